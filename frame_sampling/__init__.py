@@ -1,0 +1,32 @@
+"""A stretch of a video file or frame folder, as the exact frames on screen or as a raw clip."""
+
+from frame_sampling.clip import encode_clip
+from frame_sampling.decoders import DECODERS
+from frame_sampling.folder import FrameFolder
+from frame_sampling.geometry import MAX_SIDE
+from frame_sampling.opening import open_source
+from frame_sampling.probe import VIDEO_SUFFIXES
+from frame_sampling.records import Frame, FrameError, Sample, Window
+from frame_sampling.samplers import MAX_FRAMES, Sampler
+from frame_sampling.saving import save_frames
+from frame_sampling.sheet import contact_sheet
+from frame_sampling.source import Source, sample
+
+__all__ = [
+    "DECODERS",
+    "MAX_FRAMES",
+    "MAX_SIDE",
+    "VIDEO_SUFFIXES",
+    "Frame",
+    "FrameError",
+    "FrameFolder",
+    "Sample",
+    "Sampler",
+    "Source",
+    "Window",
+    "contact_sheet",
+    "encode_clip",
+    "open_source",
+    "sample",
+    "save_frames",
+]

@@ -1,0 +1,85 @@
+"""A recording that is kept as image files, perhaps only one for each second."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from frame_sampling.geometry import Geometry
+from frame_sampling.records import FrameError, Window
+from frame_sampling.source import TOLERANCE, Source
+
+NUMBERED_PNG = re.compile(r"([0-9]+)\.png", re.IGNORECASE)
+
+
+class FrameFolder(Source):
+    """Pairs of (seconds, image file). The disk is not touched until `read`.
+
+    A frame stays on screen until the next. The last stays as long as the longest gap between two frames, but at most
+    twice the median gap, so that one hole in a recording does not stretch its end. A lone frame lasts 1 / `fps`.
+    """
+
+    def __init__(
+        self, frames: Sequence[tuple[float, Path]], *, name: str, fps: float = 15.0, max_side: int | None = None
+    ) -> None:
+        _check_rate(name, fps)
+        if not frames:
+            raise FrameError(f"{name}: has no frames")
+        ordered = sorted({(time, Path(path)) for time, path in frames})
+        for time, path in ordered:
+            if not 0 <= time < math.inf:
+                raise FrameError(f"{name}: {path} cannot come on screen at {time:g} s")
+        for (time, path), (next_time, next_path) in pairwise(ordered):
+            if next_time - time < TOLERANCE:
+                raise FrameError(f"{name}: {path} and {next_path} are both the frame at {time:g} s; remove one")
+        starts = np.array([time for time, _ in ordered], dtype=np.float64)
+        gaps = np.diff(starts)
+        last_stays = min(gaps.max(), 2 * np.median(gaps)) if len(gaps) else 1 / fps
+        super().__init__(name, starts, float(starts[-1] + last_stays), fps)
+        self._paths = [path for _, path in ordered]
+        self._geometry = Geometry(name, max_side)
+
+    def files(self, times: Iterable[float]) -> list[Path]:
+        """The distinct files that `read(times)` would open, in order of time."""
+        return list(dict.fromkeys(self._paths[index] for index in sorted(self._indices(times))))
+
+    def close(self) -> None:
+        """Nothing stays open between reads."""
+
+    def _images(self, indices: Sequence[int]) -> list[Image.Image]:
+        return [self._geometry.show(self._load(self._paths[index])) for index in indices]
+
+    def _load(self, path: Path) -> Image.Image:
+        try:
+            with Image.open(path) as stored:
+                image = ImageOps.exif_transpose(stored)
+                if image.mode.startswith("I"):
+                    # Pillow would clip 16-bit grey to white rather than scale it.
+                    image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+                return image.convert("RGB")
+        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+            raise FrameError(f"{self.name}: cannot read the frame {path}: {error}") from error
+
+    def _clip_times(self, window: Window) -> list[float]:
+        # Frames are repeated at the nominal rate, as servers take a clip's n-th frame to be at n / rate.
+        count = max(1, round((window.end - window.start) * self.fps))
+        return [window.start + tick / self.fps for tick in range(count + 1)]
+
+
+def open_folder(folder: Path, framerate: float, max_side: int | None) -> FrameFolder:
+    """A folder of `NNNN.png` files, each on screen from NNNN / `framerate` seconds."""
+    _check_rate(str(folder), framerate)
+    numbered = [(int(match[1]), path) for path in folder.iterdir() if (match := NUMBERED_PNG.fullmatch(path.name))]
+    if not numbered:
+        raise FrameError(f"{folder}: holds no frames named by their number, such as 0015.png")
+    frames = [(number / framerate, path) for number, path in numbered]
+    return FrameFolder(frames, name=str(folder), fps=framerate, max_side=max_side)
+
+
+def _check_rate(name: str, fps: float) -> None:
+    if not 0 < fps < math.inf:
+        raise FrameError(f"{name}: the frame rate must be above 0, not {fps!r}")

@@ -1,0 +1,127 @@
+"""Open a video with PyAV, and learn how its pictures are stored."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import dropwhile
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.frame import VideoFrame
+from av.video.stream import VideoStream
+from PIL.Image import Transpose
+
+from frame_sampling.records import FrameError
+
+# By FFmpeg's name. It also opens text, still images and bare streams as video, and invents their timing.
+_CONTAINERS = {
+    "mov": (".mp4", ".m4v", ".mov"),
+    "matroska": (".mkv", ".webm"),
+    "avi": (".avi",),
+    "mpegts": (".ts", ".mts", ".m2ts"),
+    "mpeg": (".mpg", ".mpeg"),
+    "flv": (".flv",),
+    "asf": (".wmv",),
+}
+VIDEO_SUFFIXES = tuple(suffix for suffixes in _CONTAINERS.values() for suffix in suffixes)
+
+# By the signs of a, b, c and d in the display matrix, which shows a stored pixel (x, y) at (ax + cy, bx + dy).
+_TURNS: dict[tuple[int, ...], Transpose | None] = {
+    (1, 0, 0, 1): None,
+    (-1, 0, 0, 1): Transpose.FLIP_LEFT_RIGHT,
+    (1, 0, 0, -1): Transpose.FLIP_TOP_BOTTOM,
+    (-1, 0, 0, -1): Transpose.ROTATE_180,
+    (0, -1, 1, 0): Transpose.ROTATE_90,
+    (0, 1, -1, 0): Transpose.ROTATE_270,
+    (0, 1, 1, 0): Transpose.TRANSPOSE,
+    (0, -1, -1, 0): Transpose.TRANSVERSE,
+}
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What a video's headers and first picture say."""
+
+    path: Path
+    container: str
+    codec: str
+    pixel_format: str
+    size: tuple[int, int]
+    pixel_aspect: Fraction
+    turn: Transpose | None
+    interlaced: bool
+    video_streams: int
+
+
+@contextmanager
+def naming_errors(path: Path, problem: str) -> Iterator[None]:
+    """Turn FFmpeg's errors into ours."""
+    try:
+        yield
+    except av.FFmpegError as error:
+        raise FrameError(f"{path}: {problem} ({error.strerror})") from error
+
+
+def open_video(path: Path) -> tuple[InputContainer, VideoStream]:
+    """The open file and its first moving picture. The caller closes the file."""
+    with naming_errors(path, "cannot be read as a video; it is damaged, cut short or something else"):
+        # An absolute path, or FFmpeg would take the start of "12:30.mp4" for a protocol.
+        container = av.open(str(path.absolute()), metadata_errors="ignore")
+    streams = [stream for stream in container.streams.video if Disposition.attached_pic not in stream.disposition]
+    if not streams:
+        problem = "has sound but no picture" if container.streams.audio else "has no picture"
+    elif _container_name(container) not in _CONTAINERS:
+        problem = f"is {container.format.long_name}, not a video container with timing ({' '.join(VIDEO_SUFFIXES)})"
+    elif not streams[0].codec_context:
+        problem = "its picture is in a codec that FFmpeg cannot decode"
+    else:
+        # Threads hide damage: frame threads lose the error, and slice threads turn off the check for it.
+        streams[0].codec_context.thread_count = 1
+        streams[0].codec_context.options = {"err_detect": "explode"}
+        return container, streams[0]
+    container.close()
+    raise FrameError(f"{path}: {problem}")
+
+
+def probe_video(path: Path) -> Probe:
+    container, stream = open_video(path)
+    with container, naming_errors(path, "its first frame is damaged"):
+        first = _first_frame(container, stream)
+        if first is None:
+            raise FrameError(f"{path}: holds no frame that can be decoded")
+        return Probe(
+            path=path,
+            container=_container_name(container),
+            codec=stream.codec_context.codec.canonical_name,
+            pixel_format=first.format.name,
+            size=(first.width, first.height),
+            pixel_aspect=stream.sample_aspect_ratio or Fraction(1),
+            turn=_turn(path, first),
+            interlaced=bool(first.interlaced_frame),
+            video_streams=len(container.streams.video),
+        )
+
+
+def _container_name(container: InputContainer) -> str:
+    return container.format.name.split(",")[0]
+
+
+def _first_frame(container: InputContainer, stream: VideoStream) -> VideoFrame | None:
+    packets = dropwhile(lambda packet: not packet.is_keyframe, container.demux(stream))
+    return next((frame for packet in packets for frame in stream.decode(packet)), None)
+
+
+def _turn(path: Path, frame: VideoFrame) -> Transpose | None:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return None
+    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
+    noise = max(abs(a), abs(b), abs(c), abs(d)) / 100
+    signs = tuple((entry > noise) - (entry < -noise) for entry in (a, b, c, d))
+    if signs not in _TURNS:
+        raise FrameError(f"{path}: is shown turned by {frame.rotation} degrees, and only right angles are supported")
+    return _TURNS[signs]

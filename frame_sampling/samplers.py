@@ -1,0 +1,88 @@
+"""Which moments of a window to look at."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from numbers import Integral
+from typing import Literal, get_args
+
+import numpy as np
+
+from frame_sampling.records import FrameError
+
+MAX_FRAMES = 1024
+
+Kind = Literal["uniform", "nested", "rate"]
+
+_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """A rule that turns a window into times. A `count` of 0 gives no times, whatever the kind.
+
+    - uniform: the centres of `count` equal parts.
+    - nested: `count` times that include those of every smaller count, and are the uniform ones at `base`.
+    - rate: the centres of parts that last 1 / `fps` seconds.
+    """
+
+    kind: Kind = "uniform"
+    count: int = 15
+    base: int = 15
+    fps: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.kind not in get_args(Kind):
+            raise FrameError(f"there is no sampler {self.kind!r}; choose one of {', '.join(get_args(Kind))}")
+        for label, value, least in (("frame count", self.count, 0), ("base count", self.base, 1)):
+            if not (isinstance(value, Integral) and least <= value <= MAX_FRAMES):
+                raise FrameError(f"the {label} must be a whole number from {least} to {MAX_FRAMES}, not {value!r}")
+        if not 0 < self.fps < math.inf:
+            raise FrameError(f"the sampling rate must be above 0 frames a second, not {self.fps!r}")
+
+    def times(self, start: float, end: float) -> list[float]:
+        """The sorted times to look at between `start` and `end`."""
+        if not -math.inf < start <= end < math.inf:
+            raise FrameError(f"cannot sample from {start:g} s to {end:g} s: that is not a window")
+        if self.count == 0:
+            return []
+        if self.kind == "rate":
+            return self._at_rate(start, end)
+        if self.kind == "nested":
+            parts, places = self.base, _nested_places(self.base, self.count)
+        else:
+            parts, places = self.count, tuple(part + 0.5 for part in range(self.count))
+        return [start + (end - start) * place / parts for place in places]
+
+    def _at_rate(self, start: float, end: float) -> list[float]:
+        periods = round((end - start) * self.fps - 0.5, 9)
+        if periods > MAX_FRAMES:
+            raise FrameError(
+                f"{self.fps:g} frames a second over {end - start:g} s is more than the limit of {MAX_FRAMES} frames; "
+                "lower the rate or shorten the window"
+            )
+        return [start + (period + 0.5) / self.fps for period in range(math.ceil(periods))] or [(start + end) / 2]
+
+
+@lru_cache(maxsize=256)
+def _nested_places(base: int, count: int) -> tuple[float, ...]:
+    """The first `count` places of one endless sequence in (0, `base`), sorted. Each splits the widest gap so far.
+
+    The first `base` places are moved to the nearest centre of a part that is still free.
+    """
+    places = np.array([base // 2 + 0.5])
+    while len(places) < count:
+        # Mirroring the outer places in the ends makes an end count as half a gap, as it does in a uniform set.
+        bounds = np.concatenate(([-places[0]], places, [2 * base - places[-1]]))
+        widths = np.diff(bounds).round(9)
+        splits = (bounds[:-1] + bounds[1:]) / 2
+        splits[0], splits[-1] = places[0] / 3, base - (base - places[-1]) / 3
+        widest = splits[widths == widths.max()]
+        # Taking equal gaps from left to right would crowd the start of the window.
+        aim = base * (len(places) * _GOLDEN_RATIO % 1)
+        place = widest[np.abs(widest - aim).argmin()]
+        if len(places) < base:
+            free = np.setdiff1d(np.arange(base) + 0.5, places, assume_unique=True)
+            place = free[np.abs(free - place).argmin()]
+        places = np.sort(np.append(places, place))
+    return tuple(places.tolist())

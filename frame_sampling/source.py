@@ -1,0 +1,89 @@
+"""What video files and frame folders have in common: a frame is on screen from its own time until the next one's."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from frame_sampling.records import Frame, FrameError, Sample, Window
+from frame_sampling.samplers import MAX_FRAMES, Sampler
+
+# Far below any frame's length, and far above rounding error: 0.12 - 0.04 must find the frame that starts at 0.08.
+TOLERANCE = 1e-6
+
+
+class Source(ABC):
+    """Frames by time. One source may be used from several threads.
+
+    `duration` is the second at which the last frame leaves the screen, and `fps` is the nominal rate.
+    """
+
+    def __init__(self, name: str, starts: NDArray[np.float64], duration: float, fps: float) -> None:
+        self.name = name
+        self.duration = duration
+        self.fps = fps
+        self._starts = starts
+
+    def window(self, start: float = 0.0, end: float | None = None) -> Window:
+        """Check a window, and cut it at the end of the source."""
+        if not 0 <= start < math.inf:
+            raise FrameError(f"{self.name}: a window cannot start at {start:g} s")
+        if end is not None and not end >= start:
+            raise FrameError(f"{self.name}: the window ends at {end:g} s, before it starts at {start:g} s")
+        if start >= self.duration:
+            raise FrameError(f"{self.name}: the window starts at {start:g} s, past the end at {self.duration:g} s")
+        if end is None:
+            return Window(start, self.duration)
+        return Window(start, min(end, self.duration), cut=end > self.duration + TOLERANCE)
+
+    def read(self, times: Iterable[float]) -> list[Frame]:
+        """The frame on screen at each time, in the order asked. Before the picture starts, its first frame."""
+        indices = self._indices(times)
+        distinct = sorted(set(indices))
+        if len(distinct) > MAX_FRAMES:
+            raise FrameError(f"{self.name}: {len(distinct)} frames at once is past the limit of {MAX_FRAMES}")
+        images = dict(zip(distinct, self._images(distinct), strict=True))
+        frames = {index: Frame(float(self._starts[index]), image) for index, image in images.items()}
+        return [frames[index] for index in indices]
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release any open file."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _indices(self, times: Iterable[float]) -> list[int]:
+        asked = np.fromiter(times, dtype=np.float64)
+        for time in asked:
+            self._check_time(time)
+        return [max(0, int(after) - 1) for after in np.searchsorted(self._starts, asked + TOLERANCE, side="right")]
+
+    def _check_time(self, time: float) -> None:
+        if not 0 <= time <= self.duration + TOLERANCE:
+            raise FrameError(f"{self.name}: there is no frame at {time:g} s; it runs from 0 to {self.duration:g} s")
+
+    @abstractmethod
+    def _images(self, indices: Sequence[int]) -> list[Image.Image]:
+        """The pictures of these frames, whose indices are distinct and rising."""
+
+    @abstractmethod
+    def _clip_times(self, window: Window) -> list[float]:
+        """The times at which the frames of a raw clip of this window start, and then the time at which it ends."""
+
+
+def sample(source: Source, start: float = 0.0, end: float | None = None, sampler: Sampler = Sampler()) -> Sample:  # noqa: B008
+    """The frames that `sampler` picks from a window. A frame picked twice appears once."""
+    window = source.window(start, end)
+    try:
+        times = sampler.times(window.start, window.end)
+    except FrameError as error:
+        raise FrameError(f"{source.name}: {error}") from None
+    return Sample(tuple({frame.time: frame for frame in source.read(times)}.values()), window)

@@ -1,0 +1,208 @@
+"""When each frame of a video is on screen, and which packets it takes to decode it.
+
+Packets are numbered in the order stored, and frames are indexed in the order shown. Every decoder takes its times from
+here, because headers give a rate and a frame count that are often untrue.
+"""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.packet import Packet
+from av.video.stream import VideoStream
+from numpy.typing import NDArray
+
+from frame_sampling.probe import Probe, naming_errors, open_video
+from frame_sampling.records import FrameError
+
+# Healthy files claim up to about this many seconds more than their packets hold.
+_HEADER_SLACK = 0.5
+
+
+class Keyframe(NamedTuple):
+    """A packet that decoding can start at. Its `stamp` and `size` recognise it after a seek to `seek_to`."""
+
+    number: int
+    stamp: int
+    size: int
+    seek_to: int
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """For each frame: the second it `starts`, the number of its packet, and the keyframe that it depends on."""
+
+    starts: NDArray[np.float64]
+    packet_of: NDArray[np.int32]
+    keyframe_of: NDArray[np.int32]
+    keyframes: list[Keyframe]
+    packet_count: int
+    duration: float
+    fps: float
+    truncated_at: float | None
+    """In a file that was cut short, the last second whose frame is known."""
+    stamps_in_order: bool
+    """Whether the decoder shows the frames in the order of their own timestamps."""
+
+
+@dataclass
+class _Packets:
+    """One pass over a file. Stamps are in the picture stream's time base."""
+
+    count: int = 0
+    keyframes: list[Keyframe] = field(default_factory=list)
+    numbers: array[int] = field(default_factory=lambda: array("i"))
+    stamps: array[int] = field(default_factory=lambda: array("q"))
+    keyframe_of: array[int] = field(default_factory=lambda: array("i"))
+    picture_end: float = -math.inf
+    sound_end: float = -math.inf
+    settled: float = -math.inf
+    """Packets still to come would all be shown after this stamp."""
+    ends_in_mid_packet: bool = False
+
+
+def stamp_of(probe: Probe, packet: Packet[Any]) -> int | None:
+    """A packet's timestamp. AVI and ASF store only the time of decoding, and FFmpeg guesses the other."""
+    return packet.dts if probe.container in ("avi", "asf") or packet.pts is None else packet.pts
+
+
+def picture_packets(container: InputContainer, stream: VideoStream) -> Iterator[Packet[VideoStream]]:
+    """The packets that are numbered. Empty ones mark the end of the file, or a frame that repeats."""
+    return (packet for packet in container.demux(stream) if packet.size)
+
+
+def read_timeline(probe: Probe) -> Timeline:
+    container, stream = open_video(probe.path)
+    with container, naming_errors(probe.path, "is damaged"):
+        packets = _scan(probe, container, stream)
+        if not packets.stamps or stream.time_base is None:
+            raise FrameError(f"{probe.path}: holds no frame that can be shown")
+        stamps, numbers = np.array(packets.stamps), np.array(packets.numbers)
+        order = np.argsort(stamps, kind="stable")
+        if _stamps_may_mislead(probe, stream, stamps):
+            order = np.searchsorted(numbers, _shown_packets(probe, packets))
+        shown = np.sort(stamps[order])
+
+        tick = stream.time_base
+        origin = _playback_origin(container, int(shown[0]) * tick) / tick
+        starts = (shown - float(origin)) * tick.numerator / tick.denominator
+        fps = float(stream.average_rate or stream.guessed_rate or 25)
+        end = _picture_end(probe, stream, packets, int(shown[-1]))
+        duration = float((end - origin) * tick) if end > shown[-1] else float(starts[-1]) + 1 / fps
+        promised_end = _promised_end(probe, container, stream, packets, tick)
+        truncated_at = None
+        if promised_end is not None or packets.ends_in_mid_packet or _tail_has_holes(probe, shown, packets.settled):
+            truncated_at = float((packets.settled - origin) * tick)
+            duration = max(duration, (promised_end or 0) - float(origin * tick))
+    return Timeline(
+        starts=starts,
+        packet_of=numbers[order],
+        keyframe_of=np.array(packets.keyframe_of)[order],
+        keyframes=packets.keyframes,
+        packet_count=packets.count,
+        duration=duration,
+        fps=fps,
+        truncated_at=truncated_at,
+        stamps_in_order=bool((stamps[order] == shown).all()),
+    )
+
+
+def _scan(probe: Probe, container: InputContainer, stream: VideoStream) -> _Packets:
+    found = _Packets()
+    # The sound only serves to tell a truncated file from one whose picture ends first, and MP4 has an index for that.
+    for packet in container.demux(stream) if probe.container == "mov" else container.demux():
+        if packet.size and packet.stream_index == stream.index:
+            _note(probe, found, packet)
+        elif packet.pts is not None:
+            found.sound_end = max(found.sound_end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+    return found
+
+
+def _note(probe: Probe, found: _Packets, packet: Packet[Any]) -> None:
+    number, stamp = found.count, stamp_of(probe, packet)
+    found.count += 1
+    found.ends_in_mid_packet = packet.is_corrupt
+    if stamp is None:
+        raise FrameError(f"{probe.path}: some frames have no timestamp; encode the video again")
+    decoded_at = stamp if packet.dts is None else min(stamp, packet.dts)
+    if packet.is_keyframe:
+        found.keyframes.append(Keyframe(number, stamp, packet.size, decoded_at))
+    if packet.is_discard or (probe.codec == "vp8" and not memoryview(packet)[0] & 0x10):
+        return  # Hidden by an edit list, or a VP8 reference picture without the show_frame bit.
+    if packet.is_keyframe and stamp < found.settled:
+        raise FrameError(f"{probe.path}: its timestamps jump backwards, as in joined recordings; encode it again")
+    keyframe = len(found.keyframes) - 1
+    if keyframe >= 0 and stamp < found.keyframes[keyframe].stamp:
+        keyframe -= 1  # An open group: stored after this keyframe but shown before it, so it needs the one before.
+    if keyframe < 0:
+        return
+    found.numbers.append(number)
+    found.stamps.append(stamp)
+    found.keyframe_of.append(keyframe)
+    found.picture_end = max(found.picture_end, stamp + (packet.duration or 0))
+    if packet.dts is not None and not packet.is_corrupt:
+        found.settled = decoded_at
+
+
+def _stamps_may_mislead(probe: Probe, stream: VideoStream, stamps: NDArray[np.int64]) -> bool:
+    """Whether only decoding can tell which packets are shown, and in which order."""
+    reordered_without_a_trace = stream.codec_context.has_b_frames and bool((np.diff(stamps) >= 0).all())
+    may_hold_placeholders = probe.container == "avi" and probe.codec == "mpeg4"
+    may_store_fields_apart = probe.interlaced and probe.codec == "h264"
+    return reordered_without_a_trace or may_hold_placeholders or may_store_fields_apart
+
+
+def _shown_packets(probe: Probe, packets: _Packets) -> NDArray[np.int32]:
+    """Decode the whole file, and list the packets that gave a frame, in the order shown."""
+    shown = array("i")
+    container, stream = open_video(probe.path)
+    with container:
+        for number, packet in enumerate(picture_packets(container, stream)):
+            if number >= packets.keyframes[0].number and not packet.is_corrupt:
+                packet.pts = number
+                shown.extend(frame.pts for frame in stream.decode(packet) if frame.pts is not None)
+        shown.extend(frame.pts for frame in stream.decode(None) if frame.pts is not None)
+    numbers = np.array(shown)
+    numbers = numbers[np.isin(numbers, packets.numbers)]
+    if not len(numbers):
+        raise FrameError(f"{probe.path}: holds no frame that can be decoded")
+    return numbers
+
+
+def _playback_origin(container: InputContainer, first_picture: Fraction) -> Fraction:
+    """Playback starts with the picture or the sound, whichever is first. Sound before zero is the encoder's run-up."""
+    sounds = [s.start_time * s.time_base for s in container.streams.audio if s.start_time is not None and s.time_base]
+    return min([first_picture, *(max(start, Fraction(0)) for start in sounds)])
+
+
+def _picture_end(probe: Probe, stream: VideoStream, packets: _Packets, last_stamp: int) -> int:
+    # An MP4 packet's length is the step to the next one stored, which need not be the next one shown.
+    stated = (stream.start_time or 0) + (stream.duration or 0)
+    return stated if probe.container == "mov" and stated > last_stamp else int(packets.picture_end)
+
+
+def _promised_end(
+    probe: Probe, container: InputContainer, stream: VideoStream, packets: _Packets, tick: Fraction
+) -> float | None:
+    """The second at which the headers say that the file ends, if it holds less than they say."""
+    if probe.container == "mov":
+        stated = ((stream.start_time or 0) + (stream.duration or 0)) * tick
+        return float(stated) if packets.count < sum(entry.size > 0 for entry in stream.index_entries) else None
+    stated = stream.frames * tick if probe.container == "avi" else Fraction(container.duration or 0, av.time_base)
+    held = max(packets.picture_end * float(tick), packets.sound_end)
+    return float(stated) if stated > held + _HEADER_SLACK else None
+
+
+def _tail_has_holes(probe: Probe, shown: NDArray[np.int64], settled: float) -> bool:
+    """Whether a file with no index stops before the frames that belong between its last few."""
+    gaps = np.diff(shown)
+    body, tail = gaps[shown[1:] <= settled], gaps[shown[1:] > settled]
+    return probe.container != "mov" and len(body) > 0 and len(tail) > 0 and bool(tail.max() > 1.5 * body.max())

@@ -1,0 +1,55 @@
+"""A video file as a source: one timeline, and the chosen decoder for the pictures."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from PIL import Image
+
+from frame_sampling.decoders import Decoder, open_decoder
+from frame_sampling.geometry import Geometry
+from frame_sampling.probe import probe_video
+from frame_sampling.records import FrameError, Window
+from frame_sampling.source import TOLERANCE, Source
+from frame_sampling.timeline import read_timeline
+
+
+class VideoFile(Source):
+    def __init__(self, path: Path, decoder: str, max_side: int | None) -> None:
+        geometry = Geometry(str(path), max_side)
+        probe = probe_video(path)
+        geometry = replace(geometry, pixel_aspect=probe.pixel_aspect, turn=probe.turn)
+        geometry.scaled_size(*probe.size)  # Refuses an oversized picture before the whole file is read.
+        timeline = read_timeline(probe)
+        super().__init__(str(path), timeline.starts, timeline.duration, timeline.fps)
+        self._truncated_at = timeline.truncated_at
+        self._lock = threading.Lock()
+        self._decoder: Decoder | None = open_decoder(decoder, probe, timeline, geometry)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._decoder is not None:
+                self._decoder.close()
+                self._decoder = None
+
+    def _check_time(self, time: float) -> None:
+        super()._check_time(time)
+        if self._truncated_at is not None and time > self._truncated_at + TOLERANCE:
+            raise FrameError(
+                f"{self.name}: the file is truncated: it holds {max(0, self._truncated_at):.2f} s "
+                f"of {self.duration:.2f} s, and no frame for {time:.2f} s; copy or download it again"
+            )
+
+    def _images(self, indices: Sequence[int]) -> list[Image.Image]:
+        with self._lock:
+            if self._decoder is None:
+                raise FrameError(f"{self.name}: the source is closed")
+            return self._decoder.images(indices)
+
+    def _clip_times(self, window: Window) -> list[float]:
+        self._check_time(window.end)
+        changes = self._starts[1:]
+        inside = changes[(changes > window.start + TOLERANCE) & (changes < window.end - TOLERANCE)]
+        end = window.end if window.end > window.start else window.start + 1 / self.fps
+        return [window.start, *inside.tolist(), end]
