@@ -66,8 +66,11 @@ def naming_errors(path: Path, problem: str) -> Iterator[None]:
         raise FrameError(f"{path}: {problem} ({error.strerror})") from error
 
 
-def open_video(path: Path) -> tuple[InputContainer, VideoStream]:
-    """The open file and its first moving picture. The caller closes the file."""
+def open_video(path: Path, *, strict: bool = False) -> tuple[InputContainer, VideoStream]:
+    """The open file and its first moving picture. The caller closes the file.
+
+    Decoders stop at any flaw. H.264's does so only if `strict`, as it also sees flaws in some healthy files.
+    """
     with naming_errors(path, "cannot be read as a video; it is damaged, cut short or something else"):
         # An absolute path, or FFmpeg would take the start of "12:30.mp4" for a protocol.
         container = av.open(str(path.absolute()), metadata_errors="ignore")
@@ -81,7 +84,8 @@ def open_video(path: Path) -> tuple[InputContainer, VideoStream]:
     else:
         # Threads hide damage: frame threads lose the error, and slice threads turn off the check for it.
         streams[0].codec_context.thread_count = 1
-        streams[0].codec_context.options = {"err_detect": "explode"}
+        if strict or streams[0].codec_context.name != "h264":
+            streams[0].codec_context.options = {"err_detect": "explode"}
         return container, streams[0]
     container.close()
     raise FrameError(f"{path}: {problem}")

@@ -15,7 +15,7 @@ from av.video.stream import VideoStream
 from PIL import Image
 
 from frame_sampling.geometry import Geometry
-from frame_sampling.probe import Probe, naming_errors, open_video
+from frame_sampling.probe import Probe, open_video
 from frame_sampling.records import FrameError
 from frame_sampling.timeline import Keyframe, Timeline, picture_packets, stamp_of
 
@@ -28,60 +28,84 @@ class PyAVDecoder:
         self._index_of = np.full(timeline.packet_count, -1, dtype=np.int32)
         self._index_of[timeline.packet_of] = np.arange(len(timeline.packet_of))
         self._reformatter = VideoReformatter()
-        self._container, self._stream = open_video(probe.path)
-        self._next_packet = -1
+        # About half of H.264's frames are referred to by no other, and need decoding only if they are wanted.
+        self._skips = probe.codec == "h264" and not probe.interlaced
+        self._container, self._stream = open_video(probe.path, strict=self._skips)
 
     def images(self, indices: Sequence[int]) -> list[Image.Image]:
-        wanted = {int(self._timeline.packet_of[index]) for index in indices}
-        images = []
-        frames: Iterator[tuple[int, VideoFrame]] = iter(())
-        self._next_packet = -1
-        for index in indices:
-            problem = f"the frame at {self._timeline.starts[index]:.2f} s cannot be decoded; the file is damaged there"
-            with naming_errors(self._probe.path, problem):
-                keyframe = int(self._timeline.keyframe_of[index])
-                if self._timeline.keyframes[keyframe].number > self._next_packet:
-                    frames = self._frames_from(keyframe, wanted)
-                frame = _advance(frames, index)
-                if frame is None:
-                    # With gradual refresh, the picture is whole only some way after a keyframe.
-                    frames = self._frames_from(max(0, keyframe - 2), wanted)
-                    frame = _advance(frames, index)
-                if frame is None:
-                    raise FrameError(f"{self._probe.path}: {problem}")
-                images.append(self._image(frame))
-        return images
+        return [image for run in self._runs(indices) for image in self._run_images(run)]
 
     def close(self) -> None:
         self._container.close()
 
-    def _frames_from(self, keyframe: int, wanted: set[int]) -> Iterator[tuple[int, VideoFrame]]:
-        """Frames with their indices, from a keyframe up to the first damage. Unwanted ones may be left out."""
+    def _runs(self, indices: Sequence[int]) -> list[list[int]]:
+        """Group frames so that each group takes one seek, and no packet between groups is decoded."""
+        runs: list[list[int]] = []
+        reach = -1
+        for index in indices:
+            if self._timeline.keyframes[self._timeline.keyframe_of[index]].number > reach:
+                runs.append([])
+            runs[-1].append(index)
+            reach = max(reach, int(self._timeline.packet_of[index]))
+        return runs
+
+    def _run_images(self, run: list[int]) -> list[Image.Image]:
+        keyframe = int(self._timeline.keyframe_of[run].min())
+        images = self._decode(keyframe, run)
+        if images is None and self._skips:
+            # Only a strict decoder tells a lost frame from a skipped one, and it rejects a start in an open group.
+            self._skips = False
+            self._reopen()
+            images = self._decode(keyframe, run)
+        if images is None and keyframe > 0:
+            # With gradual refresh, the picture is whole only some way after a keyframe.
+            images = self._decode(max(0, keyframe - 2), run)
+        if images is None:
+            time = self._timeline.starts[run[-1]]
+            raise FrameError(f"{self._probe.path}: the picture is damaged at or shortly before {time:.2f} s")
+        return images
+
+    def _decode(self, keyframe: int, run: list[int]) -> list[Image.Image] | None:
+        """The pictures of a run, or None unless they and all that they may depend on came out whole and in order."""
+        wanted = set(run)
+        images: list[Image.Image] = []
+        fed: list[int] = []
+        shown: list[int] = []
+        try:
+            for frame in self._frames(keyframe, wanted, fed):
+                if frame.is_corrupt or frame.pts is None:
+                    return None
+                index = int(self._index_of[frame.pts])
+                if index >= 0:
+                    shown.append(index)
+                if index in wanted:
+                    images.append(self._image(frame))
+        except av.FFmpegError:
+            return None
+        if len(images) != len(run):
+            return None
+        expected = set(shown) if self._skips else {index for index in fed if index >= shown[0]}
+        return images if shown == sorted(expected) else None
+
+    def _frames(self, keyframe: int, wanted: set[int], fed: list[int]) -> Iterator[VideoFrame]:
+        """Decode from a keyframe to the last wanted packet, adding to `fed` the index of each frame put in."""
         key = self._timeline.keyframes[keyframe]
-        packets = self._packets_from(key)
-        codec = self._stream.codec_context
-        may_skip = self._probe.codec == "h264" and not self._probe.interlaced
-        for number, packet in chain(enumerate(packets, key.number), [(self._timeline.packet_count, None)]):
-            self._next_packet = number + 1
-            if packet is not None:
-                if packet.is_corrupt:
-                    packet = None
-                elif self._index_of[number] >= 0 and self._timeline.keyframe_of[self._index_of[number]] < keyframe:
-                    continue  # It refers to pictures from before the seek.
-                else:
-                    packet.pts = number
-            # About half of all frames are referred to by no other, and need decoding only if they are wanted.
-            codec.skip_frame = "NONREF" if may_skip and number not in wanted else "DEFAULT"
-            for frame in self._stream.decode(packet):
-                if frame.is_corrupt:
-                    return
-                if frame.pts is not None:
-                    yield int(self._index_of[frame.pts]), frame
-            if packet is None:
-                return
+        # The second field of an interlaced frame may be a packet of its own.
+        last = int(self._timeline.packet_of[list(wanted)].max()) + self._probe.interlaced
+        for number, packet in zip(range(key.number, last + 1), self._packets_from(key), strict=False):
+            index = int(self._index_of[number])
+            if packet.is_corrupt:
+                break
+            if index >= 0 and self._timeline.keyframe_of[index] < keyframe:
+                continue  # It refers to pictures from before the seek.
+            packet.pts = number
+            fed.append(index)
+            self._stream.codec_context.skip_frame = "NONREF" if self._skips and index not in wanted else "DEFAULT"
+            yield from self._stream.decode(packet)
+        yield from self._stream.decode(None)
 
     def _packets_from(self, key: Keyframe) -> Iterator[Packet[VideoStream]]:
-        """Seek to exactly this packet. Containers without an index may land late, or not seek at all."""
+        """Seek to exactly this packet. A container without an index may land late, or fail to seek at all."""
         for seconds_early in (0, 2):
             with suppress(av.FFmpegError):
                 early = int(seconds_early / (self._stream.time_base or 1))
@@ -93,19 +117,15 @@ class PyAVDecoder:
                         return chain([packet], packets)
                     if packet.is_keyframe and stamp is not None and stamp > key.stamp:
                         break
-        self._container.close()
-        self._container, self._stream = open_video(self._probe.path)
+        self._reopen()
         return islice(picture_packets(self._container, self._stream), key.number, None)
+
+    def _reopen(self) -> None:
+        fresh = open_video(self._probe.path, strict=self._skips)
+        self._container.close()
+        self._container, self._stream = fresh
 
     def _image(self, frame: VideoFrame) -> Image.Image:
         size = self._geometry.scaled_size(frame.width, frame.height)
         rgb = self._reformatter.reformat(frame, *size, format="rgb0", interpolation="BICUBIC", threads=1).planes[0]
         return self._geometry.upright(Image.frombytes("RGB", size, memoryview(rgb), "raw", "RGBX", rgb.line_size))
-
-
-def _advance(frames: Iterator[tuple[int, VideoFrame]], index: int) -> VideoFrame | None:
-    """The frame with this index, or None if the decoder passes over it."""
-    for found, frame in frames:
-        if found >= index:
-            return frame if found == index else None
-    return None
