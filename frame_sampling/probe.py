@@ -54,7 +54,6 @@ class Probe:
     pixel_aspect: Fraction
     turn: Transpose | None
     interlaced: bool
-    video_streams: int
 
 
 @contextmanager
@@ -106,7 +105,6 @@ def probe_video(path: Path) -> Probe:
             pixel_aspect=stream.sample_aspect_ratio or Fraction(1),
             turn=_turn(path, first),
             interlaced=bool(first.interlaced_frame),
-            video_streams=len(container.streams.video),
         )
 
 

@@ -1,31 +1,30 @@
-"""The libraries that turn a video's packets into pictures. Each is imported only when it is chosen."""
+"""The libraries that turn a video's packets into pictures. decord and OpenCV are imported only when chosen."""
 
-from collections.abc import Sequence
-from importlib import import_module
-from typing import Protocol
-
-from PIL import Image
-
+from frame_sampling.decoders.checked import CheckedDecoder, Reader, refusal
+from frame_sampling.decoders.pyav import PyAVDecoder
 from frame_sampling.geometry import Geometry
 from frame_sampling.probe import Probe
-from frame_sampling.records import FrameError
 from frame_sampling.timeline import Timeline
 
-_CLASSES = {"pyav": "PyAVDecoder", "decord": "DecordDecoder", "opencv": "OpenCVDecoder"}
-DECODERS = tuple(_CLASSES)
+DECODERS = ("pyav", "decord", "opencv")
 
-
-class Decoder(Protocol):
-    def images(self, indices: Sequence[int]) -> list[Image.Image]:
-        """The pictures, as shown, of these frames of the timeline, whose indices are distinct and rising."""
-
-    def close(self) -> None: ...
+Decoder = PyAVDecoder | CheckedDecoder
 
 
 def open_decoder(name: str, probe: Probe, timeline: Timeline, geometry: Geometry) -> Decoder:
+    if name == "pyav":
+        return PyAVDecoder(probe, timeline, geometry)
+    return CheckedDecoder(name, _open_reader(name, probe, timeline), probe, timeline, geometry)
+
+
+def _open_reader(name: str, probe: Probe, timeline: Timeline) -> Reader:
     try:
-        module = import_module(f"{__name__}.{name}")
+        if name == "decord":
+            from frame_sampling.decoders.decord import DecordReader
+
+            return DecordReader(probe, timeline)
+        from frame_sampling.decoders.opencv import OpenCVReader
+
+        return OpenCVReader(probe, timeline)
     except (ImportError, OSError) as error:
-        raise FrameError(f"{probe.path}: {name} cannot be loaded ({error}); use the pyav decoder") from error
-    decoder: Decoder = getattr(module, _CLASSES[name])(probe, timeline, geometry)
-    return decoder
+        raise refusal(name, probe, f"cannot be loaded: {error}") from error

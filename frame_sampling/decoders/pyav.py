@@ -57,9 +57,6 @@ class PyAVDecoder:
             self._skips = False
             self._reopen()
             images = self._decode(keyframe, run)
-        if images is None and keyframe > 0:
-            # With gradual refresh, the picture is whole only some way after a keyframe.
-            images = self._decode(max(0, keyframe - 2), run)
         if images is None:
             time = self._timeline.starts[run[-1]]
             raise FrameError(f"{self._probe.path}: the picture is damaged at or shortly before {time:.2f} s")
@@ -67,12 +64,19 @@ class PyAVDecoder:
 
     def _decode(self, keyframe: int, run: list[int]) -> list[Image.Image] | None:
         """The pictures of a run, or None unless they and all that they may depend on came out whole and in order."""
+        key = self._timeline.keyframes[keyframe]
         wanted = set(run)
+        # The second field of an interlaced frame may be a packet of its own.
+        last = min(int(self._timeline.packet_of[run].max()) + self._probe.interlaced, len(self._index_of) - 1)
         images: list[Image.Image] = []
-        fed: list[int] = []
         shown: list[int] = []
         try:
-            for frame in self._frames(keyframe, wanted, fed):
+            frames = self._frames(key, last, wanted)
+            first = list(islice(frames, 1))
+            if keyframe > 0 and [frame.pts for frame in first] != [key.number]:
+                # Gradual refresh: this keyframe is no whole picture, and what follows it may never become one.
+                return self._decode(0, run)
+            for frame in chain(first, frames):
                 if frame.is_corrupt or frame.pts is None:
                     return None
                 index = int(self._index_of[frame.pts])
@@ -84,22 +88,18 @@ class PyAVDecoder:
             return None
         if len(images) != len(run):
             return None
-        expected = set(shown) if self._skips else {index for index in fed if index >= shown[0]}
-        return images if shown == sorted(expected) else None
+        fed = self._index_of[key.number : last + 1]
+        return images if shown == sorted(shown if self._skips else fed[fed >= shown[0]]) else None
 
-    def _frames(self, keyframe: int, wanted: set[int], fed: list[int]) -> Iterator[VideoFrame]:
-        """Decode from a keyframe to the last wanted packet, adding to `fed` the index of each frame put in."""
-        key = self._timeline.keyframes[keyframe]
-        # The second field of an interlaced frame may be a packet of its own.
-        last = int(self._timeline.packet_of[list(wanted)].max()) + self._probe.interlaced
+    def _frames(self, key: Keyframe, last: int, wanted: set[int]) -> Iterator[VideoFrame]:
+        """Decode from a keyframe up to packet `last`. Each frame's `pts` is the number of its packet."""
         for number, packet in zip(range(key.number, last + 1), self._packets_from(key), strict=False):
             index = int(self._index_of[number])
             if packet.is_corrupt:
                 break
-            if index >= 0 and self._timeline.keyframe_of[index] < keyframe:
+            if index >= 0 and self._timeline.keyframes[self._timeline.keyframe_of[index]].number < key.number:
                 continue  # It refers to pictures from before the seek.
             packet.pts = number
-            fed.append(index)
             self._stream.codec_context.skip_frame = "NONREF" if self._skips and index not in wanted else "DEFAULT"
             yield from self._stream.decode(packet)
         yield from self._stream.decode(None)

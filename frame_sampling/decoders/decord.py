@@ -1,0 +1,64 @@
+"""decord. It finds a frame by counting packets from a keyframe, which holds only for plainly laid out files."""
+
+from contextlib import suppress
+from importlib import import_module
+
+import numpy as np
+from PIL import Image
+from PIL.Image import Transpose
+
+from frame_sampling.decoders.checked import refusal
+from frame_sampling.probe import Probe
+from frame_sampling.timeline import Timeline
+
+# CUDA is reported to crash in a process that loads decord before torch.
+with suppress(ModuleNotFoundError):
+    import_module("torch")
+decord = import_module("decord")
+
+_ERRORS = (RuntimeError, IndexError, StopIteration, decord.DECORDError, decord.DECORDLimitReachedError)
+_UNDO = {
+    Transpose.ROTATE_90: Transpose.ROTATE_270,
+    Transpose.ROTATE_180: Transpose.ROTATE_180,
+    Transpose.ROTATE_270: Transpose.ROTATE_90,
+}
+
+
+class DecordReader:
+    def __init__(self, probe: Probe, timeline: Timeline) -> None:
+        if kind := _misread_kind(probe, timeline):
+            raise refusal("decord", probe, f"gives wrong frames or none for {kind}")
+        self._probe = probe
+        self._starts = timeline.starts
+        # It applies the turns of MP4 files, and no others.
+        self._undo = _UNDO.get(probe.turn) if probe.container == "mov" and probe.turn is not None else None
+        try:
+            # By default it repeats a neighbour, any number of times, in place of a frame that it cannot decode.
+            self._reader = decord.VideoReader(str(probe.path.absolute()), num_threads=1, fault_tol=1)
+        except _ERRORS as error:
+            raise refusal("decord", probe, "cannot open it, as with any file that states no duration") from error
+
+    def stored_image(self, index: int) -> Image.Image:
+        try:
+            image = Image.fromarray(self._reader[index].asnumpy())
+        except _ERRORS as error:
+            raise refusal("decord", self._probe, f"cannot decode the frame at {self._starts[index]:.2f} s") from error
+        return image if self._undo is None else image.transpose(self._undo)
+
+    def close(self) -> None:
+        self._reader = None
+
+
+def _misread_kind(probe: Probe, timeline: Timeline) -> str | None:
+    keyframe_packets = [keyframe.number for keyframe in timeline.keyframes]
+    stored_after = np.searchsorted(keyframe_packets, timeline.packet_of, side="right") - 1
+    kinds = {
+        "MPEG transport and program streams": probe.container in ("mpegts", "mpeg"),
+        "AV1": probe.codec == "av1",
+        "a truncated file": timeline.truncated_at is not None,
+        "a file with hidden frames, such as one trimmed by an edit list": len(timeline.starts) != timeline.packet_count,
+        "B-frames that lack timestamps of their own": not timeline.stamps_in_order,
+        "open groups of pictures": bool((stored_after != timeline.keyframe_of).any()),
+        "a mirrored picture": probe.container == "mov" and probe.turn is not None and probe.turn not in _UNDO,
+    }
+    return next((kind for kind, applies in kinds.items() if applies), None)
