@@ -1,0 +1,116 @@
+"""An OpenAI-shaped `create` over a loaded transformers model, which decodes greedily under the request's schema."""
+
+import re
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import llguidance
+import llguidance.hf
+import numpy as np
+import torch
+from openai.types import CompletionUsage
+from openai.types.chat import ChatCompletion, ChatCompletionMessage
+from openai.types.chat.chat_completion import Choice
+from transformers.cache_utils import DynamicCache, DynamicLayer
+
+# With the layout fixed, most of the JSON is forced, and forced tokens cost one step together.
+_JSON_LAYOUT: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+
+
+def constrained_create(model: Any, tokenizer: Any) -> Callable[..., ChatCompletion]:
+    """Wrap a causal LM. The function may be called from several threads, which take turns."""
+    return _ConstrainedModel(model, tokenizer).create
+
+
+class _ConstrainedModel:
+    """Owns the KV cache, which keeps whatever one request shares with the next: instructions, examples, a retry."""
+
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        self._model = model
+        self._tokenizer = tokenizer
+        config = model.config.get_text_config()
+        self._context: int | None = getattr(config, "max_position_embeddings", None)
+        self._vocabulary = llguidance.hf.from_tokenizer(tokenizer, n_vocab=max(config.vocab_size, len(tokenizer)))
+        added = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+        self._control_tokens = re.compile("|".join(map(re.escape, {*added, *tokenizer.all_special_tokens})))
+        self._lock = threading.Lock()
+        self._cache: Any = None
+        self._cached: list[int] = []
+
+    def create(
+        self,
+        *,
+        messages: Sequence[Mapping[str, Any]],
+        response_format: Mapping[str, Any],
+        max_tokens: int,
+        model: str = "",
+        temperature: float = 0,
+    ) -> ChatCompletion:
+        if temperature:
+            raise ValueError("constrained decoding is greedy: the temperature must be 0")
+        with self._lock, torch.inference_mode():
+            prompt = self._encode(messages)
+            if self._context and len(prompt) + max_tokens > self._context:
+                raise ValueError(
+                    f"the extractor's prompt has {len(prompt):,} tokens and its output may take {max_tokens}, but its "
+                    f"context holds {self._context:,}; use an extractor with a longer context"
+                )
+            output, finished = self._decode(prompt, response_format["json_schema"]["schema"], max_tokens)
+        message = ChatCompletionMessage(role="assistant", content=self._vocabulary.decode_str(output))
+        return ChatCompletion(
+            id="in-process",
+            object="chat.completion",
+            created=int(time.time()),
+            model=model,
+            choices=[Choice(index=0, message=message, finish_reason="stop" if finished else "length")],
+            usage=CompletionUsage(
+                prompt_tokens=len(prompt), completion_tokens=len(output), total_tokens=len(prompt) + len(output)
+            ),
+        )
+
+    def _encode(self, messages: Sequence[Mapping[str, Any]]) -> list[int]:
+        # A control token spelt out in a message would end its turn.
+        chat = [{"role": turn["role"], "content": self._control_tokens.sub(" ", turn["content"])} for turn in messages]
+        text = self._tokenizer.apply_chat_template(
+            chat, tokenize=False, add_generation_prompt=True, enable_thinking=False
+        )
+        return list(self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+
+    def _decode(self, prompt: list[int], schema: dict[str, Any], max_tokens: int) -> tuple[list[int], bool]:
+        grammar = llguidance.LLMatcher.grammar_from_json_schema(schema, overrides=_JSON_LAYOUT)
+        matcher = llguidance.LLMatcher(self._vocabulary, grammar, log_level=0)
+        output: list[int] = []
+        while not matcher.is_stopped() and len(output) < max_tokens:
+            tokens = matcher.compute_ff_tokens() or [self._best_token(prompt + output, matcher)]
+            matcher.consume_tokens(tokens)
+            output += tokens
+        if matcher.is_error():
+            raise ValueError(f"cannot decode under the schema: {matcher.get_error()}")
+        return output[:max_tokens], matcher.is_stopped() and len(output) <= max_tokens
+
+    def _best_token(self, tokens: list[int], matcher: llguidance.LLMatcher) -> int:
+        allowed = np.flatnonzero(np.frombuffer(matcher.compute_logit_bias(), dtype=np.uint8))
+        logits = self._next_logits(tokens)
+        allowed = allowed[allowed < len(logits)]
+        return int(allowed[logits[allowed].argmax()])
+
+    def _next_logits(self, tokens: list[int]) -> Any:
+        """Run the model on what the cache lacks."""
+        cached, self._cached = self._cached, []  # if the model raises, the cache is in an unknown state
+        pairs = zip(cached, tokens[:-1], strict=False)
+        shared = next((i for i, (old, new) in enumerate(pairs) if old != new), min(len(cached), len(tokens) - 1))
+        if 0 < shared < len(cached) and _can_rewind(self._cache):
+            self._cache.crop(shared - len(cached))
+        elif shared < len(cached) or not cached:
+            self._cache, shared = DynamicCache(config=self._model.config), 0
+        new = torch.tensor([tokens[shared:]], device=self._model.device)
+        logits = self._model(input_ids=new, past_key_values=self._cache, use_cache=True, logits_to_keep=1).logits
+        self._cached = tokens
+        return logits[0, -1].float().cpu().numpy()
+
+
+def _can_rewind(cache: Any) -> bool:
+    """Sliding-window and recurrent layers forget earlier tokens, so they start again instead."""
+    return all(type(layer) is DynamicLayer for layer in cache.layers)

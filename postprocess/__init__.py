@@ -1,0 +1,6 @@
+"""Options and a free-form reply in, an `Answer` that says how it was reached out. Nothing here guesses."""
+
+from postprocess.extractor import VERSION, Extractor
+from postprocess.records import REASONS, Answer, Question
+
+__all__ = ["REASONS", "VERSION", "Answer", "Extractor", "Question"]

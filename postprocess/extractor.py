@@ -1,0 +1,60 @@
+"""Rules first, then an LLM for what they leave open."""
+
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import Any
+
+from postprocess.records import Answer, Question
+from postprocess.rules import apply_rules
+
+VERSION = 1
+"""Raise this when the rules, the prompt or the evidence check change, so that stored answers are extracted again."""
+
+_OPEN = Answer((), "undecided", "rule")
+
+
+class Extractor:
+    """Turns replies into answers. Safe to share between threads.
+
+    `create` is an OpenAI-shaped chat-completions function, best given with its client's own retries off. Without
+    one, a reply that the rules leave open is `undecided`. `extract_all` asks the LLM about every reply that has any
+    text, and `max_attempts` bounds the requests for one reply.
+    """
+
+    def __init__(
+        self,
+        create: Callable[..., Any] | None = None,
+        model: str = "",
+        *,
+        extract_all: bool = False,
+        max_attempts: int = 3,
+    ) -> None:
+        if extract_all and create is None:
+            raise ValueError("extract_all sends every reply to an LLM, and this extractor has none")
+        if max_attempts < 1:
+            raise ValueError(f"max_attempts must be at least 1, not {max_attempts}")
+        self._create = create
+        self._model = model
+        self._extract_all = extract_all
+        self._max_attempts = max_attempts
+        self._repeats: dict[Hashable, Answer] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+
+    def extract(self, question: Question, reply: str, *, cut_off: bool = False) -> Answer:
+        """Find what `reply` chose. `cut_off` says that its model hit the token limit."""
+        ruled = apply_rules(question, reply, cut_off=cut_off)
+        if self._create is None or (ruled and not self._extract_all):
+            return ruled or _OPEN
+
+        # instructor and openai take seconds to import, which a run that the rules settle never pays.
+        from postprocess.llm import ask_llm
+
+        key = (question.text, tuple(question.options.items()), question.multiple, reply, cut_off)
+        with self._locks.setdefault(key, threading.Lock()):
+            if key in self._repeats:
+                return self._repeats[key]
+            answer = ask_llm(self._create, self._model, self._max_attempts, question, reply, cut_off, ruled)
+            if answer.status != "failed":
+                self._repeats[key] = replace(answer, attempts=0, seconds=0.0, input_tokens=0, output_tokens=0)
+            return answer

@@ -1,0 +1,37 @@
+"""What extraction takes and gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+REASONS = ("refusal", "empty", "cut_off", "hedged", "off_topic", "no_such_option", "several", "conflict")
+"""Why a reply chose nothing. `conflict` is one option's key with another's text."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """A multiple-choice question. It has no gold answer, so no extractor can see one."""
+
+    text: str
+    options: Mapping[str, str]
+    multiple: bool = False
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a reply chose, and how that was found.
+
+    `answer` holds keys in option order, and is empty unless the status is `answered`. `reason` is the rule's name
+    for `answered`, one of `REASONS` for `no_answer`, `unsupported` where the LLM left it `undecided`, and the cause
+    for `failed`. `evidence` is a verbatim part of the reply. The last four fields are what the LLM cost.
+    """
+
+    answer: tuple[str, ...]
+    status: Literal["answered", "no_answer", "undecided", "failed"]
+    method: str
+    reason: str | None = None
+    evidence: str | None = None
+    attempts: int = 0
+    seconds: float = 0.0
+    input_tokens: int = 0
+    output_tokens: int = 0
