@@ -1,0 +1,93 @@
+"""From an extractor's spec to the extractor, and from a reply to its answer."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from hsri_eval.errors import InputError
+from hsri_eval.progress import log
+from hsri_eval.records import Item, Reply
+from hsri_eval.settings import Settings
+from postprocess import Answer, Extractor, Question
+
+REASONING_TOKENS = 4096
+
+
+def open_extractor(
+    spec: str, *, url: str | None = None, device: str = "auto", extract_all: bool = False
+) -> Extractor:
+    """The extractor for a spec. An in-process model is loaded when the first reply needs it."""
+    return extractor_for(Settings(extractor=spec, extractor_url=url, extractor_device=device, extract_all=extract_all))
+
+
+def extractor_for(settings: Settings) -> Extractor:
+    kind, _, name = settings.extractor.partition(":")
+    if settings.extractor == "rules":
+        if settings.extract_all:
+            raise InputError("--extract-all sends every reply to an LLM, so it cannot go with --extractor rules.")
+        return Extractor()
+    if kind not in ("hf", "openai") or not name:
+        raise InputError(f"--extractor {settings.extractor!r} is not rules, hf:NAME_OR_FOLDER or openai:NAME.")
+    create = _InProcess(name, settings.extractor_device) if kind == "hf" else _served(settings)
+    return Extractor(create, name, extract_all=settings.extract_all)
+
+
+def extractor_threads(settings: Settings) -> int:
+    return (settings.concurrency or 8) if settings.extractor.startswith("openai:") else 1
+
+
+def extract(extractor: Extractor, item: Item, reply: Reply) -> Answer:
+    """The extractor is given the question's last paragraph and the options, and never the gold."""
+    if reply.loglikelihoods is not None:
+        best = reply.loglikelihoods.index(max(reply.loglikelihoods))
+        return Answer((list(item.options)[best],), "answered", "likelihood")
+    if reply.finish in ("refusal", "content_filter"):
+        return Answer((), "no_answer", "rule", "refusal")
+    question = Question(item.question.rstrip().rpartition("\n\n")[2], item.options, item.multiple)
+    return extractor.extract(question, reply.reply or "", cut_off=reply.finish == "length")
+
+
+def _served(settings: Settings) -> Callable[..., Any]:
+    from hsri_eval.models.openai_server import OPENAI_URL, Server
+
+    if settings.base_url and not settings.extractor_url:
+        raise InputError(f"Say where the extractor is with --extractor-url: the model's address, or {OPENAI_URL}.")
+    same_server = settings.extractor_url == settings.base_url and settings.model.startswith("openai:")
+    key_env = settings.extractor_key_env or (settings.api_key_env if same_server else None)
+    server = Server(settings.extractor_url, key_env, "--extractor-key-env", settings, threading.Event())
+
+    def create(**request: Any) -> Any:
+        # A reasoning model spends hidden tokens from the same allowance.
+        return server.chat(reasoning_tokens=REASONING_TOKENS, **request)
+
+    return create
+
+
+class _InProcess:
+    """A `create` function that loads its model on first use, and tries that only once."""
+
+    def __init__(self, name: str, device: str) -> None:
+        self._name, self._device = name, device
+        self._lock = threading.Lock()
+        self._loaded: Callable[..., Any] | InputError | None = None
+
+    def __call__(self, **request: Any) -> Any:
+        with self._lock:
+            if self._loaded is None:
+                try:
+                    self._loaded = self._load()
+                except InputError as error:
+                    self._loaded = error
+            if isinstance(self._loaded, InputError):
+                raise self._loaded
+            return self._loaded(**request)
+
+    def _load(self) -> Callable[..., Any]:
+        from hsri_eval.models.constrained import constrained_create
+        from hsri_eval.models.hf.loading import Checkpoint, choose_device, choose_dtype
+
+        log.info("Loading the extractor %s for the replies that the rules leave open.", self._name)
+        checkpoint, device = Checkpoint(self._name), choose_device(self._device)
+        processor = checkpoint.load_processor()
+        model = checkpoint.load_model(device, choose_dtype("auto", device))
+        return constrained_create(model, getattr(processor, "tokenizer", processor))

@@ -1,0 +1,222 @@
+"""The one reader of users' tables: JSON Lines, a JSON list, CSV and its kin, or parquet, told apart by content."""
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from hsri_eval.errors import InputError
+from hsri_eval.files.literals import MAX_LITERAL_CHARACTERS, check_depth, parse_literal
+from hsri_eval.files.text import first_bytes, read_text
+
+ROWS_ABOVE_HEADER = 20
+_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]+|(?:#|//).*)*")
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_Numbered = Iterator[tuple[str, Any]]
+
+
+@lru_cache(maxsize=4096)
+def fold(name: str) -> str:
+    """A column's name without its case, spacing and punctuation."""
+    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value)) or (isinstance(value, str) and not value.strip())
+
+
+def as_flag(value: Any, where: str) -> bool:
+    word = str(value).strip().lower().removesuffix(".0")
+    if word not in _FLAGS:
+        raise InputError(f"{where} should be true or false, not {value!r}.")
+    return _FLAGS[word]
+
+
+def as_number(value: Any, where: str) -> float:
+    # A decimal comma is plain unless exactly three digits follow it, when it may separate thousands.
+    text = re.sub(r"^(-?\d+),(?!\d{3}$)(\d+)$", r"\1.\2", str(value).strip())
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"{where} should be a number, not {value!r}.")
+    return number
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One record, whose getters take folded column names and name the file and the line when a value is wrong."""
+
+    path: Path
+    place: str
+    cells: Mapping[str, Any]
+
+    def where(self, column: str = "") -> str:
+        return f"{self.path}, {self.place}" + (f", {column}" if column else "")
+
+    def has(self, column: str) -> bool:
+        return not is_blank(self.cells.get(column))
+
+    def text(self, column: str) -> str:
+        """The cell as text, which is empty where the cell is."""
+        value = self.cells.get(column)
+        if isinstance(value, str):
+            return value
+        if isinstance(value, dict | list):
+            raise InputError(f"{self.where(column)} should be text, not a {type(value).__name__}.")
+        return "" if is_blank(value) else str(value)
+
+    def name(self, column: str) -> str:
+        """The cell as an id or a label, which is never empty."""
+        value = self.cells.get(column)
+        name = self.text(column).strip()
+        if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+            return str(int(value))
+        if not name:
+            raise InputError(f"{self.where(column)} is empty.")
+        if isinstance(value, float) or ("E+" in name.upper() and re.fullmatch(r"-?\d([.,]\d+)?[eE]\+\d+", name)):
+            raise InputError(f"{self.where(column)}: {name} was saved as a rounded number. Save the column as text.")
+        return name
+
+    def integer(self, column: str) -> int:
+        number = as_number(self.name(column), self.where(column))
+        if not number.is_integer():
+            raise InputError(f"{self.where(column)} should be a whole number, not {number}.")
+        return int(number)
+
+    def value(self, column: str) -> Any:
+        """The cell, parsed if it is a literal in text; None where it is empty."""
+        value = self.cells.get(column)
+        if is_blank(value):
+            return None
+        return parse_literal(value, self.where(column)) if isinstance(value, str) else value
+
+    def sequence(self, column: str) -> list[Any]:
+        value = self.value(column)
+        if value is not None and not isinstance(value, list | tuple):
+            raise InputError(f"{self.where(column)} should be a list, not {str(value)[:60]!r}.")
+        return list(value or ())
+
+
+def read_rows(
+    path: Path, required: Sequence[str], aliases: Mapping[str, str] | None = None, skip: Sequence[str] = ()
+) -> Iterator[Row]:
+    """The rows of a table that has the `required` columns. `aliases` maps other names to ours."""
+    aliases = aliases or {}
+    names: dict[tuple[str, ...], list[str]] = {}
+    for place, record in _records(path, required, aliases, skip):
+        if not isinstance(record, dict):
+            raise InputError(f"{path}, {place}: expected an object with {', '.join(required)}.")
+        header = tuple(record)
+        if header not in names:
+            names[header] = _columns(header, aliases)
+            _check_columns(names[header], required, f"{path}, {place}")
+        yield Row(path, place, dict(zip(names[header], record.values(), strict=True)))
+    if not names:
+        raise InputError(f"{path} holds no rows.")
+
+
+def _columns(header: Sequence[str], aliases: Mapping[str, str]) -> list[str]:
+    folded = [fold(str(name)) for name in header]
+    return [aliases[name] if name in aliases and aliases[name] not in folded else name for name in folded]
+
+
+def _check_columns(columns: Sequence[str], required: Sequence[str], where: str) -> None:
+    if missing := [name for name in required if name not in columns]:
+        found = ", ".join(name[:30] for name in columns[:20] if name)
+        raise InputError(f"{where}: {', '.join(missing)} is missing. The fields there are: {found}.")
+    if repeated := [name for name in set(columns) if name and columns.count(name) > 1]:
+        raise InputError(f"{where}: two columns are called {repeated[0]}. Remove or rename one.")
+
+
+def _records(path: Path, required: Sequence[str], aliases: Mapping[str, str], skip: Sequence[str]) -> _Numbered:
+    if first_bytes(path).startswith(b"PAR1"):
+        return _parquet(path, skip)
+    text = read_text(path)
+    if not text or text.isspace():
+        return iter(())
+    if re.match(r"\{|\[\s*[{\[\]]", text[_next_value(text, 0) :][:200]):
+        return _json(path, text)
+    return _delimited(path, text, required, aliases)
+
+
+def _next_value(text: str, position: int) -> int:
+    between = _BETWEEN_VALUES.match(text, position)
+    return between.end() if between else position
+
+
+def _parquet(path: Path, skip: Sequence[str]) -> _Numbered:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    number = 0
+    try:
+        with pq.ParquetFile(path) as table:
+            columns = [name for name in table.schema_arrow.names if fold(name) not in skip]
+            for batch in table.iter_batches(batch_size=256, columns=columns):
+                for record in batch.to_pylist():
+                    number += 1
+                    yield f"row {number}", record
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is damaged at or after row {number + 1}: {error} Fetch it again.") from None
+
+
+def _json(path: Path, text: str) -> _Numbered:
+    decode = json.JSONDecoder().raw_decode
+    position, line, counted = 0, 1, 0
+    while (position := _next_value(text, position)) < len(text):
+        line += text.count("\n", counted, position)
+        counted, place = position, f"line {line}"
+        try:
+            value, position = decode(text, position)
+            check_depth(value, text[counted:position], f"{path}, {place}")
+        except (ValueError, RecursionError) as error:
+            position = text.find("\n", position) % (len(text) + 1)
+            try:
+                value = parse_literal(text[counted:position], place)
+            except InputError:
+                cause = error if isinstance(error, ValueError) else "it is nested too deeply"
+                raise InputError(f"{path}, {place} is not valid JSON: {cause}.") from None
+        if isinstance(value, list):
+            yield from ((f"entry {number}", entry) for number, entry in enumerate(value, 1))
+        else:
+            yield place, value
+
+
+def _delimited(path: Path, text: str, required: Sequence[str], aliases: Mapping[str, str]) -> _Numbered:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LITERAL_CHARACTERS))
+    delimiter, above = _find_header(text, required, aliases)
+    reader = csv.reader(io.StringIO(text.split("\n", above)[-1]), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = above + 1
+    try:
+        header = next(reader)
+        _check_columns(_columns(header, aliases), required, f"{path}, line {line}")
+        width = max(index + 1 for index, name in enumerate(header) if fold(name))
+        line = above + reader.line_num + 1
+        for cells in reader:
+            if any(cell.strip() for cell in cells) and cells != header:
+                if len(cells) < width or any(cell.strip() for cell in cells[len(header) :]):
+                    raise InputError(f"{path}, line {line} has {len(cells)} cells, and the header has {width}.")
+                yield f"line {line}", {name: cell for name, cell in zip(header, cells, strict=False) if fold(name)}
+            line = above + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line} is not valid CSV: {error}. Check its quotation marks.") from None
+
+
+def _find_header(text: str, required: Sequence[str], aliases: Mapping[str, str]) -> tuple[str, int]:
+    """The delimiter and the line, from 0, that give the most required columns."""
+    scored = []
+    for number, line in enumerate(islice(io.StringIO(text[:1_000_000]), ROWS_ABOVE_HEADER + 1)):
+        for delimiter in ",;\t|":
+            cells = [cell[:100] for cell in line.split(delimiter)[:1000]]
+            scored.append((len(set(required) & set(_columns(cells, aliases))), -number, len(cells), delimiter))
+    _, line_negated, _, delimiter = max(scored)
+    return delimiter, -line_negated

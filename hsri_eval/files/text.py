@@ -1,0 +1,84 @@
+"""A user's file as text, however it was compressed and encoded."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO, cast
+
+from hsri_eval.errors import InputError
+
+MAX_BYTES = 1 << 30
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def first_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(8)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_text(path: Path) -> str:
+    """The text, with no byte-order mark and with every kind of line end as a line feed."""
+    data = _unpack(path)
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
+    if encoding is None:
+        head = data[:64]
+        # Text in UTF-16 that begins in ASCII has a zero in every other byte.
+        halves = {"utf-16-le": head[1::2], "utf-16-be": head[::2]}
+        encoding = next((name for name, half in halves.items() if half and not any(half)), "utf-8")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}, line {line}: byte {data[error.start]:#x} is not {encoding.upper()}, and the file does not say "
+            'which encoding it has. Save it as UTF-8 (in Excel, "CSV UTF-8").'
+        ) from None
+    text = text.lstrip("\ufeff").rstrip("\x1a")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _unpack(path: Path) -> bytes:
+    head = first_bytes(path)
+    too_large = InputError(f"{path} holds over {MAX_BYTES >> 20:,} MB, which is the limit for one file.")
+    if path.stat().st_size > MAX_BYTES:
+        raise too_large
+    data = io.BytesIO()
+    try:
+        with _open(path, head) as file:
+            while chunk := file.read(1 << 16):
+                data.write(chunk)
+                if data.tell() > MAX_BYTES:
+                    raise too_large
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        line = data.getvalue().count(b"\n") + 1
+        raise InputError(f"{path} is damaged at or after line {line}: {error}. Fetch it again.") from None
+    return data.getvalue()
+
+
+def _open(path: Path, head: bytes) -> IO[bytes]:
+    if head.startswith(b"\x1f\x8b"):
+        return cast(IO[bytes], gzip.open(path))
+    if head.startswith(b"BZh"):
+        return bz2.open(path)
+    if head.startswith(b"\xfd7zXZ"):
+        return lzma.open(path)
+    if head.startswith(b"PK\x03\x04"):
+        with zipfile.ZipFile(path) as archive:
+            names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+            if len(names) != 1:
+                raise InputError(f"{path} is a workbook or an archive of several files. Save the table as CSV.")
+            return archive.open(names[0])
+    return path.open("rb")

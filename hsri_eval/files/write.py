@@ -1,0 +1,85 @@
+"""Write files so that a reader sees the old one or the new one, and never half of either."""
+
+import csv
+import io
+import json
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hsri_eval.errors import InputError
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+to_json = json.JSONEncoder(allow_nan=False).encode
+
+
+def scratch_beside(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{uuid.uuid4().hex}{path.suffix}.part")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that takes the place of `path` if the block ends well."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    scratch = scratch_beside(path)
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, pieces: str | Iterable[str]) -> None:
+    # A model can reply with half of a surrogate pair, which UTF-8 cannot hold.
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        file.writelines([pieces] if isinstance(pieces, str) else pieces)
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
+
+
+def write_lines(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    write_text(path, (to_json(row) + "\n" for row in rows))
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """CSV in which text that a spreadsheet would take for a formula starts with an apostrophe."""
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([_sheet_cell(cell) for cell in row] for row in (columns, *rows))
+    return text.getvalue()
+
+
+def _sheet_cell(cell: Any) -> Any:
+    if isinstance(cell, list | tuple):
+        cell = ", ".join(map(str, cell))
+    elif isinstance(cell, Mapping):
+        cell = json.dumps(cell, ensure_ascii=False)
+    return "'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def write_rows(path: Path, rows: Sequence[Mapping[str, Any]], columns: Sequence[str] = ()) -> None:
+    """Write JSON Lines or CSV, as the name says. CSV has the byte-order mark by which Excel knows UTF-8."""
+    if path.suffix.lower() == ".jsonl":
+        write_lines(path, rows)
+    elif path.suffix.lower() == ".csv":
+        columns = columns or list(dict.fromkeys(name for row in rows for name in row))
+        write_text(path, "\ufeff" + csv_text(columns, ([row.get(name) for name in columns] for row in rows)))
+    else:
+        raise InputError(f"Cannot tell which format {path} should have. End its name in .csv or .jsonl.")
+
+
+def check_not_input(out: Path, *inputs: str | Path) -> None:
+    if any(out.resolve() == Path(path).resolve() for path in inputs):
+        raise InputError(f"{out} is also an input, and writing there would destroy it. Name another file.")
+
+
+def slug(name: str) -> str:
+    """A name as one harmless part of a path."""
+    return re.sub(r"[^\w.]+", "-", name, flags=re.ASCII).strip("-.")[-80:]

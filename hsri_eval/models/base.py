@@ -1,0 +1,103 @@
+"""What the engine asks of a model."""
+
+import threading
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from hsri_eval.errors import Halt, InputError, ItemFailure
+from hsri_eval.records import Reply, Request
+from hsri_eval.settings import Settings
+
+Deliver = Callable[[Request, Reply], None]
+
+
+class Model:
+    """Turns requests into replies. A new model sets `takes` and writes `reply`.
+
+    Building one must be cheap: weights and connections wait for the first request.
+    """
+
+    description = ""
+    takes: frozenset[str] = frozenset()
+    """Any of "images", "video" and "likelihoods". Every model takes text."""
+    reads_prompts = True
+    """False for a stand-in, such as a replay, for which no frame needs decoding."""
+    remote = False
+    """Whether the work is done elsewhere, which leaves this machine free to extract meanwhile."""
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.name = name
+        self.settings = settings
+        self.concurrency = settings.concurrency or 1
+        self.stop = threading.Event()
+        """The engine sets this to ask for no new work."""
+        self.notes: dict[str, Any] = {}
+        """How this process ran the model, for the run folder."""
+
+    def reply(self, request: Request) -> Reply:
+        raise NotImplementedError
+
+    def identity(self) -> Mapping[str, Any]:
+        """What the name alone does not pin down. A run cannot continue once this differs."""
+        return {}
+
+    def check_ids(self, known: Collection[str], wanted: Collection[str]) -> list[str]:
+        """Warnings about the ids of the whole data set and of this run."""
+        return []
+
+    def disowns(self, reply: Reply) -> bool:
+        """Whether a saved reply is known to differ from the one that would be given now."""
+        return False
+
+    def count_tokens(self, request: Request, frames: int) -> int:
+        """Roughly the input tokens of a request with so many frames."""
+        return len(str(request.prompt) + "".join(request.prompt.endings)) // 4 + 255 * frames
+
+    def close(self) -> None:
+        """Free what the model holds."""
+
+    def answer(self, batches: Iterable[Sequence[Request]], deliver: Deliver) -> None:
+        """Deliver each reply as soon as it exists. A batch holds one clip's questions, or many text questions."""
+        requests = (request for batch in batches for request in batch)
+        taking = threading.Lock()
+        raised: list[BaseException] = []
+
+        def work() -> None:
+            try:
+                while True:
+                    with taking:
+                        request = None if self.stop.is_set() else next(requests, None)
+                    if request is None:
+                        return
+                    deliver(request, self._attempt(request))
+            except BaseException as error:
+                raised.append(error)
+                self.stop.set()
+
+        # Daemons, so that a request that hangs cannot keep a stopped process alive.
+        others = [threading.Thread(target=work, daemon=True) for _ in range(self.concurrency - 1)]
+        for thread in others:
+            thread.start()
+        work()
+        for thread in others:
+            thread.join()
+        if raised:
+            raise raised[0]
+
+    def _attempt(self, request: Request) -> Reply:
+        started = time.perf_counter()
+        try:
+            reply = self.reply(request)
+        except (Halt, InputError):
+            raise
+        except Exception as error:
+            reply = failure(error)
+        return replace(reply, seconds=time.perf_counter() - started) if self.reads_prompts else reply
+
+
+def failure(error: Exception) -> Reply:
+    if isinstance(error, ItemFailure):
+        return Reply(error=str(error), cause=error.cause, finish="error")
+    return Reply(error=f"{type(error).__name__}: {error}", cause="model", finish="error")

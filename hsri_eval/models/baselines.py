@@ -1,0 +1,29 @@
+"""Baselines that never read the question."""
+
+from hsri_eval.errors import InputError
+from hsri_eval.files.digests import seeded
+from hsri_eval.models.base import Model
+from hsri_eval.records import Reply, Request
+from hsri_eval.settings import Settings
+
+NAMES = ("random", "first", "longest", "all")
+
+
+class Baseline(Model):
+    description = "baseline:random|first|longest|all, which choose without reading the question"
+    reads_prompts = False
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        if name not in NAMES:
+            raise InputError(f"--model baseline:{name} is unknown. The baselines are {', '.join(NAMES)}.")
+        super().__init__(name, settings)
+
+    def reply(self, request: Request) -> Reply:
+        keys = list(request.options)
+        if self.name == "random":
+            keys = [seeded(self.settings.seed, "baseline", request.id).choice(keys)]
+        elif self.name == "longest":
+            keys = [max(keys, key=lambda key: len(request.options[key]))]
+        elif self.name == "first":
+            keys = keys[:1]
+        return Reply(", ".join(f"({key})" for key in keys))

@@ -1,0 +1,49 @@
+"""Any function from prompt to reply, plain or async, as a model."""
+
+import asyncio
+import inspect
+import threading
+from collections.abc import Awaitable, Callable
+
+from hsri_eval.errors import ItemFailure
+from hsri_eval.models.base import Model
+from hsri_eval.records import Reply, Request
+from hsri_eval.settings import Settings
+
+ReplyFunction = Callable[[str], str | Awaitable[str]]
+
+
+def function_spec(function: ReplyFunction) -> str:
+    named = function if hasattr(function, "__qualname__") else type(function)
+    return f"function:{named.__module__}.{named.__qualname__}"
+
+
+class FunctionModel(Model):
+    """Coroutines run on the caller's `loop`, where their clients were made, or else on a loop of our own."""
+
+    def __init__(self, function: ReplyFunction, settings: Settings, loop: asyncio.AbstractEventLoop | None) -> None:
+        super().__init__(function_spec(function), settings)
+        self._function = function
+        self._own_loop = loop is None
+        self._loop = loop or asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        if self._own_loop:
+            self._thread.start()
+
+    def reply(self, request: Request) -> Reply:
+        text = self._function("\n\n".join((str(request.prompt), *request.turns)))
+        if inspect.isawaitable(text):
+            text = asyncio.run_coroutine_threadsafe(_awaited(text), self._loop).result()
+        if not isinstance(text, str):
+            raise ItemFailure("model", f"{self.name} returned {type(text).__name__}, not text")
+        return Reply(text)
+
+    def close(self) -> None:
+        if self._own_loop and not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+
+async def _awaited(reply: Awaitable[str]) -> str:
+    return await reply

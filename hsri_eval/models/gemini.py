@@ -1,0 +1,118 @@
+"""Gemini, through Google's own SDK, because only its own API takes video."""
+
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from hsri_eval.errors import Halt, InputError, ItemFailure
+from hsri_eval.files.digests import seeded
+from hsri_eval.models.base import Model
+from hsri_eval.models.media import encode_view
+from hsri_eval.models.serving import DEFAULT_CONCURRENCY, Retrier, Transient, read_key, status_error
+from hsri_eval.records import Reply, Request
+from hsri_eval.settings import Settings
+
+if TYPE_CHECKING:
+    from google.genai import Client, types
+
+MAX_INLINE_BYTES = 70_000_000  # A request holds 100 MB, and base64 adds a third.
+_FINISHES = {"STOP": "stop", "MAX_TOKENS": "length"}
+_FILTERS = {"SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY"}
+
+
+class GeminiModel(Model):
+    description = "gemini:NAME, on Google's API (needs the gemini extra)"
+    takes = frozenset({"images", "video"})
+    remote = True
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        super().__init__(name, settings)
+        self.concurrency = settings.concurrency or DEFAULT_CONCURRENCY
+        try:
+            from google.genai import types
+        except ImportError:
+            raise InputError("gemini: needs Google's SDK. In the checkout, run: pip install '.[gemini]'") from None
+        config = {"temperature": settings.temperature, "max_output_tokens": settings.new_tokens}
+        try:
+            self._config = types.GenerateContentConfig.model_validate(
+                config | {"automatic_function_calling": {"disable": True}} | settings.request_args
+            )
+        except ValueError as error:
+            raise InputError(f"--request-args does not fit Gemini's generation config: {error}") from None
+
+    @cached_property
+    def _key(self) -> str:
+        if self.settings.api_key_env:
+            return read_key(self.settings.api_key_env)
+        if self.settings.base_url:
+            return "none"
+        return os.environ.get("GOOGLE_API_KEY", "").strip() or read_key("GEMINI_API_KEY")
+
+    @cached_property
+    def _client(self) -> "Client":
+        from google.genai import Client, types
+
+        options = types.HttpOptions(
+            base_url=self.settings.base_url,
+            timeout=round(self.settings.timeout * 1000),
+            retry_options=types.HttpRetryOptions(attempts=1),
+        )
+        return Client(vertexai=False, api_key=self._key, http_options=options)
+
+    @cached_property
+    def _retrier(self) -> Retrier:
+        return Retrier(self.settings, self.stop)
+
+    def reply(self, request: Request) -> Reply:
+        contents, config = _contents(request), self._config
+        if self.settings.temperature:
+            seed = seeded(self.settings.seed, "sampling", request.id).getrandbits(31)
+            config = config.model_copy(update={"seed": seed})
+        return self._retrier.call(lambda: _read(self._send(contents, config)))
+
+    def _send(
+        self, contents: "list[types.ContentUnion]", config: "types.GenerateContentConfig"
+    ) -> "types.GenerateContentResponse":
+        from google.genai import errors
+
+        client = self._client
+        try:
+            return client.models.generate_content(model=self.name, contents=contents, config=config)
+        except errors.APIError as error:
+            message = str(error).replace(self._key, "[key]")
+            if error.code == 429 and "PerDay" in message:
+                raise Halt(f"The day's quota is spent. {message[:500]}") from None
+            # Google answers a bad key with 400.
+            status = 401 if "API_KEY_INVALID" in message or "API key not valid" in message else error.code
+            headers = getattr(error.response, "headers", None) or {}
+            raise status_error(status, message[:500], headers, "Check GEMINI_API_KEY.") from None
+        except Exception as error:  # The SDK lets the errors of whichever HTTP library it uses through.
+            raise Transient("connection", f"{type(error).__name__}: {error}".replace(self._key, "[key]")) from None
+
+
+def _contents(request: Request) -> "list[types.ContentUnion]":
+    from google.genai import types
+
+    media = encode_view(request.view)
+    if sum(len(data) for _, data in media) > MAX_INLINE_BYTES:
+        raise ItemFailure("prompt too long", "the clip is over Gemini's limit for one request; lower --max-side")
+    parts = [types.Part(text=request.prompt.setting)] if request.prompt.setting else []
+    parts += [types.Part.from_bytes(data=data, mime_type=media_type) for media_type, data in media]
+    turns = [[*parts, types.Part(text=request.prompt.text)], *([types.Part(text=turn)] for turn in request.turns)]
+    return [types.Content(role="model" if index % 2 else "user", parts=turn) for index, turn in enumerate(turns)]
+
+
+def _read(response: "types.GenerateContentResponse") -> Reply:
+    candidate = response.candidates[0] if response.candidates else None
+    reason = candidate.finish_reason.name if candidate and candidate.finish_reason else None
+    blocked = reason in _FILTERS or (response.prompt_feedback and response.prompt_feedback.block_reason)
+    if not blocked and reason not in _FINISHES:
+        raise Transient("server", f"Gemini ended without a reply (finish reason {reason})")
+    parts = candidate.content.parts if candidate and candidate.content else None
+    usage = response.usage_metadata
+    return Reply(
+        reply="".join(part.text or "" for part in parts or () if not part.thought),
+        finish="content_filter" if blocked else _FINISHES[str(reason)],
+        input_tokens=(usage.prompt_token_count or 0) if usage else 0,
+        output_tokens=(usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0) if usage else 0,
+    )

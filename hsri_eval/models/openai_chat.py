@@ -1,0 +1,92 @@
+"""A model behind OpenAI's API, or behind vLLM, SGLang, Ollama and the like."""
+
+import base64
+from functools import cached_property
+from typing import Any
+
+from hsri_eval.errors import InputError, ItemFailure
+from hsri_eval.files.digests import seeded
+from hsri_eval.models.base import Model
+from hsri_eval.models.media import encode_view
+from hsri_eval.models.openai_server import OPENAI_URL, Server, home_url
+from hsri_eval.models.serving import DEFAULT_CONCURRENCY
+from hsri_eval.records import Reply, Request
+from hsri_eval.settings import Settings
+
+
+class OpenAIModel(Model):
+    description = "openai:NAME, on OpenAI or on any compatible server at --base-url"
+    remote = True
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        super().__init__(name, settings)
+        self.concurrency = settings.concurrency or DEFAULT_CONCURRENCY
+        self.takes = frozenset({"images"})
+        if (settings.base_url or home_url()).rstrip("/") != OPENAI_URL:
+            # Only some servers give likelihoods, and none says so beforehand, so they are never the default.
+            self.takes |= {"video", "likelihoods"} if settings.method == "likelihood" else {"video"}
+
+    @cached_property
+    def _server(self) -> Server:
+        return Server(self.settings.base_url, self.settings.api_key_env, "--api-key-env", self.settings, self.stop)
+
+    def reply(self, request: Request) -> Reply:
+        return self._score(request) if request.prompt.endings else self._generate(request)
+
+    def _generate(self, request: Request) -> Reply:
+        settings = self.settings
+        options: dict[str, Any] = {"temperature": settings.temperature}
+        if "max_completion_tokens" not in settings.request_args:
+            options["max_tokens"] = settings.new_tokens
+        if settings.temperature:
+            options["seed"] = seeded(settings.seed, "sampling", request.id).getrandbits(31)
+        try:
+            completion = self._server.chat(
+                model=self.name, messages=_messages(request), extra_body=settings.request_args, **options
+            )
+        except ItemFailure as error:
+            if error.cause == "request refused" and "video_url" in str(error):
+                raise InputError(f"This server takes no --video. Use --frames. {error}") from None
+            raise
+        finally:
+            if self._server.refused:
+                self.notes["parameters_refused"] = sorted(self._server.refused)
+        choice = completion.choices[0]
+        return Reply(
+            reply=choice.message.refusal or choice.message.content or "",
+            finish="refusal" if choice.message.refusal else choice.finish_reason or "stop",
+            input_tokens=getattr(completion.usage, "prompt_tokens", None) or 0,
+            output_tokens=getattr(completion.usage, "completion_tokens", None) or 0,
+        )
+
+    def _score(self, request: Request) -> Reply:
+        query = str(request.prompt)
+        context = self._prompt_logprobs(query.rstrip())
+        wholes = [self._prompt_logprobs(query + ending) for ending in request.prompt.endings]
+        return Reply(
+            loglikelihoods=tuple(sum(whole[len(context) :]) for whole in wholes),
+            input_tokens=len(context) + sum(map(len, wholes)),
+            output_tokens=1 + len(wholes),
+        )
+
+    def _prompt_logprobs(self, text: str) -> list[float]:
+        completion = self._server.complete(
+            model=self.name, prompt=text, echo=True, logprobs=1, max_tokens=1, extra_body=self.settings.request_args
+        )
+        values = getattr(completion.choices[0].logprobs, "token_logprobs", None) or []
+        count = getattr(completion.usage, "prompt_tokens", 0)
+        if not count or len(values) < count + getattr(completion.usage, "completion_tokens", 0) or None in values[1:]:
+            raise InputError(f"{self._server.url} gives no log-probabilities of a prompt. Use --method generate.")
+        return values[:count]
+
+
+def _messages(request: Request) -> list[dict[str, Any]]:
+    content: str | list[dict[str, Any]] = str(request.prompt)
+    if request.view:
+        content = [{"type": "text", "text": request.prompt.setting}] if request.prompt.setting else []
+        for media_type, data in encode_view(request.view):
+            kind = media_type.split("/")[0] + "_url"
+            content.append({"type": kind, kind: {"url": f"data:{media_type};base64,{base64.b64encode(data).decode()}"}})
+        content.append({"type": "text", "text": request.prompt.text})
+    turns = (content, *request.turns)
+    return [{"role": "assistant" if index % 2 else "user", "content": turn} for index, turn in enumerate(turns)]

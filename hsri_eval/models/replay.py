@@ -1,0 +1,66 @@
+"""Replies that were made earlier, read from a file."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from hsri_eval.errors import InputError, ItemFailure
+from hsri_eval.files.rows import Row, as_number, read_rows
+from hsri_eval.models.base import Model
+from hsri_eval.records import Reply, Request
+from hsri_eval.settings import Settings
+
+ALIASES = {"key": "id", "resp": "reply", "response": "reply"}
+
+
+class Replay(Model):
+    description = 'replay:FILE, with lines of {"id", "reply"}'
+    reads_prompts = False
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        super().__init__(name, settings)
+        self._replies: dict[str, Reply] = {}
+        self._repeated: list[str] = []
+        for row in read_rows(Path(name), ["id"], ALIASES):
+            if row.has("error") or row.has("follow_up"):
+                continue
+            key, reply = row.name("id"), _read_reply(row)
+            if key in self._replies:
+                if self._replies[key] != reply:
+                    raise InputError(f"{row.where()}: the id {key} repeats with another reply. Keep one of them.")
+                self._repeated.append(key)
+            self._replies[key] = reply
+        if any(reply.loglikelihoods for reply in self._replies.values()):
+            self.takes = frozenset({"likelihoods"})
+
+    def reply(self, request: Request) -> Reply:
+        if request.id not in self._replies:
+            raise ItemFailure("not in the replay file", f"{self.name} has no reply with the id {request.id}")
+        return self._replies[request.id]
+
+    def check_ids(self, known: Collection[str], wanted: Collection[str]) -> list[str]:
+        findings = {
+            "lacks ids that the run needs": [key for key in wanted if key not in self._replies],
+            "has ids that are unknown to the data": [key for key in self._replies if key not in known],
+            "has ids that repeat with the same reply": self._repeated,
+        }
+        return [f"{self.name} {what}: {len(ids):,}, such as {ids[0]}." for what, ids in findings.items() if ids]
+
+    def disowns(self, reply: Reply) -> bool:
+        now = self._replies.get(reply.id)
+        return now is None or (now.reply, now.loglikelihoods) != (reply.reply, reply.loglikelihoods)
+
+
+def _read_reply(row: Row) -> Reply:
+    if row.has("loglikelihoods"):
+        where = row.where("loglikelihoods")
+        return Reply(loglikelihoods=tuple(as_number(value, where) for value in row.sequence("loglikelihoods")))
+    reply = Reply(reply_text(row))
+    return replace(reply, finish=row.text("finish")) if row.has("finish") else reply
+
+
+def reply_text(row: Row) -> str:
+    """A row's reply. A null is refused, because it may stand for a failed request as well as for silence."""
+    if row.cells.get("reply") is None:
+        raise InputError(f'{row.where()}: reply is missing or null. Write "" for an empty reply, or drop the line.')
+    return row.text("reply")

@@ -1,0 +1,211 @@
+"""The records that pass from one step of an evaluation to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from frame_sampling import Source, Window
+    from postprocess import Answer
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """A stretch of a recording, in seconds."""
+
+    start: float
+    end: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Item:
+    """One question and its gold answer.
+
+    `group` is the recording or tuple. `cluster` names the items that are not independent of this one, and `footage`
+    names the recording to `Benchmark.open_footage`; both are the group unless given.
+    """
+
+    id: str
+    task: str
+    group: str
+    question: str
+    options: Mapping[str, str]
+    gold: tuple[str, ...]
+    multiple: bool = False
+    clip: Clip | None = None
+    cluster: str = ""
+    footage: str = ""
+    meta: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.cluster:
+            object.__setattr__(self, "cluster", self.group)
+        if self.clip and not self.footage:
+            object.__setattr__(self, "footage", self.group)
+
+    @property
+    def unit(self) -> str:
+        """The clip, or else the group: its questions are sampled, sharded and asked together."""
+        return f"{self.footage} {self.clip.start} {self.clip.end}" if self.clip else self.group
+
+    def texts(self, keys: tuple[str, ...]) -> frozenset[str]:
+        """The options behind some keys, which stay comparable when the options are rotated."""
+        return frozenset(self.options[key] for key in keys)
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """The `setting` comes before any pictures and the `text` after them. With `endings`, those are scored instead."""
+
+    text: str
+    setting: str = ""
+    endings: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.setting + self.text
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """A frame. Pictures with the same `key` have the same pixels."""
+
+    key: str
+    time: float
+    image: Image
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class View:
+    """What a model sees of a clip: `pictures`, or the `window` of `video` as raw video."""
+
+    window: Window
+    pictures: tuple[Picture, ...] = ()
+    video: Source | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Request:
+    """What a model is given. It holds no gold. `turns` are an earlier reply and our answer to it."""
+
+    id: str
+    prompt: Prompt
+    options: Mapping[str, str]
+    multiple: bool = False
+    view: View | None = None
+    turns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What came back for a request: `reply` or `loglikelihoods`, or an `error` with its `cause`.
+
+    A model fills in the fields up to `frames`, and the engine the rest.
+    """
+
+    reply: str | None = None
+    loglikelihoods: tuple[float, ...] | None = None
+    finish: str = "stop"
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0.0
+    error: str | None = None
+    cause: str | None = None
+    frames: tuple[float, ...] | None = None
+    id: str = ""
+    window_cut_at: float | None = None
+    frames_from: str | None = None
+    footage_digest: str | None = None
+    first_reply: str | None = None
+    follow_up: str | None = None
+
+    @property
+    def final(self) -> bool:
+        """Whether the item needs nothing more from the model."""
+        return self.error is None and self.follow_up is None
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """All that a run knows of one item."""
+
+    item: Item
+    reply: Reply | None = None
+    answer: Answer | None = None
+
+    @property
+    def status(self) -> str:
+        if self.answer:
+            return self.answer.status
+        return "failed" if self.reply and self.reply.error is not None else "pending"
+
+    @property
+    def scored(self) -> bool:
+        return self.answer is not None and self.answer.status != "failed"
+
+    @property
+    def chosen(self) -> tuple[str, ...]:
+        return self.answer.answer if self.answer else ()
+
+    @property
+    def correct(self) -> bool:
+        """Containment: every gold key is among those chosen."""
+        chosen = self.chosen
+        return chosen == self.item.gold or (len(chosen) > 1 and set(self.item.gold) <= set(chosen))
+
+    @property
+    def text(self) -> str:
+        return (self.reply.reply or "") if self.reply else ""
+
+    @property
+    def reason(self) -> str | None:
+        """Why the item has no answer, or which rule found it."""
+        if self.answer:
+            return self.answer.reason
+        return self.reply.error if self.reply else None
+
+    @property
+    def cause(self) -> str | None:
+        """For a failed item, the part of our side that failed."""
+        if self.status != "failed":
+            return None
+        return self.reply.cause if self.reply and not self.answer else "extractor"
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A figure and its 95% interval. `note` says why either is missing."""
+
+    value: float | None
+    ci95: tuple[float, float] | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """The scores of a task, of part of one, or of a whole run. Failed and pending items are outside `n`."""
+
+    n: int
+    metrics: Mapping[str, Estimate]
+    counts: Mapping[str, int] = field(default_factory=dict)
+    baselines: Mapping[str, float] = field(default_factory=dict)
+    breakdowns: Mapping[str, Mapping[str, Section]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """The content of scores.json. `answers` names the extractor's folder under answers/."""
+
+    format: int
+    complete: bool
+    closed_without_failed: bool
+    extractor: str
+    answers: str
+    mean_frames_sent: float | None
+    usage: Mapping[str, float]
+    warnings: tuple[str, ...]
+    overall: Section
+    tasks: Mapping[str, Section]
