@@ -71,8 +71,7 @@ def open_video(path: Path, *, strict: bool = False) -> tuple[InputContainer, Vid
     Decoders stop at any flaw. H.264's does so only if `strict`, as it also sees flaws in some healthy files.
     """
     with naming_errors(path, "cannot be read as a video; it is damaged, cut short or something else"):
-        # An absolute path, or FFmpeg would take the start of "12:30.mp4" for a protocol.
-        container = av.open(str(path.absolute()), metadata_errors="ignore")
+        container = av.open(str(path), metadata_errors="ignore")
     streams = [stream for stream in container.streams.video if Disposition.attached_pic not in stream.disposition]
     if not streams:
         problem = "has sound but no picture" if container.streams.audio else "has no picture"

@@ -66,21 +66,23 @@ class Sampler:
 
 @lru_cache(maxsize=256)
 def _nested_places(base: int, count: int) -> tuple[float, ...]:
-    """The first `count` places of one endless sequence in (0, `base`), sorted. Each splits the widest gap so far.
+    """The first `count` places of one endless sequence in (0, `base`), sorted.
 
-    The first `base` places are moved to the nearest centre of a part that is still free.
+    Each goes where it most shortens the mean distance from a moment to its nearest place. The first `base` of them
+    are then moved to the nearest centre of a part that is still free.
     """
     places = np.array([base // 2 + 0.5])
     while len(places) < count:
-        # Mirroring the outer places in the ends makes an end count as half a gap, as it does in a uniform set.
-        bounds = np.concatenate(([-places[0]], places, [2 * base - places[-1]]))
-        widths = np.diff(bounds).round(9)
-        splits = (bounds[:-1] + bounds[1:]) / 2
-        splits[0], splits[-1] = places[0] / 3, base - (base - places[-1]) / 3
-        widest = splits[widths == widths.max()]
+        bounds = np.concatenate(([0], places, [base]))
+        gaps = np.diff(bounds)
+        splits, gains = bounds[:-1] + gaps / 2, gaps**2 / 8
+        # An end of the window has a place on one side only, so its best split and the gain from it differ.
+        splits[0], splits[-1] = gaps[0] / 3, base - gaps[-1] / 3
+        gains[[0, -1]] = gaps[[0, -1]] ** 2 / 3
+        best = splits[np.isclose(gains, gains.max(), rtol=1e-6, atol=0)]
         # Taking equal gaps from left to right would crowd the start of the window.
         aim = base * (len(places) * _GOLDEN_RATIO % 1)
-        place = widest[np.abs(widest - aim).argmin()]
+        place = best[np.abs(best - aim).argmin()]
         if len(places) < base:
             free = np.setdiff1d(np.arange(base) + 0.5, places, assume_unique=True)
             place = free[np.abs(free - place).argmin()]

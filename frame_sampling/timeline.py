@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 
 from frame_sampling.probe import Probe, naming_errors, open_video
 from frame_sampling.records import FrameError
+from frame_sampling.stated_size import is_whole
 
 # Healthy files claim up to about this many seconds more than their packets hold.
 _HEADER_SLACK = 0.5
@@ -44,7 +45,8 @@ class Timeline:
     packet_of: NDArray[np.int32]
     keyframe_of: NDArray[np.int32]
     keyframes: list[Keyframe]
-    packet_count: int
+    index_of: NDArray[np.int32]
+    """For each packet, the index of its frame, or -1 if it is not shown."""
     duration: float
     fps: float
     truncated_at: float | None
@@ -98,16 +100,24 @@ def read_timeline(probe: Probe) -> Timeline:
         end = _picture_end(probe, stream, packets, int(shown[-1]))
         duration = float((end - origin) * tick) if end > shown[-1] else float(starts[-1]) + 1 / fps
         promised_end = _promised_end(probe, container, stream, packets, tick)
-        truncated_at = None
-        if promised_end is not None or packets.ends_in_mid_packet or _tail_has_holes(probe, shown, packets.settled):
+        whole, truncated_at = is_whole(probe), None
+        if promised_end is not None or packets.ends_in_mid_packet or whole is False:
             truncated_at = float((packets.settled - origin) * tick)
             duration = max(duration, (promised_end or 0) - float(origin * tick))
+        elif whole is None and (last := _last_before_a_hole(shown, packets.settled)) is not None:
+            duration = float(starts[last] + np.diff(starts).min())
+    index_of = np.full(packets.count, -1, dtype=np.int32)
+    index_of[numbers[order]] = np.arange(len(order))
+    # Open groups again, for files whose stamps did not reveal them.
+    keyframe_of = np.array(packets.keyframe_of)[order]
+    keyframe_index = index_of[[keyframe.number for keyframe in packets.keyframes]]
+    keyframe_of[(keyframe_index[keyframe_of] > np.arange(len(order))) & (keyframe_of > 0)] -= 1
     return Timeline(
         starts=starts,
         packet_of=numbers[order],
-        keyframe_of=np.array(packets.keyframe_of)[order],
+        index_of=index_of,
+        keyframe_of=keyframe_of,
         keyframes=packets.keyframes,
-        packet_count=packets.count,
         duration=duration,
         fps=fps,
         truncated_at=truncated_at,
@@ -201,8 +211,9 @@ def _promised_end(
     return float(stated) if stated > held + _HEADER_SLACK else None
 
 
-def _tail_has_holes(probe: Probe, shown: NDArray[np.int64], settled: float) -> bool:
-    """Whether a file with no index stops before the frames that belong between its last few."""
+def _last_before_a_hole(shown: NDArray[np.int64], settled: float) -> int | None:
+    """A stream may stop before the B-frames that belong between its last few frames. It then ends at the hole."""
     gaps = np.diff(shown)
-    body, tail = gaps[shown[1:] <= settled], gaps[shown[1:] > settled]
-    return probe.container != "mov" and len(body) > 0 and len(tail) > 0 and bool(tail.max() > 1.5 * body.max())
+    body = int(np.searchsorted(shown[1:], settled, side="right"))
+    holes = np.flatnonzero(gaps[body:] > 1.5 * gaps[:body].max()) if body else ()
+    return body + int(holes[0]) if len(holes) else None

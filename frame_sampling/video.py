@@ -18,7 +18,8 @@ from frame_sampling.timeline import read_timeline
 class VideoFile(Source):
     def __init__(self, path: Path, decoder: str, max_side: int | None) -> None:
         geometry = Geometry(str(path), max_side)
-        probe = probe_video(path)
+        # The file is opened again later, and FFmpeg would take the start of "take:1.mp4" for a protocol.
+        probe = probe_video(path.absolute())
         geometry = replace(geometry, pixel_aspect=probe.pixel_aspect, turn=probe.turn)
         geometry.scaled_size(*probe.size)  # Refuses an oversized picture before the whole file is read.
         timeline = read_timeline(probe)

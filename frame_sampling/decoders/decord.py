@@ -34,7 +34,7 @@ class DecordReader:
         self._undo = _UNDO.get(probe.turn) if probe.container == "mov" and probe.turn is not None else None
         try:
             # By default it repeats a neighbour, any number of times, in place of a frame that it cannot decode.
-            self._reader = decord.VideoReader(str(probe.path.absolute()), num_threads=1, fault_tol=1)
+            self._reader = decord.VideoReader(str(probe.path), num_threads=1, fault_tol=1)
         except _ERRORS as error:
             raise refusal("decord", probe, "cannot open it, as with any file that states no duration") from error
 
@@ -56,7 +56,7 @@ def _misread_kind(probe: Probe, timeline: Timeline) -> str | None:
         "MPEG transport and program streams": probe.container in ("mpegts", "mpeg"),
         "AV1": probe.codec == "av1",
         "a truncated file": timeline.truncated_at is not None,
-        "a file with hidden frames, such as one trimmed by an edit list": len(timeline.starts) != timeline.packet_count,
+        "a file with hidden frames, such as one trimmed by an edit list": bool((timeline.index_of < 0).any()),
         "B-frames that lack timestamps of their own": not timeline.stamps_in_order,
         "open groups of pictures": bool((stored_after != timeline.keyframe_of).any()),
         "a mirrored picture": probe.container == "mov" and probe.turn is not None and probe.turn not in _UNDO,

@@ -37,7 +37,7 @@ class OpenCVReader:
         self._capture.release()
 
     def _rewind(self) -> None:
-        self._capture.open(str(self._probe.path.absolute()), cv2.CAP_FFMPEG)
+        self._capture.open(str(self._probe.path), cv2.CAP_FFMPEG)
         # It would apply turns but not flips, so both are left to the geometry.
         self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
         if not self._capture.grab():

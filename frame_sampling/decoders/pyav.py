@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 
 import av
-import numpy as np
 from av.packet import Packet
 from av.video.frame import VideoFrame
 from av.video.reformatter import VideoReformatter
@@ -19,24 +21,24 @@ from frame_sampling.probe import Probe, open_video
 from frame_sampling.records import FrameError
 from frame_sampling.timeline import Keyframe, Timeline, picture_packets, stamp_of
 
+_MOST_THREADS = 4
+
 
 class PyAVDecoder:
+    """Decodes groups of pictures side by side, each with a decoder of its own, as FFmpeg's threads hide damage."""
+
     def __init__(self, probe: Probe, timeline: Timeline, geometry: Geometry) -> None:
-        self._probe = probe
         self._timeline = timeline
-        self._geometry = geometry
-        self._index_of = np.full(timeline.packet_count, -1, dtype=np.int32)
-        self._index_of[timeline.packet_of] = np.arange(len(timeline.packet_of))
-        self._reformatter = VideoReformatter()
-        # About half of H.264's frames are referred to by no other, and need decoding only if they are wanted.
-        self._skips = probe.codec == "h264" and not probe.interlaced
-        self._container, self._stream = open_video(probe.path, strict=self._skips)
+        self._new_cursor = partial(_Cursor, probe, timeline, geometry)
+        self._idle: list[_Cursor] = []
 
     def images(self, indices: Sequence[int]) -> list[Image.Image]:
-        return [image for run in self._runs(indices) for image in self._run_images(run)]
+        with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+            return list(chain.from_iterable(pool.map(self._run_images, self._runs(indices))))
 
     def close(self) -> None:
-        self._container.close()
+        while self._idle:
+            self._idle.pop().close()
 
     def _runs(self, indices: Sequence[int]) -> list[list[int]]:
         """Group frames so that each group takes one seek, and no packet between groups is decoded."""
@@ -50,6 +52,33 @@ class PyAVDecoder:
         return runs
 
     def _run_images(self, run: list[int]) -> list[Image.Image]:
+        try:
+            cursor = self._idle.pop()
+        except IndexError:
+            cursor = self._new_cursor()
+        try:
+            return cursor.images(run)
+        finally:
+            self._idle.append(cursor)
+
+
+class _Cursor:
+    """One open copy of the file, with a single-threaded decoder."""
+
+    def __init__(self, probe: Probe, timeline: Timeline, geometry: Geometry) -> None:
+        self._probe = probe
+        self._timeline = timeline
+        self._geometry = geometry
+        self._index_of = timeline.index_of
+        self._reformatter = VideoReformatter()
+        # About half of H.264's frames are referred to by no other, and need decoding only if they are wanted.
+        self._skips = probe.codec == "h264" and not probe.interlaced
+        self._container, self._stream = open_video(probe.path, strict=self._skips)
+
+    def close(self) -> None:
+        self._container.close()
+
+    def images(self, run: list[int]) -> list[Image.Image]:
         keyframe = int(self._timeline.keyframe_of[run].min())
         images = self._decode(keyframe, run)
         if images is None and self._skips:
