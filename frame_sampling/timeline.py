@@ -64,6 +64,7 @@ class _Packets:
     numbers: array[int] = field(default_factory=lambda: array("i"))
     stamps: array[int] = field(default_factory=lambda: array("q"))
     keyframe_of: array[int] = field(default_factory=lambda: array("i"))
+    edited_out: list[int] = field(default_factory=list)
     picture_end: float = -math.inf
     sound_end: float = -math.inf
     settled: float = -math.inf
@@ -92,6 +93,10 @@ def read_timeline(probe: Probe) -> Timeline:
         if _stamps_may_mislead(probe, stream, stamps):
             order = np.searchsorted(numbers, _shown_packets(probe, packets))
         shown = np.sort(stamps[order])
+        if any(shown[0] < stamp < shown[-1] for stamp in packets.edited_out):
+            raise FrameError(
+                f"{probe.path}: its edit list joins several pieces, which FFmpeg mistimes; export it again"
+            )
 
         tick = stream.time_base
         origin = _playback_origin(container, int(shown[0]) * tick) / tick
@@ -145,8 +150,11 @@ def _note(probe: Probe, found: _Packets, packet: Packet[Any]) -> None:
     decoded_at = stamp if packet.dts is None else min(stamp, packet.dts)
     if packet.is_keyframe:
         found.keyframes.append(Keyframe(number, stamp, packet.size, decoded_at))
-    if packet.is_discard or (probe.codec == "vp8" and not memoryview(packet)[0] & 0x10):
-        return  # Hidden by an edit list, or a VP8 reference picture without the show_frame bit.
+    if packet.is_discard:
+        found.edited_out.append(stamp)
+        return
+    if probe.codec == "vp8" and not memoryview(packet)[0] & 0x10:
+        return  # A reference picture, without the show_frame bit.
     if packet.is_keyframe and stamp < found.settled:
         raise FrameError(f"{probe.path}: its timestamps jump backwards, as in joined recordings; encode it again")
     keyframe = len(found.keyframes) - 1
@@ -215,5 +223,7 @@ def _last_before_a_hole(shown: NDArray[np.int64], settled: float) -> int | None:
     """A stream may stop before the B-frames that belong between its last few frames. It then ends at the hole."""
     gaps = np.diff(shown)
     body = int(np.searchsorted(shown[1:], settled, side="right"))
-    holes = np.flatnonzero(gaps[body:] > 1.5 * gaps[:body].max()) if body else ()
+    if body == 0:
+        return None
+    holes = np.flatnonzero(gaps[body:] > 1.5 * gaps[:body].max())
     return body + int(holes[0]) if len(holes) else None

@@ -1,6 +1,7 @@
 """Videos whose every frame shows its own number, with the truth about when and how each is shown."""
 
 import random
+import struct
 from bisect import bisect_right
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -107,6 +108,21 @@ def silence(container, seconds):
     frame = av.AudioFrame.from_ndarray(np.zeros((1, int(8000 * seconds)), np.float32), format="fltp", layout="mono")
     frame.sample_rate, frame.pts = 8000, 0
     return [*stream.encode(frame), *stream.encode(None)]
+
+
+def with_edits(video, pieces, path):
+    """A copy of the "plain" video whose edit list plays these (first frame, count) pieces."""
+    content = bytearray(video.path.read_bytes())
+    # Lengths are in milliseconds, and starts in ticks of 512 a frame after a delay of two frames.
+    entries = b"".join(struct.pack(">III", 40 * count, 512 * (first + 2), 1 << 16) for first, count in pieces)
+    box = struct.pack(">I4sII", 16 + len(entries), b"elst", 0, len(pieces)) + entries
+    start = content.rindex(b"elst") - 4
+    (length,) = struct.unpack_from(">I", content, start)
+    for parent in (content.rindex(name, 0, start) - 4 for name in (b"moov", b"trak", b"edts")):
+        struct.pack_into(">I", content, parent, struct.unpack_from(">I", content, parent)[0] + len(box) - length)
+    content[start : start + length] = box
+    path.write_bytes(content)
+    return path
 
 
 def x264(parameters):
