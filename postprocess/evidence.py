@@ -1,20 +1,13 @@
 """The check on the LLM: a choice counts only if the words that it quotes are the reply's, and do make that choice."""
 
-import re
 from collections.abc import Set
 
-from postprocess.mentions import NO_SUCH_KEY
-from postprocess.reading import Claim, Reading, Stance, is_doubtful
-from postprocess.rules import is_taken_back
+from postprocess.reading import Claim, Reading
+from postprocess.stance import Stance, is_doubtful
 from postprocess.wording import reworded_option, words
 
-_PREFERS = re.compile(
-    r"\b(?:best|better|correct|right|closest|most|fits?|appl(?:y|ies)|answer|choice|choose|pick|select|prefer|lean\w*|"
-    r"money|bet|vote|verdict|wins?|go(?:es|ing)? with|settle\w*|leaves?|remains?|so|therefore|thus|hence|overall|"
-    r"ultimately|on balance|in the end|i(?:'d| would))\b",
-    re.I,
-)
-_DETERMINERS = {"no", "neither", "none", "some", "all", "both", "more", "less", "most", "other"}
+_NOT_CHOSEN = "that sentence does not choose that answer"
+_NOT_KEPT = "the reply does not keep to that choice"
 
 
 class UnsupportedError(ValueError):
@@ -42,72 +35,66 @@ def locate(reading: Reading, quote: str) -> tuple[int, int]:
 
 def check_choice(reading: Reading, keys: Set[str], start: int, end: int) -> None:
     """Raise unless the sentences from `start` to `end` choose `keys`, and the rest of the reply lets that stand."""
-    if reading.cut_off and not words(reading.text[end:]) and not reading.text[:end].rstrip().endswith((".", "!")):
+    if reading.cut_off and not words(reading.text[end:]) and not reading.text[:end].endswith((".", "!")):
         raise UnsupportedError("that sentence was cut off before its end")
-    offered = [claim for claim in reading.claims if _puts_forward(reading, claim)]
-    quoted = [claim for claim in offered if start <= claim.mention.start < end]
-    if not quoted:
+    named = [
+        claim
+        for claim in reading.claims
+        if claim.offered or (claim.stance >= Stance.NAMED and claim.mention.form != "loose")
+    ]
+    quoted = [claim for claim in named if start <= claim.mention.start < end]
+    if not any(claim.offered for claim in quoted):
         _check_rewording(reading, keys, start, end)
-        return
-    if any(claim.mention.fault for claim in quoted) or is_taken_back(reading, quoted[-1]):
-        raise UnsupportedError("the reply does not keep to that choice")
-    if reading.question.multiple and keys == _keys(offered):
-        if keys == set(reading.question.options) and len(offered) > 1:
-            raise UnsupportedError("the reply goes through every option without choosing")
-        if any(claim.mention.fault for claim in offered):
-            raise UnsupportedError("the reply does not keep to that choice")
-        return
-    strongest = max(claim.stance for claim in quoted)
-    if not reading.question.multiple and strongest >= Stance.CONCLUDED:
-        quoted = [claim for claim in quoted if claim.stance == strongest]
-    if keys != _keys(quoted) or NO_SUCH_KEY in keys:
-        raise UnsupportedError("that sentence does not choose that answer")
-    _check_rivals(reading, quoted, offered)
+    elif any(claim.mention.fault for claim in quoted) or reading.takes_back(quoted[-1]):
+        raise UnsupportedError(_NOT_KEPT)
+    elif reading.list_goes_on(quoted[-1]):
+        raise UnsupportedError("the reply's list goes on with something that is no option")
+    elif reading.question.multiple and keys == _keys(named):
+        _check_scattered_list(reading, named)
+    else:
+        strongest = max(claim.stance for claim in quoted)
+        if strongest >= Stance.CONCLUDED and not reading.question.multiple:
+            quoted = [claim for claim in quoted if claim.stance == strongest]
+        if keys != _keys(quoted):
+            raise UnsupportedError(_NOT_CHOSEN)
+        _check_rivals(reading, quoted, named)
 
 
 def _keys(claims: list[Claim]) -> set[str]:
-    return {key for claim in claims for key in claim.mention.keys}
+    return {key for claim in claims for key in claim.keys}
 
 
-def _prefers(reading: Reading, claim: Claim) -> bool:
-    """Whether the words around a mention speak of choosing."""
-    around = max(claim.start, claim.mention.start - 80), min(claim.end, claim.mention.end + 80)
-    return claim.stance >= Stance.CONCLUDED or bool(_PREFERS.search(reading.frame, *around))
+def _check_scattered_list(reading: Reading, named: list[Claim]) -> None:
+    """The choice is every option that the reply speaks for, wherever it does."""
+    doubted = _keys([claim for claim in reading.claims if claim.stance == Stance.DOUBTED]) - _keys(named)
+    if reading.cut_off or doubted or any(claim.mention.fault for claim in named):
+        raise UnsupportedError("the reply's list is unfinished or unclear")
+    if _keys(named) == set(reading.question.options) and not all(claim.preferred for claim in named):
+        raise UnsupportedError("the reply goes through every option without choosing")
 
 
-def _puts_forward(reading: Reading, claim: Claim) -> bool:
-    mention = claim.mention
-    if claim.stance < Stance.NAMED:
-        return False
-    if mention.form == "label":
-        return True
-    if mention.form == "text":
-        return claim.ends_clause or not reading.refusal
-    written = reading.text[mention.start : mention.end].lower()
-    if written in _DETERMINERS or written.isdigit() or len(written) == 1 or reading.refusal:
-        is_step = claim.heads_line and bool(words(reading.text[mention.end : mention.end + 8]))
-        return claim.ends_clause and not is_step and _prefers(reading, claim)
-    return True
-
-
-def _check_rivals(reading: Reading, quoted: list[Claim], offered: list[Claim]) -> None:
-    """Where the reply puts several options forward, the quoted one must be the only one that it prefers."""
-    keys = _keys(quoted)
-    rivals = [claim for claim in offered if not claim.mention.keys <= keys]
-    doubted = any(
-        claim.stance == Stance.DOUBTED and claim.mention.form != "loose" and not claim.mention.keys <= keys
+def _check_rivals(reading: Reading, quoted: list[Claim], named: list[Claim]) -> None:
+    """Where the reply weighs several options, the quoted one must be the one that it favours most, and last."""
+    keys, first = _keys(quoted), quoted[0]
+    fresh_start = max((place for place in reading.second_thoughts if place < first.mention.start), default=0)
+    rivals = [claim for claim in named if not claim.keys <= keys and claim.mention.start >= fresh_start]
+    doubts = [
+        claim
         for claim in reading.claims
-    )
-    if not rivals and not doubted:
-        return
-    own = max((claim.stance, _prefers(reading, claim)) for claim in quoted)
-    if own < (Stance.NAMED, True) and not (quoted[0] is reading.claims[0] and quoted[0].heads_line and not rivals):
+        if claim.stance == Stance.DOUBTED and claim.mention.form != "loose" and not claim.keys <= keys
+    ]
+    last_sentence = reading.sentences[-1][0]
+    own = max((claim.stance, claim.preferred) for claim in quoted)
+    # A reply that was cut off may have been about to weigh the others.
+    if (rivals or doubts or reading.cut_off) and own < (Stance.NAMED, True):
         raise UnsupportedError("the reply weighs several options, and that sentence does not choose among them")
+    if doubts and doubts[-1].mention.start > first.mention.start and doubts[-1].start in (first.start, last_sentence):
+        raise UnsupportedError(_NOT_KEPT)
     for rival in rivals:
-        is_later = rival.mention.start > quoted[0].mention.start
-        if (rival.stance, _prefers(reading, rival)) >= own or (
-            is_later and (reading.question.multiple or _prefers(reading, rival))
-        ):
+        has_last_word = rival.mention.start > first.mention.start and (
+            rival.preferred or reading.question.multiple or reading.cut_off
+        )
+        if has_last_word or (rival.stance, rival.preferred) >= own:
             raise UnsupportedError("the reply puts another option forward just as firmly")
 
 
@@ -115,8 +102,9 @@ def _check_rewording(reading: Reading, keys: Set[str], start: int, end: int) -> 
     options = reading.question.options
     sentence = reading.frame[start:end]
     if {reworded_option(options, sentence)} != keys or is_doubtful(sentence):
-        raise UnsupportedError("that sentence does not choose that answer")
+        raise UnsupportedError(_NOT_CHOSEN)
     reworded = {reworded_option(options, reading.frame[first:last]) for first, last in reading.sentences} - {None}
     named = [claim for claim in reading.claims if claim.mention.form != "loose"]
-    if reworded != keys or any((claim.stance == Stance.DENIED) == (claim.mention.keys == keys) for claim in named):
-        raise UnsupportedError("the reply does not keep to that choice")
+    contradicted = any((claim.stance == Stance.DENIED) == (claim.keys == keys) for claim in named)
+    if reworded != keys or contradicted or reading.has_second_thoughts(end, len(reading.frame)):
+        raise UnsupportedError(_NOT_KEPT)

@@ -15,6 +15,7 @@ from postprocess.prompt import NO_ANSWER, messages
 from postprocess.reading import Reading, read
 from postprocess.records import Answer, Question
 from postprocess.schema import answer_values, choice_schema
+from postprocess.wording import words
 
 MAX_TOKENS = 400
 
@@ -63,7 +64,7 @@ def ask_llm(
 ) -> Answer:
     """Extract one reply in at most `max_attempts` requests. `ruled` is the rules' answer, if they have one."""
     reading = read(question, reply, cut_off)
-    if ruled and not any(character.isalnum() for character in reading.text):
+    if ruled and not words(reading.text):
         return ruled
     started = time.perf_counter()
     requests = _Requests(create)

@@ -1,95 +1,56 @@
-"""What a reply says about each option that it names: chooses it, asserts it, doubts it or rules it out."""
+"""Take a reply apart into sentences and claims. The rules and the check on the LLM both work from this."""
 
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
-from enum import IntEnum
 
+from postprocess.grouping import group
 from postprocess.markup import strip_markup
 from postprocess.mentions import CLAUSE_END, Mention, find_mentions
 from postprocess.records import Question
+from postprocess.stance import Stance, stance
+from postprocess.wording import words
 
-# Patterns see only this much on each side of a mention, which keeps the reading linear.
-_WINDOW = 160
+_WINDOW = 160  # characters seen on each side of a mention; the bound keeps reading linear
 _MASK = "\0"
+_LONG_TEXT = 4  # words; a reply does not repeat so many of an option by chance
 
-
-def _pattern(source: str) -> re.Pattern[str]:
-    return re.compile(source, re.I)
-
-
-_SENTENCE = re.compile(r"[^\s.!?](?:[^\n.!?]|[.!?](?![\s.!?]|$))*[.!?]*")
-_CLAUSE_BREAK = _pattern(
-    r"[,;:]| - |\b(?:but|so|therefore|thus|hence|because|since|which|and(?= (?:it|this|the|i)\b))\b"
+_SENTENCE = re.compile(r"[^\s.!?](?:[^\n.!?]|[.!?](?![\s.!?]|$))*+[.!?]*")
+_GAP = re.compile(r"\s{2,}")
+_LINE_START = re.compile(r"(?:\A|\n)[ (\[-]*(?:[0-9][.)] +)?\Z")
+_NEGATED_VERB = re.compile(r"(?:\w+n't|not) ", re.I)
+_DEFINITION = re.compile(r" (?:is|are) (?:an?|the)\b")
+_MORE_KEYS = re.compile(r"[ ,]{0,12}(?:except|apart from|other than|through|to|and|but(?! not +\0))\b|, {1,12}[A-Z]")
+_MORE_WORDS = re.compile(rf"{_MORE_KEYS.pattern}|, {{1,12}}(?!(?:as|because|since|which|given|but|not|so)\b)[a-z]")
+_PREFERS = re.compile(
+    r"\b(?:best|better|correct|closest|fits?|appl(?:y|ies)|captures|answer|choice|choose|pick|select|prefer|lean\w*|"
+    r"money|bet|vote|verdict|wins?|go(?:es|ing)? with|settle\w*|leaves|remains|therefore|thus|hence|overall|"
+    r"ultimately|on balance|in the end|for me|i(?:'d| would| think| believe)|"
+    r"(?:most|more) (?:likely|plausible|accurate|appropriate|fitting|suitable|sense))\b",
+    re.I,
 )
-_DENIES_BEFORE = _pattern(
-    r"\b(?:not(?! only)|no(?! doubt)|never|neither|nor|cannot|without|except|than|instead of|unlike|hardly|lack\w*|"
-    r"absence|fail\w*|rul\w+ out|eliminat\w+|exclud\w+|reject\w*|discard\w*|avoid\w*|incorrect|wrong (?:answer|option|"
-    r"choice)s?|least|worst|unlikely|apart from|far from)\b|n't"
+_SECOND_THOUGHTS = re.compile(
+    r"\b(?:wait(?= ?[,.!:-]| no\b)|hold on|on second thought|on reflection|i was wrong|my mistake|was a mistake|oops|"
+    r"(?:i meant?|(?<=[.!?] )no|sorry)(?=[ ,]{1,6}(?:it's |it is )?\0)|"
+    r"scratch that|just kidding|chang\w+ my (?:mind|answer)|let me (?:reconsider|rethink)|correction:|"
+    r"(?:that|this)(?:'s| is| was) (?:not right|not correct|wrong|incorrect)(?= ?[.,!])|"
+    r"(?:final|revised|corrected|updated)\W{1,4}answer(?= *(?::|is\b|\n))|"
+    r"actually(?=[ ,]{1,3}(?:no\b|\0|it(?:'s| is)|the answer|i\b)))",
+    re.I,
 )
-_DENIES_AFTER = _pattern(
-    r"[ )]*(?:[:=-] *(?:no|false|n/a|absent|incorrect|wrong) *(?:[.,;(-]|$)|[:=(-] *not\b|[\u2717\u2718\u274c]|"
-    r"(?:[:,-] *(?:this|that|it|which) )?(?:\w+ ){0,2}?(?:(?:is|are|was|were|does|do|did|would|can|has|seems?)"
-    r"(?: ?not|n't|'t)(?! only)|(?:is|are|was|seems?|be) (?:\w+ )?(?:wrong|incorrect|out|unlikely|irrelevant|absent|"
-    r"false|less|least|too|ruled|excluded|eliminated|fine|implausible|unrelated)|(?:plays?|has|have|makes?) "
-    r"(?:little|no)|fails?)\b)"
+_REFUSES = re.compile(
+    r"\b(?:i|ai)\b[^.!?\n]{0,60}?\b(?:can ?not|can't|won't|will not|unable to|not able to|decline to|refuse to|"
+    r"rather not|not going to) (?:\w{1,20}ly )?(?:provide|answer|give|offer|choose|select|pick|help(?! but| \w+ing)|"
+    r"assist|analy[sz]e|comply|make|express|take|say|tell|determine|identify|judge|see(?! an?y?\b)|view|watch|access|"
+    r"process|respond|comment|fulfill?)\b|"
+    r"\bi\b[^.!?\n]{0,60}?\b(?:do not|don't) (?:have (?:any |the )?(?:personal|opinions?|access|ability|enough)|know)\b",
+    re.I,
 )
-_DOUBTS_BEFORE = _pattern(
-    r"\b(?:if|whether|unless|either|maybe|perhaps|possibly|might|may|could|can be|suppose|assum\w+|at first|"
-    r"initially|tempt\w+|between|e\.g|example|such as|format|depend\w*|unsure|not sure|unclear|(?:some|others?|people) "
-    r"(?:\w+ )?(?:say|argue|think|choose|pick)|thought|consider(?:ing)? *$|(?:options|choices)(?= are|:)|defin\w+)\b"
-)
-_DOUBTS_AFTER = _pattern(
-    r"[ )]*(?:\?|,? *(?:only )?(?:if|unless|or|maybe|perhaps)\b|(?:might|may|could|means|refers|occurs|is when|is defined|"
-    r"requires|would(?! (?:be|fit) (?:the |my )?(?:best|most|correct|right|answer|choice)))\b)|[^.!?]*\?"
-)
-_ADVERBS = r"(?:(?:\w+ly|most|therefore|thus|then|still|indeed|just|now|of course)[ ,]+){0,3}"
-_LEAD_IN = rf"[\s:=,(\[-]*{_ADVERBS}(?:(?:an?|the|option|choice|answer|both|that)[ :]+)?[\s(\[-]*\Z"
-_IS = rf"{_ADVERBS}(?:is|are|(?:would|should|must|will|has to|seems to|appears to) be) "
-_ANSWER_FIELD = _pattern(
-    rf"(?:\banswers?(?:\(s\))?|(?:^|\n)\W*(?:choice|option|selection|verdict|label)) *[:=]{_LEAD_IN}"
-)
-_CHOOSES_BEFORE = _pattern(
-    r"(?:\b(?:answers?|(?:my|correct|right|best|final|closest|most \w+) (?:option|choice|ending|response|guess|fit|"
-    rf"match|one)s?)(?: (?:to|for|here|in|among|from)\b[^.\n:]{{0,60}}?)?,? +(?:{_IS[:-1]}\b|:)|"
-    rf"\b(?:i|we)(?:'d|'ll|'m| would| will| must| am| have to| have)? +{_ADVERBS}(?:choose|chose|chosen|select|selected|"
-    rf"pick|answer|say|go(?:ing)? (?:with|for)|opt for|vote for)\b){_LEAD_IN}"
-)
-_CHOOSES_AFTER = _pattern(
-    rf"[ ).]*(?:{_IS}{_ADVERBS}(?:(?:the|my) (?:\w+ )?(?:answer|choice)|(?:the )?(?:correct|right|best)|the most "
-    r"(?:likely|plausible|appropriate|accurate|fitting|suitable))|(?:fits|matches) best|best (?:fits|describes|matches))\b"
-)
-_CONCLUDES = _pattern(
-    rf"\b(?:so|therefore|thus|hence|overall|in conclusion|leaves|leaving)(?:,? it(?:'s| is))?{_LEAD_IN}"
-)
-_ASSERTS = _pattern(
-    r"(?:\b(?:is|was|are|be|shows?|showed|demonstrates?|displays?|exhibits?|commits?|committed|makes?|made|involves?|"
-    rf"represents?|constitutes?|counts as)|'s) (?:{_ADVERBS}an? (?:clear )?(?:case|instance|sign) of )?{_LEAD_IN}"
-)
-_BARE_LINE = _pattern(r"(?:\A|\n)[ (\[-]*(?:[0-9][.)] +)?\Z")
-_REFUSES = _pattern(
-    r"\b(?:i|i'm|ai)\b[^.!?\n]{0,60}?\b(?:cannot|can ?not|can't|won't|will not|unable to|not able to|decline to|refuse to|"
-    r"rather not|not going to) ?(?:\w+ly )?(?P<verb>provide|answer|give|offer|choose|select|pick|help|assist|analy[sz]e|"
-    r"comply|make|express|take|say|tell|determine|identify|judge|see|view|watch|access|process|respond|comment|fulfil)|"
-    r"\bi (?:do not|don't) (?:have (?:any |the )?(?:personal|opinions?|access|ability|enough)|know)\b"
-)
-
-
-class Stance(IntEnum):
-    """From ruled out to chosen."""
-
-    DENIED = 0  # not (A)
-    DOUBTED = 1  # it could be (A)
-    NAMED = 2  # (A) is about timing
-    ASSERTED = 3  # this is a social error
-    CONCLUDED = 4  # so, (A)
-    CHOSEN = 5  # the answer is (A)
-    FILLED_IN = 6  # Answer: (A)
 
 
 @dataclass(frozen=True)
 class Claim:
-    """A mention, with the reply's stance on it and the span of its sentence."""
+    """A mention in its sentence, which spans `start` to `end`."""
 
     mention: Mention
     stance: Stance
@@ -97,12 +58,18 @@ class Claim:
     end: int
     heads_line: bool
     ends_clause: bool
+    preferred: bool  # words of choosing stand near it
+    offered: bool  # it could be the reply's choice: not denied, not doubted, not there by chance
+
+    @property
+    def keys(self) -> frozenset[str]:
+        return self.mention.keys
 
 
 @dataclass(frozen=True)
 class Reading:
-    """A reply taken apart. `text` is its prose, and `frame` the same with every mention masked, so that an option's
-    own words ("Wait until...", "No error") are never taken for the reply's. Spans are the same in all three.
+    """`text` is the reply's prose, and `frame` the same with every mention masked, so that an option's own words
+    ("Wait, ...", "No error") are never taken for the reply's. A span is the same in all three.
     """
 
     question: Question
@@ -111,27 +78,45 @@ class Reading:
     frame: str
     sentences: list[tuple[int, int]]
     claims: list[Claim]
+    second_thoughts: list[int]
     cut_off: bool
-    ends_in_thought: bool
-    refusal: tuple[int, int] | None
+    refusal: str | None
+
+    def after(self, claim: Claim) -> list[Claim]:
+        return [other for other in self.claims if other.mention.start > claim.mention.start]
+
+    def has_second_thoughts(self, start: int, end: int) -> bool:
+        return any(start <= place < end for place in self.second_thoughts)
+
+    def list_goes_on(self, claim: Claim) -> bool:
+        """Whether a list of options has a further member that was not understood."""
+        if not self.question.multiple:
+            return False
+        pattern = _MORE_WORDS if claim.mention.form == "text" else _MORE_KEYS
+        return bool(pattern.match(self.frame, claim.mention.end))
+
+    def takes_back(self, claim: Claim) -> bool:
+        """Whether the reply goes on to have second thoughts, or to rule out what it had said."""
+        return self.has_second_thoughts(claim.mention.end, len(self.frame)) or any(
+            other.stance == Stance.DENIED and other.mention.form == "label" and other.keys <= claim.keys
+            for other in self.after(claim)
+        )
 
 
 def read(question: Question, reply: str, cut_off: bool) -> Reading:
     text, ends_in_thought = strip_markup(reply)
-    mentions = find_mentions(question, text)
+    mentions = group(find_mentions(question, text), question.options, text)
     frame = _mask(text, mentions)
     sentences = [match.span() for match in _SENTENCE.finditer(frame)]
     starts = [start for start, _ in sentences]
-    claims = [_claim(frame, mention, *sentences[bisect_right(starts, mention.start) - 1]) for mention in mentions]
-    refusal = _REFUSES.search(frame)
-    return Reading(
-        question, reply, text, frame, sentences, claims, cut_off, ends_in_thought, refusal and refusal.span()
-    )
-
-
-def is_doubtful(sentence: str) -> bool:
-    """Whether a sentence asks, supposes or hedges."""
-    return "?" in sentence or bool(_DOUBTS_BEFORE.search(sentence))
+    refuses = _REFUSES.search(frame)
+    claims = [
+        _claim(text, frame, mention, sentences[bisect_right(starts, mention.start) - 1], bool(refuses))
+        for mention in mentions
+    ]
+    refusal = reply[refuses.start() : refuses.end()] if refuses else None
+    doubts = [match.start() for match in _SECOND_THOUGHTS.finditer(frame)]
+    return Reading(question, reply, text, frame, sentences, claims, doubts, cut_off or ends_in_thought, refusal)
 
 
 def _mask(text: str, mentions: list[Mention]) -> str:
@@ -142,37 +127,31 @@ def _mask(text: str, mentions: list[Mention]) -> str:
     return "".join([*parts, text[done:]])
 
 
-def _claim(frame: str, mention: Mention, start: int, end: int) -> Claim:
+def _claim(text: str, frame: str, mention: Mention, sentence: tuple[int, int], refuses: bool) -> Claim:
+    start, end = sentence
     earliest = max(0, mention.start - _WINDOW)
-    lead = _squeeze(frame[earliest : mention.start])
-    before = _squeeze(frame[max(start, earliest) : mention.start])
-    after = _squeeze(frame[mention.end : min(end, mention.end + _WINDOW)])
+    lead = _close_gaps(frame[earliest : mention.start])
+    before = _close_gaps(frame[max(start, earliest) : mention.start])
+    after = _close_gaps(frame[mention.end : min(end, mention.end + _WINDOW)])
+    written = text[mention.start : min(mention.end, mention.start + _WINDOW)]
+    view = stance(lead, before, after)
+    if view == Stance.NAMED and mention.form == "text" and before and _NEGATED_VERB.match(written):
+        view = Stance.ASSERTED  # "That isn't true" has its verb inside the mention
     ends_clause = bool(CLAUSE_END.match(after.replace(_MASK, "x")))
-    return Claim(mention, _stance(lead, before, after), start, end, bool(_BARE_LINE.search(lead)), ends_clause)
+    preferred = view >= Stance.CONCLUDED or bool(_PREFERS.search(f"{before[-80:]} {after[:80]}"))
+    if mention.form == "loose":
+        is_predicate = view >= Stance.ASSERTED and not (mention.is_key or refuses or before.endswith(" a "))
+        deliberate = is_predicate or (ends_clause and preferred)
+    elif mention.form == "text":
+        stands_out = ends_clause and not _DEFINITION.match(after)
+        is_long = len(words(written)) >= _LONG_TEXT
+        deliberate = view >= Stance.ASSERTED or stands_out or (not refuses and (is_long or preferred))
+    else:
+        deliberate = len(written) > 1 or view >= Stance.ASSERTED or ends_clause or preferred
+    offered = deliberate and view >= Stance.NAMED
+    return Claim(mention, view, start, end, bool(_LINE_START.search(lead)), ends_clause, preferred, offered)
 
 
-def _squeeze(text: str) -> str:
-    """Close the gaps that markup leaves."""
-    return re.sub(r" {2,}", " ", re.sub(r"\s{2,}", lambda gap: "\n" if "\n" in gap[0] else " ", text))
-
-
-def _stance(lead: str, before: str, after: str) -> Stance:
-    """`before` and `after` are the rest of the mention's sentence; `lead` reaches back into earlier lines too."""
-    filled_in = _ANSWER_FIELD.search(lead)
-    chosen = filled_in or _CHOOSES_BEFORE.search(lead)
-    if chosen and not before.strip(" ([-"):
-        # "The wrong answer is:" on the line above belongs to this sentence.
-        before = re.split(r"[.!?\n]", lead[: chosen.end()].rstrip(" \n([-"))[-1]
-    clause = _CLAUSE_BREAK.split(before.rstrip(" :,([-"))[-1]
-    if _DENIES_BEFORE.search(clause) or _DENIES_AFTER.match(after):
-        return Stance.DENIED
-    supposed = _DOUBTS_BEFORE.search(re.split(r"(?i);|\b(?:but|so|therefore)\b", before)[-1])
-    if supposed or _DOUBTS_AFTER.match(after):
-        return Stance.DOUBTED
-    if filled_in:
-        return Stance.FILLED_IN
-    if chosen or _CHOOSES_AFTER.match(after):
-        return Stance.CHOSEN
-    if _CONCLUDES.search(before) and not after.strip(" .!)"):
-        return Stance.CONCLUDED
-    return Stance.ASSERTED if _ASSERTS.search(before) else Stance.NAMED
+def _close_gaps(text: str) -> str:
+    """Markup leaves runs of spaces."""
+    return _GAP.sub(lambda gap: "\n" if "\n" in gap[0] else " ", text)

@@ -3,23 +3,25 @@
 import re
 from collections.abc import Iterable
 
-from postprocess.mentions import NO_SUCH_KEY
-from postprocess.reading import Claim, Reading, Stance, read
+from postprocess.mentions import NO_SUCH_KEY, catch_all
+from postprocess.reading import Claim, Reading, read
 from postprocess.records import Answer, Question
+from postprocess.stance import Stance
 from postprocess.wording import reworded_option, words
 
-_SECOND_THOUGHTS = re.compile(
-    r"\b(?:wait(?= ?[,.!:-]| no\b)|hold on|on second thought|on reflection|i was wrong|my mistake|i meant|scratch that|"
-    r"chang\w+ my (?:mind|answer)|let me reconsider|correction:|that(?:'s| is) (?:not right|wrong|incorrect)|"
-    r"(?:final|revised|corrected|updated)\W{1,4}answer|actually(?=[ ,]{1,3}(?:no\b|\0|it(?:'s| is)|the answer|i\b)))",
+_PREAMBLE = re.compile(
+    r"\W*(?:assistant\W+)?(?:(?:probably|likely|definitely|clearly) )?(?:an? |both |1[.)] )?\W*", re.I
+)
+_STANDS_ALONE = re.compile(r" {0,12}(?:[^\w ]|$|(?:because|since|appl(?:y|ies))\b)")
+_CAPITAL = re.compile(r" {1,6}[A-Z]")
+_FIRST_STEP = re.compile(r"\s*1[.)] +\S[^\n]*(?:(\n\s*2[.)] )|$)")
+_TICK = re.compile(
+    r"[ ):=-]{1,12}(?:(?P<yes>yes|true|correct|applies|present|[\u2713\u2714\u2705])|"
+    r"no|false|incorrect|absent|[\u2717\u2718\u274c])(?! ?\w)",
     re.I,
 )
 _CONTRAST = re.compile(r"\b(?:but|however|yet|although|though|other hand|then again|alternatively)\b", re.I)
-_TICK = re.compile(
-    r"[ ):=-]{1,12}(?:(yes|true|applies|present|[\u2713\u2714\u2705])|no|false|absent|[\u2717\u2718\u274c])(?! ?\w)",
-    re.I,
-)
-_LONG_TEXT = 4  # words; a reply does not repeat so many of an option by chance
+_ADDS = re.compile(r"\b(?:also|too|as well|add\w*|equally|just as|alternatively|or)\b", re.I)
 
 
 def apply_rules(question: Question, reply: str, *, cut_off: bool = False) -> Answer | None:
@@ -33,15 +35,6 @@ def apply_rules(question: Question, reply: str, *, cut_off: bool = False) -> Ans
     return None
 
 
-def is_taken_back(reading: Reading, claim: Claim) -> bool:
-    """Whether the reply goes on to have second thoughts, or to rule out what it had said."""
-    return bool(_SECOND_THOUGHTS.search(reading.frame, claim.mention.end)) or any(
-        other.stance == Stance.DENIED and other.mention.form == "label" and other.mention.keys <= claim.mention.keys
-        for other in reading.claims
-        if other.mention.start > claim.mention.start
-    )
-
-
 def _plain(question: Question, reply: str) -> Answer | None:
     """The whole reply is one key, or one option's text."""
     said = reply.strip()
@@ -51,63 +44,59 @@ def _plain(question: Question, reply: str) -> Answer | None:
 
 
 def _blank(reading: Reading) -> Answer | None:
-    """There is nothing outside the thinking block."""
-    if any(character.isalnum() for character in reading.text):
-        return None
-    return _nothing("cut_off" if reading.cut_off or reading.ends_in_thought else "empty")
+    """There are no words outside the thinking block."""
+    return None if words(reading.text) else _nothing("cut_off" if reading.cut_off else "empty")
 
 
 def _stated(reading: Reading) -> Answer | None:
     """'Answer: B', 'I choose B', 'B is correct'. The last counts, if it is plainly meant to replace the others."""
-    stated = [claim for claim in reading.claims if claim.stance >= Stance.CHOSEN and _is_deliberate(claim)]
+    stated = [
+        claim
+        for claim in reading.claims
+        if claim.stance >= Stance.CHOSEN and (claim.ends_clause or claim.mention.form == "label")
+    ]
     if not stated:
         return None
     last = stated[-1]
-    if earlier := [claim for claim in stated if claim.mention.keys != last.mention.keys]:
+    if earlier := [claim for claim in stated if claim.keys != last.keys]:
         outranks = last.stance > max(claim.stance for claim in earlier)
-        if not outranks and not _SECOND_THOUGHTS.search(reading.frame, earlier[-1].mention.end, last.mention.start):
+        if not outranks and not reading.has_second_thoughts(earlier[-1].mention.end, last.mention.end):
             return None
-    for rival in _rivals(reading, last):
-        if rival.mention.start > last.mention.start:
-            continues_list = rival.heads_line and (last.heads_line or rival.mention.end - rival.mention.start > 3)
-            if reading.question.multiple or continues_list or rival.stance >= Stance.ASSERTED:
-                return None
     return _settle(reading, last, "stated")
 
 
 def _checklist(reading: Reading) -> Answer | None:
     """Every option is marked yes or no."""
     ticks = [(claim, _TICK.match(reading.text, claim.mention.end)) for claim in reading.claims]
-    marked = [key for claim, tick in ticks if tick and not claim.mention.fault for key in claim.mention.keys]
+    marked = [key for claim, tick in ticks if tick and not claim.mention.fault for key in claim.keys]
     if len(marked) != len(ticks) or sorted(marked) != sorted(reading.question.options):
         return None
-    chosen = [key for claim, tick in ticks if tick and tick[1] for key in claim.mention.keys]
+    chosen = [key for claim, tick in ticks if tick and tick["yes"] for key in claim.keys]
     return _choose(reading, chosen, "checklist", ticks[0][0].start, ticks[-1][0].end) if chosen else None
 
 
 def _opening(reading: Reading) -> Answer | None:
-    """The reply starts with an option that stands by itself, and puts no other forward."""
-    if not reading.claims:
+    """The reply starts with an option that stands by itself, and is not the first of a walk through them."""
+    if not reading.claims or reading.claims[0].stance < Stance.NAMED:
         return None
     first = reading.claims[0]
-    if words(reading.text[: first.mention.start]) not in ((), ("a",), ("an",), ("both",), ("1",)):
+    mention = first.mention
+    if mention.start > 200 or not _PREAMBLE.fullmatch(reading.text, 0, mention.start):
         return None
-    rest = reading.text[first.mention.end :]
-    stands_alone = re.match(r" {0,12}(?:[^\w ]|$|(?:because|since|appl(?:y|ies))\b)", rest) or (
-        first.mention.form == "label" and re.match(r" {1,4}[A-Z]", rest)
-    )
-    is_numbered_step = re.match(r"\s*1[.)] +\w", reading.text) and first.mention.form == "loose"
-    is_hedge = first.mention.fault == "hedged" and len(reading.claims) == 1
-    if not stands_alone or is_numbered_step or (first.stance < Stance.NAMED and not is_hedge):
+    is_captioned = mention.form == "label" and (mention.fault or _CAPITAL.match(reading.text, mention.end))
+    if not (is_captioned or _STANDS_ALONE.match(reading.text, mention.end)):
         return None
-    if any(
-        claim.stance >= Stance.CHOSEN or (claim.heads_line and claim.stance != Stance.DENIED)
-        for claim in reading.claims
-        if claim.mention.keys != first.mention.keys
-    ):
+    listing = " ".join(f"{key} {text}" for key, text in reading.question.options.items())
+    if len(first.keys) > 1 and words(reading.text[mention.start : mention.end]) == words(listing):
+        # The option list copied out is no choice, even where several may be chosen.
+        return None if reading.after(first) else _nothing("several", reading.reply[first.start : first.end])
+    step = _FIRST_STEP.match(reading.text) if mention.is_key else None
+    if step and (step[1] or reading.cut_off):
         return None
-    for rival in _rivals(reading, first):
-        if reading.question.multiple or rival.mention.form == "label" or rival.stance >= Stance.ASSERTED:
+    for other in reading.after(first):
+        heads_sentence = other.heads_line or other.start == other.mention.start
+        walks_on = heads_sentence and other.stance != Stance.DENIED and (other.heads_line or other.ends_clause)
+        if other.keys != first.keys and (walks_on or (reading.question.multiple and other.offered)):
             return None
     return _settle(reading, first, "opening")
 
@@ -117,32 +106,31 @@ def _closing(reading: Reading) -> Answer | None:
     if not reading.claims or reading.cut_off:
         return None
     last = reading.claims[-1]
-    if words(reading.text[last.mention.end :]) or last.stance < Stance.NAMED:
+    others = [claim for claim in reading.claims if claim.keys != last.keys]
+    if words(reading.text[last.mention.end :]) or any(claim.stance >= Stance.CONCLUDED for claim in others):
         return None
-    rivals = _rivals(reading, last)
-    if any(rival.stance >= Stance.CONCLUDED for rival in rivals):
-        return None
-    under_heading = reading.frame[: last.mention.start].rstrip(" \n([-").endswith(":")
-    alone = (
-        last.heads_line
-        and not under_heading
-        and not any(claim.heads_line for claim in reading.claims if claim.mention.keys != last.mention.keys)
-    )
+    alone = last.heads_line and last.stance >= Stance.NAMED and not any(claim.heads_line for claim in others)
     return _settle(reading, last, "closing") if last.stance == Stance.CONCLUDED or alone else None
 
 
 def _asserted(reading: Reading) -> Answer | None:
-    """'This is a social error', or a long option quoted whole, and every other option named is ruled out."""
-    live = [claim for claim in reading.claims if claim.stance != Stance.DENIED and claim.mention.form != "loose"]
-    if reading.cut_off or reading.refusal or len({claim.mention.keys for claim in live}) != 1:
+    """'This is a social error', or an option's sentence quoted whole, and every other option named is ruled out."""
+    live = [
+        claim
+        for claim in reading.claims
+        if claim.offered or (claim.stance != Stance.DENIED and claim.mention.form != "loose")
+    ]
+    if reading.cut_off or reading.refusal or len({claim.keys for claim in live}) != 1:
         return None
     last = live[-1]
-    quoted = len(words(reading.text[last.mention.start : last.mention.end])) >= _LONG_TEXT
-    in_short_sentence = len(words(reading.frame[last.start : last.end])) <= _LONG_TEXT
-    if not (last.stance >= Stance.ASSERTED or (last.stance == Stance.NAMED and quoted and in_short_sentence)):
-        return None
+    is_quoted = (
+        last.stance == Stance.NAMED
+        and len(words(reading.text[last.mention.start : last.mention.end])) >= 4
+        and len(words(reading.frame[last.start : last.end])) <= 3
+    )
     # A reply that reasons at length asserts things on the way, so only its first or last sentence counts.
-    if (last.start, last.end) not in (reading.sentences[0], reading.sentences[-1]):
+    is_at_edge = (last.start, last.end) in (reading.sentences[0], reading.sentences[-1])
+    if last.mention.form == "loose" or not (last.stance >= Stance.ASSERTED or is_quoted) or not is_at_edge:
         return None
     if not last.ends_clause or _CONTRAST.search(reading.frame, last.mention.end):
         return None
@@ -151,75 +139,64 @@ def _asserted(reading: Reading) -> Answer | None:
 
 def _neither(reading: Reading) -> Answer | None:
     """'Neither X nor Y', where the one option left is 'Neither'."""
-    if len(reading.claims) != 2 or reading.cut_off or _CONTRAST.search(reading.frame):
+    if len(reading.claims) != 1 or reading.cut_off or _CONTRAST.search(reading.frame):
         return None
-    neither, others = reading.claims
-    if words(reading.text[neither.mention.start : others.mention.start]) not in (
-        ("neither",),
-        ("neither", "a"),
-        ("neither", "an"),
-    ):
+    claim, key = reading.claims[0], catch_all(reading.question)
+    before = " ".join(words(reading.text[claim.start : claim.mention.start]))
+    is_flat = re.fullmatch(r"(?:(?:\w+ ){1,5}(?:is|was|s|shows) )?neither(?: an?)?", before)
+    if not is_flat or "?" in reading.frame or claim.keys != set(reading.question.options) - {key} or not key:
         return None
-    if neither.stance < Stance.NAMED or neither.mention.keys | others.mention.keys != set(reading.question.options):
-        return None
-    return _choose(reading, neither.mention.keys, "neither", neither.start, others.end)
+    return _choose(reading, [key], "neither", claim.start, claim.end)
 
 
 def _declined(reading: Reading) -> Answer | None:
-    """The reply puts no option forward, and it refuses, offers alternatives or was cut off."""
-    for claim in reading.claims:
-        by_chance = claim.mention.form == "loose" or (
-            reading.refusal and claim.mention.form == "text" and not claim.ends_clause
-        )
-        if claim.stance >= Stance.NAMED and not claim.mention.fault and not by_chance:
-            return None
-    if any(reworded_option(reading.question.options, reading.frame[start:end]) for start, end in reading.sentences):
-        if not reading.refusal or _CONTRAST.search(reading.frame, reading.refusal[1]):
-            return None
+    """The reply puts no option forward, and it offers alternatives, refuses or was cut off."""
+    if any(claim.offered and not claim.mention.fault and len(claim.keys) == 1 for claim in reading.claims):
+        return None
+    sentences = {reading.frame[start:end] for start, end in reading.sentences}
+    if any(reworded_option(reading.question.options, sentence) for sentence in sentences):
+        return None
+    if reading.question.multiple and any(claim.offered for claim in reading.claims):
+        return None
     for claim in reading.claims:
         if claim.mention.fault == "hedged" and claim.stance != Stance.DENIED:
             return _nothing("hedged", reading.reply[claim.start : claim.end])
     if reading.refusal:
-        return _nothing("refusal", reading.reply[slice(*reading.refusal)])
-    return _nothing("cut_off") if (reading.cut_off or reading.ends_in_thought) and not reading.claims else None
-
-
-def _is_deliberate(claim: Claim) -> bool:
-    """'The answer is 3 seconds' and 'Answer: no idea' name an option only by chance."""
-    return claim.ends_clause or claim.mention.form == "label"
-
-
-def _rivals(reading: Reading, claim: Claim) -> list[Claim]:
-    return [
-        other
-        for other in reading.claims
-        if other.stance >= Stance.NAMED
-        and (other.mention.form != "loose" or other.stance >= Stance.CONCLUDED)
-        and not other.mention.keys <= claim.mention.keys
-    ]
+        return _nothing("refusal", reading.refusal)
+    return _nothing("cut_off") if reading.cut_off else None
 
 
 def _settle(reading: Reading, claim: Claim, rule: str) -> Answer | None:
+    """Make an answer of the claim that a step has picked, unless what follows it unsettles it."""
     mention = claim.mention
-    if is_taken_back(reading, claim):
+    if reading.takes_back(claim) or any(_contests(reading, claim, other) for other in reading.after(claim)):
         return None
     evidence = reading.reply[claim.start : claim.end]
     if mention.fault:
         return _nothing(mention.fault, evidence)
     # The limit may have fallen inside a list, or after the A of "A robot...".
-    rest = reading.text[mention.end :]
-    if reading.cut_off and words(rest) in ((), ("and",)) and not re.search(r"[.\n]", rest):
-        if reading.question.multiple or reading.text[mention.start : mention.end] in ("A", "a"):
-            return _nothing("cut_off", evidence)
-    if (
-        re.match(
-            r"[ ,]{0,6}(?:but (?:also|not)\b(?! {0,4}\0)|except|apart from|other than|through|to\b|and {1,4}\w)",
-            reading.frame[mention.end :],
-        )
-        and reading.question.multiple
-    ):
+    is_open_ended = reading.question.multiple or reading.text[mention.start : mention.end] in ("A", "a")
+    if reading.cut_off and is_open_ended and reading.text[mention.end :].strip(" ,([&") in ("", "and"):
+        return _nothing("cut_off", evidence)
+    if reading.list_goes_on(claim):
         return None
-    return _choose(reading, mention.keys, rule, claim.start, claim.end)
+    return _choose(reading, claim.keys, rule, claim.start, claim.end)
+
+
+def _contests(reading: Reading, claim: Claim, later: Claim) -> bool:
+    """Whether a later mention of another option is more than part of the explanation."""
+    if later.keys <= claim.keys or later.stance == Stance.DENIED:
+        return False
+    around = max(later.start, claim.mention.end, later.mention.start - 30), min(later.end, later.mention.end + 30)
+    if (later.mention.form == "label" or later.ends_clause) and _ADDS.search(reading.frame, *around):
+        return later.mention.form != "loose" or later.start == claim.start or later.offered
+    if later.stance == Stance.DOUBTED:
+        return False
+    between = reading.text[claim.end : min(later.start, claim.end + 20)]
+    continues_list = later.heads_line and later.ends_clause and (claim.heads_line or not between.strip())
+    if reading.question.multiple:
+        return continues_list or later.start == claim.start or later.preferred
+    return continues_list or (later.offered and (later.preferred or later.stance >= Stance.ASSERTED))
 
 
 def _choose(reading: Reading, keys: Iterable[str], rule: str, start: int, end: int) -> Answer:

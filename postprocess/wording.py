@@ -1,11 +1,23 @@
 """The ways to write an option's text, and how close other words come to it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import product
 
-_WORD = re.compile(r"[^\W_]+|&")
+WORD = re.compile(r"[^\W_]+|&")
 _OPPOSITES = ({"true", "false"}, {"possible", "impossible"})
-_NEGATIONS = ("no", "not", "not a", "not an", "isn t", "isn t a", "isn t an", "wasn t", "wasn t a", "wasn t an")
+_NEGATIONS = [
+    "no",
+    *map(
+        " ".join,
+        product(
+            ("not", "isn't", "wasn't", "don't", "doesn't", "didn't"),
+            ("", "make", "commit", "show", "see"),
+            ("", "a", "an", "any"),
+        ),
+    ),
+]
 _NEGATIVE = re.compile(r"\b(?:not|no|never|without|cannot|fail\w*)\b|n't", re.I)
 _FUNCTION_WORD = re.compile(
     r"an?|the|and|or|but|of|to|in|on|at|by|for|with|from|as|is|are|was|were|be|been|has|have|had|do|does|did|its?|"
@@ -14,11 +26,12 @@ _FUNCTION_WORD = re.compile(
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s|ly)$")
 
 Words = tuple[str, ...]
+Names = dict[Words, frozenset[str]]
 
 
 def words(text: str) -> Words:
     """The text without case or punctuation."""
-    return tuple("and" if word == "&" else word for word in _WORD.findall(text.lower()))
+    return tuple("and" if word == "&" else word for word in WORD.findall(text.lower()))
 
 
 def is_label(key: str) -> bool:
@@ -26,55 +39,66 @@ def is_label(key: str) -> bool:
     return key.isascii() and (key.isdigit() or (len(key) == 1 and key.isalpha()))
 
 
-def phrases(options: Mapping[str, str]) -> dict[Words, frozenset[str]]:
+def full_names(options: Mapping[str, str]) -> Names:
     """Each phrase that names an option, with the keys it could mean: more than one where options read alike."""
-    exact: dict[Words, frozenset[str]] = {}
-    for key, text in options.items():
-        for name in (text,) if is_label(key) else (text, key):
-            if words(name) and not (is_label(key) and name == key):
-                exact[words(name)] = exact.get(words(name), frozenset()) | {key}
-    derived: dict[Words, frozenset[str]] = {}
-    for key, text in options.items():
-        for name in (*_short_names(text), *_negated_opposite(key, options)):
-            derived[words(name)] = derived.get(words(name), frozenset()) | {key}
-    return derived | exact
+    exact = [(text, key) for key, text in options.items() if not (is_label(key) and text == key)]
+    exact += [(key, key) for key in options if not is_label(key)]
+    derived = [(name, key) for key, text in options.items() for name in (*_variants(text), *_by_negation(key, options))]
+    return _index(derived) | _index(exact)
 
 
-def _short_names(text: str) -> list[str]:
-    """'Social Norms & Routines' also goes by 'Social Norms' and 'Social Routines'."""
+def nicknames(options: Mapping[str, str]) -> Names:
+    """The words that tell short options apart, such as 'error' for 'Social error'."""
+    every_word = _index((word, key) for key, text in options.items() for word in words(text))
+    short = {key for key, text in options.items() if len(words(text)) <= 4 and not _NEGATIVE.search(text)}
+    return {name: keys for name, keys in every_word.items() if len(keys) == 1 and keys <= short and len(name[0]) >= 5}
+
+
+def _index(named: Iterable[tuple[str, str]]) -> Names:
+    names: Names = {}
+    for text, key in named:
+        if name := words(text):
+            names[name] = names.get(name, frozenset()) | {key}
+    return names
+
+
+def _variants(text: str) -> list[str]:
+    """'Emotions' is also 'Emotion', and 'Social Norms & Routines' also 'Social Norms' and 'Social Routines'."""
     left, _, right = text.partition("&")
-    if len(words(left)) != 2 or len(words(right)) != 1:
-        return []
-    return [left, f"{words(left)[0]} {right}"]
+    if len(words(left)) == 2 and len(words(right)) == 1:
+        return [left, f"{words(left)[0]} {right}"]
+    if len(words(text)) <= 2 and re.search(r"[a-z]{5}$", text):
+        return [text[:-1] if text.endswith("s") else f"{text}s"]
+    return []
 
 
-def _negated_opposite(key: str, options: Mapping[str, str]) -> list[str]:
-    """'Not possible' names IMPOSSIBLE, and 'not an error' names 'No error'."""
+def _by_negation(key: str, options: Mapping[str, str]) -> list[str]:
+    """'Not possible' names IMPOSSIBLE, and 'did not make an error' names 'No error'."""
     if len(options) != 2:
         return []
     own = " ".join(words(options[key]))
     other = next(" ".join(words(text)) for other_key, text in options.items() if other_key != key)
-    if {own, other} in _OPPOSITES or own in (f"{negation} {other}" for negation in _NEGATIONS):
-        return [f"{negation} {other}" for negation in _NEGATIONS]
-    return []
+    are_opposites = {own, other} in _OPPOSITES or re.fullmatch(rf"(?:no|not|not an?) {other}", own)
+    return [f"{negation} {other}" for negation in _NEGATIONS] if are_opposites else []
 
 
-def _stems(text: str) -> set[str]:
-    return {_ENDING.sub("", word) for word in words(text) if not _FUNCTION_WORD.fullmatch(word)}
+@lru_cache(maxsize=1024)
+def _stems(text: str) -> frozenset[str]:
+    return frozenset(_ENDING.sub("", word) for word in words(text) if not _FUNCTION_WORD.fullmatch(word))
 
 
 def reworded_option(options: Mapping[str, str], sentence: str) -> str | None:
-    """The one option that a sentence rewords: it has two or more, and at least half, of the words peculiar to it.
+    """The one option that a sentence rewords: it has most of the words peculiar to it, and two at least.
 
     A single shared word is not enough, because a description of the scene shares one with some option by chance.
     """
-    said = _stems(sentence)
-    stems = {key: _stems(text) for key, text in options.items()}
+    said = _stems(_NEGATIVE.sub(" ", sentence))
     close = []
-    for key, own in stems.items():
-        peculiar = own.difference(*(other for other_key, other in stems.items() if other_key != key))
-        if len(peculiar & said) >= max(2, len(peculiar) / 2):
-            close.append(key)
+    for key, text in options.items():
+        if len(_stems(text) & said) >= 2:
+            peculiar = _stems(text).difference(*(_stems(other) for name, other in options.items() if name != key))
+            if len(peculiar & said) > max(1, len(peculiar) / 2):
+                close.append(key)
     if len(close) != 1 or bool(_NEGATIVE.search(sentence)) != bool(_NEGATIVE.search(options[close[0]])):
         return None
     return close[0]
@@ -82,6 +106,6 @@ def reworded_option(options: Mapping[str, str], sentence: str) -> str | None:
 
 def belongs_to_another(options: Mapping[str, str], key: str, caption: str) -> bool:
     """Whether the words after a key are a part or a rewording of another option, as in '(A) error'."""
-    said = set(words(caption)) - {"a", "an", "the"}
-    owners = {owner for owner, text in options.items() if said <= set(words(text))}
+    said = _stems(caption)
+    owners = {owner for owner, text in options.items() if said <= _stems(text)}
     return key not in owners and (bool(owners) or reworded_option(options, caption) not in (None, key))

@@ -106,7 +106,7 @@ class _ConstrainedModel:
         elif shared < len(cached) or not cached:
             self._cache, shared = DynamicCache(config=self._model.config), 0
         new = torch.tensor([tokens[shared:]], device=self._model.device)
-        logits = self._model(input_ids=new, past_key_values=self._cache, use_cache=True, logits_to_keep=1).logits
+        logits = self._model(input_ids=new, cache=self._cache, use_cache=True, logits_to_keep=1).logits
         self._cached = tokens
         return logits[0, -1].float().cpu().numpy()
 
