@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 from postprocess.prompt import NO_ANSWER, one_line
 from postprocess.reading import Reading
 from postprocess.records import REASONS
+from postprocess.wording import reworded_option
 
 LONGEST_QUOTE = 120
 """Characters. The start of a sentence is enough to find it, and bounds the tokens that the LLM needs."""
@@ -24,15 +25,22 @@ def answer_values(reading: Reading) -> dict[str, str]:
 
 
 def choice_schema(reading: Reading, check: Callable[[str, list[str]], None]) -> type[BaseModel]:
-    """A model with `evidence` and `answer`, which is valid only if `check` accepts the two."""
-    reasons = [
-        NO_ANSWER + reason for reason in REASONS if reason != "empty" and (reason != "cut_off" or reading.cut_off)
-    ]
-    value: Any = Literal[(*answer_values(reading), *reasons)]
-    quotes: list[Any] = list(dict.fromkeys(["", *(_opening(reading.text[slice(*span)]) for span in reading.sentences)]))
-    # Only decoding is held to whole sentences. Any other words of the reply pass validation too.
+    """A model with `evidence` and `answer`, which is valid only if `check` accepts the two.
+
+    Decoding is steered to the sentences and options that `check` could accept, which a small model needs. Validation
+    is wider, so that a server which does not enforce the schema is judged on what it says.
+    """
+    key_of = answer_values(reading)
+    reasons = [NO_ANSWER + why for why in REASONS if why != "empty" and (why != "cut_off" or reading.cut_off)]
+    value: Any = Literal[(*key_of, *reasons)]
+    sentences, keys = _in_play(reading)
+    values: Any = {"enum": [*(name for name, key in key_of.items() if key in keys), *reasons], "type": "string"}
+    quotes: list[Any] = list(dict.fromkeys(["", *(_opening(reading.text[start:end]) for start, end in sentences)]))
     evidence = Field(json_schema_extra={"enum": quotes} if len(quotes) <= _MOST_QUOTES else None)
-    several = Field(min_length=1, max_length=len(reading.question.options))
+    if reading.question.multiple:
+        answer = (list[value], Field(min_length=1, json_schema_extra={"items": values, "maxItems": len(keys)}))
+    else:
+        answer = (value, Field(json_schema_extra=values))
 
     def supported(choice: Any) -> Any:
         check(choice.evidence, choice.answer if reading.question.multiple else [choice.answer])
@@ -44,8 +52,23 @@ def choice_schema(reading: Reading, check: Callable[[str, list[str]], None]) -> 
         __config__=ConfigDict(extra="forbid", hide_input_in_errors=True),
         __validators__=validators,
         evidence=(str, evidence),
-        answer=(list[value], several) if reading.question.multiple else (value, ...),
+        answer=answer,
     )
+
+
+def _in_play(reading: Reading) -> tuple[list[tuple[int, int]], set[str]]:
+    """The sentences that name or reword an option, and those options.
+
+    Where none is put forward it is all of them, so that a choice in other words is not forced into "no answer".
+    """
+    options = reading.question.options
+    reworded = {
+        span: key for span in reading.sentences if (key := reworded_option(options, reading.frame[slice(*span)]))
+    }
+    keys = {*reworded.values(), *(key for claim in reading.claims for key in claim.keys if key in options)}
+    if not keys or not (reworded or any(claim.offered for claim in reading.claims)):
+        return reading.sentences, set(options)
+    return sorted({*reworded, *((claim.start, claim.end) for claim in reading.claims)}), keys
 
 
 def _opening(text: str) -> str:
