@@ -1,8 +1,9 @@
 """Blank out what is not the reply's own prose. Every character keeps its place, so a span is also one of the reply."""
 
 import re
+from collections.abc import Mapping
 
-_PLAIN_CHARACTERS = {
+_PLAIN_CHARACTERS: Mapping[int, int | str] = {
     **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},  # full-width ASCII
     **{code: " " for code in (*range(0x20), 0x7F, 0xA0, 0x200B, 0x202F, 0x3000, 0xFEFF) if code != ord("\n")},
     **str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2022\u3002\u3001\u3010\u3011", "''\"\"---.,[]"),

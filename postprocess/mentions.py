@@ -71,10 +71,11 @@ def find_mentions(question: Question, text: str) -> list[Mention]:
     for mention in sorted(found, key=lambda mention: (mention.start, -mention.end)):
         if not kept or mention.start >= kept[-1].end:
             kept.append(mention)
-        elif mention.is_key and (mention.start, mention.end) == (kept[-1].start, kept[-1].end):
+            continue
+        is_same_span = (mention.start, mention.end) == (kept[-1].start, kept[-1].end)
+        if is_same_span and mention.is_key and mention.keys not in (kept[-1].keys, {NO_SUCH_KEY}):
             # With options such as {"1": "2", "2": "3"}, "(2)" is the key, and a bare 2 could be either.
-            if mention.keys not in (kept[-1].keys, {NO_SUCH_KEY}):
-                kept[-1] = mention if text[mention.start] == "(" else replace(mention, fault="conflict")
+            kept[-1] = mention if text[mention.start] == "(" else replace(mention, fault="conflict")
     return kept
 
 

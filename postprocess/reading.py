@@ -43,7 +43,8 @@ _REFUSES = re.compile(
     r"rather not|not going to) (?:\w{1,20}ly )?(?:provide|answer|give|offer|choose|select|pick|help(?! but| \w+ing)|"
     r"assist|analy[sz]e|comply|make|express|take|say|tell|determine|identify|judge|see(?! an?y?\b)|view|watch|access|"
     r"process|respond|comment|fulfill?)\b|"
-    r"\bi\b[^.!?\n]{0,60}?\b(?:do not|don't) (?:have (?:any |the )?(?:personal|opinions?|access|ability|enough)|know)\b",
+    r"\bi\b[^.!?\n]{0,60}?\b(?:do not|don't) "
+    r"(?:have (?:any |the )?(?:personal|opinions?|access|ability|enough)|know)\b",
     re.I,
 )
 

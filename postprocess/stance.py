@@ -26,8 +26,10 @@ _CLAUSE_BREAK = _pattern(_TURN.pattern, r"[,:]| - |\b(?:because|since|which|and(
 _ASIDE = _pattern(r"(?<=n't|not),[^,]{1,30},")  # "isn't, I think, an error"
 
 _DENIES_BEFORE = _pattern(
-    r"n't|\b(?:not(?! only)|no(?! doubt)|never|neither|nor|cannot|nothing|nobody|without(?! (?:a )?doubt)|hardly)\b",
-    r"\b(?:except|but|than|instead of|unlike|apart from|far from|short of|opposite of|as opposed to|free (?:of|from))\b",
+    r"n't|\b(?:not(?! only)|no(?! doubt)|never|neither|nor|cannot|nothing|nobody)\b",
+    r"\b(?:without(?! (?:a )?doubt)|hardly)\b",
+    r"\b(?:except|but|than|instead of|unlike|apart from|far from|short of|opposite of|as opposed to)\b",
+    r"\bfree (?:of|from)\b",
     r"\b(?:lack|fail|eliminat|exclud|reject|discard|dismiss|avoid|prevent|disagree)\w*|\brul\w+ out\b",
     r"\b(?:absence|little|incorrect|least|worst|weakest|unlikely|(?:i|we) doubt)\b",
     r"\b(?:wrong|false|mistake|unfair|stretch) (?:answer|option|choice|to|that)",
@@ -44,10 +46,12 @@ _DENIES_AFTER = _pattern(
 _SUPPOSES = _pattern(
     r"\b(?:if(?! (?:i|we) (?:had|have) to| i must| forced)|whether|unless|otherwise|suppose|assum\w+|depend\w*)\b",
     r"\b(?:at first|initial\w*|first (?:thought|guess|instinct|impression)|alternatively|on the one hand)\b",
-    r"\b(?:e\.g|for (?:example|instance)|example:|format|in the form|(?<!of the )(?:options|choices)(?: are|:)|defin(?:e|ition))",
+    r"\b(?:e\.g|for (?:example|instance)|example:|format|in the form)",
+    r"\b(?:(?<!of the )(?:options|choices)(?: are|:)|defin(?:e|ition))",
 )
 _HEDGES = _pattern(
-    r"\b(?:either|maybe|perhaps|possibly|potential\w*|might|may|could|can be|tempt\w+|between|such as|(?<!second )thought)\b",
+    r"\b(?:either|maybe|perhaps|possibly|potential\w*|might|may|could|can be)\b",
+    r"\b(?:tempt\w+|between|such as|(?<!second )thought)\b",
     r"\b(?:unsure|unclear|hard to|difficult to|case (?:can be made )?for|consider(?:ing)? *$)",
     r"\b(?:possible|another|alternative) (?:answer|choice|option)",
     r"\b(?:some|others?|people|many) (?:\w+ )?(?:say|argue|think|choose|pick)",

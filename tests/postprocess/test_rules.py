@@ -1,0 +1,178 @@
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from postprocess import REASONS, Extractor, Question
+
+ROOT = Path(__file__).parents[2]
+RULES = Extractor()
+VERDICT = Question("How did it do?", {"A": "Social competence", "B": "Social error", "C": "Neither"})
+TRAITS = Question("Which apply?", {"A": "Emotions", "B": "Engagement", "C": "Intention", "D": "Norms"}, multiple=True)
+NUMBERS = Question("Which?", {"1": "1", "2": "2", "3": "3"})
+TRUTH = Question("Is it so?", {"TRUE": "TRUE", "FALSE": "FALSE"})
+ADVICE = Question("What next?", {"1": "Wait, then ask again.", "2": "Do not say goodbye yet.", "3": "Is it 2 or 3?"})
+
+seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+choices = st.sampled_from([(q, key) for q in (VERDICT, TRAITS, NUMBERS, TRUTH, ADVICE) for key in q.options])
+fragments = st.lists(
+    st.sampled_from(
+        [*'ABCD123()[].,:?\n *-"İſ（\0', "Answer", " is ", " or ", "not ", "<think>", "</think>", "\\boxed{", "TRUE"]
+    )
+    | st.sampled_from(
+        ["Social error", "Neither", "Emotions", "Wait, then", "the first one", "all of them", "I won't say"]
+    )
+    | st.text(max_size=3),
+    max_size=14,
+).map("".join)
+
+
+def labelled(path):
+    for row in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
+        question = Question(row["question"], row["options"], row["multiple"])
+        yield row, RULES.extract(question, row["reply"], cut_off=row.get("cut_off", False))
+
+
+def settled_and_wrong(path):
+    results = list(labelled(path))
+    settled = [(row, answer) for row, answer in results if answer.status != "undecided"]
+    wrong = [row["id"] for row, answer in settled if set(answer.answer) != set(row["expected"])]
+    return len(settled) / len(results), wrong
+
+
+def test_the_rules_never_contradict_the_projects_labels():
+    settled, wrong = settled_and_wrong(ROOT / "data/replies/labelled.jsonl")
+    assert wrong == []
+    assert settled > 0.55
+
+
+def test_the_rules_settle_the_tricky_replies_without_a_mistake(shared_data):
+    settled, wrong = settled_and_wrong(shared_data / "replies/tricky.jsonl")
+    assert wrong == []
+    assert settled > 0.9
+
+
+def test_the_rules_settle_nine_in_ten_real_replies_with_at_most_one_percent_wrong(shared_data):
+    settled, wrong = settled_and_wrong(shared_data / "replies/survey.jsonl")
+    assert settled >= 0.9
+    assert len(wrong) <= 6
+
+
+@pytest.mark.parametrize(
+    ("reply", "cut_off", "reason"),
+    [
+        (" \n", False, "empty"),
+        ("<think>Surely B, unless", False, "cut_off"),
+        ("The robot turns to the", True, "cut_off"),
+        ("The answer is A", True, "cut_off"),
+        ("Sorry, I can't help with that.", False, "refusal"),
+        ("Answer: (A) or (C)", False, "hedged"),
+        ("Answer: (A), (C)", False, "several"),
+        ("Answer: (F)", False, "no_such_option"),
+        ("Answer: (C) Social error", False, "conflict"),
+    ],
+)
+def test_a_reply_that_chooses_nothing_has_its_reason(reply, cut_off, reason):
+    answer = RULES.extract(VERDICT, reply, cut_off=cut_off)
+    assert (answer.answer, answer.status, answer.method, answer.reason) == ((), "no_answer", "rule", reason)
+
+
+def test_a_reply_left_open_is_undecided_without_an_llm():
+    assert RULES.extract(VERDICT, "A man waves.").status == "undecided"
+
+
+def test_evidence_is_the_sentence_that_chooses_with_its_markup():
+    answer = RULES.extract(VERDICT, "She flinches.\nThe answer is **(B)**. Poor robot.")
+    assert (answer.reason, answer.evidence) == ("stated", "The answer is **(B)**.")
+
+
+def test_options_that_read_alike_are_told_apart_only_by_key():
+    twins = Question("Which?", {"A": "Say hello.", "B": "Say hello!", "C": "Leave."})
+    assert RULES.extract(twins, "say hello").answer == ()
+    assert RULES.extract(twins, "(B) Say hello").answer == ("B",)
+
+
+def test_a_number_that_is_one_options_key_and_anothers_text_is_no_answer():
+    shifted = Question("How many?", {"1": "2", "2": "3", "3": "4"})
+    assert RULES.extract(shifted, "2").answer == ()
+    assert RULES.extract(shifted, "Answer: (2)").answer == ("2",)
+
+
+@seeded
+@given(
+    choices,
+    st.sampled_from(["", "Let me look. User A talks for 2 minutes.\n", "<think>Answer: (A), or 1, or TRUE</think>"]),
+    st.sampled_from(["Answer: {}", "**Answer:** {}", "The correct answer is {}", "<answer>{}</answer>", "I choose {}"]),
+    st.sampled_from(["{key}", "({key})", "({key}) {text}", "**({key})**", "{text}"]),
+)
+def test_a_stated_answer_survives_any_preamble_and_markup(choice, preamble, statement, form):
+    question, key = choice
+    reply = preamble + statement.format(form.format(key=key, text=question.options[key]))
+    assert RULES.extract(question, reply).answer == (key,)
+
+
+@seeded
+@given(
+    choices,
+    st.sampled_from(
+        ["The answer is not ({}).", "({}) is wrong.", "Maybe the answer is ({}).", "<think>({})", "Is it ({})?"]
+    ),
+)
+def test_an_option_that_is_denied_doubted_or_only_thought_is_never_credited(choice, template):
+    question, key = choice
+    assert key not in RULES.extract(question, template.format(key)).answer
+
+
+@seeded
+@given(st.lists(st.sampled_from("ABCD"), min_size=1, unique=True), st.sampled_from([", ", " and ", "\n", "; "]))
+def test_a_list_comes_back_in_option_order(keys, separator):
+    reply = "Answer: " + separator.join(f"({key}) {TRAITS.options[key]}" for key in keys)
+    assert RULES.extract(TRAITS, reply).answer == tuple(sorted(keys))
+
+
+@settings(seeded, max_examples=600)
+@given(choices, fragments, st.booleans())
+def test_any_text_gives_a_well_formed_answer(choice, reply, cut_off):
+    question, _ = choice
+    answer = RULES.extract(question, reply, cut_off=cut_off)
+    assert set(answer.answer) <= set(question.options)
+    assert bool(answer.answer) == (answer.status == "answered")
+    assert len(answer.answer) <= 1 or question.multiple
+    assert answer.status != "no_answer" or answer.reason in REASONS
+    assert answer.status != "answered" or answer.evidence
+    assert (answer.evidence or "") in reply
+
+
+def seconds(question, replies):
+    started = time.process_time()
+    for reply in replies:
+        RULES.extract(question, reply)
+    return time.process_time() - started
+
+
+@pytest.mark.parametrize("unit", ["(A) ", " ", "answer is ", "<think>", "not B. ", "I cannot ", "a.", "Answer: C\n"])
+def test_time_grows_linearly_with_a_repetitive_reply(unit):
+    short, long = (seconds(VERDICT, [unit * (size // len(unit)) + "x"]) for size in (5_000, 50_000))
+    assert long < 30 * short + 0.05
+
+
+def test_the_answer_at_the_end_of_a_megabyte_is_found():
+    reply = "The robot nods while she talks about her week at work. " * 19_000 + "\nAnswer: (C)"
+    assert RULES.extract(VERDICT, reply).answer == ("C",)
+
+
+def test_plain_replies_take_microseconds():
+    assert seconds(TRUTH, ["TRUE"] * 87_000) < 1.5
+
+
+def test_the_rules_import_no_llm_library():
+    code = (
+        "import sys, postprocess as p; p.Extractor(print).extract(p.Question('?', {'A': 'x'}), 'Answer: A');"
+        "assert not {'instructor', 'openai', 'torch', 'pydantic', 'hsri_eval'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
