@@ -49,7 +49,9 @@ def split_list(value: Any) -> list[str]:
 def _normalise(name: str, value: Any) -> Any:
     default = _FIELDS[name].default
     if name == "data":
-        return [os.fspath(p) if isinstance(p, Path) else p for p in (value if isinstance(value, list | tuple) else [value])]
+        return [
+            os.fspath(p) if isinstance(p, Path) else p for p in (value if isinstance(value, list | tuple) else [value])
+        ]
     if default == ():
         return split_list(value)
     if isinstance(value, bool) and not isinstance(default, bool):

@@ -102,6 +102,11 @@ class Settings:
     def sees_footage(self) -> bool:
         return self.video or bool(self.frames) or self.sampler == "rate"
 
+    def cost(self, input_tokens: float, output_tokens: float) -> float | None:
+        if self.price_in is None or self.price_out is None:
+            return None
+        return (input_tokens * self.price_in + output_tokens * self.price_out) / 1e6
+
 
 BINDING = tuple(setting.name for setting in fields(Settings) if setting.metadata["binding"])
 

@@ -29,7 +29,11 @@ def fold(name: str) -> str:
 
 
 def is_blank(value: Any) -> bool:
-    return value is None or (isinstance(value, float) and math.isnan(value)) or (isinstance(value, str) and not value.strip())
+    return (
+        value is None
+        or (isinstance(value, float) and math.isnan(value))
+        or (isinstance(value, str) and not value.strip())
+    )
 
 
 def as_flag(value: Any, where: str) -> bool:
@@ -194,7 +198,9 @@ def _json(path: Path, text: str) -> _Numbered:
 def _delimited(path: Path, text: str, required: Sequence[str], aliases: Mapping[str, str]) -> _Numbered:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LITERAL_CHARACTERS))
     delimiter, above = _find_header(text, required, aliases)
-    reader = csv.reader(io.StringIO(text.split("\n", above)[-1]), delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        io.StringIO(text.split("\n", above)[-1]), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
     line = above + 1
     try:
         header = next(reader)

@@ -16,7 +16,7 @@ Deliver = Callable[[Request, Reply], None]
 class Model:
     """Turns requests into replies. A new model sets `takes` and writes `reply`.
 
-    Building one must be cheap: weights and connections wait for the first request.
+    Building one must be cheap: weights and connections wait for `load`.
     """
 
     description = ""
@@ -54,6 +54,12 @@ class Model:
     def count_tokens(self, request: Request, frames: int) -> int:
         """Roughly the input tokens of a request with so many frames."""
         return len(str(request.prompt) + "".join(request.prompt.endings)) // 4 + 255 * frames
+
+    def load(self) -> None:
+        """Get ready for requests. A run with nothing left to ask never calls this."""
+
+    def download(self) -> None:
+        """Fetch what `load` needs, for a machine with no network."""
 
     def close(self) -> None:
         """Free what the model holds."""

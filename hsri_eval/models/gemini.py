@@ -1,7 +1,6 @@
 """Gemini, through Google's own SDK, because only its own API takes video."""
 
 import os
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
@@ -13,7 +12,7 @@ from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
 
 if TYPE_CHECKING:
-    from google.genai import Client, types
+    from google.genai import types
 
 MAX_INLINE_BYTES = 70_000_000  # A request holds 100 MB, and base64 adds a third.
 _FINISHES = {"STOP": "stop", "MAX_TOKENS": "length"}
@@ -40,28 +39,23 @@ class GeminiModel(Model):
         except ValueError as error:
             raise InputError(f"--request-args does not fit Gemini's generation config: {error}") from None
 
-    @cached_property
-    def _key(self) -> str:
-        if self.settings.api_key_env:
-            return read_key(self.settings.api_key_env)
-        if self.settings.base_url:
-            return "none"
-        return os.environ.get("GOOGLE_API_KEY", "").strip() or read_key("GEMINI_API_KEY")
-
-    @cached_property
-    def _client(self) -> "Client":
+    def load(self) -> None:
         from google.genai import Client, types
 
+        settings = self.settings
+        if settings.api_key_env:
+            self._key = read_key(settings.api_key_env)
+        elif settings.base_url:
+            self._key = "no-key-was-named"
+        else:
+            self._key = os.environ.get("GOOGLE_API_KEY", "").strip() or read_key("GEMINI_API_KEY")
         options = types.HttpOptions(
-            base_url=self.settings.base_url,
-            timeout=round(self.settings.timeout * 1000),
+            base_url=settings.base_url,
+            timeout=round(settings.timeout * 1000),
             retry_options=types.HttpRetryOptions(attempts=1),
         )
-        return Client(vertexai=False, api_key=self._key, http_options=options)
-
-    @cached_property
-    def _retrier(self) -> Retrier:
-        return Retrier(self.settings, self.stop)
+        self._client = Client(vertexai=False, api_key=self._key, http_options=options)
+        self._retrier = Retrier(settings, self.stop)
 
     def reply(self, request: Request) -> Reply:
         contents, config = _contents(request), self._config
@@ -75,9 +69,8 @@ class GeminiModel(Model):
     ) -> "types.GenerateContentResponse":
         from google.genai import errors
 
-        client = self._client
         try:
-            return client.models.generate_content(model=self.name, contents=contents, config=config)
+            return self._client.models.generate_content(model=self.name, contents=contents, config=config)
         except errors.APIError as error:
             message = str(error).replace(self._key, "[key]")
             if error.code == 429 and "PerDay" in message:

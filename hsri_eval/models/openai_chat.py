@@ -1,7 +1,6 @@
 """A model behind OpenAI's API, or behind vLLM, SGLang, Ollama and the like."""
 
 import base64
-from functools import cached_property
 from typing import Any
 
 from hsri_eval.errors import InputError, ItemFailure
@@ -26,9 +25,9 @@ class OpenAIModel(Model):
             # Only some servers give likelihoods, and none says so beforehand, so they are never the default.
             self.takes |= {"video", "likelihoods"} if settings.method == "likelihood" else {"video"}
 
-    @cached_property
-    def _server(self) -> Server:
-        return Server(self.settings.base_url, self.settings.api_key_env, "--api-key-env", self.settings, self.stop)
+    def load(self) -> None:
+        settings = self.settings
+        self._server = Server(settings.base_url, settings.api_key_env, "--api-key-env", settings, self.stop)
 
     def reply(self, request: Request) -> Reply:
         return self._score(request) if request.prompt.endings else self._generate(request)

@@ -17,7 +17,9 @@ from hsri_eval.progress import log
 from hsri_eval.settings import Settings
 
 OPENAI_URL = "https://api.openai.com/v1"
-_UNKNOWN_MODEL = re.compile(r"model_not_found|pinned to|model\b.{0,120}(does not exist|not found)|(invalid|unknown) model", re.I)
+_UNKNOWN_MODEL = re.compile(
+    r"model_not_found|pinned to|model\b.{0,120}(does not exist|not found)|(invalid|unknown) model", re.I
+)
 _TOO_LONG = re.compile(r"context[ _](length|window|size)|maximum model length", re.I)
 
 
@@ -66,7 +68,9 @@ class Server:
     def _learn_from(self, error: ItemFailure, sent: dict[str, Any]) -> bool:
         if error.cause != "request refused" or not re.search(r"unsupported|not support", str(error), re.I):
             return False
-        name = next((name for name in ("max_tokens", "temperature", "seed") if name in sent and name in str(error)), None)
+        name = next(
+            (name for name in ("max_tokens", "temperature", "seed") if name in sent and name in str(error)), None
+        )
         if name == "temperature" and sent[name]:
             raise InputError(f"This model takes no --temperature. {error}")
         if name == "temperature" and name not in self.refused:

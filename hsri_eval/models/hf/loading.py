@@ -88,7 +88,11 @@ class Checkpoint:
             return loader.from_pretrained(self.name, **self._options)
 
     def load_model(
-        self, device: torch.device, dtype: str, device_map: str | None = None, arguments: Mapping[str, Any] | None = None
+        self,
+        device: torch.device,
+        dtype: str,
+        device_map: str | None = None,
+        arguments: Mapping[str, Any] | None = None,
     ) -> Any:
         remote_classes = getattr(self.config, "auto_map", {}) if self._options["trust_remote_code"] else {}
         loader: Any = transformers.AutoModelForCausalLM

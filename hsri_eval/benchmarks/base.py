@@ -1,0 +1,113 @@
+"""What the engine asks of a benchmark."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from frame_sampling import Source
+from hsri_eval.metrics.intervals import share
+from hsri_eval.records import Estimate, Item, Outcome, Prompt
+from hsri_eval.settings import Settings
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Every item of every task, and what run.json records about them."""
+
+    items: Sequence[Item]
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    baselines: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """For each task, reference figures that need the whole data."""
+    notices: Sequence[str] = ()
+    """Shown beside every score from this data."""
+    pinned: Mapping[str, Any] = field(default_factory=dict)
+    """Settings that fetch exactly this data again."""
+
+
+class Benchmark:
+    """Gives items and prompts, and scores answers. A new benchmark sets `description` and writes `load`.
+
+    Scoring sees only what a run folder holds, so it must not need `load`.
+    """
+
+    description = ""
+    version = 1
+    """Raise this when the items, the prompts or the scoring change."""
+    tasks: Sequence[str] = ()
+    """The order in which tables show tasks."""
+    task_aliases: ClassVar[Mapping[str, str]] = {}
+    supports: frozenset[str] = frozenset({"cot", "rotated"})
+    """Any of "footage", "likelihood", "subset", "cot", "shots", "context_turns", "reask", and the controls' names."""
+    whole_groups = False
+    """Whether --limit rounds up to whole groups."""
+    ablation_breakdown: str | None = None
+    """The breakdown by which a sweep splits its results."""
+    references: ClassVar[Mapping[str, float]] = {}
+    """Accuracies that others report."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def load(self) -> Dataset:
+        raise NotImplementedError
+
+    def prompt(self, item: Item) -> Prompt:
+        return Prompt(f"{item.question}\n\n{list_options(item)}\n\n{instruction(item, self.settings.cot)}")
+
+    def follow_up(self, item: Item, reply: str) -> str | None:
+        """What to say to a reply that calls for asking once more."""
+        return None
+
+    def open_footage(self, name: str) -> Source:
+        raise NotImplementedError
+
+    def footage_digest(self, name: str) -> str:
+        """Changes when the recording's pictures do."""
+        return ""
+
+    def label(self, key: str) -> str:
+        """An option's key as the prompt prints it."""
+        return f"({key})"
+
+    def contains_gold(self, outcome: Outcome) -> bool:
+        """Raw containment: every gold label is a substring of the reply."""
+        return all(self.label(key) in outcome.text for key in outcome.item.gold)
+
+    def metrics(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
+        """The scores of one task's outcomes, or of a part of them. There is at least one."""
+        clusters = [outcome.item.cluster for outcome in outcomes]
+        metrics = {"accuracy": share([outcome.correct for outcome in outcomes], clusters)}
+        if self.settings.method != "likelihood":
+            metrics["raw_containment"] = share([self.contains_gold(outcome) for outcome in outcomes], clusters)
+        return metrics
+
+    def overall(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
+        return self.metrics(outcomes)
+
+    def strata(self, items: Sequence[Item]) -> list[str] | None:
+        """The parts that weigh alike in the overall accuracy, or None where it pools the items."""
+        return None
+
+    def breakdowns(self, item: Item) -> Iterable[tuple[str, str]]:
+        """Pairs such as ("subset", "empathic")."""
+        return ()
+
+    def baselines(self, outcomes: Sequence[Outcome]) -> dict[str, float]:
+        """The accuracies that one task gives away."""
+        return {"chance": sum(1 / len(outcome.item.options) for outcome in outcomes) / len(outcomes)}
+
+    def classes(self, task: str) -> bool:
+        """Whether a task's items share their options, so that a confusion matrix means something."""
+        return False
+
+
+def list_options(item: Item) -> str:
+    return "\n".join(f"({key}) {text}" for key, text in item.options.items())
+
+
+def instruction(item: Item, cot: bool) -> str:
+    """It shows no sample answer, which a model could copy."""
+    labels = "the label of every option that applies" if item.multiple else "the label of one option"
+    if cot:
+        return f'Think it through step by step. Then end with a line that starts "Answer:" and gives {labels}.'
+    return f"Reply with {labels}, in its brackets, and nothing else."

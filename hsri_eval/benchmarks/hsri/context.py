@@ -1,0 +1,46 @@
+"""Earlier turns and solved examples, neither of which may hold one of the item's options."""
+
+import re
+from collections.abc import Sequence
+
+from hsri_eval.benchmarks.base import list_options
+from hsri_eval.benchmarks.hsri.events import Moment
+from hsri_eval.benchmarks.hsri.prompts import WITHHELD
+from hsri_eval.benchmarks.hsri.tasks import FIXED_OPTION_TASKS
+from hsri_eval.errors import InputError
+from hsri_eval.files.digests import seeded
+from hsri_eval.records import Item
+
+_FIRST_DRAW = 50
+
+
+def _words(text: str) -> str:
+    return " " + " ".join(re.findall(r"[^\W_]+", text.casefold())) + " "
+
+
+def _gives_away(item: Item, text: str) -> bool:
+    if item.task in FIXED_OPTION_TASKS:
+        return False
+    words = _words(text)
+    return any(_words(option) in words for option in item.options.values())
+
+
+def earlier_turns(item: Item, moment: Moment, count: int) -> list[str]:
+    turns = moment.recording.turns[max(0, moment.span.start - count) : moment.span.start]
+    return [WITHHELD if _gives_away(item, turn.text) else str(turn) for turn in turns]
+
+
+def examples(item: Item, pool: Sequence[Item], count: int, seed: int) -> list[Item]:
+    """`pool` holds the task's items in the same subset."""
+    # Shuffling the whole pool for every item would take quadratic time, and is seldom needed.
+    for size in (min(len(pool), _FIRST_DRAW + count), len(pool)):
+        chosen = []
+        for other in seeded(seed, "examples", item.id).sample(pool, size):
+            if other.group != item.group and not _gives_away(item, f"{other.question}\n{list_options(other)}"):
+                chosen.append(other)
+                if len(chosen) == count:
+                    return chosen
+    raise InputError(
+        f"--shots {count} is too many for {item.id}: only {len(chosen)} items of other recordings hold none of its "
+        "options. Ask for fewer, or leave the task out."
+    )

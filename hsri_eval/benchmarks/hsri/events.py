@@ -1,0 +1,112 @@
+"""From two annotators' marks to events, and to the gaps between them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from hsri_eval.benchmarks.hsri.annotations import Annotation
+from hsri_eval.benchmarks.hsri.release import Recording
+from hsri_eval.benchmarks.hsri.transcript import Turn, excerpt
+
+NEAR_SECONDS = 3
+NESTED_SECONDS = 10
+SHORTEST_GAP = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """An event, which has a `mark`, or a gap, which has none. `name` is unique in the data."""
+
+    recording: Recording
+    name: str
+    start: float
+    end: float
+    span: range
+    mark: Annotation | None = None
+    """The first annotation, with the attributes and sources of both where they agree."""
+    agreed: bool = False
+
+    @property
+    def turns(self) -> Sequence[Turn]:
+        return self.recording.turns[self.span.start : self.span.stop]
+
+
+Pair = tuple[Annotation, Annotation | None]
+
+
+def pair_up(first: Sequence[Annotation], second: Sequence[Annotation]) -> tuple[list[Pair], list[Annotation]]:
+    """Each of the first annotator's marks with its partner, if any, and what is left of the second's."""
+    unused = sorted(second, key=lambda mark: mark.start)
+    pairs: list[Pair] = []
+    for mark in sorted(first, key=lambda mark: mark.start):
+        near = [index for index, other in enumerate(unused) if _overlaps(mark, other)]
+        chosen = next((index for index in near if unused[index].error == mark.error), near[-1] if near else None)
+        pairs.append((mark, None if chosen is None else unused.pop(chosen)))
+    return pairs, unused
+
+
+def _apart(one: float, other: float) -> float:
+    # Without rounding, 4.1 - 1.1 would be under 3.
+    return round(abs(one - other), 6)
+
+
+def _overlaps(one: Annotation, other: Annotation) -> bool:
+    ends = _apart(one.end, other.end)
+    nested = (one.start - other.start) * (one.end - other.end) < 0
+    return ends < NEAR_SECONDS or (nested and ends < NESTED_SECONDS) or _apart(one.start, other.start) < NEAR_SECONDS
+
+
+def find_moments(recording: Recording, left_out: Counter[str]) -> tuple[list[Moment], list[Pair]]:
+    """The recording's events and gaps, and the pairs behind its events. What is left out is counted."""
+    if len(recording.annotators) < 2:
+        left_out["recordings with fewer than two annotators"] += 1
+        return [], []
+    if not recording.turns:
+        left_out["recordings with no transcript"] += 1
+        return [], []
+    left_out["annotations by a third annotator"] += sum(map(len, recording.annotators[2:]))
+    left_out.update(mark for marks in recording.annotators[:2] for mark in marks if isinstance(mark, str))
+    first, second = ([mark for mark in marks if isinstance(mark, Annotation)] for marks in recording.annotators[:2])
+    pairs, unpaired = pair_up(first, second)
+    windows: Counter[str] = Counter()
+
+    def moment(start: float, end: float, mark: Annotation | None = None, agreed: bool = False) -> Moment:
+        name = f"{recording.name}/{start:.2f}-{end:.2f}"
+        windows[name] += 1
+        name += f"#{windows[name]}" if windows[name] > 1 else ""
+        return Moment(recording, name, start, end, excerpt(recording.turns, start), mark, agreed)
+
+    moments = []
+    for mark, partner in [*pairs, *((mark, None) for mark in unpaired)]:
+        if partner and partner.error == mark.error:
+            both = replace(
+                mark, attributes=mark.attributes | partner.attributes, sources=mark.sources | partner.sources
+            )
+            moments.append(moment(mark.start, mark.end, both, agreed=True))
+        else:
+            moments.append(moment(mark.start, mark.end, mark))
+    taken = {event.span for event in moments}
+    covered = 0.0
+    for mark in sorted(first + second, key=lambda mark: mark.start):
+        if mark.start > covered:
+            if _apart(mark.start, covered) < SHORTEST_GAP:
+                left_out["gaps under a second"] += 1
+            elif (gap := moment(covered, mark.start)).span in taken:
+                left_out["gaps with an event's excerpt"] += 1
+            else:
+                moments.append(gap)
+        covered = max(covered, mark.end)
+    return moments, pairs
+
+
+def agreement(pairs: Sequence[Pair]) -> dict[str, float]:
+    """For the first four tasks, the second annotator's accuracy if the first one's marks were the gold."""
+    agreed = [(one, other) for one, other in pairs if other and other.error == one.error]
+    marked = [(one.attributes, other.attributes) for one, other in agreed if one.attributes]
+    hits = {
+        "detection": [other is not None and other.error == one.error for one, other in pairs],
+        "error_detection": [one.error == bool(other and other.error) for one, other in pairs],
+        "attribute": [first <= second for first, second in marked],
+        "multi_attribute": [(len(first) > 1) == (len(second) > 1) for first, second in marked],
+    }
+    return {task: sum(values) / len(values) for task, values in hits.items() if values}

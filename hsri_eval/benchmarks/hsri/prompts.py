@@ -1,0 +1,88 @@
+"""Every word that a model reads in HSRI. A prompt runs from the most shared part to the least."""
+
+from collections.abc import Sequence
+
+from hsri_eval.benchmarks.base import instruction, list_options
+from hsri_eval.records import Item, Prompt
+from hsri_eval.settings import Settings
+
+_COACH = "a social robot called Jibo, which acts as their positive-psychology coach"
+ROBOTS = {
+    "wellness_home": _COACH,
+    "wellness_dorm": _COACH,
+    "empathic": "a social robot called Jibo, a companion that swaps personal stories with them",
+}
+SETTING = "People are talking with {robot}. You will be asked about one moment of the conversation.\n"
+FRAMES = "These frames show the moment, in order.\n"
+VIDEO = "This video shows the moment.\n"
+OPENING = "\nHere is what you are told about it.\n\n"
+EARLIER = "Earlier in the conversation:\n"
+WITHHELD = "[A turn is left out.]"
+TRANSCRIPT = "Transcript:\n"
+EXAMPLES = "First, some solved examples from other recordings, in words alone."
+AFTER_EXAMPLES = "That ends the examples. The question below is about the moment at the top."
+OPTIONS_ONLY = "The moment is not shown. Which option is the most likely to be the right answer to a question about it?"
+
+CONDUCT = """\
+A social competence is behaviour that shows social skill: the robot notices a cue and answers it as a considerate \
+person would.
+A social error is behaviour that goes against what people expect in a conversation, and makes the robot seem less \
+socially able."""
+
+ATTRIBUTE_TERMS = """\
+Social behaviour is described by seven attributes.
+Emotions: noticing feelings and answering them.
+Engagement: keeping track of a person's interest and presence.
+Conversational Mechanics: taking turns, and handling interruptions and pauses.
+Knowledge State: keeping track of who knows what.
+Intention: grasping the goal behind words and acts.
+Social Context & Relationships: fitting the roles of those present, and the setting.
+Social Norms & Routines: following conventions, and noticing when they are broken."""
+
+TERMS = {
+    "detection": CONDUCT,
+    "error_detection": CONDUCT,
+    "attribute": f"{CONDUCT}\n\n{ATTRIBUTE_TERMS}",
+    "multi_attribute": f"{CONDUCT}\n\n{ATTRIBUTE_TERMS}",
+    "rationale": CONDUCT,
+    "correction": CONDUCT,
+}
+QUESTIONS = {
+    "detection": "Does the robot show a social competence here, make a social error, or do neither?",
+    "error_detection": "Does the robot make a social error here?",
+    "attribute": "The robot's behaviour here is a social {kind}. Which attributes does it involve?",
+    "multi_attribute": "The robot's behaviour here is a social {kind}. True or false: it involves more than one attribute.",
+    "pre_condition": "What did the user say just before the robot said this?",
+    "post_condition": "What did the robot say just after the user said this?",
+    "rationale": "The robot's behaviour here is a social {kind}. Why?",
+    "correction": "The robot's behaviour here is a social error. What should it have done instead?",
+}
+DETECTION_OPTIONS = {"A": "Social competence", "B": "Social error", "C": "Neither"}
+ERROR_OPTIONS = {"A": "Social error", "B": "No social error"}
+MULTI_OPTIONS = {"TRUE": "True", "FALSE": "False"}
+
+
+def question(task: str, kind: str, lines: Sequence[str]) -> str:
+    return TRANSCRIPT + "\n".join(lines) + "\n\n" + QUESTIONS[task].format(kind=kind)
+
+
+def solved(item: Item) -> str:
+    answer = ", ".join(f"({key})" for key in item.options if key in item.gold)
+    return f"{item.question}\n{list_options(item)}\nAnswer: {answer}"
+
+
+def compose(item: Item, settings: Settings, earlier: Sequence[str], examples: Sequence[Item]) -> Prompt:
+    ending = [list_options(item), instruction(item, settings.cot)]
+    if settings.control == "options-only":
+        return Prompt("\n\n".join([OPTIONS_ONLY, *ending]))
+    transcript, ask = item.question.split("\n\n")
+    paragraphs = []
+    if settings.control != "no-transcript":
+        paragraphs += [EARLIER + "\n".join(earlier), transcript] if earlier else [transcript]
+    if item.task in TERMS:
+        paragraphs.append(TERMS[item.task])
+    if examples:
+        paragraphs += [EXAMPLES, *map(solved, examples), AFTER_EXAMPLES]
+    setting = SETTING.format(robot=ROBOTS.get(item.meta["subset"], "a social robot"))
+    setting += VIDEO if settings.video else FRAMES if settings.sees_footage else ""
+    return Prompt(OPENING + "\n\n".join([*paragraphs, ask, *ending]), setting)

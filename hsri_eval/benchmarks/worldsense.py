@@ -1,0 +1,124 @@
+"""WorldSense (Benchekroun et al. 2023): reasoning about small described worlds. Not the video benchmark of that name."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from hsri_eval.benchmarks.base import Benchmark, Dataset
+from hsri_eval.benchmarks.download import Download, data_files
+from hsri_eval.errors import InputError
+from hsri_eval.files.rows import Row, read_rows
+from hsri_eval.metrics.nested import cell, pool
+from hsri_eval.records import Estimate, Item, Outcome, Prompt
+
+TEST_SET = Download(
+    "https://raw.githubusercontent.com/facebookresearch/worldsense/bd81d945077f169cf95ff39207f788f86e4645e9"
+    "/data/worldsense/test_set/trials.jsonl.bz2",
+    "00c94031fc435c5f13156d57fcf61dace875d5e7fa4c218a40029a2eb0f3deb9",
+)
+COLUMNS = ("key", "text", "expectedresp", "problemname", "problemsize", "tuple_id", "goldresp_obfusc")
+# The data disguises its gold, to keep it out of training sets.
+GOLD = {
+    "Emmanuel": "TRUE",
+    "Megi": "FALSE",
+    "Dieuwke": "POSSIBLE",
+    "Pascal": "IMPOSSIBLE",
+    "Mark": "1",
+    "Youssef": "2",
+    "Yoda": "3",
+}
+DECIDABLE = {"1", "2"}
+AFFIRMING = {"TRUE", "POSSIBLE", *DECIDABLE}
+Trials = Sequence[Outcome]
+
+
+class WorldSense(Benchmark):
+    description = "Inference, consistency and completeness in small described worlds (text; CC BY-NC 4.0)"
+    tasks = tuple(f"{problem}.{grade}" for problem in ("Infer", "Compl", "Consist") for grade in ("trivial", "normal"))
+    supports = frozenset({"reask"})
+    whole_groups = True
+
+    def load(self) -> Dataset:
+        return Dataset([_item(row) for path in data_files(self.settings, TEST_SET) for row in read_rows(path, COLUMNS)])
+
+    def prompt(self, item: Item) -> Prompt:
+        return Prompt(item.question)
+
+    def follow_up(self, item: Item, reply: str) -> str | None:
+        if reply.strip(" \n\t'\".()").upper() in item.options:
+            return None
+        return f"That is not one of the options. Reply with exactly one of: {', '.join(item.options)}."
+
+    def label(self, key: str) -> str:
+        return super().label(key) if key.isdigit() else key
+
+    def metrics(self, outcomes: Trials) -> dict[str, Estimate]:
+        metrics = super().metrics(outcomes)
+        accuracy, count = metrics["accuracy"].value or 0.0, len(outcomes)
+        tuples = _whole_tuples(outcomes)
+        return metrics | {
+            "stderr": Estimate(math.sqrt(accuracy * (1 - accuracy) / (count - 1)) if count > 1 else None),
+            "weighted_accuracy": _weighted(tuples, _agrees),
+            "weighted_bias": _weighted(tuples, _leaning),
+        }
+
+    def breakdowns(self, item: Item) -> Iterable[tuple[str, str]]:
+        return [("size", str(item.meta["size"]))]
+
+    def classes(self, task: str) -> bool:
+        return True
+
+
+def _item(row: Row) -> Item:
+    options = {str(key): str(key) for key in row.sequence("expectedresp")}
+    gold = GOLD.get(row.name("goldresp_obfusc"))
+    if gold not in options or not options.keys() <= set(GOLD.values()):
+        raise InputError(
+            f"{row.where('goldresp_obfusc')}: {row.text('goldresp_obfusc')!r} stands for none of {list(options)}, "
+            f"or those are not all among {list(GOLD.values())}."
+        )
+    if not row.has("text"):
+        raise InputError(f"{row.where('text')} is empty.")
+    return Item(
+        id=row.name("key"),
+        task=row.name("problemname"),
+        group=row.name("tuple_id"),
+        question=row.text("text"),
+        options=options,
+        gold=(str(gold),),
+        meta={"size": row.integer("problemsize")},
+    )
+
+
+def _agrees(trial: Outcome) -> float:
+    return trial.correct or (trial.item.gold[0] in DECIDABLE and not DECIDABLE.isdisjoint(trial.chosen))
+
+
+def _leaning(trial: Outcome) -> float:
+    return 0 if not trial.chosen else 1 if trial.chosen[0] in AFFIRMING else -1
+
+
+def _whole_tuples(outcomes: Trials) -> dict[str, dict[int, list[Trials]]]:
+    """By problem and size, the tuples that have a trial for each possible answer."""
+    tuples = defaultdict(list)
+    for trial in outcomes:
+        tuples[trial.item.task, trial.item.meta["size"], trial.item.group].append(trial)
+    whole: dict[str, dict[int, list[Trials]]] = defaultdict(lambda: defaultdict(list))
+    for (problem, size, _), trials in tuples.items():
+        if len({trial.item.gold for trial in trials}) == len(trials[0].item.options):
+            whole[problem][size].append(trials)
+    return whole
+
+
+def _weighted(tuples: dict[str, dict[int, list[Trials]]], value: Callable[[Outcome], float]) -> Estimate:
+    def mean(trials: Trials) -> float:
+        total = weights = 0.0
+        for trial in trials:
+            weight = 0.25 if trial.item.gold[0] in DECIDABLE else 0.5
+            total, weights = total + weight * value(trial), weights + weight
+        return total / weights
+
+    if not tuples:
+        return Estimate(None, note="no whole tuples")
+    problems = [pool([cell([*map(mean, size)]) for size in sizes.values()]) for sizes in tuples.values()]
+    return pool(problems).estimate()

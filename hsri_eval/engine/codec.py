@@ -1,0 +1,64 @@
+"""Records as the rows of a run folder, and back. This is the folder's format."""
+
+import zlib
+from dataclasses import fields
+from typing import Any
+
+from hsri_eval.records import Clip, Item, Prompt, Reply
+from postprocess import Answer
+
+FORMAT = 1
+Row = dict[str, Any]
+_REPLY_FIELDS = ("id", *(field.name for field in fields(Reply) if field.name != "id"))
+_ANSWER_FIELDS = tuple(field.name for field in fields(Answer))
+
+
+def item_row(item: Item, prompt: Prompt) -> Row:
+    row = {
+        "id": item.id,
+        "task": item.task,
+        "group": item.group,
+        "question": item.question,
+        "options": item.options,
+        "multiple": item.multiple,
+        "gold": item.gold,
+        "clip": item.clip and {"start": item.clip.start, "end": item.clip.end},
+        "cluster": item.cluster,
+        "footage": item.footage,
+        "meta": item.meta,
+    }
+    if prompt != Prompt(item.question):
+        row["prompt"] = {"setting": prompt.setting, "text": prompt.text, "endings": prompt.endings}
+    return row
+
+
+def read_item(row: Row) -> tuple[Item, Prompt]:
+    prompt = row.pop("prompt", None)
+    item = Item(**row | {"gold": tuple(row["gold"]), "clip": row["clip"] and Clip(**row["clip"])})
+    return item, Prompt(prompt["text"], prompt["setting"], tuple(prompt["endings"])) if prompt else Prompt(
+        item.question
+    )
+
+
+def reply_row(reply: Reply) -> Row:
+    return {name: value for name in _REPLY_FIELDS if (value := getattr(reply, name)) is not None}
+
+
+def read_reply(row: Row) -> Reply:
+    for name in ("loglikelihoods", "frames"):
+        if name in row:
+            row[name] = tuple(row[name])
+    return Reply(**row)
+
+
+def reply_check(reply: Reply) -> int:
+    """Ties an answer to the reply that it was extracted from."""
+    return zlib.crc32(ascii((reply.reply, reply.loglikelihoods)).encode())
+
+
+def answer_row(reply: Reply, answer: Answer) -> Row:
+    return {"id": reply.id, **{name: getattr(answer, name) for name in _ANSWER_FIELDS}, "check": reply_check(reply)}
+
+
+def read_answer(row: Row) -> Answer:
+    return Answer(tuple(row["answer"]), *(row[name] for name in _ANSWER_FIELDS[1:]))

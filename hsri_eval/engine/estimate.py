@@ -1,0 +1,65 @@
+"""What a run would still ask and cost, worked out without asking anything."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from frame_sampling import FrameError, FrameFolder
+from hsri_eval.engine.folder import RunFolder
+from hsri_eval.engine.plan import Plan, by_unit
+from hsri_eval.engine.provenance import check_same_run, make_record
+from hsri_eval.engine.resolve import sampler_for
+from hsri_eval.engine.views import Views
+from hsri_eval.models.base import Model
+from hsri_eval.records import Item, Reply, Request
+
+VIDEO_FRAMES_A_SECOND = 1
+
+
+@dataclass(frozen=True)
+class DryRun:
+    """Output tokens and the cost are upper bounds, at which every reply runs to the limit."""
+
+    setting: str
+    items: int
+    requests: int
+    frames: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    unreadable: int
+
+
+def estimate(plan: Plan, model: Model, out: Path | None, setting: str) -> DryRun:
+    saved: Mapping[str, Reply] = {}
+    if out and (folder := RunFolder(out)).exists():
+        check_same_run(folder, make_record(plan, model.identity()))
+        saved = folder.replies()
+    waiting = [item for item in plan.items if item.id not in saved or not saved[item.id].final]
+    views = Views(plan)
+    requests = frames = tokens = unreadable = 0
+    for items in by_unit(waiting).values():
+        try:
+            count = _frames(plan, views, items[0]) if items[0].clip and plan.settings.sees_footage else 0
+        except FrameError:
+            unreadable += len(items)
+            continue
+        requests += len(items)
+        frames += count * len(items)
+        tokens += sum(model.count_tokens(Request(i.id, plan.prompts[i.id], i.options), count) for i in items)
+    output = 0 if plan.settings.method == "likelihood" else requests * plan.settings.new_tokens
+    return DryRun(
+        setting, len(plan.items), requests, frames, tokens, output, plan.settings.cost(tokens, output), unreadable
+    )
+
+
+def _frames(plan: Plan, views: Views, item: Item) -> int:
+    source, window = views.window(item)
+    seconds = window.end - window.start
+    if plan.settings.video:
+        return max(1, math.ceil(seconds * VIDEO_FRAMES_A_SECOND))
+    times = sampler_for(plan.settings).times(window.start, window.end)
+    if isinstance(source, FrameFolder):
+        return len(source.files(times))
+    return min(len(times), math.floor(seconds * source.fps) + 1)

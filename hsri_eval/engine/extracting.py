@@ -1,0 +1,48 @@
+"""Give each reply its answer: by rule at once, and by the LLM now or once the model is out of the way."""
+
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+
+from hsri_eval.engine.folder import AnswerSet
+from hsri_eval.extraction import extract, extractor_for, extractor_threads
+from hsri_eval.progress import progress
+from hsri_eval.records import Item, Reply
+from hsri_eval.settings import Settings
+from postprocess import Extractor
+
+
+class Extraction:
+    def __init__(self, settings: Settings, cancel: threading.Event, *, at_once: bool) -> None:
+        self._settings, self._cancel, self._at_once = settings, cancel, at_once
+        self._rules, self._extractor = Extractor(), extractor_for(settings)
+        self._pool = ThreadPoolExecutor(extractor_threads(settings))
+        self._later: list[partial[None]] = []
+        self._started: list[Future[None]] = []
+
+    def submit(self, answers: AnswerSet, item: Item, reply: Reply) -> None:
+        if not self._settings.extract_all:
+            answer = extract(self._rules, item, reply)
+            if answer.status != "undecided" or self._settings.extractor == "rules":
+                answers.add(reply, answer)
+                return
+        work = partial(self._ask_llm, answers, item, reply)
+        if self._at_once:
+            self._started.append(self._pool.submit(work))
+        else:
+            self._later.append(work)
+
+    def _ask_llm(self, answers: AnswerSet, item: Item, reply: Reply) -> None:
+        if not self._cancel.is_set():
+            answers.add(reply, extract(self._extractor, item, reply))
+
+    def finish(self) -> None:
+        self._started += map(self._pool.submit, self._later)
+        self._later.clear()
+        with progress("Extracting", len(self._started)) as advance:
+            for future in self._started:
+                future.result()
+                advance(1)
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,156 @@
+"""The run folder. Any number of processes may use one at once."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hsri_eval.engine import codec
+from hsri_eval.engine.journal import Journal
+from hsri_eval.errors import InputError
+from hsri_eval.files.digests import digest
+from hsri_eval.files.write import scratch_beside, slug, write_json, write_lines
+from hsri_eval.records import Item, Prompt, Reply
+from hsri_eval.settings import Settings
+from postprocess import VERSION, Answer
+
+_OUR_NAMES = ("items.jsonl", "scores.json", "report.html", "replies", "answers", "sweep.json")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}.") from None
+
+
+class AnswerSet:
+    """One extractor's answers, with its scores and any review of them."""
+
+    def __init__(self, path: Path, label: str) -> None:
+        self.path, self.label = path, label
+        self.journal = Journal(path)
+
+    def add(self, reply: Reply, answer: Answer) -> None:
+        self.journal.append(codec.answer_row(reply, answer))
+
+    def read(self, replies: Mapping[str, Reply]) -> dict[str, Answer]:
+        """For each final reply, its first answer, or else its latest failure."""
+        answers: dict[str, Answer] = {}
+        with _rows_of(self.path):
+            for row in self.journal.read():
+                reply, known = replies.get(row["id"]), answers.get(row["id"])
+                current = reply and reply.final and row["check"] == codec.reply_check(reply)
+                if current and (known is None or known.status == "failed"):
+                    answers[row["id"]] = codec.read_answer(row)
+        return answers
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.journal = Journal(self.path / "replies")
+
+    def exists(self) -> bool:
+        return (self.path / "run.json").is_file()
+
+    def record(self) -> dict[str, Any]:
+        if not self.exists():
+            raise InputError(f"{self.path} is not a run folder: it has no run.json.")
+        record: dict[str, Any] = read_json(self.path / "run.json")
+        if not isinstance(record, dict) or not isinstance(record.get("format"), int):
+            raise InputError(f"{self.path / 'run.json'} was not written by hsri-eval.")
+        if record["format"] > codec.FORMAT:
+            raise InputError(f"{self.path} has format {record['format']}. Upgrade hsri-eval to open it.")
+        return record
+
+    def claim(self, record: Mapping[str, Any]) -> None:
+        """Write run.json unless it is there. Of several processes that try at once, exactly one succeeds."""
+        if self.path.is_file():
+            raise InputError(f"--out {self.path} is a file. Name a folder.")
+        taken = [name for name in _OUR_NAMES if (self.path / name).exists()]
+        if self.exists():
+            return
+        if taken:
+            raise InputError(f"--out {self.path} holds {taken[0]} and is not a run folder. Name another.")
+        target = self.path / "run.json"
+        scratch = scratch_beside(target)
+        write_json(scratch, record)
+        try:
+            os.link(scratch, target)
+        except OSError:
+            # Some file systems have no hard links.
+            if not self.exists():
+                scratch.replace(target)
+        scratch.unlink(missing_ok=True)
+
+    def write_items(self, items: Iterable[tuple[Item, Prompt]]) -> None:
+        if not (self.path / "items.jsonl").exists():
+            write_lines(self.path / "items.jsonl", (codec.item_row(item, prompt) for item, prompt in items))
+
+    def items(self) -> list[tuple[Item, Prompt]]:
+        path = self.path / "items.jsonl"
+        if not path.is_file():
+            raise InputError(f"{self.path} has no items.jsonl. Run its command again.")
+        with _rows_of(path), path.open(encoding="utf-8") as lines:
+            items = [codec.read_item(json.loads(line)) for line in lines]
+        if len(items) != (expected := self.record()["data"]["items"]):
+            raise InputError(f"{path} holds {len(items)} of {expected} items. Delete it and run its command again.")
+        return items
+
+    def add(self, reply: Reply) -> None:
+        self.journal.append(codec.reply_row(reply))
+
+    def replies(self) -> dict[str, Reply]:
+        """For each item, its first final reply, or else the latest word on it."""
+        replies: dict[str, Reply] = {}
+        with _rows_of(self.journal.folder):
+            for row in self.journal.read():
+                known = replies.get(row["id"])
+                if known is None or not known.final:
+                    replies[row["id"]] = codec.read_reply(row)
+        return replies
+
+    def answer_set(self, settings: Settings) -> AnswerSet:
+        """The answers of the extractor in `settings`, under today's rules."""
+        label = settings.extractor + (" on every reply" if settings.extract_all else "")
+        name = "rules" if label == "rules" else f"{slug(label)}-{digest([label])[:6]}"
+        return AnswerSet(self.path / "answers" / f"{name}-v{VERSION}", label)
+
+    def start_answers(self, settings: Settings) -> AnswerSet:
+        answers = self.answer_set(settings)
+        if not (answers.path / "extractor.json").exists():
+            about = {"label": answers.label, "extractor": settings.extractor, "extract_all": settings.extract_all}
+            write_json(answers.path / "extractor.json", about | {"url": settings.extractor_url, "version": VERSION})
+        return answers
+
+    def answer_sets(self) -> list[AnswerSet]:
+        """The one behind scores.json first, and then the others from the newest."""
+        scores = self.path / "scores.json"
+        latest = read_json(scores)["answers"] if scores.is_file() else None
+        files = sorted(
+            self.path.glob("answers/*/extractor.json"), key=lambda p: (p.parent.name != latest, -p.stat().st_mtime)
+        )
+        return [AnswerSet(path.parent, read_json(path)["label"]) for path in files]
+
+    def closed_without(self) -> set[str]:
+        """The failed items that `score --allow-failed` has excused."""
+        path = self.path / "closed.json"
+        return set(read_json(path)["without"]) if path.is_file() else set()
+
+    def close_without(self, ids: Iterable[str]) -> None:
+        write_json(self.path / "closed.json", {"without": sorted(ids)})
+
+    def sheet_path(self, item: Item) -> Path:
+        """Where the contact sheet of an item's clip lies, if it was kept."""
+        return self.path / "frames" / f"{digest([item.unit])[:16]}.jpg"
+
+
+@contextmanager
+def _rows_of(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{place} holds a row that hsri-eval did not write ({error!r}).") from None

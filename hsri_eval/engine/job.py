@@ -1,0 +1,126 @@
+"""One process's share of one run: what is left to ask, and the keeping of what comes back."""
+
+import math
+import threading
+from collections.abc import Collection
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from hsri_eval.engine.attempts import Attempt
+from hsri_eval.engine.extracting import Extraction
+from hsri_eval.engine.folder import RunFolder
+from hsri_eval.engine.plan import Plan
+from hsri_eval.engine.provenance import open_folder
+from hsri_eval.engine.shards import Shard, split
+from hsri_eval.engine.views import Shown, Views
+from hsri_eval.errors import InputError, ItemFailure
+from hsri_eval.models.base import Model, failure
+from hsri_eval.records import Item, Reply, Request, View
+from hsri_eval.settings import BINDING
+
+
+class Job:
+    def __init__(self, plan: Plan, out: Path, model: Model, shard: Shard, views: Views, extraction: Extraction) -> None:
+        self.plan, self.folder = plan, RunFolder(out)
+        self._views, self._extraction = views, extraction
+        self._lock = threading.Lock()
+        open_folder(self.folder, plan, model.identity())
+        self.items = split(plan.items, shard.count)[shard.index]
+        self.replies = self.folder.replies()
+        self._check_saved(model)
+        self.answers = self.folder.start_answers(plan.settings)
+        free = {name: value for name, value in asdict(plan.settings).items() if name not in BINDING}
+        warnings = model.check_ids({item.id for item in plan.dataset.items}, plan.prompts.keys())
+        self.attempt = Attempt(shard.index, shard.count, free, warnings)
+        self.tokens = sum(_tokens(self.replies[item.id]) for item in self.items if item.id in self.replies)
+
+    def _check_saved(self, model: Model) -> None:
+        for item in self.plan.items:
+            reply = self.replies.get(item.id)
+            if reply is None or reply.error is not None:
+                continue
+            footage = reply.frames_from or item.footage
+            if reply.footage_digest and reply.footage_digest != self._views.digest(footage):
+                raise InputError(
+                    f"The footage of {footage} has changed since {self.folder.path} saw it. Name another --out."
+                )
+            if model.disowns(reply):
+                raise InputError(
+                    f"{self.folder.path} holds another reply to {item.id} than {model.name}. Name another --out."
+                )
+
+    def extract_saved(self) -> None:
+        answers = self.answers.read(self.replies)
+        for item in self.items:
+            reply, answer = self.replies.get(item.id), answers.get(item.id)
+            if reply and reply.final and (answer is None or answer.status == "failed"):
+                self._extraction.submit(self.answers, item, reply)
+
+    def waiting(self, *, retry: bool) -> list[Item]:
+        """The items that have no final reply; without `retry`, only those that are to be asked once more."""
+        unfinished = [item for item in self.items if item.id not in self.replies or not self.replies[item.id].final]
+        return unfinished if retry else [i for i in unfinished if self._first(i) and self.replies[i.id].error is None]
+
+    def _first(self, item: Item) -> Reply | None:
+        """The reply that is being followed up."""
+        reply = self.replies.get(item.id)
+        return reply if reply and reply.follow_up else None
+
+    def request(self, item: Item, view: View | None) -> Request:
+        first = self._first(item)
+        turns = (first.reply or "", first.follow_up or "") if first else ()
+        return Request(item.id, self.plan.prompts[item.id], item.options, item.multiple, view, turns)
+
+    def keep(self, item: Item, reply: Reply, shown: Shown | None) -> None:
+        if problem := self._misfit(item, reply):
+            reply = failure(ItemFailure("model", problem))
+        added: dict[str, Any] = {"id": item.id, "seconds": round(reply.seconds, 4)} | self._seen(item, reply, shown)
+        spent = _tokens(reply)
+        if first := self._first(item):
+            added |= {
+                "input_tokens": first.input_tokens + reply.input_tokens,
+                "output_tokens": first.output_tokens + reply.output_tokens,
+            }
+            # A failed follow-up carries the first reply on, so that it is not asked for again.
+            failed = reply.error is not None
+            added |= {"reply": first.reply, "follow_up": first.follow_up} if failed else {"first_reply": first.reply}
+        elif self.plan.settings.reask and reply.reply is not None:
+            added["follow_up"] = self.plan.benchmark.follow_up(item, reply.reply)
+        reply = replace(reply, **added)
+        self.folder.add(reply)
+        with self._lock:
+            self.replies[item.id] = reply
+            self.tokens += spent
+            self.attempt.replies += 1
+        if reply.final:
+            self._extraction.submit(self.answers, item, reply)
+
+    def _misfit(self, item: Item, reply: Reply) -> str | None:
+        if reply.error is not None:
+            return None
+        if not self.plan.prompts[item.id].endings:
+            return None if isinstance(reply.reply, str) else "the model gave no text"
+        totals: Collection[float] = reply.loglikelihoods or ()
+        if len(totals) != len(item.options) or not all(map(math.isfinite, totals)):
+            return f"expected {len(item.options)} finite log-likelihoods, not {list(totals)}"
+        return None
+
+    def _seen(self, item: Item, reply: Reply, shown: Shown | None) -> dict[str, Any]:
+        if shown is None or reply.error is not None:
+            return {}
+        view = shown.view
+        return {
+            "frames": reply.frames if view.video else tuple(round(picture.time, 6) for picture in view.pictures),
+            "window_cut_at": view.window.end if view.window.cut else None,
+            "frames_from": shown.footage if shown.footage != item.footage else None,
+            "footage_digest": self._views.digest(shown.footage),
+        }
+
+    def close(self) -> None:
+        self.folder.journal.close()
+        self.answers.journal.close()
+
+
+def _tokens(reply: Reply) -> int:
+    return reply.input_tokens + reply.output_tokens

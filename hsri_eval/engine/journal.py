@@ -1,0 +1,76 @@
+"""A folder of JSON Lines files, to which each writer appends one of its own. It needs no lock between processes."""
+
+import json
+import os
+import threading
+import time
+import uuid
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from hsri_eval.errors import InputError
+from hsri_eval.files.write import to_json
+
+SECONDS_BETWEEN_SYNCS = 2.0
+
+
+def unique_name() -> str:
+    """Names sort by the time at which they were made."""
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{uuid.uuid4().hex[:8]}"
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._lock = threading.Lock()
+        self._file: int | None = None
+        self._synced = 0.0
+
+    def append(self, row: Mapping[str, Any]) -> None:
+        """Unbuffered, so the row outlives this process from the moment that the call returns."""
+        data = (to_json(row) + "\n").encode()
+        with self._lock:
+            if self._file is None:
+                self.folder.mkdir(parents=True, exist_ok=True)
+                self._file = os.open(
+                    self.folder / f"{unique_name()}.jsonl", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666
+                )
+            try:
+                while data:
+                    data = data[os.write(self._file, data) :]
+            except BaseException:
+                # Whatever followed a torn line would be damaged too, so the next row starts a new file.
+                os.close(self._file)
+                self._file = None
+                raise
+            if time.monotonic() - self._synced > SECONDS_BETWEEN_SYNCS:
+                os.fsync(self._file)
+                self._synced = time.monotonic()
+
+    def close(self) -> None:
+        with self._lock:
+            if self._file is not None:
+                file, self._file = self._file, None
+                os.fsync(file)
+                os.close(file)
+
+    def read(self) -> list[dict[str, Any]]:
+        """Every row, oldest file first. A last line that is torn, or still being written, is passed over."""
+        rows = []
+        for path in sorted(self.folder.glob("*.jsonl")):
+            lines = path.read_text(encoding="utf-8", errors="replace").rstrip().split("\n")
+            for number, line in enumerate(lines, 1):
+                try:
+                    row = json.loads(line)
+                except ValueError:
+                    row = None
+                if isinstance(row, dict) and "id" in row:
+                    rows.append(row)
+                elif line.strip() and number < len(lines):
+                    raise InputError(f"{path}, line {number} is damaged. Delete that line, and its item is done again.")
+        return rows
+
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self.folder.glob("*.jsonl"))

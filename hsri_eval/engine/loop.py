@@ -1,0 +1,156 @@
+"""The one loop: ask a model what is left of one run, or of several that share their clips."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from frame_sampling import FrameError
+from hsri_eval.ahead import ahead
+from hsri_eval.engine.attempts import State
+from hsri_eval.engine.extracting import Extraction
+from hsri_eval.engine.job import Job
+from hsri_eval.engine.plan import Plan, by_unit
+from hsri_eval.engine.shards import Shard
+from hsri_eval.engine.sheets import clips_to_keep, save_sheet
+from hsri_eval.engine.views import Shown, Views
+from hsri_eval.errors import Halt, InputError, ItemFailure
+from hsri_eval.models.base import Model, failure
+from hsri_eval.progress import log, progress
+from hsri_eval.records import Item, Reply, Request
+
+TEXT_BATCH = 256
+CLIPS_AHEAD = 3
+HEARTBEAT_SECONDS = 10.0
+_TICK = 0.1
+Work = list[tuple[Job, list[Item]]]
+
+
+def execute(plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, cancel: threading.Event) -> None:
+    """Do this shard's share of each plan, in its folder. Setting `cancel` ends the work and keeps what is done."""
+    first = plans[0][0]
+    views, extraction = Views(first), Extraction(first.settings, cancel, at_once=model.remote)
+    jobs = [Job(plan, out, model, shard, views, extraction) for plan, out in plans]
+    asking = _Asking(jobs, model, views, shard, cancel)
+    state: State = "stopped"
+    message = ""
+    try:
+        with _heartbeat(jobs, model, cancel):
+            for job in jobs:
+                job.extract_saved()
+            try:
+                asking.ask_all()
+            except Halt as halt:
+                message = "" if cancel.is_set() else str(halt)
+            finally:
+                model.close()
+            if message := message or asking.over_budget():
+                log.warning("%s", message)
+            extraction.finish()
+        state = "stopped" if message or cancel.is_set() else "finished"
+    except InputError as error:
+        state, message = "refused", str(error)
+        raise
+    finally:
+        model.stop.set()
+        extraction.close()
+        for job in jobs:
+            job.close()
+            job.attempt.state, job.attempt.message = state, message
+        _save_attempts(jobs, model)
+
+
+def _save_attempts(jobs: Sequence[Job], model: Model) -> None:
+    # Progress is a courtesy: on a full disk, it is the failure to save a reply that should be reported.
+    with suppress(OSError):
+        for job in jobs:
+            job.attempt.model = dict(model.notes)
+            job.attempt.save(job.folder)
+
+
+@contextmanager
+def _heartbeat(jobs: Sequence[Job], model: Model, cancel: threading.Event) -> Iterator[None]:
+    done = threading.Event()
+
+    def beat() -> None:
+        ticks = 0
+        while not done.wait(_TICK):
+            ticks += 1
+            if cancel.is_set():
+                model.stop.set()
+            if ticks % round(HEARTBEAT_SECONDS / _TICK) == 0:
+                _save_attempts(jobs, model)
+
+    _save_attempts(jobs, model)
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+class _Asking:
+    def __init__(self, jobs: Sequence[Job], model: Model, views: Views, shard: Shard, cancel: threading.Event) -> None:
+        self._jobs, self._model, self._views, self._cancel = jobs, model, views, cancel
+        budget = jobs[0].plan.settings.token_budget
+        self._budget = budget / shard.count if budget else None
+        self._sheets = clips_to_keep(jobs[0].plan.items)
+        self._sent: dict[Request, tuple[Job, Item, Shown | None]] = {}
+        self._advance: Callable[[int], None] = lambda count: None
+
+    def _spent(self) -> bool:
+        return self._budget is not None and sum(job.tokens for job in self._jobs) >= self._budget
+
+    def over_budget(self) -> str:
+        if self._spent() and any(job.waiting(retry=True) for job in self._jobs):
+            return "The token budget is spent. Raise --token-budget to go on."
+        return ""
+
+    def ask_all(self) -> None:
+        for retry, label in ((True, "Asking"), (False, "Asking once more")):
+            work = [(job, items) for job in self._jobs if (items := job.waiting(retry=retry))]
+            if not work or self._cancel.is_set() or self._spent():
+                return
+            if retry:
+                self._model.load()
+            with progress(label, sum(len(items) for _, items in work)) as self._advance:
+                self._model.answer(self._batches(work), self._deliver)
+
+    def _deliver(self, request: Request, reply: Reply) -> None:
+        job, item, shown = self._sent.pop(request)
+        job.keep(item, reply, shown)
+        self._advance(1)
+        if self._cancel.is_set() or self._spent():
+            self._model.stop.set()
+
+    def _requests(self, job: Job, items: Sequence[Item], shown: Shown | None) -> list[Request]:
+        sent = {job.request(item, shown.view if shown else None): (job, item, shown) for item in items}
+        self._sent.update(sent)
+        return list(sent)
+
+    def _batches(self, work: Work) -> Iterator[list[Request]]:
+        clips: dict[str, Work] = {}
+        for job, items in work:
+            seeing = self._model.reads_prompts and job.plan.settings.sees_footage
+            for unit, own in by_unit([item for item in items if seeing and item.clip]).items():
+                clips.setdefault(unit, []).append((job, own))
+            text = [item for item in items if not (seeing and item.clip)]
+            for start in range(0, len(text), TEXT_BATCH):
+                yield self._requests(job, text[start : start + TEXT_BATCH], None)
+        for decoded in ahead(self._decode, clips.values(), CLIPS_AHEAD, threads=2):
+            for job, items, shown in decoded:
+                if isinstance(shown, Shown):
+                    yield self._requests(job, items, shown)
+                else:
+                    for request in self._requests(job, items, None):
+                        self._deliver(request, failure(ItemFailure("footage", str(shown))))
+
+    def _decode(self, work: Work) -> list[tuple[Job, list[Item], Shown | FrameError]]:
+        item = work[0][1][0]
+        views = self._views.show(item, [job.plan.settings for job, _ in work])
+        for (job, _), shown in zip(work, views, strict=True):
+            if isinstance(shown, Shown) and item.unit in self._sheets:
+                save_sheet(shown.view, job.folder.sheet_path(item))
+        return [(job, items, shown) for (job, items), shown in zip(work, views, strict=True)]

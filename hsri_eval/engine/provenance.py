@@ -1,0 +1,98 @@
+"""What run.json records, and the check that a folder holds the same run before it is continued."""
+
+import json
+import platform
+import shutil
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from importlib import metadata
+from typing import Any
+
+from hsri_eval.engine.attempts import read_attempts
+from hsri_eval.engine.codec import FORMAT
+from hsri_eval.engine.folder import RunFolder
+from hsri_eval.engine.plan import Plan
+from hsri_eval.errors import InputError
+from hsri_eval.settings import BINDING, Settings, flag
+
+_LIBRARIES = ("hsri-eval", "torch", "transformers", "instructor", "openai", "av")
+
+
+def _version(name: str) -> str | None:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def make_record(plan: Plan, identity: Mapping[str, Any]) -> dict[str, Any]:
+    settings = replace(plan.settings, revision=identity.get("revision", plan.settings.revision))
+    record = {
+        "format": FORMAT,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "settings": asdict(settings),
+        "model": identity,
+        "data": {
+            "items": len(plan.items),
+            "digest": plan.data_digest,
+            "prompt_digest": plan.prompt_digest,
+            "task_versions": {item.task: plan.benchmark.version for item in plan.items},
+            "left_out": plan.dataset.left_out,
+            "baselines": plan.dataset.baselines,
+            "notices": plan.dataset.notices,
+        },
+        "versions": {"python": platform.python_version()} | {name: _version(name) for name in _LIBRARIES},
+    }
+    try:
+        return dict(json.loads(json.dumps(record)))
+    except TypeError as error:
+        raise InputError(f"Settings are written to run.json, so they must be plain JSON: {error}.") from None
+
+
+def open_folder(folder: RunFolder, plan: Plan, identity: Mapping[str, Any]) -> None:
+    """Start the run in its folder, or make sure that the folder holds this very run."""
+    record = make_record(plan, identity)
+    folder.claim(record)
+    if _changes(folder.record(), record) and _came_to_nothing(folder):
+        for name in ("items.jsonl", "scores.json", "report.html", "run.json"):
+            (folder.path / name).unlink(missing_ok=True)
+        for name in ("answers", "attempts", "frames"):
+            shutil.rmtree(folder.path / name, ignore_errors=True)
+        folder.claim(record)
+    check_same_run(folder, record)
+    folder.write_items(zip(plan.items, plan.prompts.values(), strict=True))
+
+
+def check_same_run(folder: RunFolder, record: Mapping[str, Any]) -> None:
+    if changes := _changes(folder.record(), record):
+        raise InputError(
+            f"{folder.path} holds a run with other settings: {'; '.join(changes)}. Name another --out, or continue "
+            f"that run with --config {folder.path / 'run.json'}."
+        )
+
+
+def _came_to_nothing(folder: RunFolder) -> bool:
+    """A run that ended on bad input, such as a misspelt model, before any reply need not block its correction."""
+    attempts = read_attempts(folder)
+    return bool(attempts) and all(a.state == "refused" for a in attempts) and not folder.journal.folder.exists()
+
+
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    before = json.loads(json.dumps(asdict(Settings()))) | old["settings"]
+    changes = [
+        f"{flag(name)} was {before[name]}, now {new['settings'][name]}"
+        for name in BINDING
+        if before[name] != new["settings"][name]
+    ]
+    if changes:
+        return changes
+    changes = [
+        f"the model's {name} was {old['model'].get(name)}, now {new['model'].get(name)}"
+        for name in sorted({*old["model"], *new["model"]})
+        if old["model"].get(name) != new["model"].get(name)
+    ]
+    parts = {"digest": "data has", "prompt_digest": "prompts have", "task_versions": "tasks' versions have"}
+    return (
+        changes + [f"the {what} changed" for name, what in parts.items() if old["data"][name] != new["data"][name]][:1]
+    )

@@ -1,0 +1,104 @@
+"""Fill in the settings that depend on the benchmark and the model, and refuse those that cannot work together."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from frame_sampling import MAX_SIDE, FrameError, Sampler
+from hsri_eval.benchmarks.base import Benchmark
+from hsri_eval.errors import InputError
+from hsri_eval.models.base import Model
+from hsri_eval.plugins import load_class
+from hsri_eval.settings import DEFAULT_FRAMES, Settings, flag
+
+FRAME_CONTROLS = ("shuffled", "other-recording")
+
+
+def open_benchmark(settings: Settings) -> Benchmark:
+    if not settings.benchmark:
+        raise InputError("Name a benchmark, such as hsri. `hsri-eval list` shows them.")
+    benchmark: Benchmark = load_class("benchmarks", settings.benchmark)(settings)
+    return benchmark
+
+
+def open_model(settings: Settings) -> Model:
+    kind, _, name = settings.model.partition(":")
+    if not name:
+        raise InputError(
+            f"--model {settings.model!r} should be KIND:NAME, such as hf:NAME. `hsri-eval list` shows the kinds."
+        )
+    model: Model = load_class("models", kind)(name, settings)
+    return model
+
+
+def sampler_for(settings: Settings) -> Sampler:
+    count = DEFAULT_FRAMES if settings.frames is None else settings.frames
+    return Sampler(settings.sampler or "uniform", count, settings.base_frames, settings.fps)
+
+
+def resolve(settings: Settings, model: Model | None) -> Settings:
+    benchmark = open_benchmark(settings)
+    for name in ("subset", "cot", "shots", "context_turns", "reask"):
+        if getattr(settings, name) and name not in benchmark.supports:
+            raise InputError(f"{settings.benchmark} takes no {flag(name)}.")
+    if settings.control and settings.control not in benchmark.supports:
+        raise InputError(f"{settings.benchmark} has no --control {settings.control}.")
+    if settings.limit and settings.sample:
+        raise InputError("Give --limit (for each task) or --sample (in all), not both.")
+    if (settings.price_in is None) != (settings.price_out is None):
+        raise InputError("Give both --price-in and --price-out, or neither.")
+    settings = replace(
+        settings,
+        data=tuple(str(Path(path).expanduser().absolute()) for path in settings.data),
+        tasks=tuple(sorted({benchmark.task_aliases.get(task, task) for task in settings.tasks})),
+        max_new_tokens=settings.new_tokens,
+        **_method(settings, benchmark, model),
+        **_frames(settings, benchmark),
+    )
+    if model and model.reads_prompts and settings.sees_footage:
+        medium, asked = ("video", "--video") if settings.video else ("images", "frames")
+        if medium not in model.takes:
+            way_out = "--frames N" if "images" in model.takes else "--video" if "video" in model.takes else ""
+            raise InputError(
+                f"{settings.model} cannot take {asked}. Use {way_out + ', or ' if way_out else ''}"
+                "--frames 0 for the transcript alone."
+            )
+    return settings
+
+
+def _method(settings: Settings, benchmark: Benchmark, model: Model | None) -> dict[str, Any]:
+    able = model is not None and "likelihoods" in model.takes
+    if settings.method == "likelihood":
+        if "likelihood" not in benchmark.supports:
+            raise InputError(f"{settings.benchmark} has no --method likelihood.")
+        if model and not able:
+            raise InputError(f"{settings.model} gives no likelihoods. Use --method generate.")
+        if settings.cot:
+            raise InputError("--cot needs --method generate.")
+    elif settings.method or settings.cot or not able or "likelihood" not in benchmark.supports:
+        return {"method": "generate"}
+    return {"method": "likelihood", "extractor": "rules", "extract_all": False}
+
+
+def _frames(settings: Settings, benchmark: Benchmark) -> dict[str, Any]:
+    if "footage" not in benchmark.supports:
+        if settings.sees_footage:
+            raise InputError(f"{settings.benchmark} is text alone, so it takes no --frames or --video.")
+        return {"frames": None, "sampler": None}
+    if settings.max_side and settings.max_side > MAX_SIDE:
+        raise InputError(f"--max-side {settings.max_side} is past the limit of {MAX_SIDE}.")
+    if settings.control == "options-only":
+        return {"frames": 0, "video": False, "sampler": None}
+    if settings.control in FRAME_CONTROLS and (settings.video or settings.frames == 0):
+        raise InputError(f"--control {settings.control} needs frames.")
+    if settings.control == "no-transcript" and settings.frames == 0:
+        raise InputError("--control no-transcript needs frames or video. For neither, use --control options-only.")
+    if settings.video or settings.sampler == "rate":
+        if settings.frames is not None:
+            raise InputError(f"Give --frames or {'--video' if settings.video else '--sampler rate'}, not both.")
+        return {"sampler": None} if settings.video else {}
+    try:
+        sampler = sampler_for(settings)
+    except FrameError as error:
+        raise InputError(f"--frames: {error}.") from None
+    return {"frames": sampler.count, "sampler": sampler.kind if sampler.count else None}

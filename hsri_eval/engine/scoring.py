@@ -1,0 +1,98 @@
+"""From a run's outcomes to its scores."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
+
+from hsri_eval.benchmarks.base import Benchmark
+from hsri_eval.engine.plan import order_tasks
+from hsri_eval.records import Estimate, Outcome, Section
+
+STATUSES = ("answered", "no_answer", "undecided", "failed", "pending")
+CUT_OFF_WARNING = 0.02
+Measure = Callable[[Sequence[Outcome]], Mapping[str, Estimate]]
+
+
+def by_task(outcomes: Sequence[Outcome], benchmark: Benchmark) -> dict[str, list[Outcome]]:
+    tasks = defaultdict(list)
+    for outcome in outcomes:
+        tasks[outcome.item.task].append(outcome)
+    return {task: tasks[task] for task in order_tasks(tasks, benchmark)}
+
+
+def score_sections(
+    outcomes: Sequence[Outcome], benchmark: Benchmark, known: Mapping[str, Mapping[str, float]]
+) -> tuple[Section, dict[str, Section]]:
+    """The overall section and each task's. `known` holds the baselines that came with the data."""
+    tasks = {}
+    for task, own in by_task(outcomes, benchmark).items():
+        scored = [outcome for outcome in own if outcome.scored]
+        baselines = benchmark.baselines(scored) | dict(known.get(task, {})) if scored else {}
+        tasks[task] = _section(own, benchmark, benchmark.metrics, baselines)
+    baselines = {}
+    if parts := [section for section in tasks.values() if section.n]:
+        pooled = benchmark.strata([outcome.item for outcome in outcomes]) is None
+        weights = [section.n if pooled else 1 for section in parts]
+        names = [name for name in parts[0].baselines if all(name in section.baselines for section in parts)]
+        baselines = {name: fmean([section.baselines[name] for section in parts], weights) for name in names}
+    return _section(outcomes, benchmark, benchmark.overall, baselines), tasks
+
+
+def _section(
+    outcomes: Sequence[Outcome], benchmark: Benchmark, measure: Measure, baselines: dict[str, float]
+) -> Section:
+    counts = Counter(outcome.status for outcome in outcomes)
+    scored = [outcome for outcome in outcomes if outcome.scored]
+    parts: dict[str, dict[str, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
+    for outcome in scored:
+        for name, value in benchmark.breakdowns(outcome.item):
+            parts[name][value].append(outcome)
+    return Section(
+        n=len(scored),
+        metrics=measure(scored) if scored else {"accuracy": Estimate(None, note="no item was scored")},
+        counts={status: counts[status] for status in STATUSES},
+        baselines=baselines,
+        breakdowns={
+            name: {value: Section(len(part), measure(part)) for value, part in sorted(values.items())}
+            for name, values in sorted(parts.items())
+        },
+    )
+
+
+def frames_sent(outcomes: Sequence[Outcome]) -> float | None:
+    """The mean over items; None where no reply says, as for a replay or a server that samples a video itself."""
+    counts = [len(outcome.reply.frames) for outcome in outcomes if outcome.reply and outcome.reply.frames is not None]
+    return fmean(counts) if counts else None
+
+
+def usage(outcomes: Sequence[Outcome]) -> dict[str, float]:
+    replies, answers = [o.reply for o in outcomes if o.reply], [o.answer for o in outcomes if o.answer]
+    return {
+        prefix + name: round(sum(getattr(record, name) for record in records), 3)
+        for prefix, records in (("", replies), ("extractor_", answers))
+        for name in ("input_tokens", "output_tokens", "seconds")
+    }
+
+
+def failures(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
+    """The failed items, by cause."""
+    causes = defaultdict(list)
+    for outcome in outcomes:
+        if cause := outcome.cause:
+            causes[cause].append(outcome)
+    return dict(sorted(causes.items()))
+
+
+def warnings_about(outcomes: Sequence[Outcome]) -> list[str]:
+    replies = [outcome.reply for outcome in outcomes if outcome.reply and outcome.reply.final]
+    warnings = [
+        f"{len(failed):,} failed ({cause}), such as {failed[0].item.id}: {failed[0].reason}"
+        for cause, failed in failures(outcomes).items()
+    ]
+    if (cut := sum(reply.finish == "length" for reply in replies)) > CUT_OFF_WARNING * len(replies):
+        warnings.append(f"{cut:,} of {len(replies):,} replies were cut off. Consider a larger --max-new-tokens.")
+    if cut := sum(reply.window_cut_at is not None for reply in replies):
+        warnings.append(f"{cut:,} items' windows ran past the end of their footage, and were cut there.")
+    if again := sum(reply.first_reply is not None for reply in replies):
+        warnings.append(f"{again:,} items were asked once more after a reply that was not an option.")
+    return warnings

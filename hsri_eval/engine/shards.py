@@ -1,0 +1,80 @@
+"""Which share of a run is this process's. The shares follow from the items alone, so no process need ask another."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hsri_eval.engine.plan import by_unit
+from hsri_eval.errors import InputError
+from hsri_eval.progress import log
+from hsri_eval.records import Item
+
+QUESTION_WEIGHT = 500
+CLIP_WEIGHT = 5000
+"""Rough costs, in characters of prompt."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int = 0
+    count: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"
+
+
+def find_shard(given: str | None) -> Shard:
+    if given:
+        match = re.fullmatch(r"(\d+)/(\d+)", given.strip())
+        if not match or int(match[1]) >= int(match[2]):
+            raise InputError(f"--shard {given} should be I/N, with I from 0 to N - 1.")
+        return Shard(int(match[1]), int(match[2]))
+    array, task = _array_task(), _launched_task()
+    shard = Shard(array.index * task.count + task.index, array.count * task.count)
+    if shard.count > 1:
+        log.info("This is shard %s, by the launcher's variables. For the whole run, pass --shard 0/1.", shard)
+    return shard
+
+
+def _number(name: str, default: int) -> int:
+    value = os.environ.get(name, "")
+    return int(value) if value.isdigit() else default
+
+
+def _array_task() -> Shard:
+    if "SLURM_ARRAY_TASK_ID" not in os.environ:
+        return Shard()
+    first, step = _number("SLURM_ARRAY_TASK_MIN", 0), _number("SLURM_ARRAY_TASK_STEP", 1) or 1
+    count, own = _number("SLURM_ARRAY_TASK_COUNT", 1), _number("SLURM_ARRAY_TASK_ID", 0)
+    ids = range(first, first + count * step, step)
+    if own not in ids or _number("SLURM_ARRAY_TASK_MAX", ids[-1]) != ids[-1]:
+        raise InputError("This Slurm array's indices have gaps, so they do not name shards. Pass --shard I/N.")
+    return Shard(ids.index(own), count)
+
+
+def _launched_task() -> Shard:
+    if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
+        return Shard(_number("RANK", 0), _number("WORLD_SIZE", 1))
+    # A batch script sees its job's task count too, but it is one process until srun starts a step.
+    if "SLURM_PROCID" not in os.environ or ("SLURM_JOB_ID" in os.environ and "SLURM_STEP_ID" not in os.environ):
+        return Shard()
+    return Shard(_number("SLURM_PROCID", 0), _number("SLURM_STEP_NUM_TASKS", _number("SLURM_NTASKS", 1)))
+
+
+def split(items: Sequence[Item], count: int) -> list[list[Item]]:
+    """Shares of about equal cost. Each is a stretch of whole clips, so overlapping windows share their frames."""
+    if count == 1:
+        return [list(items)]
+    units = list(by_unit(items).values())
+    weights = [
+        CLIP_WEIGHT * bool(unit[0].clip)
+        + sum(QUESTION_WEIGHT + len(item.question) + sum(map(len, item.options.values())) for item in unit)
+        for unit in units
+    ]
+    shares: list[list[Item]] = [[] for _ in range(count)]
+    passed, total = 0, sum(weights)
+    for unit, weight in zip(units, weights, strict=True):
+        shares[(2 * passed + weight) * count // (2 * total)] += unit
+        passed += weight
+    return shares

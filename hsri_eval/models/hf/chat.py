@@ -1,0 +1,173 @@
+"""A request as a model's input tensors, through its chat template."""
+
+import math
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from PIL.Image import Image
+from transformers.video_utils import VideoMetadata
+
+from frame_sampling import FrameError
+from hsri_eval.errors import InputError, ItemFailure
+from hsri_eval.records import Request, View
+
+Inputs = dict[str, Any]
+VIDEO_FPS = 2.0
+"""The rate for a video processor that has none of its own, and would take every frame."""
+PER_TOKEN = ("attention_mask", "token_type_ids", "mm_token_type_ids")
+_LAYOUTS_KEPT = 256
+
+
+def is_pixels(name: str) -> bool:
+    return name.startswith("pixel") or name == "image_patches"
+
+
+def shared_length(rows: Sequence[Sequence[int]]) -> int:
+    columns = zip(*rows, strict=False)
+    return next((index for index, column in enumerate(columns) if len(set(column)) > 1), min(map(len, rows)))
+
+
+class Chat:
+    """Owns the processor. Safe to use from the thread that prepares the next clip as well as from the model's."""
+
+    def __init__(self, processor: Any, arguments: Mapping[str, Any]) -> None:
+        self._processor = processor
+        self.tokenizer = getattr(processor, "tokenizer", processor)
+        self.arguments = dict(arguments)
+        if hasattr(getattr(processor, "image_processor", None), "do_image_splitting"):
+            # Tiling makes some 13 images of each frame, which puts 15 frames past the context.
+            self.arguments.setdefault("do_image_splitting", False)
+        self._lock = threading.RLock()
+        self._layouts: dict[Any, tuple[Inputs, list[int]]] = {}
+
+    def media(self) -> set[str]:
+        parts = {"images": "image_processor", "video": "video_processor"}
+        return {medium for medium, part in parts.items() if getattr(self._processor, part, None) is not None}
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        with self._lock:
+            return str(self.tokenizer.decode(tokens, skip_special_tokens=True)).strip()
+
+    def tokens(self, text: str) -> list[int]:
+        """With no chat template."""
+        with self._lock:
+            return list(self.tokenizer(text, verbose=False)["input_ids"])
+
+    def encode(self, request: Request) -> Inputs:
+        """The processor's own inputs for one request."""
+        view, arguments = request.view, dict(self.arguments)
+        media: list[dict[str, Any]] = []
+        if view and view.video:
+            metadata, times = self._video_plan(view)
+            try:
+                frames = np.stack([np.asarray(frame.image) for frame in view.video.read(times)])
+            except FrameError as error:
+                raise ItemFailure("footage", str(error)) from None
+            metadata.height, metadata.width = frames.shape[1:3]
+            media = [{"type": "video", "video": frames}]
+            arguments |= {"video_metadata": [metadata], "do_sample_frames": False}
+        elif view:
+            media = [{"type": "image", "image": picture.image} for picture in view.pictures]
+        inputs = self._apply(request, media, arguments)
+        if media and (
+            not any(map(is_pixels, inputs))
+            or inputs["input_ids"].shape[1] < len(self._without_media(request)) + len(media)
+        ):
+            raise InputError(f"The model's chat template leaves out the {media[0]['type']}, so it would run blind.")
+        return inputs
+
+    def encode_image(self, image: Image) -> Inputs:
+        return self._template([{"role": "user", "content": [{"type": "image", "image": image}]}], self.arguments)
+
+    def encode_tokens(self, requests: Sequence[Request], first: Inputs | None = None) -> list[Inputs]:
+        """The inputs, less the pixels, of requests that share a view. `first` is the first one's, if at hand.
+
+        The tokens that stand for pictures depend only on their sizes, so each question's own tokens are joined to a
+        known beginning, and no picture is processed for that.
+        """
+        view = requests[0].view
+        assert view is not None
+        key = view if view.video else (requests[0].prompt.setting, tuple(p.image.size for p in view.pictures))
+        layout = None if first else self._layouts.get(key)
+        encoded = []
+        for request in requests:
+            text = self._without_media(request)
+            inputs = _rejoin(*layout, text) if layout else None
+            if inputs is None:
+                whole = first if first and request is requests[0] else self.encode(request)
+                inputs = {name: value for name, value in whole.items() if not is_pixels(name)}
+                layout = (inputs, text)
+            encoded.append(inputs)
+        if layout and not view.video and len(self._layouts) < _LAYOUTS_KEPT:
+            self._layouts[key] = layout
+        return encoded
+
+    def video_times(self, view: View) -> list[float]:
+        return self._video_plan(view)[1]
+
+    def _video_plan(self, view: View) -> tuple[Any, list[float]]:
+        """Ask the model's video processor which frames it takes, so that only those are decoded."""
+        assert view.video is not None
+        start, end, fps = view.window.start, view.window.end, view.video.fps
+        # Processors that pair frames need a few to choose from, however short the window.
+        metadata = VideoMetadata(total_num_frames=max(4, math.ceil((end - start) * fps)), fps=fps, duration=end - start)
+        sampler = self._processor.video_processor
+        rule = {name: self.arguments[name] for name in ("fps", "num_frames") if name in self.arguments}
+        if not rule and not (getattr(sampler, "fps", None) or getattr(sampler, "num_frames", None)):
+            rule = {"fps": max(VIDEO_FPS, 1.001 * fps / metadata.total_num_frames)}
+        metadata.frames_indices = [int(index) for index in sampler.sample_frames(metadata=metadata, **rule)]
+        return metadata, [min(start + index / fps, end) for index in metadata.frames_indices]
+
+    def _without_media(self, request: Request) -> list[int]:
+        return list(self._apply(replace(request, view=None), [], self.arguments)["input_ids"][0].tolist())
+
+    def _apply(self, request: Request, media: list[dict[str, Any]], arguments: Mapping[str, Any]) -> Inputs:
+        turns = (str(request.prompt), *request.turns)
+        if self._processor is self.tokenizer and not self.tokenizer.chat_template:
+            ids = torch.tensor([self.tokens("\n\n".join(turns))])
+            return {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+        contents: list[Any] = list(turns)
+        if self._processor is not self.tokenizer:
+            contents = [[{"type": "text", "text": turn}] for turn in turns]
+        if media:
+            setting = [{"type": "text", "text": request.prompt.setting}] if request.prompt.setting else []
+            contents[0] = [*setting, *media, {"type": "text", "text": request.prompt.text}]
+        roles = ("user", "assistant")
+        return self._template([{"role": roles[i % 2], "content": turn} for i, turn in enumerate(contents)], arguments)
+
+    def _template(self, messages: list[dict[str, Any]], arguments: Mapping[str, Any]) -> Inputs:
+        options = dict(arguments)
+        if self._processor is not self.tokenizer:
+            options = {**options.pop("chat_template_kwargs", {}), "processor_kwargs": options}
+        else:
+            options |= options.pop("chat_template_kwargs", {})
+        with self._lock:
+            return dict(
+                self._processor.apply_chat_template(
+                    messages,
+                    add_generation_prompt=True,
+                    tokenize=True,
+                    return_dict=True,
+                    return_tensors="pt",
+                    # A transcript that holds "<image>" or an end-of-turn mark stays text.
+                    sanitize_control_tokens=True,
+                    **options,
+                )
+            )
+
+
+def _rejoin(known: Inputs, known_text: list[int], text: list[int]) -> Inputs | None:
+    """`known` with another question's ending, or None unless the two part well after the last picture."""
+    fork = shared_length([known_text, text]) - 2
+    ids, ending = known["input_ids"][0].tolist(), known_text[fork:]
+    if fork < 0 or ids[-len(ending) :] != ending:
+        return None
+    kept = len(ids) - len(ending)
+    inputs = known | {"input_ids": torch.tensor([ids[:kept] + text[fork:]])}
+    for name in known.keys() & PER_TOKEN:
+        inputs[name] = torch.cat([known[name][:, :kept], known[name][:, -1:].expand(1, len(text) - fork)], dim=1)
+    return inputs

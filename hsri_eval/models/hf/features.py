@@ -1,0 +1,86 @@
+"""Run the vision tower once for each frame, and keep what it gives within a memory budget."""
+
+import inspect
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from hsri_eval.models.hf.chat import Chat, Inputs, is_pixels
+from hsri_eval.records import Picture
+
+Features = dict[str, Any]
+"""What `forward` takes as `mm_encoder_outputs`: the vision tower's output for "image" or for "video"."""
+
+
+def on_device(model: Any, inputs: Mapping[str, Any]) -> Inputs:
+    return {
+        name: value.to(model.device, model.dtype if value.is_floating_point() else None)
+        if isinstance(value, torch.Tensor)
+        else value
+        for name, value in inputs.items()
+    }
+
+
+def takes_features(model: Any) -> bool:
+    """A model whose `forward` does not name the argument would ignore it, and run blind."""
+    return "mm_encoder_outputs" in inspect.signature(model.forward).parameters
+
+
+def encode_pixels(model: Any, inputs: Inputs) -> Features:
+    """The step that `generate` itself takes before the first token."""
+    remaining = model._prepare_multimodal_encoder_kwargs_for_generation(on_device(model, inputs))
+    if not remaining["mm_encoder_outputs"] or any(map(is_pixels, remaining)):
+        raise ValueError("the vision tower cannot be run apart from the language model")
+    return dict(remaining["mm_encoder_outputs"])
+
+
+class FrameFeatures:
+    """Frames are encoded one at a time, so that a frame's features never depend on which others were cached."""
+
+    def __init__(self, model: Any, chat: Chat, megabytes: int) -> None:
+        self._model, self._chat, self._budget = model, chat, megabytes << 20
+        self._kept: OrderedDict[str, Any] = OrderedDict()
+        self._bytes = 0
+        self._expected: OrderedDict[str, None] = OrderedDict()
+
+    def prepare(self, pictures: Sequence[Picture]) -> dict[str, Inputs]:
+        """The pixels of the frames that are neither kept nor already on their way. Runs in the background."""
+        pixels = {}
+        for picture in pictures:
+            if picture.key not in self._kept and picture.key not in self._expected:
+                pixels[picture.key] = self._chat.encode_image(picture.image)
+                self._expected[picture.key] = None
+        return pixels
+
+    def features(self, pictures: Sequence[Picture], pixels: Mapping[str, Inputs]) -> Features:
+        outputs = [self._frame(picture, pixels) for picture in pictures]
+        joined = {"pooler_output": [part for output in outputs for part in output.pooler_output]}
+        if "deepstack_features" in outputs[0]:
+            layers = zip(*(output.deepstack_features for output in outputs), strict=True)
+            joined["deepstack_features"] = [[part for frame in layer for part in frame] for layer in layers]
+        return {"image": type(outputs[0])(**joined)}
+
+    def clear(self) -> None:
+        self._kept.clear()
+        self._bytes = 0
+
+    def _frame(self, picture: Picture, pixels: Mapping[str, Inputs]) -> Any:
+        if picture.key in self._kept:
+            self._kept.move_to_end(picture.key)
+            return self._kept[picture.key]
+        whole = encode_pixels(self._model, pixels.get(picture.key) or self._chat.encode_image(picture.image))["image"]
+        output = type(whole)(**{name: whole[name] for name in ("pooler_output", "deepstack_features") if name in whole})
+        self._kept[picture.key] = output
+        self._expected.pop(picture.key, None)
+        self._bytes += _size(output)
+        while self._bytes > self._budget:
+            self._bytes -= _size(self._kept.popitem(last=False)[1])
+        return output
+
+
+def _size(value: Any) -> int:
+    if isinstance(value, torch.Tensor):
+        return value.nbytes
+    return sum(map(_size, value.values() if isinstance(value, Mapping) else value))

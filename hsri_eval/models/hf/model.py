@@ -1,0 +1,183 @@
+"""A transformers model in this process."""
+
+import gc
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from PIL import Image
+
+from hsri_eval.ahead import ahead
+from hsri_eval.errors import InputError, ItemFailure
+from hsri_eval.models.base import Deliver, Model, failure
+from hsri_eval.models.hf.chat import Chat
+from hsri_eval.models.hf.loading import Checkpoint, choose_device, choose_dtype
+from hsri_eval.models.hf.paths import PLAIN, Paths, Prepared, Reuse
+from hsri_eval.models.hf.plain import chooser
+from hsri_eval.models.hf.selfcheck import Kind, choose_reuse, describe, kind_of
+from hsri_eval.progress import log
+from hsri_eval.records import Reply, Request
+from hsri_eval.settings import Settings
+
+CPU_LIKELIHOOD_TOKENS = 700
+"""Attention grows with the square of a packed row, and a CPU gains nothing from a longer one."""
+
+
+class TransformersModel(Model):
+    description = "hf:NAME_OR_FOLDER, any transformers image-text, video-text or text model"
+
+    def __init__(self, name: str, settings: Settings) -> None:
+        super().__init__(name, settings)
+        self._checkpoint = Checkpoint(name, settings.revision, settings.trust_remote_code)
+        config = self._checkpoint.config
+        self._device = choose_device(settings.device)
+        self._dtype = choose_dtype(settings.dtype, self._device)
+        self._context = getattr(config.get_text_config(), "max_position_embeddings", None)
+        self._batch_size = settings.batch_size
+        self._reuse: dict[Kind, Reuse] = {}
+        self.takes = frozenset() if config.is_encoder_decoder else frozenset({"likelihoods"})
+        if self._checkpoint.has_vision:
+            self.takes |= self._chat.media()
+
+    @cached_property
+    def _chat(self) -> Chat:
+        return Chat(self._checkpoint.load_processor(), self.settings.processor_args)
+
+    def identity(self) -> Mapping[str, Any]:
+        return self._checkpoint.identity() | {"dtype": self._dtype}
+
+    def count_tokens(self, request: Request, frames: int) -> int:
+        text = self._chat.tokens(str(request.prompt) + "".join(request.prompt.endings))
+        return len(text) + (frames * self._frame_tokens if frames else 0)
+
+    @cached_property
+    def _frame_tokens(self) -> int:
+        side = self.settings.max_side or 1280
+        return int(self._chat.encode_image(Image.new("RGB", (side, max(1, side * 9 // 16))))["input_ids"].shape[1])
+
+    def download(self) -> None:
+        self._checkpoint.download()
+
+    def load(self) -> None:
+        settings = self.settings
+        log.info("Loading %s on %s in %s.", self.name, settings.device_map or self._device, self._dtype)
+        model = self._checkpoint.load_model(self._device, self._dtype, settings.device_map, settings.model_args)
+        self._paths = Paths(model, self._chat, settings.cache_mb)
+        self.notes |= {"device": str(self._device), "processor_args": self._chat.arguments, "reuse": {}}
+
+    def close(self) -> None:
+        if vars(self).pop("_paths", None):
+            gc.collect()
+            torch.cuda.empty_cache()
+
+    @torch.inference_mode()
+    def answer(self, batches: Iterable[Sequence[Request]], deliver: Deliver) -> None:
+        groups = ((batch, self._reuse_for(batch[0])) for batch in batches)
+        for requests, prepared in ahead(lambda group: (group[0], self._prepare(*group)), groups, depth=1):
+            if self.stop.is_set():
+                return
+            self._answer_group(requests, prepared, deliver)
+
+    def _reuse_for(self, request: Request) -> Reuse:
+        kind = kind_of(request)
+        if kind not in self._reuse:
+            try:
+                reuse, reasons = choose_reuse(self._paths, kind) if self.settings.reuse else (PLAIN, [])
+            except InputError:
+                raise
+            except Exception as error:
+                raise InputError(f"{self.name} fails on a small test of {kind}: {failure(error).error}") from None
+            if reasons:
+                log.warning("For %s, %s runs with %s (%s).", kind, self.name, describe(reuse), "; ".join(reasons))
+            self.notes["reuse"] = self.notes["reuse"] | {kind: {"used": describe(reuse), "turned_down": reasons}}
+            self._reuse[kind] = reuse
+        return self._reuse[kind]
+
+    def _prepare(self, requests: Sequence[Request], reuse: Reuse) -> Prepared | Exception:
+        try:
+            return self._paths.prepare(requests, reuse)
+        except Exception as error:
+            return error
+
+    def _answer_group(self, requests: Sequence[Request], prepared: Prepared | Exception, deliver: Deliver) -> None:
+        waiting = dict(enumerate(requests))
+        try:
+            if isinstance(prepared, Exception):
+                raise prepared
+            for index, reply in self._replies(prepared):
+                deliver(waiting.pop(index), reply)
+            return
+        except (InputError, OSError):
+            raise
+        except Exception as error:
+            failed = failure(error)
+        if len(requests) == 1 and (isinstance(prepared, Exception) or prepared.reuse == PLAIN):
+            deliver(requests[0], failed)
+            return
+        # One request's fault must not fail the others, and a shared path's fault must not fail any.
+        log.warning("Asking %d questions one at a time after: %s", len(waiting), failed.error)
+        for request in waiting.values():
+            if not self.stop.is_set():
+                self._answer_group([request], self._prepare([request], PLAIN), deliver)
+
+    def _replies(self, prepared: Prepared) -> Iterator[tuple[int, Reply]]:
+        room = 0 if prepared.choices else self.settings.new_tokens
+        waiting = []
+        for index in sorted(range(len(prepared.requests)), key=prepared.length):
+            if self._context and prepared.length(index) + room > self._context:
+                message = (
+                    f"the prompt's {prepared.length(index)} tokens and {room} new ones exceed the model's context of "
+                    f"{self._context}; lower --frames, --max-side or --max-new-tokens"
+                )
+                yield index, failure(ItemFailure("prompt too long", message))
+            else:
+                waiting.append(index)
+        while waiting and not self.stop.is_set():
+            batch, since = self._next_batch(prepared, waiting), time.perf_counter()
+            try:
+                for index, reply in self._run(prepared, batch):
+                    waiting.remove(index)
+                    yield index, replace(reply, seconds=time.perf_counter() - since)
+                    since = time.perf_counter()
+                continue
+            except torch.OutOfMemoryError:
+                pass  # Handled below, once the traceback no longer holds the tensors.
+            self._paths.frames.clear()
+            torch.cuda.empty_cache()
+            if len(batch) > 1:
+                self._batch_size = self.notes["batch_size"] = len(batch) // 2
+                log.warning("Out of memory. Trying again with batches of %d.", self._batch_size)
+            else:
+                message = "one question does not fit in the GPU's memory; lower --frames or --max-side"
+                yield waiting.pop(0), failure(ItemFailure("out of memory", message))
+
+    def _next_batch(self, prepared: Prepared, waiting: list[int]) -> list[int]:
+        batch = waiting[: self._batch_size if prepared.reuse.together else 1]
+        if prepared.choices and self._device.type == "cpu":
+            while len(batch) > 1 and sum(_size(prepared, index) for index in batch) > CPU_LIKELIHOOD_TOKENS:
+                batch.pop()
+        return batch
+
+    def _run(self, prepared: Prepared, batch: list[int]) -> Iterator[tuple[int, Reply]]:
+        if prepared.choices:
+            for index, totals in self._paths.score(prepared, batch):
+                yield index, Reply(loglikelihoods=totals, input_tokens=_size(prepared, index))
+            return
+        settings, view = self.settings, prepared.requests[0].view
+        choosers = [chooser(settings.temperature, settings.seed, prepared.requests[index].id) for index in batch]
+        frames = tuple(round(time, 6) for time in self._chat.video_times(view)) if view and view.video else None
+        for index, tokens in self._paths.generate(prepared, batch, choosers, settings.new_tokens):
+            ended = tokens[-1] in self._paths.ends
+            text = self._chat.decode(tokens[:-1] if ended else tokens)
+            yield (
+                index,
+                Reply(text, None, "stop" if ended else "length", prepared.length(index), len(tokens), frames=frames),
+            )
+
+
+def _size(prepared: Prepared, index: int) -> int:
+    context, endings = prepared.choices[index]
+    return len(context) + sum(map(len, endings))

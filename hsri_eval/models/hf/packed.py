@@ -1,0 +1,126 @@
+"""Read a shared prefix once, and put all that follows from it in the same row, masked from each other.
+
+Unlike a batch, this keeps one copy of the prefix's keys and values however many questions there are.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from transformers.cache_utils import DynamicCache, DynamicLayer
+
+from hsri_eval.models.hf.chat import PER_TOKEN, Inputs, shared_length
+from hsri_eval.models.hf.features import Features, on_device
+from hsri_eval.models.hf.plain import Choice, Choose, log_probabilities
+
+
+def obstacle(model: Any) -> str | None:
+    """Why this architecture cannot be packed exactly, where a short check would not show it."""
+    if model.config.is_encoder_decoder:
+        return "it is an encoder-decoder"
+    text = model.config.get_text_config()
+    if any(type(layer) is not DynamicLayer for layer in DynamicCache(config=model.config).layers):
+        return "it has sliding-window or recurrent layers"
+    if "local" in getattr(text, "attention_layers", ()):
+        return "it has local attention"
+    if (getattr(text, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope"):
+        return "its positions depend on the length of the input"
+    if text._attn_implementation not in ("sdpa", "eager"):
+        return f"{text._attn_implementation} takes no mask of our own"
+    return None
+
+
+def _mask(model: Any, allowed: torch.Tensor) -> torch.Tensor:
+    blocked = torch.full(allowed.shape, torch.finfo(model.dtype).min, dtype=model.dtype, device=allowed.device)
+    return blocked.masked_fill(allowed, 0)[None, None]
+
+
+def generate(
+    model: Any, questions: Sequence[Inputs], features: Features, choosers: Sequence[Choose], limit: int, ends: set[int]
+) -> Iterator[tuple[int, list[int]]]:
+    """Each question's index and tokens, as soon as it finishes."""
+    device = model.device
+    rows = [question["input_ids"][0].tolist() for question in questions]
+    shared = shared_length([row[:-1] for row in rows])
+    # The last dimension runs over tokens. Models that give a picture's patches positions in space have a third.
+    positions = [
+        model._prepare_position_ids_for_generation(question["input_ids"], dict(question)).to(device)
+        for question in questions
+    ]
+    prefix = {name: questions[0][name][:, :shared] for name in questions[0].keys() & {"input_ids", *PER_TOKEN}}
+    cache = model(
+        **on_device(model, prefix),
+        position_ids=positions[0][..., :shared],
+        mm_encoder_outputs=dict(features),
+        use_cache=True,
+        logits_to_keep=1,
+    ).cache
+
+    owners = torch.full((shared,), -1, device=device)
+    feeding = {index: (row[shared:], positions[index][..., shared:]) for index, row in enumerate(rows)}
+    replies: list[list[int]] = [[] for _ in rows]
+    while feeding:
+        lengths = torch.tensor([len(tokens) for tokens, _ in feeding.values()], device=device)
+        fed = torch.tensor(list(feeding), device=device).repeat_interleave(lengths)
+        owners = torch.cat([owners, fed])
+        allowed = ((owners < 0) | (owners == fed[:, None])).tril(len(owners) - len(fed))
+        logits = model(
+            input_ids=torch.tensor([[token for tokens, _ in feeding.values() for token in tokens]], device=device),
+            position_ids=torch.cat([places for _, places in feeding.values()], dim=-1),
+            attention_mask=_mask(model, allowed),
+            cache=cache,
+            use_cache=True,
+            logits_to_keep=lengths.cumsum(0) - 1,
+        ).logits[0]
+        for (index, (_, places)), row in zip(list(feeding.items()), logits, strict=True):
+            token = choosers[index](row)
+            replies[index].append(token)
+            feeding[index] = ([token], places[..., -1:] + 1)
+            if token in ends or len(replies[index]) == limit:
+                del feeding[index]
+                yield index, replies[index]
+
+
+def score(model: Any, choices: Sequence[Choice]) -> list[tuple[float, ...]]:
+    """The summed log-likelihoods of several items' endings, in one call.
+
+    The row is a tree of tokens, so endings that begin alike share those tokens too.
+    """
+    tokens: list[int] = []
+    parents: list[int] = []
+    depths: list[int] = []
+    nodes: dict[tuple[int, int], int] = {}
+
+    def extend(node: int, token: int) -> int:
+        if (node, token) not in nodes:
+            nodes[node, token] = len(tokens)
+            tokens.append(token)
+            parents.append(node)
+            depths.append(depths[node] + 1 if node >= 0 else 0)
+        return nodes[node, token]
+
+    readers, targets = [], []
+    for context, endings in choices:
+        fork = -1
+        for token in context:
+            fork = extend(fork, token)
+        for ending in endings:
+            node = fork
+            for index, token in enumerate(ending):
+                node = extend(node, ending[index - 1]) if index else node
+                readers.append(node)
+                targets.append(token)
+
+    allowed = torch.eye(len(tokens), dtype=torch.bool)
+    for node, parent in enumerate(parents):
+        if parent >= 0:
+            allowed[node] |= allowed[parent]
+    logits = model(
+        input_ids=torch.tensor([tokens], device=model.device),
+        position_ids=torch.tensor([depths], device=model.device),
+        attention_mask=_mask(model, allowed.to(model.device)),
+        logits_to_keep=torch.tensor(readers, device=model.device),
+        use_cache=False,
+    ).logits[0]
+    parts = iter(log_probabilities(logits, targets).cpu().split([len(e) for _, endings in choices for e in endings]))
+    return [tuple(float(next(parts).sum()) for _ in endings) for _, endings in choices]
