@@ -50,9 +50,9 @@ def _served(settings: Settings) -> Callable[..., Any]:
 
     if settings.base_url and not settings.extractor_url:
         raise InputError(f"Say where the extractor is with --extractor-url: the model's address, or {OPENAI_URL}.")
-    same_server = settings.extractor_url == settings.base_url and settings.model.startswith("openai:")
-    key_env = settings.extractor_key_env or (settings.api_key_env if same_server else None)
-    server = Server(settings.extractor_url, key_env, "--extractor-key-env", settings, threading.Event())
+    server = Server(
+        settings.extractor_url, settings.extractor_key_env, "--extractor-key-env", settings, threading.Event()
+    )
 
     def create(**request: Any) -> Any:
         # A reasoning model spends hidden tokens from the same allowance.

@@ -6,24 +6,28 @@ from typing import Any, Literal
 from hsri_eval.errors import InputError
 
 Group = Literal["benchmarks", "models"]
-_BUILT_IN = {
+# Our models are described here, so that listing them imports none of their libraries.
+_BUILT_IN: dict[str, dict[str, tuple[str, str | None]]] = {
     "benchmarks": {
-        "hsri": "hsri.benchmark:HSRI",
-        "hellaswag": "hellaswag:HellaSwag",
-        "worldsense": "worldsense:WorldSense",
+        "hsri": ("hsri.benchmark:HSRI", None),
+        "hellaswag": ("hellaswag:HellaSwag", None),
+        "worldsense": ("worldsense:WorldSense", None),
     },
     "models": {
-        "hf": "hf.model:TransformersModel",
-        "openai": "openai_chat:OpenAIModel",
-        "gemini": "gemini:GeminiModel",
-        "replay": "replay:Replay",
-        "baseline": "baselines:Baseline",
+        "hf": (
+            "hf.model:TransformersModel",
+            "hf:NAME_OR_FOLDER, any transformers image-text, video-text or text model",
+        ),
+        "openai": ("openai_chat:OpenAIModel", "openai:NAME, on OpenAI or on any compatible server at --base-url"),
+        "gemini": ("gemini:GeminiModel", "gemini:NAME, on Google's API (needs the gemini extra)"),
+        "replay": ("replay:Replay", 'replay:FILE, with lines of {"id", "reply"}'),
+        "baseline": ("baselines:Baseline", "baseline:random|first|longest|all, which never read the question"),
     },
 }
 
 
 def available(group: Group) -> dict[str, EntryPoint]:
-    found = {name: EntryPoint(name, f"hsri_eval.{group}.{place}", group) for name, place in _BUILT_IN[group].items()}
+    found = {name: EntryPoint(name, f"hsri_eval.{group}.{own[0]}", group) for name, own in _BUILT_IN[group].items()}
     for point in entry_points(group=f"hsri_eval.{group}"):
         found.setdefault(point.name, point)
     return found
@@ -37,3 +41,13 @@ def load_class(group: Group, name: str) -> Any:
         return found[name].load()
     except Exception as error:
         raise InputError(f"Cannot load {name} from {found[name].value}: {type(error).__name__}: {error}") from None
+
+
+def describe(group: Group) -> dict[str, str]:
+    descriptions = {}
+    for name in available(group):
+        try:
+            descriptions[name] = _BUILT_IN[group].get(name, ("", None))[1] or load_class(group, name).description
+        except InputError as error:
+            descriptions[name] = str(error)
+    return descriptions

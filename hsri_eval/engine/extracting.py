@@ -1,6 +1,7 @@
 """Give each reply its answer: by rule at once, and by the LLM now or once the model is out of the way."""
 
 import threading
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
@@ -19,6 +20,14 @@ class Extraction:
         self._pool = ThreadPoolExecutor(extractor_threads(settings))
         self._later: list[partial[None]] = []
         self._started: list[Future[None]] = []
+
+    def catch_up(self, answers: AnswerSet, items: Sequence[Item], replies: Mapping[str, Reply]) -> None:
+        """Submit the saved replies that have no answer, or whose extraction failed."""
+        known = answers.read(replies)
+        for item in items:
+            reply, answer = replies.get(item.id), known.get(item.id)
+            if reply and reply.final and (answer is None or answer.status == "failed"):
+                self.submit(answers, item, reply)
 
     def submit(self, answers: AnswerSet, item: Item, reply: Reply) -> None:
         if not self._settings.extract_all:

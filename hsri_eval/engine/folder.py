@@ -16,6 +16,7 @@ from hsri_eval.records import Item, Prompt, Reply
 from hsri_eval.settings import Settings
 from postprocess import VERSION, Answer
 
+_EXTRACTOR_SETTINGS = ("extractor", "extract_all", "extractor_url", "extractor_key_env")
 _OUR_NAMES = ("items.jsonl", "scores.json", "report.html", "replies", "answers", "sweep.json")
 
 
@@ -32,6 +33,11 @@ class AnswerSet:
     def __init__(self, path: Path, label: str) -> None:
         self.path, self.label = path, label
         self.journal = Journal(path)
+
+    def settings(self) -> dict[str, Any]:
+        """The flags that call this extractor up again."""
+        path = self.path / "extractor.json"
+        return dict(read_json(path)["settings"]) if path.is_file() else {}
 
     def add(self, reply: Reply, answer: Answer) -> None:
         self.journal.append(codec.answer_row(reply, answer))
@@ -55,6 +61,9 @@ class RunFolder:
 
     def exists(self) -> bool:
         return (self.path / "run.json").is_file()
+
+    def started(self) -> bool:
+        return self.exists() and (self.path / "items.jsonl").is_file()
 
     def record(self) -> dict[str, Any]:
         if not self.exists():
@@ -122,8 +131,8 @@ class RunFolder:
     def start_answers(self, settings: Settings) -> AnswerSet:
         answers = self.answer_set(settings)
         if not (answers.path / "extractor.json").exists():
-            about = {"label": answers.label, "extractor": settings.extractor, "extract_all": settings.extract_all}
-            write_json(answers.path / "extractor.json", about | {"url": settings.extractor_url, "version": VERSION})
+            own = {name: getattr(settings, name) for name in _EXTRACTOR_SETTINGS}
+            write_json(answers.path / "extractor.json", {"label": answers.label, "version": VERSION, "settings": own})
         return answers
 
     def answer_sets(self) -> list[AnswerSet]:
@@ -142,6 +151,11 @@ class RunFolder:
 
     def close_without(self, ids: Iterable[str]) -> None:
         write_json(self.path / "closed.json", {"without": sorted(ids)})
+
+    def protect(self, out: Path) -> None:
+        """Refuse an export that would land on the run's own files."""
+        if any(out.resolve().is_relative_to((self.path / name).resolve()) for name in _OUR_NAMES):
+            raise InputError(f"{out} belongs to the run itself. Name another file.")
 
     def sheet_path(self, item: Item) -> Path:
         """Where the contact sheet of an item's clip lies, if it was kept."""

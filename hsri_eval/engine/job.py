@@ -50,13 +50,6 @@ class Job:
                     f"{self.folder.path} holds another reply to {item.id} than {model.name}. Name another --out."
                 )
 
-    def extract_saved(self) -> None:
-        answers = self.answers.read(self.replies)
-        for item in self.items:
-            reply, answer = self.replies.get(item.id), answers.get(item.id)
-            if reply and reply.final and (answer is None or answer.status == "failed"):
-                self._extraction.submit(self.answers, item, reply)
-
     def waiting(self, *, retry: bool) -> list[Item]:
         """The items that have no final reply; without `retry`, only those that are to be asked once more."""
         unfinished = [item for item in self.items if item.id not in self.replies or not self.replies[item.id].final]

@@ -37,7 +37,7 @@ def execute(plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, canc
     try:
         with _heartbeat(jobs, model, cancel):
             for job in jobs:
-                job.extract_saved()
+                extraction.catch_up(job.answers, job.items, job.replies)
             try:
                 asking.ask_all()
             except Halt as halt:

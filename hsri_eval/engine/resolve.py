@@ -47,6 +47,9 @@ def resolve(settings: Settings, model: Model | None) -> Settings:
         raise InputError("Give --limit (for each task) or --sample (in all), not both.")
     if (settings.price_in is None) != (settings.price_out is None):
         raise InputError("Give both --price-in and --price-out, or neither.")
+    if settings.extractor_url == settings.base_url and settings.model.startswith("openai:"):
+        # One server has one key.
+        settings = replace(settings, extractor_key_env=settings.extractor_key_env or settings.api_key_env)
     settings = replace(
         settings,
         data=tuple(str(Path(path).expanduser().absolute()) for path in settings.data),

@@ -1,7 +1,7 @@
 """A run, as its folder holds it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,11 +30,19 @@ class Run:
         self.settings = make_settings(self.record["settings"])
         items = folder.items() if items is None else items
         self.prompts: Mapping[str, Prompt] = {item.id: prompt for item, prompt in items}
+        self._read_at = self._bytes_written()
         replies = folder.replies()
         extracted = answers.read(replies)
         self.outcomes = [Outcome(item, replies.get(item.id), extracted.get(item.id)) for item, _ in items]
         self.attempts = read_attempts(folder)
         self.excused = folder.closed_without()
+
+    def _bytes_written(self) -> int:
+        return self.folder.journal.size() + self.answers.journal.size()
+
+    def outdated(self) -> bool:
+        """Whether another process has added to the folder since it was read."""
+        return self._bytes_written() != self._read_at
 
     @cached_property
     def benchmark(self) -> Benchmark:
@@ -56,7 +64,9 @@ class Run:
     def scores(self) -> Scores:
         overall, tasks = scoring.score_sections(self.outcomes, self.benchmark, self.record["data"]["baselines"])
         usage, settings = scoring.usage(self.outcomes), self.settings
-        if (cost := settings.cost(usage["input_tokens"], usage["output_tokens"])) is not None:
+        priced = [a.settings for a in self.attempts if a.settings["price_in"] is not None]
+        prices = {name: priced[-1][name] for name in ("price_in", "price_out")} if priced else {}
+        if (cost := replace(settings, **prices).cost(usage["input_tokens"], usage["output_tokens"])) is not None:
             usage["cost"] = cost
         own = self.attempts[-1].warnings if self.attempts else ()
         return Scores(

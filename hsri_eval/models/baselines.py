@@ -10,7 +10,6 @@ NAMES = ("random", "first", "longest", "all")
 
 
 class Baseline(Model):
-    description = "baseline:random|first|longest|all, which choose without reading the question"
     reads_prompts = False
 
     def __init__(self, name: str, settings: Settings) -> None:

@@ -20,7 +20,6 @@ _FILTERS = {"SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "
 
 
 class GeminiModel(Model):
-    description = "gemini:NAME, on Google's API (needs the gemini extra)"
     takes = frozenset({"images", "video"})
     remote = True
 

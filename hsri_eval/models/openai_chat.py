@@ -14,7 +14,6 @@ from hsri_eval.settings import Settings
 
 
 class OpenAIModel(Model):
-    description = "openai:NAME, on OpenAI or on any compatible server at --base-url"
     remote = True
 
     def __init__(self, name: str, settings: Settings) -> None:

@@ -14,7 +14,6 @@ ALIASES = {"key": "id", "resp": "reply", "response": "reply"}
 
 
 class Replay(Model):
-    description = 'replay:FILE, with lines of {"id", "reply"}'
     reads_prompts = False
 
     def __init__(self, name: str, settings: Settings) -> None:

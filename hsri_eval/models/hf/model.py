@@ -27,8 +27,6 @@ CPU_LIKELIHOOD_TOKENS = 700
 
 
 class TransformersModel(Model):
-    description = "hf:NAME_OR_FOLDER, any transformers image-text, video-text or text model"
-
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
         self._checkpoint = Checkpoint(name, settings.revision, settings.trust_remote_code)

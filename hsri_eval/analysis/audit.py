@@ -1,0 +1,145 @@
+"""For any score, how much of it is the model and how much is the extraction."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from hsri_eval.analysis.review import Review, summarise_review
+from hsri_eval.engine.run import Run, load_run, outcome_row
+from hsri_eval.engine.scoring import STATUSES, by_task
+from hsri_eval.errors import InputError
+from hsri_eval.records import Outcome
+from postprocess import REASONS
+
+
+@dataclass(frozen=True)
+class TaskAudit:
+    """Counts are of all the task's `items`. In `accuracy_range`, every item with no option goes one way or the other.
+
+    A false positive is a reply that holds the gold's label and did not choose it; a false negative is the reverse.
+    """
+
+    items: int
+    answered_by: dict[str, int]
+    no_answer: dict[str, int]
+    undecided: int
+    failed: int
+    pending: int
+    llm_extractions: int
+    mean_llm_seconds: float | None
+    llm_tokens: int
+    accuracy: float | None
+    accuracy_range: tuple[float, float]
+    raw_containment: float | None
+    false_positives: list[str]
+    false_negatives: list[str]
+    partial_match: float | None
+    random_partial_match: float | None
+    disagreements: list[str]
+
+
+@dataclass(frozen=True)
+class Audit:
+    run: str
+    extractor: str
+    second_extractor: str | None
+    tasks: dict[str, TaskAudit]
+    review: Review | None
+    items: list[dict[str, Any]]
+    """The items that pass the filters, each with its `findings`."""
+
+
+def audit(
+    run: Run,
+    *,
+    tasks: Sequence[str] = (),
+    statuses: Sequence[str] = (),
+    reasons: Sequence[str] = (),
+    against: str | None = None,
+) -> Audit:
+    """`tasks` narrows everything; `statuses` and `reasons` narrow the list of items.
+
+    `against` names a second extractor. By default it is the run's next most recent one, if there is any.
+    """
+    grouped = by_task(run.outcomes, run.benchmark)
+    tasks = [run.benchmark.task_aliases.get(task, task) for task in tasks]
+    known_reasons = {*REASONS, *filter(None, map(_reason, run.outcomes))}
+    for name, given, known in (
+        ("task", tasks, grouped),
+        ("status", statuses, STATUSES),
+        ("reason", reasons, known_reasons),
+    ):
+        if unknown := [value for value in given if value not in known]:
+            raise InputError(f"--{name} {unknown[0]} is not one of {', '.join(sorted(known))}.")
+    others = [answers.path.name for answers in run.folder.answer_sets() if answers.path != run.answers.path]
+    second = load_run(run.path, against or others[0]) if against or others else None
+    seconds = {outcome.item.id: outcome for outcome in second.outcomes} if second else {}
+    grouped = {task: own for task, own in grouped.items() if not tasks or task in tasks}
+    outcomes = [outcome for own in grouped.values() for outcome in own]
+    findings = {outcome.item.id: _findings(run, outcome, seconds.get(outcome.item.id)) for outcome in outcomes}
+    return Audit(
+        run=str(run.path),
+        extractor=run.answers.label,
+        second_extractor=second.answers.label if second else None,
+        tasks={task: _audit_task(run, own, findings) for task, own in grouped.items()},
+        review=summarise_review(run, outcomes),
+        items=[
+            outcome_row(outcome)
+            | {"findings": findings[outcome.item.id]}
+            | ({"second_answer": list(seconds[outcome.item.id].chosen)} if second else {})
+            for outcome in outcomes
+            if (not statuses or outcome.status in statuses) and (not reasons or _reason(outcome) in reasons)
+        ],
+    )
+
+
+def _reason(outcome: Outcome) -> str | None:
+    return outcome.cause or outcome.reason
+
+
+def _findings(run: Run, outcome: Outcome, second: Outcome | None) -> list[str]:
+    findings = []
+    if (
+        outcome.scored
+        and run.settings.method != "likelihood"
+        and run.benchmark.contains_gold(outcome) != outcome.correct
+    ):
+        findings.append("false negative" if outcome.correct else "false positive")
+    if second and second.scored and outcome.scored and second.chosen != outcome.chosen:
+        findings.append("disagreement")
+    return findings
+
+
+def _audit_task(run: Run, outcomes: Sequence[Outcome], findings: Mapping[str, list[str]]) -> TaskAudit:
+    section = run.scores.tasks[outcomes[0].item.task]
+    answers = [outcome.answer for outcome in outcomes if outcome.answer]
+    asked = [answer for answer in answers if answer.attempts]
+    correct, unanswered = sum(o.correct for o in outcomes), len(outcomes) - section.counts["answered"]
+
+    def metric(name: str) -> float | None:
+        return section.metrics[name].value if name in section.metrics else None
+
+    def found(finding: str) -> list[str]:
+        return [outcome.item.id for outcome in outcomes if finding in findings[outcome.item.id]]
+
+    return TaskAudit(
+        items=len(outcomes),
+        answered_by=dict(Counter(answer.method for answer in answers if answer.status == "answered")),
+        no_answer=dict(Counter(str(answer.reason) for answer in answers if answer.status == "no_answer").most_common()),
+        undecided=section.counts["undecided"],
+        failed=section.counts["failed"],
+        pending=section.counts["pending"],
+        llm_extractions=len(asked),
+        mean_llm_seconds=fmean(answer.seconds for answer in asked) if asked else None,
+        llm_tokens=sum(answer.input_tokens + answer.output_tokens for answer in answers),
+        accuracy=metric("accuracy"),
+        accuracy_range=(correct / len(outcomes), (correct + unanswered) / len(outcomes)),
+        raw_containment=metric("raw_containment"),
+        false_positives=found("false positive"),
+        false_negatives=found("false negative"),
+        partial_match=metric("partial_match"),
+        random_partial_match=metric("random_partial_match"),
+        disagreements=found("disagreement"),
+    )

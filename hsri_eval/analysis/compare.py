@@ -1,0 +1,147 @@
+"""Paired differences between runs, on the items that they have in common."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from hsri_eval.benchmarks.base import Benchmark
+from hsri_eval.engine.plan import order_tasks
+from hsri_eval.engine.run import Run
+from hsri_eval.errors import InputError
+from hsri_eval.metrics.intervals import holm, paired, share
+from hsri_eval.records import Estimate, Item, Outcome
+from hsri_eval.settings import BINDING
+
+OVERALL = "overall"
+Pairs = Sequence[tuple[Outcome, Outcome]]
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A run less its reference, on the `n` items that both scored. `same_choice` is the share on which both chose alike."""
+
+    task: str
+    n: int
+    reference: float | None
+    accuracy: float | None
+    difference: Estimate
+    p: float | None
+    same_choice: Estimate
+    gained: int
+    lost: int
+    p_corrected: float | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    reference: str
+    run: str
+    settings: dict[str, tuple[Any, Any]]
+    """Those that differ, as the reference's value and the run's."""
+    left_out: int
+    """Items that only one of the two has scored."""
+    contrasts: list[Contrast]
+    flipped: list[dict[str, Any]]
+
+
+def compare(runs: Sequence[Run]) -> list[Comparison]:
+    """Each later run against the first. The p-values are corrected for every row of every comparison."""
+    if len(runs) < 2:
+        raise InputError("Comparing needs two runs or more.")
+    comparisons = [_compare(runs[0], run) for run in runs[1:]]
+    fixed = iter(corrected([contrast for comparison in comparisons for contrast in comparison.contrasts]))
+    return [replace(one, contrasts=[next(fixed) for _ in one.contrasts]) for one in comparisons]
+
+
+def corrected(contrasts: Sequence[Contrast]) -> list[Contrast]:
+    return [replace(c, p_corrected=p) for c, p in zip(contrasts, holm([c.p for c in contrasts]), strict=True)]
+
+
+def _compare(reference: Run, run: Run) -> Comparison:
+    pairs = pair_outcomes(reference, run)
+    if not pairs:
+        raise InputError(f"{reference.path} and {run.path} have no scored item in common.")
+    before, after = _describe(reference), _describe(run)
+    return Comparison(
+        reference=str(reference.path),
+        run=str(run.path),
+        settings={
+            name: (before.get(name), after.get(name)) for name in before | after if before.get(name) != after.get(name)
+        },
+        left_out=len({o.item.id for one in (reference, run) for o in one.outcomes}) - len(pairs),
+        contrasts=contrasts(pairs, run.benchmark),
+        flipped=[
+            {
+                "run": str(run.path),
+                "id": new.item.id,
+                "task": new.item.task,
+                "change": "gained" if new.correct else "lost",
+                "gold": list(new.item.gold),
+                "reference_answer": list(old.chosen),
+                "answer": list(new.chosen),
+                "reference_reply": old.text,
+                "reply": new.text,
+            }
+            for old, new in pairs
+            if old.correct != new.correct
+        ],
+    )
+
+
+def _describe(run: Run) -> dict[str, Any]:
+    settings = {name: value for name, value in asdict(run.settings).items() if name in BINDING}
+    return settings | dict(run.record["model"]) | {"extractor": run.answers.path.name}
+
+
+def _substance(item: Item) -> dict[str, Any]:
+    """The options' order is not substance, so a rotated run pairs with its original."""
+    return {
+        "task": item.task,
+        "clip": item.clip,
+        "question": item.question,
+        "options": sorted(item.options.values()),
+        "gold": item.texts(item.gold),
+    }
+
+
+def pair_outcomes(reference: Run, run: Run) -> Pairs:
+    refusal = f"{reference.path} and {run.path} cannot be compared"
+    if reference.settings.benchmark != run.settings.benchmark:
+        raise InputError(f"{refusal}: one is {reference.settings.benchmark} and one is {run.settings.benchmark}.")
+    known = {outcome.item.id: outcome for outcome in reference.outcomes}
+    pairs = [(known[outcome.item.id], outcome) for outcome in run.outcomes if outcome.item.id in known]
+    for old, new in pairs:
+        if old.item != new.item and (before := _substance(old.item)) != (after := _substance(new.item)):
+            parts = " and ".join(name for name in before if before[name] != after[name])
+            seeds = reference.settings.seed, run.settings.seed
+            why = "their data differ" if seeds[0] == seeds[1] else f"their seeds are {seeds[0]} and {seeds[1]}"
+            raise InputError(f"{refusal}: {why}, and the item {new.item.id} has other {parts} in each.")
+    return [(old, new) for old, new in pairs if old.scored and new.scored]
+
+
+def contrasts(pairs: Pairs, benchmark: Benchmark) -> list[Contrast]:
+    """One for each task, and one overall where there are several."""
+    tasks = order_tasks((new.item.task for _, new in pairs), benchmark)
+    parts = {task: [pair for pair in pairs if pair[1].item.task == task] for task in tasks}
+    return [
+        _contrast(task, own, benchmark) for task, own in (parts | ({OVERALL: pairs} if len(tasks) > 1 else {})).items()
+    ]
+
+
+def _contrast(task: str, pairs: Pairs, benchmark: Benchmark) -> Contrast:
+    items = [new.item for _, new in pairs]
+    clusters, strata = [item.cluster for item in items], benchmark.strata(items)
+    changes = [new.correct - old.correct for old, new in pairs]
+    held = [bool(new.chosen) and old.item.texts(old.chosen) == new.item.texts(new.chosen) for old, new in pairs]
+    difference = paired(changes, clusters, strata)
+    return Contrast(
+        task=task,
+        n=len(pairs),
+        reference=share([old.correct for old, _ in pairs], clusters, strata).value,
+        accuracy=share([new.correct for _, new in pairs], clusters, strata).value,
+        difference=difference.estimate,
+        p=difference.p,
+        same_choice=share(held, clusters, strata),
+        gained=changes.count(1),
+        lost=changes.count(-1),
+    )

@@ -1,0 +1,139 @@
+"""Let a person say what some replies chose, and measure the extractor against that."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from hsri_eval.benchmarks.base import list_options
+from hsri_eval.engine.codec import reply_check
+from hsri_eval.engine.folder import read_json
+from hsri_eval.engine.run import Run
+from hsri_eval.engine.scoring import score_sections
+from hsri_eval.errors import InputError
+from hsri_eval.files.digests import rank
+from hsri_eval.files.rows import Row, read_rows
+from hsri_eval.files.write import write_json, write_rows
+from hsri_eval.metrics.intervals import share
+from hsri_eval.records import Estimate, Outcome, Section
+from postprocess import Answer
+
+NOTHING = "none"
+# A spreadsheet rounds a long number, and reads a leading minus as a formula.
+_ID_PREFIX = "item "
+_COLUMNS = ("id", "question", "options", "choose", "reply", "chose", "drawn", "check")
+
+
+@dataclass(frozen=True)
+class Review:
+    """Only a random sample estimates the extractor's error rate, so the doubtful items are counted apart."""
+
+    sampled: int
+    error_rate: Estimate
+    doubtful: int
+    doubtful_errors: int
+    corrected_ids: list[str]
+    overall: Section
+    tasks: dict[str, Section]
+
+
+def is_doubtful(outcome: Outcome) -> bool:
+    """Anything but an option that a rule found."""
+    return outcome.status != "answered" or (outcome.answer is not None and outcome.answer.method == "llm")
+
+
+def _check(outcome: Outcome) -> str:
+    assert outcome.reply is not None
+    return f"c{reply_check(outcome.reply):08x}"
+
+
+def _reviewable(run: Run) -> dict[str, Outcome]:
+    return {o.item.id: o for o in run.outcomes if o.answer and o.reply and o.reply.reply is not None}
+
+
+def export_review(run: Run, out: str | Path, *, sample: int = 100, doubtful: bool = False, seed: int = 0) -> int:
+    """Write a sheet with an empty `chose` column. It shows neither the gold nor the extractor's answer."""
+    if Path(out).exists():
+        raise InputError(f"{out} exists, and may hold someone's work. Name another file.")
+    outcomes = sorted(_reviewable(run).values(), key=lambda outcome: rank(seed, "review", outcome.item.id))
+    outcomes = [*filter(is_doubtful, outcomes)] if doubtful else outcomes[:sample]
+    rows = [
+        {
+            "id": _ID_PREFIX + outcome.item.id,
+            "question": outcome.item.question,
+            "options": list_options(outcome.item),
+            "choose": f"{'any labels' if outcome.item.multiple else 'one label'}, or {NOTHING}",
+            "reply": outcome.text,
+            "chose": "",
+            "drawn": "doubtful" if doubtful else "sample",
+            "check": _check(outcome),
+        }
+        for outcome in outcomes
+    ]
+    write_rows(Path(out), rows, _COLUMNS)
+    return len(rows)
+
+
+def import_review(run: Run, sheet: str | Path) -> int:
+    """Keep a filled sheet's verdicts in the run folder, beside earlier ones. Gives how many there were."""
+    outcomes, verdicts = _reviewable(run), {}
+    for row in read_rows(Path(sheet), ["id", "chose", "drawn", "check"]):
+        name = row.name("id").removeprefix(_ID_PREFIX)
+        if name not in outcomes or row.name("check").lower() != _check(outcomes[name]):
+            raise InputError(f"{row.where()}: {run.path} has no such reply to {name}. Is this another run's sheet?")
+        if row.has("chose"):
+            verdict = {"chose": _chosen(row, outcomes[name]), "sampled": row.name("drawn").lower() == "sample"}
+            if verdicts.setdefault(name, verdict) != verdict:
+                raise InputError(f"{row.where()}: {name} is on the sheet twice, with different verdicts.")
+    if not verdicts:
+        raise InputError(f"{sheet} has nothing in its `chose` column.")
+    kept = _verdicts(run)
+    for name, verdict in verdicts.items():
+        kept[name] = verdict | {"sampled": verdict["sampled"] or kept.get(name, {}).get("sampled", False)}
+    write_json(run.path / "review.json", kept)
+    return len(verdicts)
+
+
+def _chosen(row: Row, outcome: Outcome) -> list[str]:
+    item, text = outcome.item, row.text("chose").strip()
+    if text.lower() == NOTHING:
+        return []
+    words = set(re.findall(r"\w+", re.sub(r"(?<=\d)[.,]0+$", "", text).upper()))
+    chosen = [key for key in item.options if key.upper() in words]
+    if not chosen or len(chosen) != len(words) or (len(chosen) > 1 and not item.multiple):
+        allowed = f"{'any' if item.multiple else 'one'} of {', '.join(item.options)}"
+        raise InputError(f"{row.where('chose')}: {text!r} should be {allowed}, or {NOTHING}.")
+    return chosen
+
+
+def _verdicts(run: Run) -> dict[str, dict[str, Any]]:
+    path = run.path / "review.json"
+    return dict(read_json(path)) if path.is_file() else {}
+
+
+def summarise_review(run: Run, outcomes: Sequence[Outcome]) -> Review | None:
+    verdicts = _verdicts(run)
+    seen = [outcome for outcome in outcomes if outcome.item.id in verdicts]
+    if not seen:
+        return None
+    errors = {o.item.id: set(o.chosen) != set(verdicts[o.item.id]["chose"]) for o in seen if o.scored}
+    sampled = [name for name in errors if verdicts[name]["sampled"]]
+    doubtful = [name for name in errors if not verdicts[name]["sampled"]]
+
+    def reviewed(outcome: Outcome) -> Outcome:
+        if outcome.item.id not in verdicts:
+            return outcome
+        chose = tuple(verdicts[outcome.item.id]["chose"])
+        return replace(outcome, answer=Answer(chose, "answered" if chose else "no_answer", "review"))
+
+    overall, tasks = score_sections([*map(reviewed, outcomes)], run.benchmark, {})
+    return Review(
+        sampled=len(sampled),
+        error_rate=share([errors[name] for name in sampled], sampled),
+        doubtful=len(doubtful),
+        doubtful_errors=sum(errors[name] for name in doubtful),
+        corrected_ids=[name for name, wrong in errors.items() if wrong],
+        overall=overall,
+        tasks=tasks,
+    )

@@ -1,0 +1,139 @@
+"""What a sweep's runs say about frames, and about the controls."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+
+from hsri_eval.analysis.compare import OVERALL, Contrast, contrasts, corrected, pair_outcomes
+from hsri_eval.engine.folder import RunFolder, read_json
+from hsri_eval.engine.run import Run, load_run
+from hsri_eval.errors import InputError
+from hsri_eval.records import Estimate
+from hsri_eval.settings import Settings
+
+ALL_ITEMS = "all"
+
+
+@dataclass(frozen=True)
+class Point:
+    """One task's accuracy at one setting. `part` is "all", or a source such as "verbal".
+
+    `contrast` is against the setting named by `against`: the transcript alone, or for a control, the run it controls.
+    """
+
+    model: str
+    setting: str
+    frames: int | None
+    control: str | None
+    sampler: str | None
+    frames_sent: float | None
+    task: str
+    part: str
+    n: int
+    accuracy: Estimate
+    against: str | None
+    contrast: Contrast | None
+
+
+@dataclass(frozen=True)
+class Sweep:
+    path: Path
+    runs: list[Run]
+    points: list[Point]
+    notes: list[str]
+    complete: bool
+
+
+def setting_name(settings: Settings) -> str:
+    """Also the name of the setting's folder in a sweep."""
+    view = (
+        "video"
+        if settings.video
+        else f"fps-{settings.fps:g}"
+        if settings.sampler == "rate"
+        else f"frames-{settings.frames}"
+    )
+    if settings.control == "options-only":
+        return settings.control
+    return f"{view}-{settings.control}" if settings.control else view
+
+
+def is_sweep(path: str | Path) -> bool:
+    return (Path(path) / "sweep.json").is_file()
+
+
+def sweep_folders(path: str | Path) -> list[Path]:
+    if not is_sweep(path):
+        raise InputError(f"{path} is not a sweep's folder: it has no sweep.json.")
+    return [Path(path) / name for name in read_json(Path(path) / "sweep.json")["runs"]]
+
+
+def load_runs(paths: Sequence[str | Path]) -> list[Run]:
+    """A sweep's folder stands for those of its runs that have started."""
+    folders = ([f for f in sweep_folders(p) if RunFolder(f).started()] if is_sweep(p) else [Path(p)] for p in paths)
+    return [load_run(folder) for own in folders for folder in own]
+
+
+def load_sweep(path: str | Path) -> Sweep:
+    """Open a sweep's folder. The p-values are corrected for all the comparisons of one model."""
+    planned, runs = sweep_folders(path), load_runs([path])
+    points, notes = [], []
+    for model in dict.fromkeys(run.settings.model for run in runs):
+        own = [run for run in runs if run.settings.model == model]
+        raw = [point for run in own for point in _points(run, _reference(run, own))]
+        fixed = iter(corrected([point.contrast for point in raw if point.contrast]))
+        points += [replace(point, contrast=next(fixed)) if point.contrast else point for point in raw]
+        notes += _same_frames([run for run in own if run.settings.frames and not run.settings.control])
+    if not any(run.settings.frames == 0 and not run.settings.control for run in runs):
+        notes.append("Add 0 to --frames for the differences from the transcript alone.")
+    notes += dict.fromkeys(notice for run in runs for notice in run.record["data"]["notices"])
+    return Sweep(Path(path), runs, points, notes, len(runs) == len(planned) and all(run.complete for run in runs))
+
+
+def _reference(run: Run, runs: Sequence[Run]) -> Run | None:
+    plain = [other for other in runs if not other.settings.control and other is not run]
+    if run.settings.control == "options-only":
+        return max(plain, key=lambda other: other.settings.frames or 0, default=None)
+    view = (run.settings.frames, run.settings.video) if run.settings.control else (0, False)
+    return next((other for other in plain if (other.settings.frames, other.settings.video) == view), None)
+
+
+def _points(run: Run, reference: Run | None) -> list[Point]:
+    settings, scores, split = run.settings, run.scores, run.benchmark.ablation_breakdown or ""
+    pairs = pair_outcomes(reference, run) if reference else []
+    points = []
+    for part in (ALL_ITEMS, *scores.overall.breakdowns.get(split, ())):
+        own = [pair for pair in pairs if part == ALL_ITEMS or (split, part) in run.benchmark.breakdowns(pair[1].item)]
+        found = {contrast.task: contrast for contrast in contrasts(own, run.benchmark)}
+        for task, whole in {**scores.tasks, **({OVERALL: scores.overall} if len(scores.tasks) > 1 else {})}.items():
+            if section := whole if part == ALL_ITEMS else whole.breakdowns.get(split, {}).get(part):
+                points.append(
+                    Point(
+                        model=settings.model,
+                        setting=setting_name(settings),
+                        frames=settings.frames,
+                        control=settings.control,
+                        sampler=settings.sampler,
+                        frames_sent=scores.mean_frames_sent,
+                        task=task,
+                        part=part,
+                        n=section.n,
+                        accuracy=section.metrics["accuracy"],
+                        against=setting_name(reference.settings) if reference else None,
+                        contrast=found.get(task),
+                    )
+                )
+    return points
+
+
+def _same_frames(runs: Sequence[Run]) -> list[str]:
+    notes = []
+    for fewer, more in pairwise(sorted(runs, key=lambda run: run.settings.frames or 0)):
+        sent = [(a.reply.frames, b.reply.frames) for a, b in pair_outcomes(fewer, more) if a.reply and b.reply]
+        if same := sum(bool(one) and one == other for one, other in sent):
+            notes.append(
+                f"{more.settings.model}: {fewer.settings.frames} and {more.settings.frames} frames are the same "
+                f"setting on {same:,} of {len(sent):,} items, whose windows hold no more frames."
+            )
+    return notes

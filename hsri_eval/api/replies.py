@@ -1,0 +1,82 @@
+"""Extract the answers from any file of replies."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from hsri_eval.ahead import ahead
+from hsri_eval.api.running import PathLike
+from hsri_eval.config import make_settings
+from hsri_eval.errors import InputError
+from hsri_eval.extraction import extractor_for, extractor_threads
+from hsri_eval.files.rows import Row, as_flag, read_rows
+from hsri_eval.files.write import check_not_input, write_rows
+from hsri_eval.models.replay import ALIASES, reply_text
+from hsri_eval.progress import progress
+from postprocess import Answer, Question
+
+
+@dataclass(frozen=True)
+class Extracted:
+    """`agree` and `wrong_option` count among the `labelled` replies: those with an `expected` answer."""
+
+    replies: int
+    statuses: dict[str, int]
+    by_rule: int
+    labelled: int
+    agree: int
+    wrong_option: int
+
+
+@dataclass(frozen=True)
+class _Case:
+    id: str
+    question: Question
+    reply: str
+    cut_off: bool
+    expected: frozenset[str] | None
+
+
+def extract_file(path: PathLike, out: PathLike, extractor: str | None = None, **settings: Any) -> Extracted:
+    """As `hsri-eval extract` does. `settings` are the extractor's flags."""
+    chosen = make_settings(settings | {"extractor": extractor})
+    check_not_input(Path(out), path)
+    if Path(out).suffix.lower() not in (".jsonl", ".csv"):
+        raise InputError(f"--out {out} should end in .jsonl or .csv.")
+    cases = [_case(row) for row in read_rows(Path(path), ["id", "options", "reply"], ALIASES)]
+    opened, threads = extractor_for(chosen), extractor_threads(chosen)
+    answers: list[Answer] = []
+    with progress("Extracting", len(cases)) as advance:
+        for answer in ahead(
+            lambda c: opened.extract(c.question, c.reply, cut_off=c.cut_off), cases, 4 * threads, threads
+        ):
+            answers.append(answer)
+            advance(1)
+    pairs = list(zip(cases, answers, strict=True))
+    write_rows(Path(out), [{"id": case.id} | asdict(answer) for case, answer in pairs])
+    labelled = [(case.expected, answer) for case, answer in pairs if case.expected is not None]
+    statuses = [answer.status for answer in answers]
+    return Extracted(
+        replies=len(answers),
+        statuses={status: statuses.count(status) for status in sorted(set(statuses))},
+        by_rule=sum(answer.method == "rule" and answer.status != "undecided" for answer in answers),
+        labelled=len(labelled),
+        agree=sum(a.status in ("answered", "no_answer") and set(a.answer) == expected for expected, a in labelled),
+        wrong_option=sum(bool(answer.answer) and set(answer.answer) != expected for expected, answer in labelled),
+    )
+
+
+def _case(row: Row) -> _Case:
+    given = row.value("options")
+    if not isinstance(given, dict) or not given or any(not str(key).strip() for key in given):
+        raise InputError(f'{row.where("options")} should be an object such as {{"A": "Yes", "B": "No"}}.')
+    options = {str(key): str(text) for key, text in given.items()}
+    expected = None
+    if row.has("expected"):
+        bare = row.cells["expected"] if isinstance(row.cells["expected"], str | int) else None
+        expected = frozenset([str(bare)] if str(bare) in options else map(str, row.sequence("expected")))
+        if not expected <= options.keys():
+            raise InputError(f"{row.where('expected')} holds a key that is not among the options.")
+    multiple = row.has("multiple") and as_flag(row.cells["multiple"], row.where("multiple"))
+    question = Question(row.text("question"), options, multiple)
+    return _Case(row.name("id"), question, reply_text(row), row.text("finish") == "length", expected)

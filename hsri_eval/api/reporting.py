@@ -1,0 +1,43 @@
+"""One page, one table and the figures for any runs and sweeps."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hsri_eval.analysis.sweep import is_sweep, load_sweep
+from hsri_eval.api.running import PathLike
+from hsri_eval.engine.run import Run, load_run
+from hsri_eval.errors import InputError
+from hsri_eval.files.write import write_rows, write_text
+from hsri_eval.report.figures import save_figures
+from hsri_eval.report.page import write_page
+from hsri_eval.report.score_tables import paper_table
+from hsri_eval.report.table import Format, render
+
+_TABLE_FORMATS: dict[str, Format] = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
+
+
+def write_report(
+    paths: Sequence[PathLike],
+    out: PathLike,
+    *,
+    scores_only: bool = False,
+    figures: PathLike | None = None,
+    items: PathLike | None = None,
+) -> list[Run]:
+    """Write a page (.html), or the table of models by task and metric (.md, .csv, .tex), as `hsri-eval report` does."""
+    out = Path(out)
+    if out.suffix not in (".html", *_TABLE_FORMATS):
+        raise InputError(f"--out {out} should end in .html for the page, or in .md, .csv or .tex for the table.")
+    if scores_only and items:
+        raise InputError("--items holds transcripts and replies, so it cannot go with --scores-only.")
+    sweeps = {path: load_sweep(path) for path in paths if is_sweep(path)}
+    runs = [run for path in paths for run in (sweeps[path].runs if path in sweeps else [load_run(path)])]
+    if out.suffix == ".html":
+        write_page(runs, out, sweeps=list(sweeps.values()), scores_only=scores_only)
+    else:
+        write_text(out, render(paper_table(runs), _TABLE_FORMATS[out.suffix]))
+    if figures:
+        save_figures(runs, list(sweeps.values()), Path(figures))
+    if items:
+        write_rows(Path(items), [{"run": str(run.path)} | row for run in runs for row in run.rows()])
+    return runs

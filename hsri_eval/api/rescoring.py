@@ -1,0 +1,50 @@
+"""Redo all that follows the replies, without the model."""
+
+import threading
+from dataclasses import replace
+from typing import Any
+
+from hsri_eval.analysis.sweep import is_sweep
+from hsri_eval.api.running import PathLike, gather, publish
+from hsri_eval.config import make_settings
+from hsri_eval.engine.extracting import Extraction
+from hsri_eval.engine.run import Run, load_run
+from hsri_eval.errors import InputError
+
+
+def score(
+    path: PathLike,
+    extractor: str | None = None,
+    *,
+    allow_failed: bool = False,
+    cancel: threading.Event | None = None,
+    **settings: Any,
+) -> Run:
+    """Extract and score a run's replies again, with no call to the model. `settings` are the extractor's flags.
+
+    Without `extractor`, the run's latest one is used. `allow_failed` closes the run without its failed items.
+    """
+    if is_sweep(path):
+        raise InputError(f"{path} is a sweep. Score one of its runs, or repeat its command with the new --extractor.")
+    run = load_run(path)
+    latest = {} if extractor else run.answers.settings() or {"extractor": run.settings.extractor}
+    given = gather(None, latest) | gather(None, settings | {"extractor": extractor})
+    chosen = make_settings(given)
+    if run.settings.method == "likelihood":
+        chosen = replace(chosen, extractor="rules", extract_all=False)
+    extraction = Extraction(chosen, cancel or threading.Event(), at_once=True)
+    answers, items = run.folder.start_answers(chosen), [(o.item, run.prompts[o.item.id]) for o in run.outcomes]
+    try:
+        extraction.catch_up(answers, [item for item, _ in items], run.folder.replies())
+        extraction.finish()
+    finally:
+        extraction.close()
+        answers.journal.close()
+    if allow_failed:
+        outcomes = Run(run.folder, answers, items).outcomes
+        if pending := sum(outcome.status == "pending" for outcome in outcomes):
+            raise InputError(
+                f"{path} has {pending:,} items that were never tried, so it cannot be closed. Continue it."
+            )
+        run.folder.close_without(outcome.item.id for outcome in outcomes if outcome.status == "failed")
+    return publish(lambda: Run(run.folder, answers, items))

@@ -1,0 +1,117 @@
+"""Start or continue a run, and score it."""
+
+import asyncio
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from hsri_eval.config import make_settings, read_config
+from hsri_eval.engine.folder import RunFolder
+from hsri_eval.engine.loop import execute
+from hsri_eval.engine.plan import Plan, make_plans
+from hsri_eval.engine.resolve import open_model, resolve
+from hsri_eval.engine.run import Run
+from hsri_eval.engine.shards import Shard, find_shard, split
+from hsri_eval.errors import InputError
+from hsri_eval.models.base import Model
+from hsri_eval.models.function import FunctionModel, ReplyFunction, function_spec
+from hsri_eval.report.page import write_page
+
+PathLike = str | Path
+
+
+def gather(config: PathLike | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A config file's values, overridden by those that were given."""
+    return (read_config(config) if config else {}) | {name: value for name, value in given.items() if value is not None}
+
+
+def evaluate(
+    benchmark: str | None = None,
+    model: str | ReplyFunction | None = None,
+    out: PathLike | None = None,
+    *,
+    shard: str | None = None,
+    config: PathLike | None = None,
+    cancel: threading.Event | None = None,
+    **settings: Any,
+) -> Run:
+    """Run a benchmark, or continue it, as `hsri-eval run` does. `settings` are that command's flags.
+
+    `model` is a spec, or a function from prompt to reply, plain or async. Without `out`, the run goes to a new
+    temporary folder. Setting `cancel` returns the run as far as it has got.
+    """
+    values = gather(config, settings | {"benchmark": benchmark, "model": model, "out": out, "shard": shard})
+    return run_values(values, cancel or threading.Event())[0]
+
+
+async def aevaluate(
+    benchmark: str | None = None,
+    model: str | ReplyFunction | None = None,
+    out: PathLike | None = None,
+    *,
+    shard: str | None = None,
+    config: PathLike | None = None,
+    cancel: threading.Event | None = None,
+    **settings: Any,
+) -> Run:
+    """`evaluate`, leaving the event loop free. If its task is cancelled, what is done is saved and scored first."""
+    values = gather(config, settings | {"benchmark": benchmark, "model": model, "out": out, "shard": shard})
+    cancel = cancel or threading.Event()
+    work = asyncio.ensure_future(asyncio.to_thread(run_values, values, cancel, asyncio.get_running_loop()))
+    try:
+        return (await asyncio.shield(work))[0]
+    except asyncio.CancelledError:
+        cancel.set()
+        await work
+        raise
+
+
+def run_values(
+    values: Mapping[str, Any], cancel: threading.Event, loop: asyncio.AbstractEventLoop | None = None
+) -> tuple[Run, bool]:
+    """The run, and whether this process's share of it is complete."""
+    values = dict(values)
+    out, given = values.pop("out", None), values.pop("shard", None)
+    shard = find_shard(given and str(given)) if out or given else Shard()
+    if shard.count > 1 and not out:
+        raise InputError("Shards share one folder, so they need --out.")
+    plan, model = plan_run(values, loop)
+    path = Path(out or tempfile.mkdtemp(prefix="hsri-eval-"))
+    try:
+        execute([(plan, path)], model, shard, cancel)
+    finally:
+        model.close()
+    run = conclude(plan, path, shard)
+    return run, share_is_complete(run, shard)
+
+
+def plan_run(values: Mapping[str, Any], loop: asyncio.AbstractEventLoop | None = None) -> tuple[Plan, Model]:
+    function = values.get("model") if callable(values.get("model")) else None
+    settings = make_settings({**values, "model": function_spec(function)} if function else values)
+    model = FunctionModel(function, settings, loop) if function else open_model(settings)
+    return make_plans([resolve(settings, model)])[0], model
+
+
+def conclude(plan: Plan, path: Path, shard: Shard) -> Run:
+    folder = RunFolder(path)
+    items = list(zip(plan.items, plan.prompts.values(), strict=True))
+    return publish(lambda: Run(folder, folder.answer_set(plan.settings), items), only_if_last=shard.count > 1)
+
+
+def publish(read: Callable[[], Run], *, only_if_last: bool = False) -> Run:
+    """Write the scores and the report. If another shard wrote meanwhile, its results are taken in too."""
+    while True:
+        run = read()
+        if only_if_last and any(outcome.status == "pending" for outcome in run.outcomes):
+            return run
+        run.save_scores()
+        write_page([run], run.path / "report.html")
+        if not only_if_last or not run.outdated():
+            return run
+
+
+def share_is_complete(run: Run, shard: Shard) -> bool:
+    own = {item.id for item in split([outcome.item for outcome in run.outcomes], shard.count)[shard.index]}
+    return all(run.settled(outcome) for outcome in run.outcomes if outcome.item.id in own)

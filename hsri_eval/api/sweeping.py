@@ -1,0 +1,125 @@
+"""The same items at several frame counts, controls and models, each an ordinary run."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, get_args
+
+from hsri_eval.analysis.sweep import Sweep, load_sweep, setting_name
+from hsri_eval.api.running import PathLike, conclude, gather, share_is_complete
+from hsri_eval.config import make_settings, split_list
+from hsri_eval.engine.codec import FORMAT
+from hsri_eval.engine.folder import RunFolder
+from hsri_eval.engine.loop import execute
+from hsri_eval.engine.plan import Plan, make_plans
+from hsri_eval.engine.provenance import open_folder
+from hsri_eval.engine.resolve import open_benchmark, open_model, resolve
+from hsri_eval.engine.shards import find_shard
+from hsri_eval.errors import InputError
+from hsri_eval.files.digests import digest
+from hsri_eval.files.write import slug, write_json, write_rows
+from hsri_eval.models.base import Model
+from hsri_eval.report.contrast_tables import sweep_rows
+from hsri_eval.report.figures import save_figures
+from hsri_eval.report.page import write_page
+from hsri_eval.settings import Control, Settings
+
+DEFAULT_COUNTS = "0,1,2,4,8,15"
+_OWN = ("model", "frames", "controls", "out", "shard")
+
+
+def sweep(
+    benchmark: str | None = None,
+    model: str | Sequence[str] | None = None,
+    out: PathLike | None = None,
+    *,
+    frames: str | Sequence[int | str] | None = None,
+    controls: str | Sequence[str] | None = None,
+    shard: str | None = None,
+    config: PathLike | None = None,
+    cancel: threading.Event | None = None,
+    **settings: Any,
+) -> Sweep:
+    """Run or continue a frame-count ablation, as `hsri-eval sweep` does. `frames` may hold "video"."""
+    given = {"benchmark": benchmark, "model": model, "out": out, "frames": frames, "controls": controls, "shard": shard}
+    return sweep_values(gather(config, settings | given), cancel or threading.Event())[0]
+
+
+def sweep_values(values: Mapping[str, Any], cancel: threading.Event) -> tuple[Sweep, bool]:
+    """The sweep, and whether this process's share of it is complete."""
+    if not values.get("out"):
+        raise InputError("A sweep needs --out.")
+    out, shard = Path(values["out"]), find_shard(values.get("shard") and str(values["shard"]))
+    if RunFolder(out).exists():
+        raise InputError(f"--out {out} holds a run, not a sweep. Name another.")
+    planned = list(plan_sweep(values))
+    for model, plans in planned:
+        for plan, name in plans:
+            open_folder(RunFolder(out / name), plan, model.identity())
+    _write_record(values, planned, out)
+    complete = True
+    for model, plans in planned:
+        if not cancel.is_set():
+            execute([(plan, out / name) for plan, name in plans], model, shard, cancel)
+        runs = [conclude(plan, out / name, shard) for plan, name in plans]
+        complete &= all(share_is_complete(run, shard) for run in runs)
+    while True:
+        result = load_sweep(out)
+        if shard.count > 1 and any(o.status == "pending" for run in result.runs for o in run.outcomes):
+            return result, complete
+        write_rows(out / "sweep.csv", sweep_rows(result))
+        save_figures([], [result], out)
+        write_page(result.runs, out / "report.html", sweeps=[result])
+        if not any(run.outdated() for run in result.runs):
+            return result, complete
+
+
+def _models(values: Mapping[str, Any]) -> list[str]:
+    given = values.get("model") or ""
+    return list(dict.fromkeys([given] if isinstance(given, str) else given))
+
+
+def plan_sweep(values: Mapping[str, Any]) -> Iterator[tuple[Model, list[tuple[Plan, str]]]]:
+    """For each model, its plans and their folders within the sweep's."""
+    shared = make_settings({name: value for name, value in values.items() if name not in _OWN})
+    if shared.control or shared.video or shared.sampler == "rate":
+        raise InputError("A sweep takes --frames 0,4,video and --controls, not --video, --control or --sampler rate.")
+    if "footage" not in open_benchmark(shared).supports:
+        raise InputError(f"{shared.benchmark} is text alone, so it has no frames to sweep.")
+    for spec in _models(values):
+        settings = replace(shared, model=spec, sampler=shared.sampler or "nested")
+        model = open_model(settings)
+        plans = make_plans([resolve(variant, model) for variant in _variants(settings, values)])
+        yield model, [(plan, f"{slug(spec)}-{digest([spec])[:4]}/{setting_name(plan.settings)}") for plan in plans]
+
+
+def _variants(settings: Settings, values: Mapping[str, Any]) -> list[Settings]:
+    asked = split_list(values.get("frames", DEFAULT_COUNTS))
+    if not asked or (bad := [count for count in asked if not count.isdecimal() and count != "video"]):
+        raise InputError(f"--frames takes counts of 0 or more, and video, with commas between; not {asked and bad[0]}.")
+    variants = [
+        replace(settings, frames=count) for count in sorted({int(count) for count in asked if count != "video"})
+    ]
+    fullest = (
+        variants[-1] if variants and (variants[-1].frames or "video" not in asked) else replace(settings, video=True)
+    )
+    variants += [replace(settings, video=True)] * ("video" in asked)
+    controls: Sequence[Any] = split_list(values.get("controls", ()))
+    if unknown := set(controls) - {"all", *get_args(Control)}:
+        raise InputError(f"--controls {min(unknown)} is not all, or one of {', '.join(get_args(Control))}.")
+    return variants + [replace(fullest, control=c) for c in get_args(Control) if c in controls or "all" in controls]
+
+
+def _write_record(
+    values: Mapping[str, Any], planned: Sequence[tuple[Model, list[tuple[Plan, str]]]], out: Path
+) -> None:
+    settings = asdict(planned[0][1][0][0].settings) | {
+        "model": _models(values),
+        "frames": split_list(values.get("frames", DEFAULT_COUNTS)),
+        "controls": split_list(values.get("controls", ())),
+        "video": False,
+        "sampler": values.get("sampler", "nested"),
+    }
+    runs = [name for _, plans in planned for _, name in plans]
+    write_json(out / "sweep.json", {"format": FORMAT, "settings": settings, "runs": runs})

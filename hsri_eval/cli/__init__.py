@@ -1,0 +1,49 @@
+"""The command line. Commands import what they need when they run, so that --help stays quick."""
+
+import errno
+import logging
+import sys
+
+import typer
+
+from hsri_eval.cli import inputs, results, running
+from hsri_eval.cli.output import say
+from hsri_eval.errors import InputError
+
+app = typer.Typer(
+    help="Evaluate video language models on HSRI. Exit status: 0 complete, 1 incomplete, 2 bad usage or input.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for panel, commands in {
+    "Run": [running.demo, running.run, running.sweep, running.submit, running.score, results.status],
+    "Results": [results.report, results.compare, results.audit, results.review],
+    "Inputs": [inputs.items, inputs.check, inputs.fetch, inputs.frames, inputs.extract],
+}.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.command("import", rich_help_panel="Inputs")(results.import_results)
+app.command("list", rich_help_panel="Inputs")(inputs.list_everything)
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log = logging.getLogger("hsri_eval")
+    log.handlers, log.propagate = [_ToStandardError()], False
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="hsri-eval")
+    except InputError as error:
+        say(f"Error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
+            say(f"Cannot write: {error}. What was saved is intact. Make room, and the same command continues.")
+            sys.exit(1)
+        say(f"Error: {error}")
+        sys.exit(2)

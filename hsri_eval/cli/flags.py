@@ -1,0 +1,68 @@
+"""Give a command the flags of the settings that it takes, so that each setting is declared once."""
+
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import Field, fields
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+
+import typer
+
+from hsri_eval.settings import Settings, flag
+
+F = TypeVar("F", bound=Callable[..., None])
+ITEMS = ("Items", "Prompt", "Frames")
+EXTRACTOR = ("Extraction", "concurrency", "rate_limit", "timeout", "retries")
+EVERYTHING = (*ITEMS, "Model", "Server", "Extraction")
+
+BenchmarkName = Annotated[str | None, typer.Argument(help="hsri, hellaswag or worldsense.", show_default=False)]
+Out = Annotated[str | None, typer.Option(metavar="DIR", help="The folder to write, or to continue in.")]
+Config = Annotated[str | None, typer.Option(metavar="FILE", help="A YAML file of flags, or an earlier run.json.")]
+ShardFlag = Annotated[str | None, typer.Option("--shard", metavar="I/N", help="This process's share, from 0.")]
+DryRunFlag = Annotated[bool, typer.Option("--dry-run", help="Count requests, frames, tokens and cost. Ask nothing.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
+RunPath = Annotated[str, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]
+Models = Annotated[list[str] | None, typer.Option("--model", metavar="SPEC", help="A model; can repeat in a sweep.")]
+Counts = Annotated[str | None, typer.Option("--frames", help="Frame counts, such as 0,1,2,4,8,15,video.")]
+Controls = Annotated[
+    str | None, typer.Option(help="all, or any of the values of `run --control`, with commas between.")
+]
+
+
+def takes(topics: Collection[str], but: Collection[str] = ()) -> Callable[[F], F]:
+    """Replace a command's `**settings` with flags, by topic or name. A flag that is not given arrives as None."""
+
+    def decorate(command: F) -> F:
+        signature = inspect.signature(command)
+        own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        added = [
+            _parameter(setting)
+            for setting in fields(Settings)
+            if {setting.name, setting.metadata["topic"]} & set(topics)
+            and setting.name not in (*but, *signature.parameters)
+        ]
+        command.__dict__["__signature__"] = signature.replace(parameters=own + added)
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
+        return command
+
+    return decorate
+
+
+def _parameter(setting: Field[Any]) -> inspect.Parameter:
+    declared: Any = setting.type
+    if type(None) in get_args(declared):
+        declared = get_args(declared)[0]
+    name, text, metavar = flag(setting.name), setting.metadata["help"], None
+    if get_origin(declared) is Literal:
+        text = f"{', '.join(get_args(declared))}. {text}"
+        metavar = "NAME"
+    if declared is bool and setting.default:
+        name += f"/--no-{setting.name}"
+    elif isinstance(setting.default, int | float | str) and setting.default not in (False, "", "auto"):
+        text += f" Default: {setting.default}."
+    kind = list[str] if get_origin(declared) is tuple else declared if declared in (bool, int, float) else str
+    option = typer.Option(
+        name, help=text, metavar=metavar, rich_help_panel=setting.metadata["topic"], show_default=False
+    )
+    return inspect.Parameter(
+        setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )

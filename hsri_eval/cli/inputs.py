@@ -1,0 +1,136 @@
+"""The commands that work on data, videos and reply files, with no run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import hsri_eval
+from hsri_eval.cli import flags
+from hsri_eval.cli.flags import BenchmarkName, Config, Controls, Counts, Json, Models, takes
+from hsri_eval.cli.output import emit, say
+from hsri_eval.errors import InputError
+from hsri_eval.settings import DEFAULT_FRAMES, Decoder, SamplerKind
+
+if TYPE_CHECKING:
+    from hsri_eval.api.data import DataCheck
+
+OutFile = Annotated[Path, typer.Option(metavar="FILE.jsonl", help="The file to write.")]
+
+
+def _finish_check(found: "DataCheck", as_json: bool) -> None:
+    from hsri_eval.report.score_tables import left_out_table
+    from hsri_eval.report.table import Table
+
+    notes = [f"{found.windows_cut:,} windows run past the end of their footage."] * bool(found.windows_cut)
+    tables = [
+        Table("Items", ["task", "items"], [[task, f"{count:,}"] for task, count in found.tasks.items()], notes),
+        *filter(None, [left_out_table(found.left_out)]),
+    ]
+    if found.problems:
+        rows = [[problem, f"{count:,}"] for problem, count in found.problems.items()]
+        tables.append(Table("Footage that is missing or unreadable", ["problem", "items"], rows))
+    emit(found, lambda: tables, as_json)
+    raise typer.Exit(1 if found.problems else 0)
+
+
+@takes(flags.ITEMS)
+def items(
+    out: OutFile, benchmark: BenchmarkName = None, config: Config = None, as_json: Json = False, **settings: Any
+) -> None:
+    """Write out a benchmark's questions, with their prompts and gold."""
+    from hsri_eval.api.data import plan_items, summarise, write_items
+    from hsri_eval.api.running import gather
+
+    plan = plan_items(gather(config, settings | {"benchmark": benchmark}))
+    write_items(plan, out)
+    say(f"Wrote {len(plan.items):,} items to {out}.")
+    _finish_check(summarise(plan), as_json)
+
+
+@takes(flags.ITEMS)
+def check(benchmark: BenchmarkName = None, config: Config = None, as_json: Json = False, **settings: Any) -> None:
+    """Read a dataset and its footage without a model, and list what is missing or left out."""
+    from hsri_eval.api.running import gather
+
+    values = gather(config, settings | {"benchmark": benchmark})
+    _finish_check(hsri_eval.check_data(values.pop("benchmark", ""), **values), as_json)
+
+
+@takes(flags.EVERYTHING)
+def fetch(
+    benchmark: BenchmarkName = None,
+    model: Models = None,
+    frames: Counts = None,
+    controls: Controls = None,
+    config: Config = None,
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
+    """Download the data, frames and models of a run or sweep, for compute nodes with no network."""
+    own = {"model": model, "frames": frames, "controls": controls}
+    _finish_check(hsri_eval.fetch(benchmark, config=config, **settings | own), as_json)
+
+
+@takes(flags.EXTRACTOR)
+def extract(
+    file: Annotated[Path, typer.Argument(help="Lines of id, question, options, multiple and reply.")],
+    out: OutFile,
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
+    """Turn any file of replies into options. Where it has `expected`, print the agreement."""
+    from hsri_eval.report.table import Table, percent
+
+    done = hsri_eval.extract_file(file, out, **settings)
+    counts = {
+        name: (count, done.replies) for name, count in (done.statuses | {"settled by rule": done.by_rule}).items()
+    }
+    if done.labelled:
+        counts |= {"agreement": (done.agree, done.labelled), "wrong option": (done.wrong_option, done.labelled)}
+    rows = [[name, f"{count:,} of {total:,}", percent(count / total)] for name, (count, total) in counts.items()]
+    emit(done, lambda: [Table(f"Extracted to {out}", ["", "replies", "percent"], rows)], as_json)
+    raise typer.Exit(1 if "failed" in done.statuses else 0)
+
+
+def frames(
+    source: Annotated[Path, typer.Argument(help="A video file, or a folder of numbered PNG files.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where 000.png, 001.png, ... and frames.json go.")],
+    start: Annotated[float, typer.Option(help="Seconds.")] = 0.0,
+    end: Annotated[float | None, typer.Option(help="Seconds. Default: the end of the source.")] = None,
+    count: Annotated[int, typer.Option("--frames")] = DEFAULT_FRAMES,
+    sampler: SamplerKind = "uniform",
+    base_frames: Annotated[int, typer.Option(help="The count at which nested frames are uniform.")] = DEFAULT_FRAMES,
+    fps: Annotated[float, typer.Option(help="Frames a second, for --sampler rate.")] = 1.0,
+    max_side: Annotated[int | None, typer.Option(help="Shrink frames to this longest side.")] = None,
+    decoder: Decoder = "pyav",
+    framerate: Annotated[float, typer.Option(help="For a folder: frame numbers a second.")] = 15.0,
+    sheet: Annotated[bool, typer.Option("--sheet", help="Draw sheet.png too.")] = False,
+) -> None:
+    """Save the frames that a model would be shown of a window."""
+    import frame_sampling
+
+    try:
+        rule = frame_sampling.Sampler(sampler, count, base_frames, fps)
+    except frame_sampling.FrameError as error:
+        raise InputError(f"{source}: {error}.") from None
+    try:
+        with frame_sampling.open_source(source, decoder=decoder, max_side=max_side, framerate=framerate) as opened:
+            found = frame_sampling.sample(opened, start, end, rule)
+        frame_sampling.save_frames(found, out)
+        if sheet:
+            frame_sampling.contact_sheet(found.frames).save(out / "sheet.png")
+    except frame_sampling.FrameError as error:
+        raise InputError(str(error)) from None
+    cut = f" The window was cut at the end, {found.window.end:g} s." if found.window.cut else ""
+    say(f"Wrote {len(found.frames)} frames to {out}.{cut}")
+
+
+def list_everything(as_json: Json = False) -> None:
+    """List the benchmarks and the kinds of model, with those that other packages add."""
+    from hsri_eval.plugins import describe
+    from hsri_eval.report.table import Table
+
+    found = {"benchmarks": describe("benchmarks"), "models": describe("models")}
+    tables = [Table(group.capitalize(), ["name", "about"], list(own.items()), labels=2) for group, own in found.items()]
+    emit(found, lambda: tables, as_json)

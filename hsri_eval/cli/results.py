@@ -1,0 +1,142 @@
+"""The commands that read runs."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import hsri_eval
+from hsri_eval.cli import flags
+from hsri_eval.cli.flags import Json, RunPath, takes
+from hsri_eval.cli.output import emit, finish_run, say
+from hsri_eval.errors import InputError
+
+RunPaths = Annotated[list[str], typer.Argument(metavar="RUN...", help="Run or sweep folders.", show_default=False)]
+Export = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the items to a .csv or .jsonl file.")]
+
+
+def _filter(name: str) -> Any:
+    return typer.Option(
+        f"--{name}", f"--{name}es" if name.endswith("s") else f"--{name}s", help=f"Only this {name}; can repeat."
+    )
+
+
+def audit(
+    run: RunPath,
+    tasks: Annotated[list[str] | None, _filter("task")] = None,
+    statuses: Annotated[list[str] | None, _filter("status")] = None,
+    reasons: Annotated[list[str] | None, _filter("reason")] = None,
+    extractor: Annotated[str | None, typer.Option(help="Whose answers to audit. Default: the latest.")] = None,
+    against: Annotated[str | None, typer.Option(help="A second extractor. Default: the one before.")] = None,
+    out: Export = None,
+    as_json: Json = False,
+) -> None:
+    """Show how much of a run's scores is the model, and how much is the extraction."""
+    from hsri_eval.config import split_list
+    from hsri_eval.files.write import write_rows
+    from hsri_eval.report.audit_tables import audit_tables, item_tables
+
+    task_list, status_list, reason_list = (split_list(given or []) for given in (tasks, statuses, reasons))
+    opened = hsri_eval.load_run(run, extractor)
+    found = hsri_eval.audit(opened, tasks=task_list, statuses=status_list, reasons=reason_list, against=against)
+    filtered = bool(statuses or reasons)
+    if out:
+        _check_outside(out, run)
+        write_rows(out, found.items)
+        say(f"Wrote {len(found.items):,} items to {out}.")
+    content = found if filtered else replace(found, items=[row for row in found.items if row["findings"]])
+    emit(content, lambda: [*audit_tables(found), *item_tables(found, filtered=filtered)], as_json)
+
+
+def _check_outside(out: Path, *runs: str) -> None:
+    from hsri_eval.engine.folder import RunFolder
+
+    for run in runs:
+        RunFolder(run).protect(out)
+
+
+def review(
+    run: RunPath,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a sheet to fill in (.csv or .jsonl).")] = None,
+    sample: Annotated[int, typer.Option(min=1, help="The size of the sheet's random sample.")] = 100,
+    doubtful: Annotated[bool, typer.Option("--doubtful", help="List the doubtful items instead.")] = False,
+    seed: int = 0,
+    read: Annotated[Path | None, typer.Option(metavar="FILE", help="Read a filled sheet back.")] = None,
+) -> None:
+    """Have a person say what replies chose, to measure the extractor."""
+    if (out is None) == (read is None):
+        raise InputError("Give --out to write a sheet, or --read to read one back.")
+    opened = hsri_eval.load_run(run)
+    if out:
+        _check_outside(out, run)
+        count = hsri_eval.export_review(opened, out, sample=sample, doubtful=doubtful, seed=seed)
+        say(f"Wrote {count:,} replies to {out}. Fill in its `chose` column, then read it back with --read.")
+    elif read:
+        say(f"Kept {hsri_eval.import_review(opened, read):,} verdicts.")
+        audit(run)
+
+
+def compare(runs: RunPaths, out: Export = None, as_json: Json = False) -> None:
+    """Compare runs with the first, item by item. --out writes the items that flipped."""
+    from hsri_eval.analysis.sweep import load_runs
+    from hsri_eval.files.write import write_rows
+    from hsri_eval.report.contrast_tables import comparison_table
+    from hsri_eval.report.score_tables import what_it_saw
+
+    first, *others = opened = load_runs(runs)
+    comparisons = hsri_eval.compare(opened)
+    if out:
+        _check_outside(out, *(str(run.path) for run in opened))
+        write_rows(out, [row for comparison in comparisons for row in comparison.flipped])
+    pairs = zip(comparisons, others, strict=True)
+    emit(
+        comparisons, lambda: [comparison_table(c, [what_it_saw(first), what_it_saw(run)]) for c, run in pairs], as_json
+    )
+
+
+def report(
+    runs: RunPaths,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help=".html for the page; .md, .csv or .tex for the table.")
+    ] = None,
+    scores_only: Annotated[bool, typer.Option("--scores-only", help="No frames, transcripts or replies.")] = False,
+    figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the figures as PNG and PDF.")] = None,
+    items: Export = None,
+    as_json: Json = False,
+) -> None:
+    """Write one page, or one table, for any runs and sweeps."""
+    from hsri_eval.report.score_tables import paper_table, transposed
+
+    out = out or Path(runs[0] if len(runs) == 1 else "") / ("scores.html" if scores_only else "report.html")
+    if items:
+        _check_outside(items, *runs)
+    opened = hsri_eval.write_report(runs, out, scores_only=scores_only, figures=figures, items=items)
+    emit({str(run.path): run.scores for run in opened}, lambda: [transposed(paper_table(opened))], as_json)
+    say(f"Wrote {out}.")
+
+
+def status(run: RunPath, as_json: Json = False) -> None:
+    """Show each shard's progress, its failures by cause and its time left. Exits with 1 until the run is complete."""
+    from hsri_eval.analysis.sweep import is_sweep, load_runs
+    from hsri_eval.report.job_tables import status_table
+
+    if (Path(run) / "slurm").is_dir() and not (Path(run) / "items.jsonl").exists() and not is_sweep(run):
+        say(f"{run} is submitted, and no shard has started. Its logs go to {Path(run) / 'slurm'}.")
+        raise typer.Exit(1)
+    found = [hsri_eval.status(one) for one in load_runs([run])]
+    emit(found if is_sweep(run) else found[0], lambda: [*map(status_table, found)], as_json)
+    raise typer.Exit(0 if all(one.complete for one in found) else 1)
+
+
+@takes(flags.EXTRACTOR)
+def import_results(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="One model's output files.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The run folder to make.")],
+    task: Annotated[str | None, typer.Option(help="The files' task, where their names do not say.")] = None,
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
+    """Make a run from the output of the HSRI authors' scripts, to score and audit it."""
+    run = hsri_eval.import_results(files, out, task=task, **settings)
+    finish_run(run, run.complete, as_json)

@@ -1,0 +1,152 @@
+"""The commands that ask a model."""
+
+from typing import Annotated, Any
+
+import typer
+
+import hsri_eval
+from hsri_eval.cli import flags
+from hsri_eval.cli.flags import BenchmarkName, Config, Controls, Counts, DryRunFlag, Json, Models, Out, ShardFlag, takes
+from hsri_eval.cli.output import emit, finish_run, say
+from hsri_eval.errors import InputError
+
+SWEPT = ("video", "control", "fps")
+
+
+def _values(config: str | None, given: dict[str, Any], dry_run: bool, as_json: bool) -> tuple[dict[str, Any], bool]:
+    """The flags over the config file's, and whether to print JSON. A dry run ends here."""
+    from hsri_eval.api.running import gather
+    from hsri_eval.report.job_tables import dry_run_table
+
+    values = gather(config, given)
+    as_json = values.pop("json", False) or as_json
+    if values.pop("dry_run", False) or dry_run:
+        estimates = hsri_eval.dry_run(**values)
+        emit(estimates, lambda: [dry_run_table(estimates)], as_json)
+        raise typer.Exit
+    if not values.get("out"):
+        raise InputError("Name the run's folder with --out.")
+    return values, as_json
+
+
+def _run(values: dict[str, Any], as_json: bool) -> None:
+    from hsri_eval.api.running import run_values
+    from hsri_eval.engine.signals import stop_on_signals
+
+    with stop_on_signals() as cancel:
+        finish_run(*run_values(values, cancel), as_json)
+
+
+def demo(out: Annotated[str, typer.Option(metavar="DIR")] = "runs/demo", as_json: Json = False) -> None:
+    """Score all eight HSRI tasks with a small real model, on three invented clips. Needs no key and no GPU."""
+    from hsri_eval.api.demo import demo_settings
+
+    _run(demo_settings() | {"out": out, "shard": "0/1"}, as_json)
+
+
+@takes(flags.EVERYTHING)
+def run(
+    benchmark: BenchmarkName = None,
+    out: Out = None,
+    config: Config = None,
+    shard: ShardFlag = None,
+    dry_run: DryRunFlag = False,
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
+    """Evaluate a model. The same command continues an interrupted run."""
+    _run(*_values(config, settings | {"benchmark": benchmark, "out": out, "shard": shard}, dry_run, as_json))
+
+
+@takes(flags.EVERYTHING, but=SWEPT)
+def sweep(
+    benchmark: BenchmarkName = None,
+    model: Models = None,
+    frames: Counts = None,
+    controls: Controls = None,
+    out: Out = None,
+    config: Config = None,
+    shard: ShardFlag = None,
+    dry_run: DryRunFlag = False,
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
+    """Ask the same items at several frame counts, and draw the curve."""
+    from hsri_eval.api.running import gather
+    from hsri_eval.api.sweeping import DEFAULT_COUNTS, sweep_values
+    from hsri_eval.config import split_list
+    from hsri_eval.engine.signals import stop_on_signals
+    from hsri_eval.report.contrast_tables import sweep_rows, sweep_tables
+
+    own = {"benchmark": benchmark, "model": model, "frames": frames, "controls": controls, "out": out, "shard": shard}
+    values = gather(config, settings | own)
+    values["frames"] = split_list(values.get("frames", DEFAULT_COUNTS))
+    values, as_json = _values(None, values, dry_run, as_json)
+    with stop_on_signals() as cancel:
+        result, complete = sweep_values(values, cancel)
+    if complete and not result.complete and not as_json:
+        say(f"This shard is complete. The last one to finish writes the results; see `hsri-eval status {result.path}`.")
+    else:
+        emit(sweep_rows(result), lambda: sweep_tables(result), as_json)
+        for one in result.runs:
+            for warning in one.scores.warnings[len(one.record["data"]["notices"]) :]:
+                say(f"{one.path.name}: {warning}")
+        say(f"The table, the figure and the report are in {result.path}.")
+    raise typer.Exit(0 if complete else 1)
+
+
+def _slurm(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Slurm", show_default=False)
+
+
+@takes(flags.EVERYTHING)
+def submit(
+    benchmark: BenchmarkName = None,
+    model: Models = None,
+    frames: Counts = None,
+    controls: Controls = None,
+    out: Out = None,
+    config: Config = None,
+    shards: Annotated[int | None, _slurm("Jobs in the array. Default: 1.")] = None,
+    partition: Annotated[str | None, _slurm("The partition.")] = None,
+    gpus: Annotated[int | None, _slurm("GPUs for each shard. Default: none.")] = None,
+    cpus: Annotated[int | None, _slurm("Cores for each shard.")] = None,
+    memory_gb: Annotated[int | None, _slurm("Memory for each shard.")] = None,
+    time: Annotated[str | None, _slurm("The limit before a requeue: minutes or HH:MM:SS. Default: 240.")] = None,
+    sbatch: Annotated[list[str] | None, _slurm("Another sbatch option, such as account=lab; can repeat.")] = None,
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
+    """Send a run to Slurm; or a sweep, if there are several frame counts or models, or controls."""
+    options = {name.lstrip("-"): value or True for name, _, value in (option.partition("=") for option in sbatch or ())}
+    submission = hsri_eval.submit(
+        benchmark,
+        shards=shards,
+        partition=partition,
+        gpus=gpus,
+        cpus=cpus,
+        memory_gb=memory_gb,
+        time=time,
+        sbatch=options or None,
+        config=config,
+        **settings | {"model": model, "frames": frames, "controls": controls, "out": out},
+    )
+    emit(submission, list, as_json)
+    say(f"Submitted {', '.join(submission.job_ids)}. The logs go to {submission.logs}.")
+
+
+@takes(flags.EXTRACTOR)
+def score(
+    run: flags.RunPath,
+    allow_failed: Annotated[
+        bool, typer.Option("--allow-failed", help="Close the run without its failed items.")
+    ] = False,
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
+    """Extract and score a run again, with no call to the model."""
+    from hsri_eval.engine.signals import stop_on_signals
+
+    with stop_on_signals() as cancel:
+        scored = hsri_eval.score(run, allow_failed=allow_failed, cancel=cancel, **settings)
+    finish_run(scored, scored.complete, as_json)

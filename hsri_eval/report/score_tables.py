@@ -1,0 +1,213 @@
+"""Scores as tables: one run in detail, or several as a paper prints them."""
+
+from collections.abc import Mapping, Sequence
+
+from hsri_eval.analysis.compare import OVERALL
+from hsri_eval.engine.run import Run
+from hsri_eval.records import Estimate, Section
+from hsri_eval.report.table import MISSING, Table, percent, with_interval
+
+HEADLINE = ("accuracy", "accuracy_norm", "macro_f1", "weighted_accuracy", "weighted_bias")
+_PAPER = (*HEADLINE, "partial_match", "exact_match", "accuracy_with_exact_match", "mean_chosen", "random_partial_match")
+_UNSCORED = ("no_answer", "undecided", "failed", "pending")
+_LONGEST_BREAKDOWN = 12
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ").replace("macro f1", "macro-F1")
+
+
+def figure(name: str, estimate: Estimate | None, *, interval: bool = True) -> str:
+    if estimate is None or estimate.value is None:
+        return MISSING
+    if name == "mean_chosen":
+        return f"{estimate.value:.2f}"
+    return with_interval(estimate if interval else Estimate(estimate.value), signed=name == "weighted_bias")
+
+
+def what_it_saw(run: Run) -> str:
+    """The frames and their sampler, or a text benchmark's method."""
+    settings, sent = run.settings, run.scores.mean_frames_sent
+    if settings.model.startswith("imported:"):
+        return "imported replies"
+    if settings.frames is None and not settings.sees_footage:
+        seen = f"method {settings.method}"
+    elif settings.frames == 0:
+        seen = "no frames"
+    else:
+        count = f"{settings.fps:g} a second" if settings.sampler == "rate" else f"{settings.frames}"
+        seen = "raw video" if settings.video else f"{count} {settings.sampler} frames"
+        seen += f" ({sent:.1f} sent)" if sent is not None else "" if settings.video else " (none sent)"
+    extras = {
+        f"control {settings.control}": settings.control,
+        "chain of thought": settings.cot,
+        f"{settings.shots}-shot": settings.shots,
+        f"{settings.context_turns} earlier turns": settings.context_turns,
+        "one re-ask": settings.reask,
+    }
+    return ", ".join([seen, *(name for name, used in extras.items() if used)])
+
+
+def extractor_name(run: Run) -> str:
+    return "none" if run.settings.method == "likelihood" else run.scores.extractor
+
+
+def heading(run: Run) -> str:
+    return f"{run.settings.benchmark} · {run.settings.model} · {what_it_saw(run)} · extractor {extractor_name(run)}"
+
+
+def standing(run: Run) -> str | None:
+    """What must be said first of a run that lacks items."""
+    counts = run.scores.overall.counts
+    if run.scores.closed_without_failed:
+        return f"CLOSED WITHOUT {counts['failed']:,} FAILED ITEMS, which are outside these scores."
+    if run.complete:
+        return None
+    return (
+        f"INCOMPLETE: of {len(run.outcomes):,} items, {counts['failed']:,} failed and {counts['pending']:,} are "
+        "pending. They are outside these scores, and the same command continues the run."
+    )
+
+
+def sections(run: Run) -> Mapping[str, Section]:
+    tasks = run.scores.tasks
+    return {**tasks, OVERALL: run.scores.overall} if len(tasks) > 1 else tasks
+
+
+def score_table(run: Run) -> Table:
+    parts = sections(run)
+    names = [name for name in HEADLINE if any(name in section.metrics for section in parts.values())]
+    counts = [name for name in _UNSCORED if name == "no_answer" or run.scores.overall.counts[name]]
+    rows = [
+        [
+            task,
+            f"{section.n:,}",
+            *(figure(name, section.metrics.get(name)) for name in names),
+            percent(section.baselines.get("chance")),
+            *(f"{section.counts[name]:,}" for name in counts),
+        ]
+        for task, section in parts.items()
+    ]
+    notes = ["Figures are percentages, with 95% intervals in brackets.", *_guards(parts), *_remarks(parts)]
+    if references := run.benchmark.references:
+        notes.append(
+            "As others report them: " + ", ".join(f"{who} {percent(level)}" for who, level in references.items()) + "."
+        )
+    usage = run.scores.usage
+    if usage["input_tokens"]:
+        cost = f", costing {usage['cost']:,.4f} at your prices" if "cost" in usage else ""
+        notes.append(
+            f"The model used {usage['input_tokens']:,} input and {usage['output_tokens']:,} output tokens{cost}."
+        )
+    notes += [*run.scores.warnings, *filter(None, [standing(run)])]
+    return Table(heading(run), ["task", "n", *map(words, names), "chance", *map(words, counts)], rows, notes)
+
+
+def _guards(parts: Mapping[str, Section]) -> list[str]:
+    """The figures beside the headline ones that keep those honest."""
+    shown = {*HEADLINE, "raw_containment"}
+    lines = []
+    for task, section in parts.items():
+        names = [name for name in section.metrics if name not in shown and (name != "stderr" or task == [*parts][-1])]
+        if names:
+            lines.append(f"{task}: " + "; ".join(f"{words(n)} {figure(n, section.metrics[n])}" for n in names) + ".")
+    return lines
+
+
+def _remarks(parts: Mapping[str, Section]) -> list[str]:
+    tasks: dict[str, dict[str, None]] = {}
+    for task, section in parts.items():
+        for estimate in section.metrics.values():
+            for note in estimate.note.split("; ") if estimate.note else ():
+                tasks.setdefault(note, {})[task] = None
+    return [f"{'Every row' if len(own) == len(parts) else ', '.join(own)}: {note}." for note, own in tasks.items()]
+
+
+def baseline_table(run: Run) -> Table | None:
+    parts = sections(run)
+    names = list(dict.fromkeys(name for section in parts.values() for name in section.baselines))
+    if len(names) < 2:
+        return None
+    rows = [
+        [
+            task,
+            *(figure(name, section.metrics.get(name), interval=False) for name in ("accuracy", "raw_containment")),
+            *(percent(section.baselines.get(name)) for name in names),
+        ]
+        for task, section in parts.items()
+    ]
+    return Table("Accuracy beside its baselines", ["task", "accuracy", "raw containment", *map(words, names)], rows)
+
+
+def breakdown_tables(run: Run, *, brief: bool = False) -> list[Table]:
+    """One for each breakdown. With `brief`, one table of the overall figures, without the longest breakdowns."""
+    parts = {OVERALL: run.scores.overall} if brief else sections(run)
+    found = [
+        name
+        for name, values in run.scores.overall.breakdowns.items()
+        if not brief or 1 < len(values) <= _LONGEST_BREAKDOWN
+    ]
+    tables = []
+    for names in [found] if brief and found else [[name] for name in found]:
+        cells = [
+            (task, f"{words(name)}: {value}" if brief else value, part)
+            for task, section in parts.items()
+            for name in names
+            for value, part in section.breakdowns.get(name, {}).items()
+        ]
+        metrics = [name for name in HEADLINE if any(name in part.metrics for _, _, part in cells)]
+        rows = [
+            [*([] if brief else [task]), value, f"{part.n:,}", *(figure(m, part.metrics.get(m)) for m in metrics)]
+            for task, value, part in cells
+        ]
+        labels = ["part"] if brief else ["task", words(names[0])]
+        title = "Overall, by part" if brief else f"By {words(names[0])}"
+        tables.append(Table(title, [*labels, "n", *map(words, metrics)], rows, labels=len(labels)))
+    return tables
+
+
+def left_out_table(left_out: Mapping[str, int]) -> Table | None:
+    rows = [[reason, f"{count:,}"] for reason, count in left_out.items()]
+    return Table("Left out of the data", ["reason", "count"], rows) if rows else None
+
+
+def run_tables(run: Run) -> list[Table]:
+    """The scores come last, where a terminal leaves them in sight."""
+    context = [left_out_table(run.record["data"]["left_out"]), *breakdown_tables(run, brief=True), baseline_table(run)]
+    return [*filter(None, context), score_table(run)]
+
+
+def paper_table(runs: Sequence[Run]) -> Table:
+    """A row for each run, and a column for each task and metric."""
+    tasks = sorted(dict.fromkeys(task for run in runs for task in sections(run)), key=lambda task: task == OVERALL)
+    cells = [
+        (task, name)
+        for task in tasks
+        for name in _PAPER
+        if any(task in sections(run) and name in sections(run)[task].metrics for run in runs)
+    ]
+    rows = []
+    for run in runs:
+        own = sections(run)
+        figures = [
+            figure(name, own[task].metrics.get(name) if task in own else None, interval=False) for task, name in cells
+        ]
+        model = run.settings.model + (
+            " (incomplete)" if not run.complete else " (items failed)" if standing(run) else ""
+        )
+        rows.append([model, what_it_saw(run), extractor_name(run), str(run.scores.overall.n), *figures])
+    notes = [
+        "Figures are percentages.",
+        *dict.fromkeys(notice for run in runs for notice in run.record["data"]["notices"]),
+    ]
+    if len({frozenset(run.prompts) for run in runs}) > 1 or len({run.settings.seed for run in runs}) > 1:
+        notes.append("These runs did not all ask the same items.")
+    title = ", ".join(dict.fromkeys(run.settings.benchmark for run in runs)) + " scores"
+    columns = ["model", "input", "extractor", "n", *(f"{task} {words(name)}" for task, name in cells)]
+    return Table(title, columns, rows, notes, labels=3)
+
+
+def transposed(table: Table) -> Table:
+    """For a terminal, which has room for many rows and few columns."""
+    head, *rows = zip(table.columns, *table.rows, strict=True)
+    return Table(table.title, head, rows, table.notes)
