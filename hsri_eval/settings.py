@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-DEFAULT_EXTRACTOR = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_EXTRACTOR = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_FRAMES = 15
 NEW_TOKENS = 256
 NEW_TOKENS_WITH_COT = 2048

@@ -1,7 +1,11 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+
+import hsri_eval
+from hsri_eval.cli import main
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -20,3 +24,22 @@ def pytest_runtest_makereport(item, call):
     if report.skipped and os.environ.get("HSRI_EVAL_NO_SKIPS"):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture(scope="session")
+def demo_data():
+    return hsri_eval.demo_data()
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process, and give its `code`, `out` and `err`."""
+
+    def call(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return SimpleNamespace(code=ended.value.code or 0, out=printed.out, err=printed.err)
+
+    return call

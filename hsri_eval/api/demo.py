@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 MODEL = "hf:HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
-EXTRACTOR = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
 def demo_data() -> Path:
@@ -15,12 +14,4 @@ def demo_data() -> Path:
 
 def demo_settings() -> dict[str, Any]:
     # This sample at this seed is three clips, which between them have all eight tasks.
-    sample = {"sample": 14, "seed": 0}
-    return {
-        "benchmark": "hsri",
-        "model": MODEL,
-        "extractor": EXTRACTOR,
-        "data": demo_data(),
-        "max_new_tokens": 64,
-        **sample,
-    }
+    return {"benchmark": "hsri", "model": MODEL, "data": demo_data(), "sample": 14, "seed": 0, "max_new_tokens": 64}

@@ -9,7 +9,7 @@ from hsri_eval.api.running import PathLike
 from hsri_eval.config import make_settings
 from hsri_eval.errors import InputError
 from hsri_eval.extraction import extractor_for, extractor_threads
-from hsri_eval.files.rows import Row, as_flag, read_rows
+from hsri_eval.files.rows import Row, read_rows
 from hsri_eval.files.write import check_not_input, write_rows
 from hsri_eval.models.replay import ALIASES, reply_text
 from hsri_eval.progress import progress
@@ -77,6 +77,6 @@ def _case(row: Row) -> _Case:
         expected = frozenset([str(bare)] if str(bare) in options else map(str, row.sequence("expected")))
         if not expected <= options.keys():
             raise InputError(f"{row.where('expected')} holds a key that is not among the options.")
-    multiple = row.has("multiple") and as_flag(row.cells["multiple"], row.where("multiple"))
+    multiple = row.flag("multiple")
     question = Question(row.text("question"), options, multiple)
-    return _Case(row.name("id"), question, reply_text(row), row.text("finish") == "length", expected)
+    return _Case(row.name("id"), question, reply_text(row), row.flag("cut_off"), expected)

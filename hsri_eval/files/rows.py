@@ -96,6 +96,9 @@ class Row:
             raise InputError(f"{self.where(column)} should be a whole number, not {number}.")
         return int(number)
 
+    def flag(self, column: str) -> bool:
+        return self.has(column) and as_flag(self.cells[column], self.where(column))
+
     def value(self, column: str) -> Any:
         """The cell, parsed if it is a literal in text; None where it is empty."""
         value = self.cells.get(column)
