@@ -81,7 +81,7 @@ class _InProcess:
             return self._loaded(**request)
 
     def _load(self) -> Callable[..., Any]:
-        from hsri_eval.models.constrained import constrained_create
+        from hsri_eval.models.hf.constrained import constrained_create
         from hsri_eval.models.hf.loading import Checkpoint, choose_device, choose_dtype
 
         log.info("Loading the extractor %s for the replies that the rules leave open.", self._name)

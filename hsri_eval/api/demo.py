@@ -14,4 +14,5 @@ def demo_data() -> Path:
 
 def demo_settings() -> dict[str, Any]:
     # This sample at this seed is three clips, which between them have all eight tasks.
-    return {"benchmark": "hsri", "model": MODEL, "data": demo_data(), "sample": 14, "seed": 0, "max_new_tokens": 64}
+    sample = {"subset": "demo", "sample": 14, "seed": 0}
+    return {"benchmark": "hsri", "model": MODEL, "data": demo_data(), "max_new_tokens": 64, **sample}

@@ -16,7 +16,7 @@ def create():
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    from hsri_eval.models.constrained import constrained_create
+    from hsri_eval.models.hf.constrained import constrained_create
 
     model = AutoModelForCausalLM.from_pretrained(NAME, dtype=torch.float32)
     return constrained_create(model, AutoTokenizer.from_pretrained(NAME))
