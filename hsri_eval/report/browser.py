@@ -1,0 +1,163 @@
+"""The items that the page's browser holds, within a size that does not grow with the run."""
+
+import base64
+import random
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice, zip_longest
+from typing import Any
+
+from jinja2.utils import htmlsafe_json_dumps
+
+from hsri_eval.engine.run import Run
+from hsri_eval.engine.sheets import CLIPS_KEPT, clips_to_keep
+from hsri_eval.records import Outcome
+
+MAX_ITEMS = 2_000
+TEXT_BYTES = 4_000_000
+SHEET_BYTES = 8_000_000
+LONGEST_TEXT = 6_000
+_TROUBLE = ("failed", "no_answer", "undecided")
+_ORDER = (*_TROUBLE, "pending", "answered")
+
+
+@dataclass
+class Holdings:
+    """`items` are JSON, safe within a script element. An item's `sheet` is its place in `sheets`."""
+
+    total: int
+    items: list[str] = field(default_factory=list)
+    sheets: list[str] = field(default_factory=list)
+
+
+def hold_items(runs: Sequence[Run]) -> Holdings:
+    """The runs share the room equally, and what a smaller one does not need goes to the larger."""
+    held = Holdings(sum(len(run.outcomes) for run in runs))
+    entries: dict[tuple[int, int], str] = {}
+    text_left = TEXT_BYTES
+    for done, number in enumerate(sorted(range(len(runs)), key=lambda number: len(runs[number].outcomes))):
+        run, sharing = runs[number], len(runs) - done
+        room = text_left // sharing
+        sheets = _Sheets(run, held.sheets, (SHEET_BYTES - sum(map(len, held.sheets))) // sharing)
+        for place in _choose(run, (MAX_ITEMS - len(entries)) // sharing):
+            outcome = run.outcomes[place]
+            entry = htmlsafe_json_dumps({"run": number} | _entry(run, outcome) | sheets.about(outcome))
+            if len(entry) > room:
+                break
+            entries[number, place] = entry
+            room, text_left = room - len(entry), text_left - len(entry)
+    held.items = [entry for _, entry in sorted(entries.items())]
+    return held
+
+
+def _choose(run: Run, room: int) -> list[int]:
+    """Places in the run, the most wanted first: one of each kind, trouble up to half the room, then each kind in turn."""
+    kinds = defaultdict(list)
+    for place, outcome in enumerate(run.outcomes):
+        status = outcome.status
+        detail = outcome.correct if status == "answered" else outcome.cause or outcome.reason
+        kinds[status, detail, outcome.item.task].append(place)
+    pictured = clips_to_keep([outcome.item for outcome in run.outcomes]) if run.settings.sees_footage else set()
+    generator, queues = random.Random(0), {}
+    for kind in sorted(kinds, key=lambda kind: _ORDER.index(kind[0])):
+        with_frames = [place for place in kinds[kind] if run.outcomes[place].item.unit in pictured] if pictured else []
+        queues[kind] = with_frames + generator.sample(kinds[kind], min(room, len(kinds[kind])))
+    # With many runs on a page there is less room than kinds, so each outcome leads before each task's does.
+    leaders = {kind[:2]: queue[0] for kind, queue in reversed(queues.items())}
+    wanted = chain(
+        reversed(leaders.values()),
+        (queue[0] for queue in queues.values()),
+        islice(_in_turn(queue for kind, queue in queues.items() if kind[0] in _TROUBLE), room // 2),
+        _in_turn(queues.values()),
+    )
+    return list(dict.fromkeys(wanted))[:room]
+
+
+def _in_turn(queues: Iterable[list[int]]) -> Iterator[int]:
+    return (place for turn in zip_longest(*queues) for place in turn if place is not None)
+
+
+def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
+    item, reply, answer = outcome.item, outcome.reply, outcome.answer
+    totals = reply.loglikelihoods if reply else None
+    return {
+        "id": item.id,
+        "task": item.task,
+        "outcome": "not scored" if not outcome.scored else "right" if outcome.correct else "wrong",
+        "status": outcome.status.replace("_", " "),
+        "method": answer and answer.method,
+        "reason": _cut(outcome.reason or ""),
+        "prompt": _cut(str(run.prompts[item.id])),
+        "options": [[key, _cut(text)] for key, text in item.options.items()],
+        "gold": item.gold,
+        "answer": outcome.chosen,
+        "reply": _marked(reply.reply, answer.evidence if answer else None)
+        if reply and reply.reply is not None
+        else None,
+        "first_reply": _cut(reply.first_reply) if reply and reply.first_reply is not None else None,
+        "finish": reply and reply.finish,
+        "loglikelihoods": totals and [f"{total:.3f}" for total in totals],
+    }
+
+
+def _cut(text: str) -> str:
+    """Both ends stay, since the question ends a prompt and the answer often ends a reply."""
+    if len(text) <= LONGEST_TEXT:
+        return text
+    half = LONGEST_TEXT // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out of this page …]\n{text[-half:]}"
+
+
+def _marked(reply: str, evidence: str | None) -> list[str]:
+    """The reply before, within and after its evidence. Of several places, the last that splits no word is marked."""
+    if not evidence or (at := reply.rfind(evidence)) < 0:
+        return [_cut(reply), "", ""]
+    start = at
+    while start >= 0 and (_splits_word(reply, start) or _splits_word(reply, start + len(evidence))):
+        start = reply.rfind(evidence, 0, start + len(evidence) - 1)
+    start = at if start < 0 else start
+    return [_cut(reply[:start]), _cut(evidence), _cut(reply[start + len(evidence) :])]
+
+
+def _splits_word(text: str, at: int) -> bool:
+    return at > 0 and re.fullmatch(r"\w\w", text[at - 1 : at + 1]) is not None
+
+
+class _Sheets:
+    """Adds a run's contact sheets to the page's, once each, until its `room` is used."""
+
+    def __init__(self, run: Run, sheets: list[str], room: int) -> None:
+        self._run, self._sheets, self._room = run, sheets, room
+        self._places: dict[str, int | None] = {}
+
+    def about(self, outcome: Outcome) -> dict[str, Any]:
+        item, reply, settings = outcome.item, outcome.reply, self._run.settings
+        if not item.clip:
+            return {}
+        said = [f"The clip runs from {item.clip.start:g} to {item.clip.end:g} s."]
+        if not settings.sees_footage:
+            return {"frames": f"{said[0]} The model was shown no frames."}
+        if reply and reply.frames:
+            source = f" from {reply.frames_from}" if reply.frames_from else ""
+            said.append(f"Frames sent{source}, in seconds: {', '.join(f'{time:.3f}' for time in reply.frames)}.")
+        path = self._run.folder.sheet_path(item)
+        if not path.is_file():
+            why = f"a run keeps at most {CLIPS_KEPT}, and none for a replay or a baseline"
+            return {"frames": _cut(" ".join([*said, f"There is no contact sheet of this clip: {why}."]))}
+        if item.unit not in self._places:
+            self._places[item.unit] = self._add(path.read_bytes()) if path.stat().st_size < self._room else None
+        if self._places[item.unit] is None:
+            said.append(f"The page has no room for its contact sheet, which is frames/{path.name} in the run folder.")
+        elif settings.video:
+            said.append("The model was given raw video, and this sheet is only a preview of it.")
+        return {"frames": _cut(" ".join(said)), "sheet": self._places[item.unit]}
+
+    def _add(self, picture: bytes) -> int | None:
+        encoded = base64.b64encode(picture).decode()
+        if len(encoded) > self._room:
+            return None
+        self._room -= len(encoded)
+        self._sheets.append(encoded)
+        return len(self._sheets) - 1

@@ -1,0 +1,86 @@
+"""Where a run came from: its settings, its provenance and the commands that repeat it."""
+
+import json
+import shlex
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from hsri_eval.engine.run import Run
+from hsri_eval.report.table import Table
+from hsri_eval.settings import BINDING, Settings, flag
+
+NEW = "NEW"
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    """With the extractor behind the scores shown, which `hsri-eval score` may have changed since run.json."""
+    return asdict(run.settings) | run.answers.settings()
+
+
+def _flags(values: Mapping[str, Any]) -> list[str]:
+    defaults, arguments = asdict(Settings()), []
+    for name, value in values.items():
+        if value == defaults[name]:
+            continue
+        if isinstance(value, bool):
+            arguments.append(flag(name if value else f"no_{name}"))
+        elif name == "data":
+            arguments += [part for path in value for part in (flag(name), path)]
+        else:
+            arguments += [flag(name), _text(value)]
+    return arguments
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def commands(run: Run) -> list[str]:
+    """Two ways to repeat a run, or none where its replies came from an import or a Python function."""
+    if run.settings.model.startswith(("imported:", "function:")):
+        return []
+    values = _settings(run)
+    from_config = [["run", "--config", str(run.path / "run.json"), "--out", NEW]]
+    if values != asdict(run.settings):
+        from_config.append(["score", NEW, "--extractor", values["extractor"]])
+        from_config[-1] += _flags({name: values[name] for name in run.answers.settings() if name != "extractor"})
+    spelt_out = [["run", values.pop("benchmark"), *_flags(values), "--out", NEW]]
+    return [" && ".join(shlex.join(["hsri-eval", *step]) for step in way) for way in (spelt_out, from_config)]
+
+
+def settings_table(run: Run, *, private: bool) -> Table:
+    """Every setting that has a value. Without `private`, none that can hold a path or an address."""
+    values = _settings(run)
+    if not private:
+        values = {name: values[name] for name in BINDING if not name.endswith("_args")}
+    rows = [[name, _text(value)] for name, value in values.items() if value not in (None, (), {})]
+    notes = [] if private else ["Paths, addresses and further arguments to the model are left out."]
+    return Table("Settings", ["setting", "value"], rows, notes, labels=2)
+
+
+def provenance_table(run: Run) -> Table:
+    record, data = run.record, run.record["data"]
+    facts = {
+        "created": record["created"],
+        **{f"model {name}": value for name, value in record["model"].items()},
+        **_flattened(run.attempts[-1].model if run.attempts else {}),
+        "hosts": sorted({attempt.host for attempt in run.attempts if attempt.host}),
+        "attempts": len(run.attempts),
+        "items": f"{data['items']:,}",
+        "data digest": data["digest"],
+        "prompt digest": data["prompt_digest"],
+        "task versions": ", ".join(f"{task} {version}" for task, version in data["task_versions"].items()),
+        **record["versions"],
+    }
+    rows = [[name.replace("_", " "), _text(value)] for name, value in facts.items() if value not in (None, [])]
+    return Table("Provenance", ["fact", "value"], rows, labels=2)
+
+
+def _flattened(notes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in notes.items():
+        flat |= _flattened(value, f"{prefix}{name} ") if isinstance(value, dict) else {prefix + name: value}
+    return flat
