@@ -53,7 +53,7 @@ def hold_items(runs: Sequence[Run]) -> Holdings:
 
 
 def _choose(run: Run, room: int) -> list[int]:
-    """Places in the run, the most wanted first: one of each kind, trouble up to half the room, then each kind in turn."""
+    """Places in the run, best first: one of each kind, trouble up to half the room, then each kind in turn."""
     kinds = defaultdict(list)
     for place, outcome in enumerate(run.outcomes):
         status = outcome.status

@@ -17,7 +17,7 @@ T = TypeVar("T")
 COLOURS = 8
 """A chart has no more series than this, so that no two of them look alike."""
 _CHARTED = ("accuracy", "accuracy_norm", "weighted_accuracy", "weighted_bias")
-_INTERVALS = "Bars are 95% intervals; a point without one has none."
+_INTERVALS = "Bars are 95% intervals. A hollow point has too little data for one."
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,17 @@ def _shared_chance(runs: Sequence[Run], task: str) -> float | None:
 
 def _caveats(runs: Sequence[Run]) -> list[str]:
     differ = len(runs) > 1 and len({(frozenset(run.prompts), run.settings.seed) for run in runs}) > 1
-    return ["These runs did not all ask the same items."] * differ
+    return ["These runs did not all ask the same items."] * differ + _extractors(runs)
+
+
+def _extractors(runs: Sequence[Run]) -> list[str]:
+    return [f"Extractor: {', '.join(dict.fromkeys(map(extractor_name, runs)))}."]
+
+
+def _overall_notes(estimates: Iterable[Estimate]) -> list[str]:
+    """Such as that the overall figure covers only some of the tasks."""
+    notes = dict.fromkeys(note for estimate in estimates if estimate.note for note in estimate.note.split("; "))
+    return [f"{OVERALL}: {note}." for note in notes]
 
 
 def score_charts(runs: Sequence[Run]) -> list[ScoreChart]:
@@ -196,7 +206,7 @@ def _score_chart(runs: Sequence[Run], metric: str) -> ScoreChart:
         series=run_names(runs),
         tasks={task: marks[task] for task in _overall_last(marks)},
         axis=Axis(-1.0 if metric == "weighted_bias" else 0.0),
-        notes=[_INTERVALS, *_caveats(runs)],
+        notes=[_INTERVALS, *_overall_notes(mark.estimate for mark in marks.get(OVERALL, ())), *_caveats(runs)],
     )
 
 
@@ -253,9 +263,12 @@ def _line(slots: Iterable[str], estimates: Mapping[str, Estimate]) -> dict[int, 
 def _sweep_notes(sweep: Sweep, points: Sequence[Point]) -> list[str]:
     samplers = ", ".join(dict.fromkeys(point.sampler for point in points if point.sampler)) or "none"
     return [
-        *["INCOMPLETE: some items are outside these scores."] * (not sweep.complete),
+        *["INCOMPLETE: items or runs are missing from these scores."] * (not sweep.complete),
+        *["Failed items are outside these scores."] * any(run.scores.closed_without_failed for run in sweep.runs),
         f"Sampler: {samplers}. Under the frames asked for is the mean number sent, over all of a run's items.",
         _INTERVALS,
+        *_overall_notes(point.accuracy for point in points if (point.task, point.part) == (OVERALL, ALL_ITEMS)),
+        *_extractors(sweep.runs),
     ]
 
 

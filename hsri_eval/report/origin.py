@@ -76,7 +76,7 @@ def provenance_table(run: Run) -> Table:
         **record["versions"],
     }
     rows = [[name.replace("_", " "), _text(value)] for name, value in facts.items() if value not in (None, [])]
-    return Table("Provenance", ["fact", "value"], rows, labels=2)
+    return Table("Model, data and versions", ["fact", "value"], rows, labels=2)
 
 
 def _flattened(notes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

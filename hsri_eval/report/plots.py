@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from hsri_eval.records import Estimate
 from hsri_eval.report.charts import Axis, Curves, Panel, Radar, ScoreChart
 from hsri_eval.report.score_tables import figure as figure_text
 from hsri_eval.report.score_tables import words
@@ -20,6 +21,8 @@ STYLE: dict[Any, Any] = {
     "text.usetex": False,
     # Publishers refuse the default, Type 3 fonts.
     "pdf.fonttype": 42,
+    # The default cap would draw an interval longer than it is.
+    "lines.solid_capstyle": "butt",
     "font.size": 9,
     "savefig.dpi": 160,
     "axes.spines.top": False,
@@ -41,6 +44,10 @@ def _baseline(number: int) -> dict[str, Any]:
 
 def _series(number: int) -> dict[str, Any]:
     return {"marker": "o", "color": _COLOURS[number], "linestyle": "", "markersize": 5}
+
+
+def _point(series: int, estimate: Estimate) -> dict[str, Any]:
+    return _series(series) | ({} if estimate.ci95 else {"markerfacecolor": "white"})
 
 
 def _wrapped(texts: Sequence[str], characters: float) -> list[str]:
@@ -97,7 +104,7 @@ def draw_scores(chart: ScoreChart, notices: Sequence[str]) -> Figure:
                 axes.plot(mark.estimate.ci95, (line, line), color=_COLOURS[mark.series], linewidth=4, alpha=0.4)
             for name, level in mark.baselines.items():
                 axes.plot(level, line, **_baseline(baselines.index(name)))
-            axes.plot(mark.estimate.value or 0.0, line, **_series(mark.series))
+            axes.plot(mark.estimate.value or 0.0, line, **_point(mark.series, mark.estimate))
             value = figure_text(chart.metric, mark.estimate, interval=False)
             axes.annotate(
                 value, (1, line), (34, 0), ("axes fraction", "data"), "offset points", ha="right", va="center"
@@ -164,7 +171,7 @@ def _draw_panel(axes: Axes, chart: Curves, panel: Panel) -> None:
         for at, estimate in line.items():
             if estimate.ci95:
                 axes.plot((at + shift, at + shift), estimate.ci95, color=colour, linewidth=2.2, alpha=0.4)
-        axes.plot([at + shift for at in values], list(values.values()), **_series(series))
+            axes.plot(at + shift, values[at], **_point(series, estimate))
     axes.set(xlim=(-0.5, len(chart.slots) - 0.5), ylim=_limits(chart.axis))
     axes.set_title(printable(panel.task), fontsize=9.5, y=1)
     axes.set_xticks(range(len(chart.slots)), [f"{slot.asked}\n{slot.sent}" for slot in chart.slots], fontsize=8)

@@ -1,0 +1,121 @@
+import json
+import re
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import pytest
+
+import hsri_eval
+from hsri_eval.records import Reply
+
+HOSTILE = '</script><img src=x onerror="window.attacked=1"><!-- & {{ 7*7 }} $x$'
+
+
+class Watcher(hsri_eval.Model):
+    """Right whenever it is shown anything, and silent otherwise, so that every score is known beforehand."""
+
+    takes = frozenset({"images", "video"})
+
+    def __init__(self, settings, gold):
+        super().__init__(settings.model, settings)
+        self.gold = gold
+        self.notes = {
+            "device": "cuda:7",
+            "reuse": {"images": {"used": "a shared prefix", "turned_down": ["/odd/file"]}},
+        }
+
+    def reply(self, request):
+        return Reply(" ".join(f"({key})" for key in self.gold[request.id]) if request.view else "")
+
+
+@pytest.fixture(scope="session")
+def watch(demo_data):
+    """Call `evaluate` or `sweep` on the demo data with a Watcher."""
+    gold = {item.id: item.gold for item in hsri_eval.load_items("hsri", data=demo_data)}
+
+    def call(function, model, out, **settings):
+        with pytest.MonkeyPatch.context() as patch:
+            for module in ("running", "sweeping"):
+                patch.setattr(f"hsri_eval.api.{module}.open_model", lambda settings: Watcher(settings, gold))
+            return function("hsri", model, out, data=demo_data, extractor="rules", **settings)
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def seen(watch, tmp_path_factory):
+    return watch(hsri_eval.evaluate, "toy:/secret/place/watcher", tmp_path_factory.mktemp("seen"), frames=2, limit=3)
+
+
+@pytest.fixture(scope="session")
+def swept(watch, tmp_path_factory):
+    models = ["toy:/secret/one/$x^{$", "toy:/secret/two/$x^{$"]
+    out = tmp_path_factory.mktemp("swept")
+    return watch(hsri_eval.sweep, models, out, frames="0,2,video", tasks="pre_condition", controls="shuffled")
+
+
+@pytest.fixture(scope="session")
+def trials(tmp_path_factory):
+    """A WorldSense run from pairs of gold and reply. A reply of None fails."""
+
+    def make(pairs, text="Is it so?", name="replies.jsonl", **settings):
+        folder = tmp_path_factory.mktemp("trials")
+        rows = [
+            {
+                "Key": f"trial-{number}",
+                "tuple_ID": f"tuple-{number // 2}",
+                "text": text,
+                "expectedresp": ["TRUE", "FALSE"],
+                "problemname": "Infer.normal",
+                "problemsize": 3,
+                "goldresp_obfusc": {"TRUE": "Emmanuel", "FALSE": "Megi"}[gold],
+            }
+            for number, (gold, _) in enumerate(pairs)
+        ]
+        replies = [{"id": f"trial-{n}", "reply": reply} for n, (_, reply) in enumerate(pairs) if reply is not None]
+        for file, lines in (("trials.jsonl", rows), (name, replies or [{"id": "another", "reply": ""}])):
+            (folder / file).write_text("".join(json.dumps(line) + "\n" for line in lines))
+        data, model = folder / "trials.jsonl", f"replay:{folder / name}"
+        return hsri_eval.evaluate("worldsense", model, folder / "run", data=data, extractor="rules", **settings)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def hostile():
+    return HOSTILE
+
+
+@pytest.fixture(scope="session")
+def mixed(trials):
+    """Three right, one wrong, one refused and one failed."""
+    pairs = [
+        ("TRUE", f"{HOSTILE}\n\nAnswer: TRUE"),
+        ("FALSE", "FALSE"),
+        ("TRUE", "TRUE"),
+        ("FALSE", "TRUE"),
+        ("TRUE", "I refuse to answer."),
+        ("FALSE", None),
+    ]
+    return trials(pairs, text=f"A walrus said {HOSTILE}", name="<img src=x onerror=alert(1)>.jsonl")
+
+
+@pytest.fixture(scope="session")
+def read():
+    """A page's `html`, its `header`, its `held` items, and its `tables` as rows of text by title."""
+
+    def cells(markup):
+        return [["".join(cell.itertext()) for cell in row] for row in ElementTree.fromstring(markup).iter("tr")]
+
+    def parse(path):
+        html = path.read_text(encoding="utf-8")
+        held = re.search(r'<script type="application/json" id="held">(.*?)</script>', html, re.DOTALL)
+        tables = re.findall(r">([^<]*)</(?:h3|summary)>\s*<div class=.scroll[^>]*>(<table.*?</table>)", html, re.DOTALL)
+        return SimpleNamespace(
+            html=html,
+            header=html.partition("<header>")[2].partition("</header>")[0],
+            held=held and json.loads(held[1]),
+            tables={title: cells(markup) for title, markup in tables},
+        )
+
+    return parse

@@ -1,0 +1,91 @@
+import base64
+from collections import Counter
+
+import pytest
+
+import hsri_eval
+from hsri_eval.records import Outcome, Reply
+from hsri_eval.report import browser
+from hsri_eval.report.page import write_page
+from postprocess import Answer
+
+
+@pytest.fixture(scope="module")
+def large(trials):
+    rare = [("TRUE", "FALSE"), ("FALSE", "I refuse to answer."), *[("TRUE", None)] * 30]
+    return trials([("TRUE", "TRUE"), ("FALSE", "FALSE")] * 1100 + rare)
+
+
+def test_a_large_run_keeps_every_kind_of_outcome_and_says_that_it_is_a_sample(large, read):
+    page = read(large.path / "report.html")
+    assert Counter((item["outcome"], item["status"]) for item in page.held["items"]) == {
+        ("right", "answered"): 1968,
+        ("wrong", "answered"): 1,
+        ("wrong", "no answer"): 1,
+        ("not scored", "failed"): 30,
+    }
+    assert "holds 2,000 of the 2,232 items" in page.html and "--items" in page.html
+
+
+def test_a_small_run_is_held_whole_and_in_order(mixed, read):
+    page = read(mixed.path / "report.html")
+    assert [item["id"] for item in page.held["items"]] == [f"trial-{number}" for number in range(6)]
+    assert 'id="sampled"' not in page.html
+
+
+def test_runs_share_the_room(large, mixed, tmp_path, read):
+    write_page([large, mixed], tmp_path / "page.html")
+    assert Counter(item["run"] for item in read(tmp_path / "page.html").held["items"]) == {0: 1994, 1: 6}
+
+
+def test_long_text_cannot_push_the_page_past_its_bound(trials, read):
+    path = trials([("TRUE", "TRUE")] * 149 + [("TRUE", None)], text="é" * 9000 + " The end?").path / "report.html"
+    page = read(path)
+    assert 3_900_000 < path.stat().st_size < 4_100_000
+    assert {item["status"] for item in page.held["items"]} == {"answered", "failed"}
+    prompt = page.held["items"][0]["prompt"]
+    assert "3,009 characters left out" in prompt and prompt.endswith("The end?")
+
+
+@pytest.mark.parametrize(
+    ("reply", "evidence", "parts"),
+    [
+        ("B, not A. Because so.", "B", ["", "B", ", not A. Because so."]),
+        ("A? Yes: A.", "A", ["A? Yes: ", "A", "."]),
+        ("答えはA", "A", ["答えは", "A", ""]),
+        ("Half a pair \ud83d", None, ["Half a pair \ud83d", "", ""]),
+    ],
+)
+def test_evidence_is_marked_at_its_last_place_as_whole_words(reply, evidence, parts, mixed, tmp_path, read):
+    run = hsri_eval.load_run(mixed.path)
+    answer = Answer(("TRUE",), "answered", "rule", evidence=evidence)
+    run.outcomes[0] = Outcome(run.outcomes[0].item, Reply(reply), answer)
+    write_page([run], tmp_path / "page.html")
+    assert read(tmp_path / "page.html").held["items"][0]["reply"] == parts
+
+
+def test_each_item_has_its_own_clips_sheet_and_times(seen, read):
+    held = read(seen.path / "report.html").held
+    for outcome, item in zip(seen.outcomes, held["items"], strict=True):
+        assert base64.b64decode(held["sheets"][item["sheet"]]) == seen.folder.sheet_path(outcome.item).read_bytes()
+        assert "{:.3f}, {:.3f}.".format(*outcome.reply.frames) in item["frames"]
+    assert len(held["sheets"]) == len(list(seen.path.glob("frames/*.jpg")))
+
+
+def test_sheets_past_the_bound_are_left_out_and_named(seen, tmp_path, monkeypatch, read):
+    room = 2 * max(path.stat().st_size for path in seen.path.glob("frames/*.jpg"))
+    monkeypatch.setattr(browser, "SHEET_BYTES", room)
+    write_page([seen], tmp_path / "page.html")
+    held = read(tmp_path / "page.html").held
+    assert 0 < sum(map(len, held["sheets"])) <= room
+    assert all(("no room" in item["frames"]) == (item["sheet"] is None) for item in held["items"])
+
+
+def test_an_item_says_when_it_had_no_frames_or_only_a_preview(swept, read):
+    said = {item["run"]: item["frames"] for item in read(swept.path / "report.html").held["items"]}
+    assert "shown no frames" in said[0] and "preview" not in said[1] and "only a preview" in said[2]
+
+
+def test_an_item_says_when_no_sheet_was_kept(demo_data, tmp_path, read):
+    hsri_eval.evaluate("hsri", "baseline:first", tmp_path, data=demo_data, extractor="rules", limit=1)
+    assert all("no contact sheet" in item["frames"] for item in read(tmp_path / "report.html").held["items"])
