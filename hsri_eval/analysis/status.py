@@ -2,17 +2,13 @@
 
 import os
 import socket
-import time
 from dataclasses import dataclass
 
 from hsri_eval.engine.attempts import Attempt
-from hsri_eval.engine.loop import HEARTBEAT_SECONDS
 from hsri_eval.engine.run import Run
 from hsri_eval.engine.scoring import failures
 from hsri_eval.engine.shards import split
 from hsri_eval.progress import seconds_left
-
-SILENT_SECONDS = 12 * HEARTBEAT_SECONDS
 
 
 @dataclass(frozen=True)
@@ -76,4 +72,4 @@ def _state(attempt: Attempt | None) -> str:
             return "stopped"
         except PermissionError:
             pass  # It is another user's, and alive.
-    return "running" if time.time() - attempt.updated < SILENT_SECONDS else "silent"
+    return "silent" if attempt.silent else "running"

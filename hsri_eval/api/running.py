@@ -20,11 +20,19 @@ from hsri_eval.models.function import FunctionModel, ReplyFunction, function_spe
 from hsri_eval.report.page import write_page
 
 PathLike = str | Path
+_KEY_OF = {"base_url": "api_key_env", "extractor_url": "extractor_key_env"}
 
 
 def gather(config: PathLike | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """A config file's values, overridden by those that were given."""
-    return (read_config(config) if config else {}) | {name: value for name, value in given.items() if value is not None}
+    return override(read_config(config) if config else {}, given)
+
+
+def override(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored key variable belongs to the stored address, so it does not carry over to another."""
+    given = {name: value for name, value in given.items() if value is not None}
+    moved = {key for url, key in _KEY_OF.items() if url in stored and given.get(url, stored[url]) != stored[url]}
+    return {name: value for name, value in stored.items() if name not in moved} | given
 
 
 def evaluate(

@@ -1,9 +1,8 @@
 """Send a run or a sweep to Slurm, as an array of shards that requeue themselves."""
 
 import logging
-import threading
-import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from hsri_eval.api.running import PathLike, gather, plan_run, run_values
 from hsri_eval.api.sweeping import plan_sweep, sweep_values
 from hsri_eval.engine.signals import GRACE_SECONDS, stop_on_signals
 from hsri_eval.errors import InputError
+from hsri_eval.extraction import extractor_for
 
 MOST_TIME_OUTS = 100
 LONGEST_WARNING_SECONDS = 90
@@ -29,21 +29,29 @@ class _ShardJob:
 
     def __init__(self, values: Mapping[str, Any], sweep: bool) -> None:
         self._values, self._sweep = dict(values), sweep
+        self._stop: Callable[[], None] | None = None
 
     def __call__(self, shard: str) -> None:
         logging.basicConfig(format="%(asctime)s %(message)s")
         logging.getLogger("hsri_eval").setLevel(logging.INFO)
         work = sweep_values if self._sweep else run_values
-        with stop_on_signals(["SIGINT", "SIGTERM"]) as self._cancel:
-            if not work(self._values | {"shard": shard}, self._cancel)[1]:
+        # `checkpoint` interrupts the main thread and never returns to it, so that thread must not be holding a reply.
+        with stop_on_signals(["SIGINT", "SIGTERM"]) as cancel, ThreadPoolExecutor(1) as pool:
+            result = pool.submit(work, self._values | {"shard": shard}, cancel)
+
+            def stop() -> None:
+                cancel.set()
+                wait([result], GRACE_SECONDS)
+
+            self._stop = stop
+            if not result.result()[1]:
                 raise SystemExit(f"Shard {shard} is incomplete. See `hsri-eval status {self._values['out']}`.")
 
     def checkpoint(self, shard: str) -> Any:
         from submitit.helpers import DelayedSubmission
 
-        getattr(self, "_cancel", threading.Event()).set()
-        # Requests in flight in other threads get a moment to land.
-        time.sleep(GRACE_SECONDS / 2)
+        if self._stop:
+            self._stop()
         return DelayedSubmission(_ShardJob(self._values, self._sweep), shard)
 
 
@@ -74,12 +82,7 @@ def submit(
     if count < 1:
         raise InputError(f"--shards must be 1 or more, not {count}.")
     out, sweep = Path(values["out"]).absolute(), is_sweep_request(values)
-    # Bad input should fail here, and not after hours in the queue. The login node may have no GPU.
-    rehearsal = {**values, "device": "cpu"}
-    if sweep:
-        list(plan_sweep(rehearsal))
-    else:
-        plan_run(as_single_run(rehearsal))
+    _rehearse(values, sweep)
     job = _ShardJob((values if sweep else as_single_run(values)) | {"out": str(out)}, sweep)
     try:
         executor = submitit.SlurmExecutor(out / "slurm", max_num_timeout=MOST_TIME_OUTS)
@@ -102,6 +105,20 @@ def submit(
     except RuntimeError as error:
         raise InputError(f"Slurm did not take the job: {error}") from None
     return Submission([job.job_id for job in jobs], out / "slurm")
+
+
+def _rehearse(values: Mapping[str, Any], sweep: bool) -> None:
+    """Bad input should fail here, and not after hours in the queue. The login node may have no GPU."""
+    values = {**values, "device": "cpu"}
+    planned = (
+        [(plans[0][0], model) for model, plans in plan_sweep(values)] if sweep else [plan_run(as_single_run(values))]
+    )
+    for plan, model in planned:
+        extractor_for(plan.settings)
+        if model.remote:
+            # This reads the key, and sends nothing.
+            model.load()
+            model.close()
 
 
 def _minutes(limit: str | int) -> int:

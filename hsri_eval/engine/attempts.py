@@ -2,6 +2,7 @@
 
 import os
 import socket
+import threading
 import time
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
@@ -10,6 +11,9 @@ from hsri_eval.engine.folder import RunFolder, read_json
 from hsri_eval.engine.journal import unique_name
 from hsri_eval.files.write import write_json
 
+HEARTBEAT_SECONDS = 10.0
+SILENT_SECONDS = 12 * HEARTBEAT_SECONDS
+POLL_SECONDS = 1.0
 State = Literal["running", "finished", "stopped", "refused"]
 
 
@@ -26,9 +30,14 @@ class Attempt:
     model: dict[str, Any] = field(default_factory=dict)
     host: str = field(default_factory=socket.gethostname)
     pid: int = field(default_factory=os.getpid)
+    parent_pid: int = field(default_factory=os.getppid)
     started: float = field(default_factory=time.time)
     updated: float = field(default_factory=time.time)
     name: str = field(default_factory=unique_name)
+
+    @property
+    def silent(self) -> bool:
+        return time.time() - self.updated > SILENT_SECONDS
 
     def save(self, folder: RunFolder) -> None:
         self.updated = time.time()
@@ -38,3 +47,14 @@ class Attempt:
 def read_attempts(folder: RunFolder) -> list[Attempt]:
     """The oldest first."""
     return [Attempt(**read_json(path)) for path in sorted(folder.path.glob("attempts/*.json"))]
+
+
+def outlast_siblings(folder: RunFolder, own: Attempt, count: int, cancel: threading.Event) -> None:
+    """Wait until all `count` processes that this one's launcher started here have done their work."""
+    while not cancel.is_set():
+        siblings = {a.pid: a for a in read_attempts(folder) if (a.host, a.parent_pid) == (own.host, own.parent_pid)}
+        to_come = len(siblings) < count and time.time() - own.started < SILENT_SECONDS
+        if not to_come and all(a.state != "running" or a.silent for a in siblings.values()):
+            return
+        # Not `cancel.wait`: a signal handler sets the event, in this very thread, and needs its lock.
+        time.sleep(POLL_SECONDS)

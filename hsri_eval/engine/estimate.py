@@ -19,7 +19,7 @@ VIDEO_FRAMES_A_SECOND = 1
 
 @dataclass(frozen=True)
 class DryRun:
-    """Output tokens and the cost are upper bounds, at which every reply runs to the limit."""
+    """Input tokens are rough. The output tokens, and so the cost, take every reply to run to the limit."""
 
     setting: str
     items: int
@@ -38,16 +38,18 @@ def estimate(plan: Plan, model: Model, out: Path | None, setting: str) -> DryRun
         saved = folder.replies()
     waiting = [item for item in plan.items if item.id not in saved or not saved[item.id].final]
     views = Views(plan)
+    seeing = model.reads_prompts and plan.settings.sees_footage
     requests = frames = tokens = unreadable = 0
     for items in by_unit(waiting).values():
         try:
-            count = _frames(plan, views, items[0]) if items[0].clip and plan.settings.sees_footage else 0
+            count = _frames(plan, views, items[0]) if items[0].clip and seeing else 0
         except FrameError:
             unreadable += len(items)
             continue
-        requests += len(items)
+        asked = [Request(item.id, plan.prompts[item.id], item.options) for item in items]
+        requests += sum(map(model.count_requests, asked))
         frames += count * len(items)
-        tokens += sum(model.count_tokens(Request(i.id, plan.prompts[i.id], i.options), count) for i in items)
+        tokens += sum(model.count_tokens(request, count) for request in asked)
     output = 0 if plan.settings.method == "likelihood" else requests * plan.settings.new_tokens
     return DryRun(
         setting, len(plan.items), requests, frames, tokens, output, plan.settings.cost(tokens, output), unreadable

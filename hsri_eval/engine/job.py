@@ -14,8 +14,8 @@ from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.provenance import open_folder
 from hsri_eval.engine.shards import Shard, split
 from hsri_eval.engine.views import Shown, Views
-from hsri_eval.errors import InputError, ItemFailure
-from hsri_eval.models.base import Model, failure
+from hsri_eval.errors import InputError
+from hsri_eval.models.base import Model
 from hsri_eval.records import Item, Reply, Request, View
 from hsri_eval.settings import BINDING
 
@@ -26,14 +26,19 @@ class Job:
         self._views, self._extraction = views, extraction
         self._lock = threading.Lock()
         open_folder(self.folder, plan, model.identity())
-        self.items = split(plan.items, shard.count)[shard.index]
+        shares = split(plan.items, shard.count)
+        self.items = shares[shard.index]
         self.replies = self.folder.replies()
         self._check_saved(model)
         self.answers = self.folder.start_answers(plan.settings)
         free = {name: value for name, value in asdict(plan.settings).items() if name not in BINDING}
         warnings = model.check_ids({item.id for item in plan.dataset.items}, plan.prompts.keys())
         self.attempt = Attempt(shard.index, shard.count, free, warnings)
-        self.tokens = sum(_tokens(self.replies[item.id]) for item in self.items if item.id in self.replies)
+        self.saved_tokens = [
+            sum(_tokens(self.replies[i.id]) for i in share if i.id in self.replies) for share in shares
+        ]
+        """For each shard, what its share had used when this process began."""
+        self.new_tokens = 0
 
     def _check_saved(self, model: Model) -> None:
         for item in self.plan.items:
@@ -53,7 +58,14 @@ class Job:
     def waiting(self, *, retry: bool) -> list[Item]:
         """The items that have no final reply; without `retry`, only those that are to be asked once more."""
         unfinished = [item for item in self.items if item.id not in self.replies or not self.replies[item.id].final]
-        return unfinished if retry else [i for i in unfinished if self._first(i) and self.replies[i.id].error is None]
+        if retry:
+            # Items that always fail go last, or they could pass for an outage and stop every attempt at the same place.
+            return sorted(unfinished, key=lambda item: item.id in self.replies)
+        return [item for item in unfinished if self._first(item) and self.replies[item.id].error is None]
+
+    def all_scored(self) -> bool:
+        answers = self.answers.read(self.replies)
+        return all(item.id in answers and answers[item.id].status != "failed" for item in self.items)
 
     def _first(self, item: Item) -> Reply | None:
         """The reply that is being followed up."""
@@ -67,7 +79,7 @@ class Job:
 
     def keep(self, item: Item, reply: Reply, shown: Shown | None) -> None:
         if problem := self._misfit(item, reply):
-            reply = failure(ItemFailure("model", problem))
+            reply = replace(reply, reply=None, loglikelihoods=None, error=problem, cause="model", finish="error")
         added: dict[str, Any] = {"id": item.id, "seconds": round(reply.seconds, 4)} | self._seen(item, reply, shown)
         spent = _tokens(reply)
         if first := self._first(item):
@@ -84,7 +96,7 @@ class Job:
         self.folder.add(reply)
         with self._lock:
             self.replies[item.id] = reply
-            self.tokens += spent
+            self.new_tokens += spent
             self.attempt.replies += 1
         if reply.final:
             self._extraction.submit(self.answers, item, reply)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from frame_sampling import FrameError
 from hsri_eval.ahead import ahead
-from hsri_eval.engine.attempts import State
+from hsri_eval.engine.attempts import HEARTBEAT_SECONDS, State, outlast_siblings
 from hsri_eval.engine.extracting import Extraction
 from hsri_eval.engine.job import Job
 from hsri_eval.engine.plan import Plan, by_unit
-from hsri_eval.engine.shards import Shard
+from hsri_eval.engine.shards import Shard, torchrun_processes
 from hsri_eval.engine.sheets import clips_to_keep, save_sheet
 from hsri_eval.engine.views import Shown, Views
 from hsri_eval.errors import Halt, InputError, ItemFailure
@@ -21,7 +21,6 @@ from hsri_eval.records import Item, Reply, Request
 
 TEXT_BATCH = 256
 CLIPS_AHEAD = 3
-HEARTBEAT_SECONDS = 10.0
 _TICK = 0.1
 Work = list[tuple[Job, list[Item]]]
 
@@ -44,7 +43,7 @@ def execute(plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, canc
                 message = "" if cancel.is_set() else str(halt)
             finally:
                 model.close()
-            if message := message or asking.over_budget():
+            if message := asking.over_budget() or message:
                 log.warning("%s", message)
             extraction.finish()
         state = "stopped" if message or cancel.is_set() else "finished"
@@ -58,6 +57,9 @@ def execute(plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, canc
             job.close()
             job.attempt.state, job.attempt.message = state, message
         _save_attempts(jobs, model)
+    # torchrun ends all its processes once one exits with 1, so one bad file would stop every shard on every attempt.
+    if (siblings := torchrun_processes()) > 1 and shard.count > 1 and not all(job.all_scored() for job in jobs):
+        outlast_siblings(jobs[0].folder, jobs[0].attempt, siblings, cancel)
 
 
 def _save_attempts(jobs: Sequence[Job], model: Model) -> None:
@@ -76,9 +78,13 @@ def _heartbeat(jobs: Sequence[Job], model: Model, cancel: threading.Event) -> It
         ticks = 0
         while not done.wait(_TICK):
             ticks += 1
-            if cancel.is_set():
+            if cancel.is_set() and jobs[0].attempt.state == "running":
                 model.stop.set()
-            if ticks % round(HEARTBEAT_SECONDS / _TICK) == 0:
+                # Said now, because a request that hangs makes the process exit without another word.
+                for job in jobs:
+                    job.attempt.state = "stopped"
+                _save_attempts(jobs, model)
+            elif ticks % round(HEARTBEAT_SECONDS / _TICK) == 0:
                 _save_attempts(jobs, model)
 
     _save_attempts(jobs, model)
@@ -91,17 +97,27 @@ def _heartbeat(jobs: Sequence[Job], model: Model, cancel: threading.Event) -> It
         thread.join()
 
 
+def _allowance(budget: int, saved: Sequence[int], index: int) -> float:
+    """The tokens that a shard may still use, given what each shard's share has used.
+
+    Each has an equal part of the budget. Where an earlier split left some over theirs, the others make up for it.
+    """
+    unused = [max(0.0, budget / len(saved) - tokens) for tokens in saved]
+    return unused[index] and (budget - sum(saved)) * unused[index] / sum(unused)
+
+
 class _Asking:
     def __init__(self, jobs: Sequence[Job], model: Model, views: Views, shard: Shard, cancel: threading.Event) -> None:
         self._jobs, self._model, self._views, self._cancel = jobs, model, views, cancel
         budget = jobs[0].plan.settings.token_budget
-        self._budget = budget / shard.count if budget else None
+        saved = [sum(tokens) for tokens in zip(*(job.saved_tokens for job in jobs), strict=True)]
+        self._budget = _allowance(budget, saved, shard.index) if budget else None
         self._sheets = clips_to_keep(jobs[0].plan.items)
         self._sent: dict[Request, tuple[Job, Item, Shown | None]] = {}
         self._advance: Callable[[int], None] = lambda count: None
 
     def _spent(self) -> bool:
-        return self._budget is not None and sum(job.tokens for job in self._jobs) >= self._budget
+        return self._budget is not None and sum(job.new_tokens for job in self._jobs) >= self._budget
 
     def over_budget(self) -> str:
         if self._spent() and any(job.waiting(retry=True) for job in self._jobs):
@@ -122,6 +138,9 @@ class _Asking:
         job, item, shown = self._sent.pop(request)
         job.keep(item, reply, shown)
         self._advance(1)
+        uncounted = reply.error is None and reply.finish in ("stop", "length") and not reply.input_tokens
+        if self._budget is not None and self._model.remote and uncounted:
+            raise Halt("The server reports no token counts, so --token-budget cannot be kept. Leave it out to go on.")
         if self._cancel.is_set() or self._spent():
             self._model.stop.set()
 

@@ -31,15 +31,22 @@ def find_shard(given: str | None) -> Shard:
             raise InputError(f"--shard {given} should be I/N, with I from 0 to N - 1.")
         return Shard(int(match[1]), int(match[2]))
     array, task = _array_task(), _launched_task()
+    if task.index >= task.count:
+        raise InputError(f"The launcher's variables make this process {task.index} of {task.count}. Pass --shard I/N.")
     shard = Shard(array.index * task.count + task.index, array.count * task.count)
     if shard.count > 1:
         log.info("This is shard %s, by the launcher's variables. For the whole run, pass --shard 0/1.", shard)
     return shard
 
 
+def torchrun_processes() -> int:
+    """How many processes torchrun started on this node, or 0 without it."""
+    return _number("LOCAL_WORLD_SIZE", 1) if "TORCHELASTIC_RUN_ID" in os.environ else 0
+
+
 def _number(name: str, default: int) -> int:
     value = os.environ.get(name, "")
-    return int(value) if value.isdigit() else default
+    return int(value) if value.isdecimal() else default
 
 
 def _array_task() -> Shard:

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FrameType
 
 GRACE_SECONDS = 4.0
@@ -15,15 +15,17 @@ _MESSAGE = b"Stopping. Every finished reply is saved, and the same command conti
 @contextmanager
 def stop_on_signals(names: Sequence[str] = STOP_SIGNALS) -> Iterator[threading.Event]:
     """An event that a signal sets. Requests in flight then have a moment to land before the process exits."""
-    cancel = threading.Event()
+    cancel, first = threading.Event(), threading.Lock()
     deadline = threading.Timer(GRACE_SECONDS, os._exit, [1])
     deadline.daemon = True
 
     def handle(number: int, frame: FrameType | None) -> None:
-        if not cancel.is_set():
+        if first.acquire(blocking=False):
             cancel.set()
             deadline.start()
-            os.write(2, _MESSAGE)
+            # Ctrl-C also ends a `tee` that was reading this.
+            with suppress(OSError):
+                os.write(2, _MESSAGE)
 
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     previous = {number: signal.signal(number, handle) for number in numbers}

@@ -10,6 +10,8 @@ from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
 
+CHARACTERS_A_TOKEN = 4
+TOKENS_A_FRAME = 258
 Deliver = Callable[[Request, Reply], None]
 
 
@@ -51,9 +53,15 @@ class Model:
         """Whether a saved reply is known to differ from the one that would be given now."""
         return False
 
+    def count_requests(self, request: Request) -> int:
+        """The calls that it takes to answer a request."""
+        return 1
+
     def count_tokens(self, request: Request, frames: int) -> int:
         """Roughly the input tokens of a request with so many frames."""
-        return len(str(request.prompt) + "".join(request.prompt.endings)) // 4 + 255 * frames
+        return (
+            len(str(request.prompt) + "".join(request.prompt.endings)) // CHARACTERS_A_TOKEN + TOKENS_A_FRAME * frames
+        )
 
     def load(self) -> None:
         """Get ready for requests. A run with nothing left to ask never calls this."""

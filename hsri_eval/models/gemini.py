@@ -1,13 +1,14 @@
 """Gemini, through Google's own SDK, because only its own API takes video."""
 
 import os
+import re
 from typing import TYPE_CHECKING
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.files.digests import seeded
 from hsri_eval.models.base import Model
 from hsri_eval.models.media import encode_view
-from hsri_eval.models.serving import DEFAULT_CONCURRENCY, Retrier, Transient, read_key, status_error
+from hsri_eval.models.serving import DEFAULT_CONCURRENCY, Retrier, Transient, hide_key, read_key, status_error
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 MAX_INLINE_BYTES = 70_000_000  # A request holds 100 MB, and base64 adds a third.
 _FINISHES = {"STOP": "stop", "MAX_TOKENS": "length"}
 _FILTERS = {"SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY"}
+_RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
 
 
 class GeminiModel(Model):
@@ -45,13 +47,15 @@ class GeminiModel(Model):
         if settings.api_key_env:
             self._key = read_key(settings.api_key_env)
         elif settings.base_url:
-            self._key = "no-key-was-named"
+            self._key = "none"
         else:
-            self._key = os.environ.get("GOOGLE_API_KEY", "").strip() or read_key("GEMINI_API_KEY")
+            self._key = read_key("GOOGLE_API_KEY" if os.environ.get("GOOGLE_API_KEY") else "GEMINI_API_KEY")
         options = types.HttpOptions(
             base_url=settings.base_url,
             timeout=round(settings.timeout * 1000),
             retry_options=types.HttpRetryOptions(attempts=1),
+            # The key travels in a header of Google's own, which a redirect to another server would keep.
+            client_args={"follow_redirects": False},
         )
         self._client = Client(vertexai=False, api_key=self._key, http_options=options)
         self._retrier = Retrier(settings, self.stop)
@@ -64,25 +68,30 @@ class GeminiModel(Model):
         return self._retrier.call(lambda: _read(self._send(contents, config)))
 
     def _send(
-        self, contents: "list[types.ContentUnion]", config: "types.GenerateContentConfig"
+        self, contents: "list[types.Content]", config: "types.GenerateContentConfig"
     ) -> "types.GenerateContentResponse":
         from google.genai import errors
 
         try:
             return self._client.models.generate_content(model=self.name, contents=contents, config=config)
         except errors.APIError as error:
-            message = str(error).replace(self._key, "[key]")
-            if error.code == 429 and "PerDay" in message:
-                raise Halt(f"The day's quota is spent. {message[:500]}") from None
+            whole = str(error)
+            message = hide_key(whole, self._key)
+            if error.code == 429 and "PerDay" in whole:
+                raise Halt(f"The day's quota is spent. {message}") from None
+            if error.code == 400 and "exceeds the maximum number of tokens" in whole:
+                raise ItemFailure("prompt too long", message) from None
             # Google answers a bad key with 400.
-            status = 401 if "API_KEY_INVALID" in message or "API key not valid" in message else error.code
-            headers = getattr(error.response, "headers", None) or {}
-            raise status_error(status, message[:500], headers, "Check GEMINI_API_KEY.") from None
+            status = 401 if "API_KEY_INVALID" in whole or "API key not valid" in whole else error.code
+            delay = _RETRY_DELAY.search(whole)
+            headers = {"retry-after": delay[1]} if delay else getattr(error.response, "headers", None) or {}
+            advice = "Check GEMINI_API_KEY, or name the key's variable with --api-key-env."
+            raise status_error(status, message, headers, advice) from None
         except Exception as error:  # The SDK lets the errors of whichever HTTP library it uses through.
-            raise Transient("connection", f"{type(error).__name__}: {error}".replace(self._key, "[key]")) from None
+            raise Transient("connection", hide_key(f"{type(error).__name__}: {error}", self._key)) from None
 
 
-def _contents(request: Request) -> "list[types.ContentUnion]":
+def _contents(request: Request) -> "list[types.Content]":
     from google.genai import types
 
     media = encode_view(request.view)

@@ -1,16 +1,20 @@
 """A model behind OpenAI's API, or behind vLLM, SGLang, Ollama and the like."""
 
 import base64
+import math
+import re
 from typing import Any
 
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.files.digests import seeded
-from hsri_eval.models.base import Model
+from hsri_eval.models.base import CHARACTERS_A_TOKEN, Model
 from hsri_eval.models.media import encode_view
-from hsri_eval.models.openai_server import OPENAI_URL, Server, home_url
+from hsri_eval.models.openai_server import FILTERED, OPENAI_URL, Server, home_url
 from hsri_eval.models.serving import DEFAULT_CONCURRENCY
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
+
+_OWN_FIELDS = {"model", "messages", "prompt", "stream", "echo"}
 
 
 class OpenAIModel(Model):
@@ -19,10 +23,19 @@ class OpenAIModel(Model):
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
         self.concurrency = settings.concurrency or DEFAULT_CONCURRENCY
+        if own := _OWN_FIELDS & settings.request_args.keys():
+            raise InputError(f"--request-args cannot set {min(own)!r}: the run would not be what its record says.")
         self.takes = frozenset({"images"})
         if (settings.base_url or home_url()).rstrip("/") != OPENAI_URL:
             # Only some servers give likelihoods, and none says so beforehand, so they are never the default.
             self.takes |= {"video", "likelihoods"} if settings.method == "likelihood" else {"video"}
+
+    def count_requests(self, request: Request) -> int:
+        return 1 + len(request.prompt.endings)
+
+    def count_tokens(self, request: Request, frames: int) -> int:
+        repeats = len(request.prompt.endings) * len(str(request.prompt)) // CHARACTERS_A_TOKEN
+        return super().count_tokens(request, 0) + repeats + frames * _frame_tokens(self.settings.max_side or 1280)
 
     def load(self) -> None:
         settings = self.settings
@@ -43,6 +56,8 @@ class OpenAIModel(Model):
                 model=self.name, messages=_messages(request), extra_body=settings.request_args, **options
             )
         except ItemFailure as error:
+            if error.cause == FILTERED:
+                return Reply("", finish="content_filter")
             if error.cause == "request refused" and "video_url" in str(error):
                 raise InputError(f"This server takes no --video. Use --frames. {error}") from None
             raise
@@ -61,6 +76,9 @@ class OpenAIModel(Model):
         query = str(request.prompt)
         context = self._prompt_logprobs(query.rstrip())
         wholes = [self._prompt_logprobs(query + ending) for ending in request.prompt.endings]
+        if any(len(whole) <= len(context) for whole in wholes):
+            # Its sum would be 0, which beats every real log-likelihood.
+            raise ItemFailure("prompt too long", "an ending added no tokens, so the server may have cut the prompt")
         return Reply(
             loglikelihoods=tuple(sum(whole[len(context) :]) for whole in wholes),
             input_tokens=len(context) + sum(map(len, wholes)),
@@ -68,14 +86,26 @@ class OpenAIModel(Model):
         )
 
     def _prompt_logprobs(self, text: str) -> list[float]:
-        completion = self._server.complete(
-            model=self.name, prompt=text, echo=True, logprobs=1, max_tokens=1, extra_body=self.settings.request_args
-        )
+        unable = f"{self._server.url} gives no log-probabilities of a prompt. Use --method generate."
+        try:
+            completion = self._server.complete(
+                model=self.name, prompt=text, echo=True, logprobs=1, max_tokens=1, extra_body=self.settings.request_args
+            )
+        except ItemFailure as error:
+            if error.cause == "request refused" and re.search(r"\b(echo|logprobs)\b", str(error)):
+                raise InputError(f"{unable} {error}") from None
+            raise
         values = getattr(completion.choices[0].logprobs, "token_logprobs", None) or []
-        count = getattr(completion.usage, "prompt_tokens", 0)
-        if not count or len(values) < count + getattr(completion.usage, "completion_tokens", 0) or None in values[1:]:
-            raise InputError(f"{self._server.url} gives no log-probabilities of a prompt. Use --method generate.")
+        count, added = (getattr(completion.usage, name, None) or 0 for name in ("prompt_tokens", "completion_tokens"))
+        if not count or len(values) < count + added or None in values[1:]:
+            raise InputError(unable)
         return values[:count]
+
+
+def _frame_tokens(longest_side: int) -> int:
+    """GPT-4o's count for a 16:9 picture: its short side is capped at 768, and each 512-pixel tile costs 170."""
+    height = min(768, longest_side * 9 / 16)
+    return 85 + 170 * math.ceil(height / 512) * math.ceil(height * 16 / 9 / 512)
 
 
 def _messages(request: Request) -> list[dict[str, Any]]:

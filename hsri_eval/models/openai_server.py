@@ -12,7 +12,7 @@ from openai.types import Completion
 from openai.types.chat import ChatCompletion
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
-from hsri_eval.models.serving import Retrier, Transient, read_key, status_error
+from hsri_eval.models.serving import Retrier, Transient, hide_key, read_key, status_error
 from hsri_eval.progress import log
 from hsri_eval.settings import Settings
 
@@ -21,6 +21,9 @@ _UNKNOWN_MODEL = re.compile(
     r"model_not_found|pinned to|model\b.{0,120}(does not exist|not found)|(invalid|unknown) model", re.I
 )
 _TOO_LONG = re.compile(r"context[ _](length|window|size)|maximum model length", re.I)
+_FILTERED = re.compile(r"content_filter|content_policy_violation")
+FILTERED = "content filter"
+"""The cause of a failure in which the server's filter turned the prompt down."""
 
 
 def home_url() -> str:
@@ -28,22 +31,30 @@ def home_url() -> str:
     return (os.environ.get("OPENAI_BASE_URL") or OPENAI_URL).rstrip("/")
 
 
+def _headers_away_from_home(key: str) -> dict[str, Any]:
+    """The client adds headers from the environment, which name an account and may hold a gateway's key."""
+    custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
+    names = [name for name in ("OpenAI-Organization", "OpenAI-Project", *custom) if name.lower() != "authorization"]
+    return dict.fromkeys(filter(None, names), openai.omit) | {"Authorization": f"Bearer {key}"}
+
+
 class Server:
     def __init__(self, url: str | None, key_env: str | None, key_flag: str, settings: Settings, stop: threading.Event):
         self.url = (url or home_url()).rstrip("/")
         at_home = self.url == home_url()
-        if key_env or self.url == OPENAI_URL:
-            if not (key_env or at_home):
-                raise InputError(f"OPENAI_API_KEY belongs to OPENAI_BASE_URL. Name OpenAI's key with {key_flag}.")
-            self._key = read_key(key_env or "OPENAI_API_KEY")
-        else:
-            self._key = os.environ.get("OPENAI_API_KEY", "").strip() if at_home else ""
+        if at_home and not key_env and (self.url == OPENAI_URL or os.environ.get("OPENAI_API_KEY")):
+            key_env = "OPENAI_API_KEY"
+        if self.url == OPENAI_URL and not key_env:
+            raise InputError(f"OPENAI_API_KEY belongs to OPENAI_BASE_URL. Name OpenAI's key with {key_flag}.")
+        self._key = read_key(key_env) if key_env else "none"
         self._key_advice = f"Put the key for {urlsplit(self.url).netloc} in a variable, and name it with {key_flag}."
         self._client = openai.OpenAI(
-            base_url=self.url, api_key=self._key or "none", timeout=settings.timeout, max_retries=0
+            base_url=self.url,
+            api_key=self._key,
+            timeout=settings.timeout,
+            max_retries=0,
+            default_headers=None if at_home else _headers_away_from_home(self._key),
         )
-        if not at_home:
-            self._client.organization = self._client.project = None
         self._retrier = Retrier(settings, stop)
         self.refused: set[str] = set()
         """Parameters that the model turned down, as reasoning models do."""
@@ -87,7 +98,7 @@ class Server:
             except openai.APITimeoutError:
                 raise Transient("time-out", f"{self.url} did not answer in time") from None
             except (openai.APIError, ValueError) as error:
-                raise Transient("connection", self._hide_key(f"{self.url}: {error.__cause__ or error}")) from None
+                raise Transient("connection", hide_key(f"{self.url}: {error.__cause__ or error}", self._key)) from None
             choices = getattr(completion, "choices", None)
             if not choices or choices[0].finish_reason in ("error", "abort"):
                 raise Transient("server", f"{self.url} answered without a finished reply")
@@ -96,13 +107,12 @@ class Server:
         return self._retrier.call(send)
 
     def _explain(self, error: openai.APIStatusError) -> Exception:
-        message = self._hide_key(str(error.body or error.message))[:500]
+        message = hide_key(str(error.body or error.message), self._key)
         if "insufficient_quota" in message:
             return Halt(f"The account's quota is spent. {message}")
         if error.status_code == 400 and _TOO_LONG.search(message):
             return ItemFailure("prompt too long", message)
+        if error.status_code == 400 and _FILTERED.search(message):
+            return ItemFailure(FILTERED, message)
         unknown = error.status_code in (400, 422) and _UNKNOWN_MODEL.search(message)
         return status_error(404 if unknown else error.status_code, message, error.response.headers, self._key_advice)
-
-    def _hide_key(self, message: str) -> str:
-        return message.replace(self._key, "[key]") if self._key else message

@@ -38,8 +38,11 @@ def dry_run_table(runs: Sequence[DryRun]) -> Table:
         [name, *(f"{count:,}" for count in row[:-1]), MISSING if row[-1] is None else f"{row[-1]:,.4f}"]
         for name, row in zip(names, figures, strict=True)
     ]
-    notes = ["Nothing was asked or written. Requests leave out saved replies, and tokens are estimates."]
+    notes = [
+        "Nothing was asked or written. Saved replies and the extractor are left out.",
+        "Input tokens are rough, above all for frames: a run with --limit 2 gives the real count.",
+    ]
     notes += ["For the cost, give --price-in and --price-out."] * (runs[0].cost is None)
     notes += [f"{run.setting}: {run.unreadable:,} items have no readable footage." for run in runs if run.unreadable]
-    columns = ["run", "items", "requests", "frames", "input tokens", "output tokens, at most", "cost, at most"]
+    columns = ["run", "items", "requests", "frames", "input tokens", "output tokens, at most", "cost"]
     return Table("Dry run", columns, rows, notes)
