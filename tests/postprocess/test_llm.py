@@ -1,12 +1,11 @@
 """The LLM stage, through a real openai client and a scripted server on loopback."""
 
 import json
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import openai
 import pytest
+from support.chat_server import HANG, ChatServer, says
 
 from postprocess import Extractor, Question
 
@@ -14,58 +13,25 @@ VERDICT = Question("How did it do?", {"A": "Social competence", "B": "Social err
 TRAITS = Question("Which apply?", {"A": "Emotions", "B": "Engagement", "C": "Intention"}, multiple=True)
 CHATTY = "Ouch. My money is on **social error** here. Poor her!"
 QUOTE = "My money is on social error here."
-HANG = object()
-
-
-def says(content, finish="stop", refusal=None):
-    message = {"role": "assistant", "content": content, "refusal": refusal}
-    return {
-        "choices": [{"index": 0, "finish_reason": finish, "message": message}],
-        "usage": {"prompt_tokens": 100, "completion_tokens": 7, "total_tokens": 107},
-    }
 
 
 def chooses(answer, evidence=QUOTE):
     return says(json.dumps({"evidence": evidence, "answer": answer}))
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        server = self.server
-        server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        step = server.script[min(len(server.requests), len(server.script)) - 1]
-        if step is HANG:
-            server.closing.wait()
-            return
-        status, body = (step, {"error": {"message": "down"}}) if isinstance(step, int) else (200, step)
-        data = json.dumps(body).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *args):
-        pass
-
-
 @pytest.fixture
 def server():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.closing = [], threading.Event()
-        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
+    with ChatServer() as server:
         yield server
-        server.closing.set()
-        server.shutdown()
 
 
 @pytest.fixture
 def scripted(server):
     """Makes an extractor whose server gives these responses in turn, and then repeats the last."""
-    with openai.OpenAI(base_url=f"http://127.0.0.1:{server.server_port}/v1", api_key="none", max_retries=0) as client:
+    with openai.OpenAI(base_url=server.url, api_key="none", max_retries=0) as client:
 
         def extractor(*script, **options):
-            server.script = script
+            server.script(*script)
             timeout = 0.2 if HANG in script else 30
             return Extractor(client.with_options(timeout=timeout).chat.completions.create, "judge", **options)
 

@@ -1,0 +1,126 @@
+"""`gemini:`, through Google's real SDK and a mock of its API."""
+
+import base64
+import sys
+
+import pytest
+from support.chat_server import DROP, Response, saved_replies
+
+import hsri_eval
+
+KEY = "AIza-test-0123456789"
+USAGE = {"promptTokenCount": 100, "candidatesTokenCount": 3, "thoughtsTokenCount": 40}
+
+
+def gives(*parts, finish="STOP"):
+    candidate = {"content": {"role": "model", "parts": list(parts)}, "finishReason": finish}
+    return {"candidates": [candidate], "usageMetadata": USAGE}
+
+
+def refuses(status, message, *details):
+    return Response(status, {"error": {"code": status, "message": message, "details": list(details)}})
+
+
+@pytest.fixture
+def gemini(ask, server, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
+    server.script(gives({"text": "Surely (A).", "thought": True}, {"text": "(B)"}))
+    flags = {"model": "gemini:mock", "base_url": server.origin, "api_key_env": "MY_KEY", "limit": 1}
+    return lambda **changes: ask(**flags | changes)
+
+
+@pytest.mark.parametrize(
+    ("flags", "media_types", "magic"),
+    [({"frames": 2}, ["image/jpeg"] * 2, b"JFIF"), ({"frames": None, "video": True}, ["video/mp4"], b"ftyp")],
+)
+def test_frames_or_video_go_inline_between_the_texts(gemini, server, flags, media_types, magic):
+    assert gemini(**flags).code == 0
+    [request] = server.received
+    first, *media, last = request.body["contents"][0]["parts"]
+    assert request.path.endswith("/models/mock:generateContent")
+    assert request.headers["x-goog-api-key"] == KEY
+    assert "social robot" in first["text"] and "(A)" in last["text"]
+    blobs = [part["inlineData"] for part in media]
+    assert [blob.get("mimeType") or blob["mime_type"] for blob in blobs] == media_types
+    assert all(magic in base64.urlsafe_b64decode(blob["data"])[:16] for blob in blobs)
+
+
+def test_thoughts_are_paid_for_and_are_not_the_reply(gemini, out):
+    gemini()
+    [row] = saved_replies(out)
+    assert (row["reply"], row["input_tokens"], row["output_tokens"]) == ("(B)", 100, 43)
+
+
+def test_further_fields_join_the_generation_config(gemini, server):
+    gemini(max_new_tokens=9, request_args={"top_k": 5})
+    assert server.requests[0]["generationConfig"] == {"temperature": 0, "maxOutputTokens": 9, "topK": 5}
+
+
+def test_a_field_that_gemini_lacks_is_refused_beforehand(gemini, server):
+    assert (gemini(request_args={"top_q": 5}).code, server.received) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("response", "reason"),
+    [
+        (gives(finish="SAFETY"), "refusal"),
+        ({"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}, "refusal"),
+        (gives({"text": "Thinking", "thought": True}, finish="MAX_TOKENS"), "cut_off"),
+    ],
+)
+def test_a_filtered_or_cut_reply_is_no_answer(gemini, server, out, response, reason):
+    server.script(response)
+    assert gemini().code == 0
+    [row] = hsri_eval.load_run(out).rows()
+    assert (row["status"], row["reason"]) == ("no_answer", reason)
+
+
+@pytest.mark.parametrize(
+    ("response", "cause", "requests"),
+    [
+        (refuses(503, f"Overloaded, {KEY}"), "server", 3),
+        (DROP, "connection", 3),
+        (gives(finish="OTHER"), "server", 3),
+        (refuses(400, "The input token count exceeds the maximum number of tokens allowed"), "prompt too long", 1),
+    ],
+)
+def test_failures_pass_through_one_layer_of_retries(gemini, server, out, response, cause, requests):
+    server.script(response)
+    assert (gemini(retries=2).code, len(server.received)) == (1, requests)
+    [row] = saved_replies(out)
+    assert row["cause"] == cause
+    assert KEY not in row["error"]
+
+
+def test_the_delay_that_google_asks_for_is_kept(gemini, server):
+    server.script(refuses(429, "Slow down. " * 80, {"retryDelay": "0.4s"}), gives({"text": "(B)"}))
+    assert gemini().code == 0
+    assert server.received[1].time - server.received[0].time >= 0.4
+
+
+@pytest.mark.parametrize(
+    ("response", "code", "words"),
+    [
+        (refuses(400, "API key not valid.", {"reason": "API_KEY_INVALID"}), 2, "refused the key"),
+        (refuses(404, "models/mock is not found"), 2, "does not know this model"),
+        (refuses(429, "Quota exceeded", {"quotaId": "GenerateRequestsPerDayPerProject"}), 1, "quota is spent"),
+    ],
+)
+def test_a_bad_key_an_unknown_model_or_a_spent_quota_stops_the_run(gemini, server, response, code, words):
+    server.script(response)
+    result = gemini(limit=4, concurrency=1)
+    assert (result.code, len(server.received)) == (code, 1)
+    assert words in result.err
+
+
+def test_googles_key_is_not_sent_to_another_address(gemini, server, monkeypatch):
+    monkeypatch.setenv("GEMINI_API_KEY", KEY)
+    assert gemini(api_key_env=None).code == 0
+    assert KEY not in str(server.received)
+
+
+def test_without_the_sdk_the_extra_is_named(gemini, monkeypatch):
+    monkeypatch.setitem(sys.modules, "google.genai", None)
+    result = gemini()
+    assert result.code == 2
+    assert ".[gemini]" in result.err
