@@ -17,7 +17,7 @@ T = TypeVar("T")
 COLOURS = 8
 """A chart has no more series than this, so that no two of them look alike."""
 _CHARTED = ("accuracy", "accuracy_norm", "weighted_accuracy", "weighted_bias")
-_INTERVALS = "Bars are 95% intervals. A hollow point has too little data for one."
+_INTERVALS = "Bars are 95% intervals. A hollow circle has too little data for one."
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,10 @@
 """How a run did on each class of the tasks whose items share their options."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hsri_eval.engine.run import Run
-from hsri_eval.engine.scoring import by_task
 from hsri_eval.metrics.labels import f1_by_label
 from hsri_eval.records import Outcome
 from hsri_eval.report.table import Table, percent
@@ -21,37 +20,50 @@ class Confusion:
 
 
 def class_results(run: Run) -> tuple[list[Confusion], list[Table]]:
-    """A confusion matrix for each single-choice task, and F1 by class for each task that takes several."""
-    matrices, tables = [], []
-    for task, outcomes in _class_tasks(run):
-        # By text, because the `rotated` control moves the keys.
-        classes = list(dict.fromkeys(text for outcome in outcomes for text in outcome.item.options.values()))
-        if any(outcome.item.multiple for outcome in outcomes):
-            tables.append(_f1_table(task, classes, outcomes))
-        else:
-            matrices.append(_confusion(task, classes, outcomes))
-    return matrices, tables
+    """A confusion matrix for each single-choice task, and F1 by class for each task that takes several.
 
-
-def _class_tasks(run: Run) -> Iterator[tuple[str, list[Outcome]]]:
-    for task, outcomes in by_task(run.outcomes, run.benchmark).items():
-        if run.benchmark.classes(task) and (scored := [outcome for outcome in outcomes if outcome.scored]):
-            yield task, scored
-
-
-def _confusion(task: str, classes: Sequence[str], outcomes: Sequence[Outcome]) -> Confusion:
-    pairs = Counter(
-        (o.item.options[o.item.gold[0]], o.item.options[chosen[0]] if (chosen := o.chosen) else None) for o in outcomes
+    Classes are known by their text, because the `rotated` control moves the keys.
+    """
+    tasks = {task: _Tally() for task, section in run.scores.tasks.items() if section.n and run.benchmark.classes(task)}
+    # One pass in the run's order: over tens of thousands of items, each further pass is felt.
+    for outcome in run.outcomes:
+        if (tally := tasks.get(outcome.item.task)) and outcome.scored:
+            tally.add(outcome)
+    return (
+        [_confusion(task, tally) for task, tally in tasks.items() if not tally.multiple],
+        [_f1_table(task, tally) for task, tally in tasks.items() if tally.multiple],
     )
-    return Confusion(task, classes, {gold: [pairs[gold, chosen] for chosen in (*classes, None)] for gold in classes})
 
 
-def _f1_table(task: str, classes: Sequence[str], outcomes: Sequence[Outcome]) -> Table:
-    gold, chosen = [o.item.texts(o.item.gold) for o in outcomes], [o.item.texts(o.chosen) for o in outcomes]
+class _Tally:
+    """How often each pair of gold and choice came up in a task, and its classes in the order that it lists them."""
+
+    def __init__(self) -> None:
+        self.pairs: Counter[tuple[tuple[str, ...], tuple[str, ...]]] = Counter()
+        self.classes: dict[str, None] = {}
+        self.multiple = False
+
+    def add(self, outcome: Outcome) -> None:
+        item, text = outcome.item, outcome.item.options.__getitem__
+        pair = tuple(map(text, item.gold)), tuple(map(text, outcome.chosen))
+        self.pairs[pair] += 1
+        if self.pairs[pair] == 1:
+            self.classes |= dict.fromkeys(item.options.values())
+            self.multiple |= item.multiple
+
+
+def _confusion(task: str, tally: _Tally) -> Confusion:
+    choices = [*((name,) for name in tally.classes), ()]
+    counts = {gold: [tally.pairs[(gold,), chosen] for chosen in choices] for gold in tally.classes}
+    return Confusion(task, list(tally.classes), counts)
+
+
+def _f1_table(task: str, tally: _Tally) -> Table:
+    gold, chosen = zip(*tally.pairs.elements(), strict=True)
     f1 = f1_by_label(gold, chosen)
     rows = [
         [name, *(f"{sum(name in texts for texts in side):,}" for side in (gold, chosen)), percent(f1.get(name))]
-        for name in classes
+        for name in tally.classes
     ]
-    notes = ["An option that is in no gold answer has no F1, and is outside macro-F1."] * (len(f1) < len(classes))
+    notes = ["An option that is in no gold answer has no F1, and is outside macro-F1."] * (len(f1) < len(rows))
     return Table(f"F1 for each option · {task}", ["option", "in the gold", "chosen", "F1"], rows, notes)
