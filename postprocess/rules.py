@@ -36,10 +36,14 @@ def apply_rules(question: Question, reply: str, *, cut_off: bool = False) -> Ans
 
 
 def _plain(question: Question, reply: str) -> Answer | None:
-    """The whole reply is one key, or one option's text."""
+    """The whole reply is one key, one option's text, or one option as the prompt prints it."""
     said = reply.strip()
     folded = said.lower()
-    keys = [key for key, text in question.options.items() if folded in (key.lower(), text.lower())]
+    keys = [
+        key
+        for key, text in question.options.items()
+        if folded in (key.lower(), text.lower()) or said in (f"({key})", f"({key}) {text}")
+    ]
     return Answer((keys[0],), "answered", "rule", "plain", said) if said and len(keys) == 1 else None
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import hsri_eval
 from hsri_eval.cli import main
+from hsri_eval.progress import log
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -31,13 +32,22 @@ def demo_data():
     return hsri_eval.demo_data()
 
 
+@pytest.fixture(autouse=True)
+def _temporary_runs(tmp_path_factory, monkeypatch):
+    """A run with no `out` goes to a temporary folder, which pytest should be the one to clear."""
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path_factory.getbasetemp()))
+
+
 @pytest.fixture
-def cli(capsys):
+def cli(capsys, monkeypatch):
     """Run a command in this process, and give its `code`, `out` and `err`."""
 
     def call(*arguments):
         capsys.readouterr()
-        with pytest.raises(SystemExit) as ended:
+        with pytest.raises(SystemExit) as ended, monkeypatch.context() as patch:
+            # The command line takes over the package's logger, which other tests listen to.
+            for name in ("handlers", "propagate"):
+                patch.setattr(log, name, getattr(log, name))
             main([str(argument) for argument in arguments])
         printed = capsys.readouterr()
         return SimpleNamespace(code=ended.value.code or 0, out=printed.out, err=printed.err)

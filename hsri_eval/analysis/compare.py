@@ -18,7 +18,7 @@ Pairs = Sequence[tuple[Outcome, Outcome]]
 
 @dataclass(frozen=True)
 class Contrast:
-    """A run less its reference, on the `n` items that both scored. `same_choice` is the share on which both chose alike."""
+    """A run less its reference, on the `n` items that both scored. `same_choice` is the share chosen alike."""
 
     task: str
     n: int

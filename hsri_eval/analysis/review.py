@@ -77,7 +77,8 @@ def export_review(run: Run, out: str | Path, *, sample: int = 100, doubtful: boo
 
 def import_review(run: Run, sheet: str | Path) -> int:
     """Keep a filled sheet's verdicts in the run folder, beside earlier ones. Gives how many there were."""
-    outcomes, verdicts = _reviewable(run), {}
+    outcomes = _reviewable(run)
+    verdicts: dict[str, dict[str, Any]] = {}
     for row in read_rows(Path(sheet), ["id", "chose", "drawn", "check"]):
         name = row.name("id").removeprefix(_ID_PREFIX)
         if name not in outcomes or row.name("check").lower() != _check(outcomes[name]):

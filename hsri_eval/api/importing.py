@@ -46,4 +46,5 @@ def import_results(files: Sequence[PathLike], out: PathLike, *, task: str | None
         if item.id not in saved:
             folder.add(Reply(reply, id=item.id))
     folder.journal.close()
-    return score(out, **settings | {"extractor": chosen.extractor})
+    settings.pop("extractor", None)
+    return score(out, chosen.extractor, **settings)

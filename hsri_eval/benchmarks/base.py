@@ -107,7 +107,9 @@ def list_options(item: Item) -> str:
 
 def instruction(item: Item, cot: bool) -> str:
     """It shows no sample answer, which a model could copy."""
-    labels = "the label of every option that applies" if item.multiple else "the label of one option"
+    first = next(iter(item.options))
+    label = "number" if first.isdigit() else "letter" if len(first) == 1 else "label"
+    labels = f"the {label} of every option that applies" if item.multiple else f"the {label} of the best option"
     if cot:
         return f'Think it through step by step. Then end with a line that starts "Answer:" and gives {labels}.'
-    return f"Reply with {labels}, in its brackets, and nothing else."
+    return f"Answer with only {labels}."

@@ -1,4 +1,4 @@
-"""WorldSense (Benchekroun et al. 2023): reasoning about small described worlds. Not the video benchmark of that name."""
+"""WorldSense (Benchekroun et al. 2023): reasoning about described worlds. Not the video benchmark of that name."""
 
 import math
 from collections import defaultdict

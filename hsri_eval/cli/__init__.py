@@ -3,6 +3,7 @@
 import errno
 import logging
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -16,11 +17,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for panel, commands in {
+_PANELS: dict[str, list[Callable[..., None]]] = {
     "Run": [running.demo, running.run, running.sweep, running.submit, running.score, results.status],
     "Results": [results.report, results.compare, results.audit, results.review],
     "Inputs": [inputs.items, inputs.check, inputs.fetch, inputs.frames, inputs.extract],
-}.items():
+}
+for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 app.command("import", rich_help_panel="Inputs")(results.import_results)

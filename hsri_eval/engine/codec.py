@@ -34,7 +34,8 @@ def item_row(item: Item, prompt: Prompt) -> Row:
 
 def read_item(row: Row) -> tuple[Item, Prompt]:
     prompt = row.pop("prompt", None)
-    item = Item(**row | {"gold": tuple(row["gold"]), "clip": row["clip"] and Clip(**row["clip"])})
+    row.update(gold=tuple(row["gold"]), clip=row["clip"] and Clip(**row["clip"]))
+    item = Item(**row)
     return item, Prompt(prompt["text"], prompt["setting"], tuple(prompt["endings"])) if prompt else Prompt(
         item.question
     )

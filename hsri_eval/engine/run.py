@@ -93,7 +93,7 @@ class Run:
 
     def __repr__(self) -> str:
         done = sum(outcome.scored for outcome in self.outcomes)
-        return f"<Run {self.path}: {self.settings.benchmark}, {self.settings.model}, {done} of {len(self.outcomes)} scored>"
+        return f"<Run {self.path}: {self.settings.model}, {done} of {len(self.outcomes)} scored>"
 
 
 def outcome_row(outcome: Outcome) -> dict[str, Any]:

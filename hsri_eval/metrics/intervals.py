@@ -57,10 +57,10 @@ def bounded(columns: Array, clusters: Sequence[str], statistic: Statistic) -> Es
         size = float(count)
     else:
         size = value * (1 - value) / variance if variance > 1e-18 else float(len(clusters))
-    pull = stdtrit(count - 1, 0.975) ** 2 / size
+    pull = float(stdtrit(count - 1, 0.975)) ** 2 / size
     centre = (value + pull / 2) / (1 + pull)
     half = math.sqrt(pull * (value * (1 - value) + pull / 4)) / (1 + pull)
-    return Estimate(value, (float(max(0, min(value, centre - half))), float(min(1, max(value, centre + half)))))
+    return Estimate(value, (max(0.0, min(value, centre - half)), min(1.0, max(value, centre + half))))
 
 
 def paired(differences: Sequence[float], clusters: Sequence[str], strata: Sequence[str] | None = None) -> Difference:
@@ -71,7 +71,7 @@ def paired(differences: Sequence[float], clusters: Sequence[str], strata: Sequen
     value, variance, count = _jackknife(columns, clusters, mean_statistic)
     if variance <= 1e-18:
         # Clusters that happen to agree exactly are no proof of certainty: use the variance of independent items.
-        variance = max(1, np.count_nonzero(differences)) / len(differences) ** 2
+        variance = max(1, int(np.count_nonzero(differences))) / len(differences) ** 2
     error = math.sqrt(variance)
     half = float(stdtrit(count - 1, 0.975)) * error
     interval = (max(-1.0, value - half), min(1.0, value + half))

@@ -5,12 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from hsri_eval.errors import InputError, ItemFailure
+from hsri_eval.files.replies import ALIASES, reply_text
 from hsri_eval.files.rows import Row, as_number, read_rows
 from hsri_eval.models.base import Model
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
-
-ALIASES = {"key": "id", "resp": "reply", "response": "reply"}
 
 
 class Replay(Model):
@@ -56,10 +55,3 @@ def _read_reply(row: Row) -> Reply:
         return Reply(loglikelihoods=tuple(as_number(value, where) for value in row.sequence("loglikelihoods")))
     reply = Reply(reply_text(row))
     return replace(reply, finish=row.text("finish")) if row.has("finish") else reply
-
-
-def reply_text(row: Row) -> str:
-    """A row's reply. A null is refused, because it may stand for a failed request as well as for silence."""
-    if row.cells.get("reply") is None:
-        raise InputError(f'{row.where()}: reply is missing or null. Write "" for an empty reply, or drop the line.')
-    return row.text("reply")

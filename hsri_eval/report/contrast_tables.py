@@ -112,9 +112,9 @@ def _controls(about: str, points: Sequence[Point]) -> Table:
             point.task,
             _sent(point),
             with_interval(point.accuracy),
-            with_interval(point.contrast and point.contrast.difference, signed=True),
+            with_interval(point.contrast.difference if point.contrast else None, signed=True),
             _p(point.contrast),
-            percent(point.contrast and point.contrast.same_choice.value),
+            percent(point.contrast.same_choice.value if point.contrast else None),
         ]
         for point in points
     ]
@@ -129,7 +129,7 @@ def sweep_rows(sweep: Sweep) -> list[dict[str, Any]]:
     for point in sweep.points:
         contrast = point.contrast
         row = {name: value for name, value in vars(point).items() if name not in ("accuracy", "contrast")}
-        for name, estimate in (("accuracy", point.accuracy), ("difference", contrast and contrast.difference)):
+        for name, estimate in (("accuracy", point.accuracy), ("difference", contrast.difference if contrast else None)):
             low, high = estimate.ci95 if estimate and estimate.ci95 else (None, None)
             row |= {name: estimate and estimate.value, f"{name}_low": low, f"{name}_high": high}
         row |= {"p": contrast and contrast.p, "p_corrected": contrast and contrast.p_corrected}

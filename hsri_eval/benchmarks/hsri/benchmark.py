@@ -30,7 +30,8 @@ class HSRI(Benchmark):
         tables = self._tables()
         self._recordings = {recording.name: recording for recording in read_recordings(tables)}
         left_out: Counter[str] = Counter()
-        subsets, pairs = defaultdict(list), []
+        subsets: dict[str, list[Moment]] = defaultdict(list)
+        pairs = []
         for _, recording in sorted(self._recordings.items()):
             moments, own_pairs = find_moments(recording, left_out)
             subsets[recording.table.subset] += moments

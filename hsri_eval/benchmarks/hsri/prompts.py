@@ -51,7 +51,9 @@ QUESTIONS = {
     "detection": "Does the robot show a social competence here, make a social error, or do neither?",
     "error_detection": "Does the robot make a social error here?",
     "attribute": "The robot's behaviour here is a social {kind}. Which attributes does it involve?",
-    "multi_attribute": "The robot's behaviour here is a social {kind}. True or false: it involves more than one attribute.",
+    "multi_attribute": (
+        "The robot's behaviour here is a social {kind}. True or false: it involves more than one attribute."
+    ),
     "pre_condition": "What did the user say just before the robot said this?",
     "post_condition": "What did the robot say just after the user said this?",
     "rationale": "The robot's behaviour here is a social {kind}. Why?",

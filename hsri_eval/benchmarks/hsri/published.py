@@ -8,8 +8,9 @@ from hsri_eval.benchmarks.hsri.annotations import ATTRIBUTES, attribute_keys
 from hsri_eval.benchmarks.hsri.prompts import MULTI_OPTIONS, QUESTIONS
 from hsri_eval.benchmarks.hsri.tasks import ALIASES, TASKS
 from hsri_eval.errors import InputError
+from hsri_eval.files.replies import ALIASES as REPLY_ALIASES
+from hsri_eval.files.replies import reply_text
 from hsri_eval.files.rows import Row, as_flag, read_rows
-from hsri_eval.models.replay import reply_text
 from hsri_eval.records import Item
 
 NOTICE = (
@@ -40,7 +41,7 @@ def find_task(path: Path, given: str | None) -> str:
 
 def read_published(path: Path, task: str) -> Iterator[tuple[Item, str, str]]:
     """Each entry's item, its prompt and its reply."""
-    for number, row in enumerate(read_rows(path, ["question", "reply", "label"], {"response": "reply"})):
+    for number, row in enumerate(read_rows(path, ["question", "reply", "label"], REPLY_ALIASES)):
         options, gold = _options_and_gold(row, task)
         ask = QUESTIONS["detection" if options is _THREE_WAY else task].format(kind="error or competence")
         item = Item(

@@ -1,0 +1,127 @@
+import json
+import shutil
+from ast import literal_eval
+
+import pandas as pd
+import pytest
+from support.fakes import demo_rows, watch, write_release
+
+import hsri_eval
+
+
+@pytest.fixture
+def expected(demo_data):
+    return hsri_eval.load_items("hsri", data=demo_data)
+
+
+def as_table():
+    return pd.DataFrame(demo_rows()).rename(columns={"ID": "file_name"})
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"sep": ";", "decimal": ",", "encoding": "utf-8-sig", "lineterminator": "\r\n"},
+        {"sep": "\t", "encoding": "utf-16"},
+    ],
+)
+def test_the_authors_csv_gives_the_same_items(tmp_path, expected, options):
+    as_table().to_csv(tmp_path / "release.csv", **options)
+    assert hsri_eval.load_items("hsri", data=tmp_path / "release.csv") == expected
+
+
+def test_a_csv_made_from_numpy_arrays_keeps_its_annotations_apart(tmp_path, demo_data, expected):
+    pd.read_parquet(demo_data / "data" / "demo.parquet").to_csv(tmp_path / "release.csv")
+    assert hsri_eval.load_items("hsri", data=tmp_path / "release.csv") == expected
+
+
+def test_json_annotations_and_older_spellings_give_the_same_items(tmp_path, expected):
+    older = {
+        "Emotions": "Recognizing Emotions",
+        "Engagement": "Recongizing Engamenet",
+        "Conversational Mechanics": "Recognition of Conversational Mechanics",
+        "Knowledge State": "Understanding Knowledge State of Others and Self",
+        "Intention": "Understanding Intention of Others",
+        "Social Context & Relationships": "Recognizing Social and Context Relationships",
+        "Social Norms & Routines": "Recognizing Social Norms (Toxicity)",
+    }
+    rows = demo_rows()
+    for row in rows:
+        marks = [literal_eval(mark) for mark in row["Annotations_A"]]
+        row["Annotations_A"] = [
+            json.dumps(m | {"attribute": {older[k]: v for k, v in m["attribute"].items()}}) for m in marks
+        ]
+    assert hsri_eval.load_items("hsri", data=write_release(tmp_path, rows[::-1])) == expected
+
+
+def test_the_subset_comes_from_the_name_or_the_flag_and_data_can_repeat(tmp_path):
+    folders = [write_release(tmp_path / name, demo_rows()) for name in ("shrec_wellness_dorm", "empathic-copy", "mine")]
+    items = hsri_eval.load_items("hsri", data=folders)
+    assert {item.id.split("/")[0] for item in items} == {"wellness_dorm", "empathic", "custom"}
+    assert len({item.cluster for item in items}) == 18
+    assert hsri_eval.load_items("hsri", data=tmp_path) == items
+    assert {item.meta["subset"] for item in hsri_eval.load_items("hsri", data=folders[0], subset="empathic")} == {
+        "empathic"
+    }
+    with pytest.raises(hsri_eval.InputError, match="D01_s001-001 is also in"):
+        hsri_eval.load_items("hsri", data=folders, subset="lab")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"Annotations_A": ["{'timestamp': "]}, "row 2, annotations_a[0] is not a Python or JSON literal"),
+        ({"Annotations_A": ["__import__('os').getcwd()"]}, "row 2, annotations_a[0] is not a Python or JSON literal"),
+        (
+            {"Annotations_B": ["{'timestamp': {'start': 1, 'end': 2}, 'error': True, 'attribute': {'Wit': True}}"]},
+            "'wit'",
+        ),
+        ({"frame_paths": ["../elsewhere/0001.png"]}, "row 2, frame_paths: '../elsewhere/0001.png' leaves"),
+        ({"frame_paths": ["/elsewhere/0001.png"]}, "leaves the dataset's folder"),
+        ({"ID": "../D02"}, "leaves the dataset's folder"),
+        ({"framerate": 0.0}, "row 2, framerate should be above 0"),
+        ({"transcript": "User A: no time"}, "row 2, transcript has a turn with no time"),
+        ({"transcript": "User A: (00:00:01) Hi\nJibo: (00:00:02) Hi"}, "has the speaker 'Jibo'"),
+    ],
+)
+def test_a_bad_row_is_named_with_exit_status_two(cli, tmp_path, change, message):
+    rows = demo_rows()
+    rows[1] |= change
+    done = cli(
+        "run", "hsri", "--data", write_release(tmp_path, rows), "--model", "baseline:first", "--out", tmp_path / "run"
+    )
+    assert (done.code, done.err.count("\n")) == (2, 1)
+    assert "demo.parquet" in done.err
+    assert message in done.err
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_missing_column_is_named(tmp_path):
+    as_table().drop(columns="transcript").to_csv(tmp_path / "release.csv")
+    with pytest.raises(hsri_eval.InputError, match=r"release\.csv, line 1: transcript is missing"):
+        hsri_eval.load_items("hsri", data=tmp_path / "release.csv")
+
+
+def test_symbolic_links_work_and_a_video_takes_precedence_over_frames(tmp_path, demo_data, monkeypatch):
+    write_release(tmp_path, demo_rows()[-1:])
+    (tmp_path / "D06_s001-001").symlink_to(demo_data / "D06_s001-001")
+    watch(monkeypatch)
+
+    def frames_sent():
+        return hsri_eval.evaluate("hsri", "fake:", data=tmp_path, tasks="attribute").scores.mean_frames_sent
+
+    assert 10 < frames_sent() < 13
+    shutil.copy(demo_data / "videos" / "D01_s001-001.mp4", tmp_path / "D06_s001-001.MP4")
+    assert frames_sent() == 15
+
+
+def test_check_lists_missing_footage_and_what_is_left_out(cli, tmp_path, demo_data):
+    shutil.copytree(demo_data, tmp_path / "data")
+    assert cli("check", "hsri", "--data", tmp_path / "data", "--frames", 2).code == 0
+    (tmp_path / "data" / "videos" / "D03_s001-001.mp4").unlink()
+    done = cli("check", "hsri", "--data", tmp_path / "data", "--frames", 2, "--json")
+    found = json.loads(done.out)
+    assert done.code == 1
+    assert [("D03_s001-001.mp4" in problem, count) for problem, count in found["problems"].items()] == [(True, 26)]
+    assert found["left_out"]["gaps under a second"] == 12

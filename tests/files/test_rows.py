@@ -1,0 +1,103 @@
+import bz2
+import gzip
+import json
+import lzma
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hsri_eval import InputError
+from hsri_eval.files import text
+from hsri_eval.files.literals import parse_literal
+from hsri_eval.files.rows import read_rows
+from hsri_eval.files.write import write_rows
+
+ROWS = [{"id": "1", "reply": 'Café, "B";\nreally'}, {"id": "2", "reply": ""}]
+CSV = 'id,reply\n1,"Café, ""B"";\nreally"\n2,\n'
+LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
+FORMS = {
+    "csv": CSV.encode(),
+    "byte-order mark and CRLF": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
+    "old Mac line ends": CSV.replace("\n", "\r").encode(),
+    "UTF-16": LINES.encode("utf-16"),
+    "UTF-16 with no mark": CSV.encode("utf-16-be"),
+    "semicolons under a title": 'sep=;\nReplies, "March;;\n\n;ID;Reply \n0;1;"Café, ""B"";\nreally"\n;;\n1;2;\n'.encode(),
+    "tabs": 'id\treply\n1\t"Café, ""B"";\nreally"\n2\t\n'.encode(),
+    "JSON Lines with blank lines": LINES.replace("}\n", "}\n\n").encode(),
+    "a JSON list": json.dumps(ROWS, indent=2).encode(),
+    "Python literals": "\n".join(map(repr, ROWS)).encode(),
+    "gzip": gzip.compress(LINES.encode()),
+    "bzip2": bz2.compress(CSV.encode()),
+    "xz": lzma.compress(LINES.encode()),
+}
+
+
+def read(tmp_path, content):
+    (tmp_path / "file").write_bytes(content)
+    return [{"id": row.name("id"), "reply": row.text("reply")} for row in read_rows(tmp_path / "file", ["id", "reply"])]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
+    assert read(tmp_path, FORMS[form]) == ROWS
+
+
+def test_a_cell_over_128_kb_and_a_line_separator_in_a_reply_survive(tmp_path):
+    assert read(tmp_path, b"id,reply\n1," + b"x" * 300_000)[0]["reply"] == "x" * 300_000
+    assert read(tmp_path, '{"id": 1, "reply": "a\u2028b"}'.encode())[0]["reply"] == "a\u2028b"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "holds no rows"),
+        (CSV.encode("cp1252"), "line 2: byte 0xe9 is not UTF-8"),
+        (LINES.encode() + b'{"id": 3, "rep', "line 3 is not valid JSON"),
+        (b'{"id": 1}', "line 1: reply is missing"),
+        (b"id,reply,Reply\n1,a,b", "two columns are called reply"),
+        (b"id,reply\n1,a\n2,b,c", "line 3 has 3 cells"),
+        (b'id,reply\n1,"open\n2,b', "line 2 is not valid CSV"),
+        (b"id,reply\n-2.76741E+17,a", "saved as a rounded number"),
+        (gzip.compress(LINES.encode() * 50)[:-20], "is damaged at or after line"),
+        (b"PAR1 and then nothing", "is damaged"),
+        (b'{"id": 1, "reply": "", "x": ' + b"[" * 40 + b"]" * 40 + b"}", "nested over 32 deep"),
+        (b'{"id": ' + b"[" * 200_000, "nested too deeply"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_refused_quickly_with_the_cause(tmp_path, content, message):
+    started = time.process_time()
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, content)
+    assert time.process_time() - started < 2
+
+
+def test_an_archive_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "MAX_BYTES", 1 << 20)
+    with pytest.raises(InputError, match="over 1 MB"):
+        read(tmp_path, gzip.compress(b" " * (3 << 20)))
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(
+    st.recursive(
+        st.none() | st.booleans() | st.integers() | st.text(),
+        lambda v: st.lists(v) | st.dictionaries(st.text(), v),
+        max_leaves=8,
+    )
+)
+def test_python_and_json_literals_give_back_their_value(value):
+    assert parse_literal(repr(value), "here") == parse_literal(json.dumps(value), "here") == value
+
+
+def test_a_list_that_numpy_shortened_is_refused():
+    with pytest.raises(InputError, match="NumPy shortened"):
+        parse_literal("['a/1.png' 'a/2.png' ... 'a/9.png']", "here")
+
+
+@pytest.mark.parametrize("reply", ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\tx"])
+def test_a_formula_stays_text_in_a_sheet(tmp_path, reply):
+    write_rows(tmp_path / "out.csv", [{"reply": reply, "score": -0.5}])
+    assert (tmp_path / "out.csv").read_text(encoding="utf-8-sig").splitlines()[1] == f'"\'{reply}",-0.5'

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import expit
+
+from hsri_eval.metrics.intervals import holm, paired, share
+from hsri_eval.metrics.labels import macro_f1
+
+TRIALS = 1000
+
+
+def study(generator, people, effect=0.0):
+    """People differ in how many items they have, in how hard those are, and in how much frames help."""
+    sizes = generator.integers(15, 60, people)
+    skill = np.repeat(generator.normal(0.4, 0.7, people), sizes)
+    gain = np.repeat(generator.normal(0, 0.3, people), sizes)
+    without, with_frames = (
+        generator.random(len(skill)) < expit(level) for level in (skill - gain, skill + gain + effect)
+    )
+    return without.astype(int), with_frames.astype(int), [str(n) for n in np.repeat(np.arange(people), sizes)]
+
+
+def truth(effect):
+    return stats.norm(0.4 + effect, np.hypot(0.7, 0.3)).expect(expit)
+
+
+@pytest.mark.parametrize("people", [5, 10, 60])
+def test_intervals_cover_the_truth_about_95_times_in_100(people):
+    generator, level, gain = np.random.default_rng(people), truth(0), truth(0.5) - truth(0)
+    covered = []
+    for _ in range(TRIALS):
+        without, with_frames, clusters = study(generator, people, effect=0.5)
+        intervals = share(without, clusters).ci95, paired(with_frames - without, clusters).estimate.ci95
+        covered.append([low <= value <= high for (low, high), value in zip(intervals, (level, gain), strict=True)])
+    print(people, np.mean(covered, axis=0))
+    assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.025)
+
+
+@pytest.mark.parametrize(("effect", "least", "most"), [(0.0, 0.025, 0.075), (0.6, 0.95, 1)])
+def test_a_planted_effect_of_frames_is_found_and_none_is_not(effect, least, most):
+    generator = np.random.default_rng(1)
+    studies = (study(generator, 60, effect) for _ in range(TRIALS))
+    found = np.mean([paired(with_frames - without, clusters).p < 0.05 for without, with_frames, clusters in studies])
+    print(effect, found)
+    assert least <= found <= most
+
+
+def test_with_equal_clusters_the_test_is_students_on_their_means():
+    differences = np.random.default_rng(0).integers(-1, 2, (8, 10))
+    found = paired(differences.ravel(), [str(n) for n in np.repeat(range(8), 10)])
+    expected = stats.ttest_1samp(differences.mean(axis=1), 0)
+    assert (found.p, *found.estimate.ci95) == pytest.approx((expected.pvalue, *expected.confidence_interval()))
+
+
+@pytest.mark.parametrize("values", [[1] * 12, [0] * 12, [0, 1] * 6])
+def test_no_interval_has_zero_width(values):
+    clusters = [str(n // 2) for n in range(12)]
+    f1 = macro_f1([["A"]] * 12, [["A"] * value for value in values], clusters)
+    for estimate in (share(values, clusters), paired(values, clusters).estimate, f1):
+        assert estimate.ci95[0] <= estimate.value <= estimate.ci95[1]
+        assert estimate.ci95[1] - estimate.ci95[0] > 0.1
+
+
+def test_fewer_than_five_clusters_give_no_interval_and_say_why():
+    estimate = share([1, 0] * 20, list("abcd") * 10)
+    assert (estimate.value, estimate.ci95) == (0.5, None)
+    assert "fewer than 5 clusters" in estimate.note
+
+
+def test_holm_corrects_for_the_tests_that_could_be_made():
+    assert holm([0.01, None, 0.04, 0.03]) == pytest.approx([0.03, None, 0.06, 0.06])

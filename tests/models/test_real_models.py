@@ -1,0 +1,60 @@
+import json
+
+import pytest
+from support.fakes import hellaswag_rows, worldsense_rows, write_lines
+
+import hsri_eval
+from hsri_eval.api.demo import MODEL
+
+pytestmark = pytest.mark.real
+TEXT_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def test_other_pictures_change_the_reply_and_reuse_does_not():
+    from PIL import Image
+
+    from frame_sampling import Window
+    from hsri_eval.engine.resolve import open_model
+    from hsri_eval.records import Picture, View
+    from hsri_eval.settings import Settings
+
+    def ask(reuse, colours):
+        model = open_model(Settings(model=MODEL, max_new_tokens=8, reuse=reuse))
+        model.load()
+        batches, replies = [], {}
+        for colour in colours:
+            view = View(Window(0, 1), (Picture(colour, 0, Image.new("RGB", (64, 64), colour)),))
+            texts = {"colour": "What colour is it? One word.", "scene": "Describe it."}
+            prompts = {name: hsri_eval.Prompt(f"\nHere is a question. {text}") for name, text in texts.items()}
+            batches.append(
+                [hsri_eval.Request(f"{colour} {name}", prompt, {}, view=view) for name, prompt in prompts.items()]
+            )
+        model.answer(batches, lambda request, reply: replies.update({request.id: reply.reply}))
+        return replies, model.notes["reuse"]["images"]["used"]
+
+    fast, path = ask(True, ["red", "blue"])
+    plain, _ = ask(False, ["blue"])
+    assert path == "features for each frame and a shared prefix"
+    assert "red" in fast["red colour"].lower()
+    assert "blue" in fast["blue colour"].lower()
+    assert plain == {name: fast[name] for name in ("blue colour", "blue scene")}
+
+
+def test_likelihoods_match_lm_evaluation_harness(shared_data, tmp_path):
+    lines = (shared_data / "hellaswag" / "val-200.jsonl").read_text().splitlines()[:25]
+    expected = json.loads((shared_data / "hellaswag" / "val-200-expected.json").read_text())["loglikelihoods"][:25]
+    run = hsri_eval.evaluate("hellaswag", TEXT_MODEL, data=write_lines(tmp_path / "part.jsonl", map(json.loads, lines)))
+    for outcome, totals in zip(run.outcomes, expected, strict=True):
+        assert outcome.reply.loglikelihoods == pytest.approx(totals, abs=2e-3)
+    labels = [json.loads(line)["label"] for line in lines]
+    assert run.accuracy == sum(row.index(max(row)) == label for row, label in zip(expected, labels, strict=True)) / 25
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "rows"), [("hellaswag", hellaswag_rows(2)), ("worldsense", worldsense_rows(1)[:2])]
+)
+def test_a_real_model_goes_through_generation_and_the_real_extractor(tmp_path, benchmark, rows):
+    data = write_lines(tmp_path / "data.jsonl", rows)
+    run = hsri_eval.evaluate(benchmark, TEXT_MODEL, data=data, method="generate", max_new_tokens=12, extract_all=True)
+    assert run.complete
+    assert all(o.text and o.answer.method == "llm" and o.answer.input_tokens for o in run.outcomes)

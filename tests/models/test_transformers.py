@@ -1,0 +1,183 @@
+import pytest
+import torch
+from support import tiny_models
+from support.fakes import hellaswag_rows, write_lines
+
+import hsri_eval
+from hsri_eval.models.hf import features, loading, packed
+
+BOTH = "features for each {} and a shared prefix"
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    root = tmp_path_factory.mktemp("models")
+    return lambda name: f"hf:{root / name}" if (root / name).exists() else tiny_models.save(name, root / name)
+
+
+@pytest.fixture
+def run(tiny, demo_data):
+    def call(name, **settings):
+        defaults = {"data": demo_data, "sample": 10, "max_new_tokens": 6, "extractor": "rules"}
+        return hsri_eval.evaluate("hsri", tiny(name), **defaults | settings)
+
+    return call
+
+
+def replies(run):
+    assert run.complete, run.scores.warnings
+    return [outcome.text for outcome in run.outcomes]
+
+
+def reuse(run):
+    [decision] = run.attempts[-1].model["reuse"].values()
+    return decision
+
+
+@pytest.mark.parametrize(
+    ("name", "view", "path"),
+    [
+        ("qwen2_vl", {"frames": 3}, BOTH.format("frame")),
+        ("qwen2_5_vl", {"frames": 3}, BOTH.format("frame")),
+        ("qwen3_vl", {"frames": 3}, BOTH.format("frame")),
+        ("llava", {"frames": 3}, BOTH.format("frame")),
+        ("llava_onevision", {"frames": 3}, BOTH.format("clip")),
+        ("llava_sliding", {"frames": 3}, "features for each frame"),
+        ("qwen2_vl", {"video": True}, BOTH.format("clip")),
+        ("qwen2_5_vl", {"video": True}, BOTH.format("clip")),
+        ("qwen3_vl", {"video": True}, BOTH.format("clip")),
+        ("llava_onevision", {"video": True}, BOTH.format("clip")),
+        ("llama", {"frames": 0}, "batches"),
+        ("t5", {"frames": 0}, "batches"),
+    ],
+)
+def test_reuse_gives_the_plain_replies_and_records_its_path(run, caplog, name, view, path):
+    fast, plain = run(name, **view), run(name, reuse=False, **view)
+    assert replies(fast) == replies(plain)
+    assert [o.reply.input_tokens for o in fast.outcomes] == [o.reply.input_tokens for o in plain.outcomes]
+    assert (reuse(fast)["used"], reuse(plain)["used"]) == (path, "plain")
+    assert name == "t5" or len(set(replies(fast))) > 1
+    assert "one at a time" not in caplog.text
+
+
+def test_a_fast_path_that_differs_is_turned_down_with_a_notice(run, monkeypatch, caplog):
+    monkeypatch.setattr(packed, "_mask", lambda model, allowed: torch.zeros(1, 1, *allowed.shape))
+    fast = run("llava", frames=2)
+    assert reuse(fast)["used"] == "features for each frame"
+    assert "differs from the plain path" in reuse(fast)["turned_down"][0]
+    assert "differs from the plain path" in caplog.text
+    assert replies(fast) == replies(run("llava", frames=2, reuse=False))
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_lower_precision_passes_the_check_within_its_tolerance(run, dtype):
+    assert reuse(run("llava", frames=2, sample=1, dtype=dtype))["used"] == BOTH.format("frame")
+
+
+@pytest.mark.parametrize(("megabytes", "encoded"), [(64, 4), (0, 1 + 2 + 4)])
+def test_a_sweep_encodes_each_frame_once_within_its_memory_budget(
+    tiny, demo_data, tmp_path, monkeypatch, megabytes, encoded
+):
+    calls, encode = [], features.encode_pixels
+    monkeypatch.setattr(features, "encode_pixels", lambda *given: calls.append(1) or encode(*given))
+    settings = {"data": demo_data, "sample": 1, "max_new_tokens": 2, "extractor": "rules", "cache_mb": megabytes}
+    assert hsri_eval.sweep("hsri", tiny("llava"), tmp_path, frames=[1, 2, 4], **settings).complete
+    in_the_self_check = 2
+    assert len(calls) == encoded + in_the_self_check
+
+
+def test_sampled_replies_depend_on_the_seed_and_not_on_the_batch(run):
+    sampled = replies(run("llava", frames=1, temperature=1.5))
+    assert sampled == replies(run("llava", frames=1, temperature=1.5, reuse=False))
+    assert sampled != replies(run("llava", frames=1))
+
+
+def test_running_out_of_memory_halves_the_batch(run, monkeypatch):
+    expected, generate = replies(run("llava", frames=1)), packed.generate
+
+    def cramped(model, questions, *rest):
+        if len(questions) > 2:
+            raise torch.OutOfMemoryError
+        return generate(model, questions, *rest)
+
+    monkeypatch.setattr(packed, "generate", cramped)
+    shrunk = run("llava", frames=1)
+    assert replies(shrunk) == expected
+    assert shrunk.attempts[-1].model["batch_size"] <= 2
+
+
+def test_a_prompt_past_the_context_fails_its_own_item(run):
+    result = run("llama_short", frames=0)
+    failed = [outcome for outcome in result.outcomes if outcome.status == "failed"]
+    assert {outcome.cause for outcome in failed} == {"prompt too long"}
+    assert {"attribute", "multi_attribute"} <= {outcome.item.task for outcome in failed}
+    assert result.scores.overall.n == len(result.outcomes) - len(failed) > 0
+
+
+def test_replies_that_hit_the_limit_are_marked_and_warned_of(run):
+    result = run("llama", frames=0, max_new_tokens=1)
+    assert {outcome.reply.finish for outcome in result.outcomes if outcome.text} == {"length"}
+    assert any("cut off" in warning for warning in result.scores.warnings)
+
+
+@pytest.mark.parametrize(
+    ("name", "view", "message"),
+    [
+        ("llama", {}, "cannot take frames"),
+        ("llava", {"video": True}, "cannot take --video"),
+        ("llava_blind", {}, "blind"),
+    ],
+)
+def test_a_model_is_never_run_without_its_pictures(run, name, view, message):
+    with pytest.raises(hsri_eval.InputError, match=message):
+        run(name, **view)
+
+
+def test_control_tokens_in_a_transcript_stay_text(tiny):
+    from hsri_eval.models.hf.chat import Chat
+
+    chat = Chat(loading.Checkpoint(tiny("llava").removeprefix("hf:")).load_processor(), {})
+    ids = chat.encode(hsri_eval.Request("1", hsri_eval.Prompt("She said <image> and <end>."), {}))["input_ids"][
+        0
+    ].tolist()
+    assert (ids.count(tiny_models.IDS["<image>"]), ids.count(tiny_models.IDS["<end>"])) == (0, 1)
+
+
+def test_packed_likelihoods_equal_one_call_for_each_ending(tiny, tmp_path):
+    data = write_lines(tmp_path / "val.jsonl", hellaswag_rows())
+    fast, plain = (hsri_eval.evaluate("hellaswag", tiny("llama"), data=data, reuse=on) for on in (True, False))
+    assert (fast.settings.method, reuse(fast)["used"]) == ("likelihood", "batches")
+    for one, other in zip(fast.outcomes, plain.outcomes, strict=True):
+        assert one.reply.loglikelihoods == pytest.approx(other.reply.loglikelihoods, abs=1e-3)
+
+
+def test_other_weights_in_the_same_folder_never_reuse_a_reply(demo_data, tmp_path):
+    settings = {
+        "out": tmp_path / "run",
+        "data": demo_data,
+        "frames": 0,
+        "sample": 1,
+        "extractor": "rules",
+        "max_new_tokens": 1,
+    }
+    hsri_eval.evaluate("hsri", tiny_models.save("llama", tmp_path / "model"), **settings)
+    with pytest.raises(hsri_eval.InputError, match="the model's files"):
+        hsri_eval.evaluate("hsri", tiny_models.save("llama", tmp_path / "model", seed=1), **settings)
+
+
+def test_a_folder_that_is_no_model_is_named(cli, demo_data, tmp_path):
+    done = cli("run", "hsri", "--data", demo_data, "--model", f"hf:{tmp_path}", "--out", tmp_path / "run")
+    assert done.code == 2
+    assert f"Cannot load the model {tmp_path}" in done.err
+
+
+@pytest.mark.parametrize(("variables", "index"), [({}, 0), ({"LOCAL_RANK": "3"}, 3), ({"SLURM_LOCALID": "5"}, 1)])
+def test_each_process_takes_the_gpu_that_its_launcher_meant(monkeypatch, variables, index):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: True)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    device = loading.choose_device("auto")
+    assert (device, loading.choose_dtype("auto", device)) == (torch.device("cuda", index), "bfloat16")
+    assert loading.choose_dtype("auto", torch.device("cpu")) == "float32"

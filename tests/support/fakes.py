@@ -1,0 +1,91 @@
+"""Stand-ins and small inputs that several test folders share."""
+
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import hsri_eval
+
+
+class Watcher(hsri_eval.Model):
+    """Keeps every request, and replies with the first option unless given a `script`."""
+
+    takes = frozenset({"images", "video"})
+
+    def __init__(self, settings, requests, script):
+        super().__init__("watcher", settings)
+        self.requests, self.script = requests, script
+
+    def reply(self, request):
+        self.requests.append(request)
+        return hsri_eval.Reply(self.script(request) if self.script else f"({next(iter(request.options))})")
+
+
+def watch(monkeypatch, script=None):
+    """Make every model spec a Watcher, and give the list of its requests."""
+    requests = []
+    for module in ("running", "sweeping"):
+        monkeypatch.setattr(f"hsri_eval.api.{module}.open_model", lambda settings: Watcher(settings, requests, script))
+    return requests
+
+
+def write_lines(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def replay(path, replies):
+    return f"replay:{write_lines(path, ({'id': key, 'reply': reply} for key, reply in replies.items()))}"
+
+
+def gold_reply(item):
+    return ", ".join(f"({key})" for key in item.gold)
+
+
+def demo_rows():
+    return pq.read_table(hsri_eval.demo_data() / "data" / "demo.parquet").to_pylist()
+
+
+def write_release(folder, rows):
+    (folder / "data").mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.Table.from_pylist(rows), folder / "data" / "demo.parquet")
+    return folder
+
+
+def hellaswag_rows(count=6):
+    endings = ["dries the cup.", "dries the cup with a shoe.", "flies away.", "sings [step] to the sink."]
+    return [
+        {
+            "activity_label": "Washing up",
+            "ctx": f"A cook rinses {n} cups." + " Then" * n,
+            "endings": endings,
+            "label": n % 4,
+        }
+        for n in range(count)
+    ]
+
+
+def worldsense_rows(tuples=3):
+    problems = {
+        "Infer.normal": (["TRUE", "FALSE"], ["Emmanuel", "Megi"]),
+        "Compl.normal": (["1", "2", "3"], ["Mark", "Youssef", "Yoda"]),
+    }
+    rows = [
+        {
+            "text": f"World {number} of {problem}, case {gold}.",
+            "expectedresp": options,
+            "problemname": problem,
+            "problemsize": 3,
+            "tuple_ID": f"{problem}-{number}",
+            "goldresp_obfusc": gold,
+        }
+        for problem, (options, golds) in problems.items()
+        for number in range(tuples)
+        for gold in golds
+    ]
+    return [{"Key": -(2**62) - index, **row} for index, row in enumerate(rows)]
