@@ -1,0 +1,195 @@
+"""A real single-node Slurm, in a network of the test's own."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import tempfile
+import threading
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support.chat_server import (
+    HANG,
+    PATIENCE,
+    ChatServer,
+    saved_replies,
+    saved_scores,
+    steady,
+    wait_until,
+)
+
+import hsri_eval
+
+pytestmark = pytest.mark.cluster
+
+MANUAL = Path(__file__).parents[2] / "docs" / "clusters.md"
+CONF = """
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmUser=root
+AuthInfo=socket={home}/munge.socket,cred_expire=10
+StateSaveLocation={home}/state
+SlurmdSpoolDir={home}/spool
+SlurmctldPidFile={home}/slurmctld.pid
+SlurmdPidFile={home}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+JobAcctGatherType=jobacct_gather/none
+MpiDefault=none
+MailProg=/bin/true
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SlurmdParameters=config_overrides
+SchedulerParameters=sched_interval=1,batch_sched_delay=0
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
+NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=16000
+PartitionName=main Nodes={host} Default=YES PriorityTier=1
+PartitionName=urgent Nodes={host} PriorityTier=2
+"""
+
+
+def call(*command):
+    return subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=60).stdout.strip()
+
+
+def drain():
+    wait_until(lambda: not call("squeue", "--noheader"), "the queue is empty")
+
+
+def endings(job):
+    """The state and the number of restarts of each task of an array, or of a lone job."""
+    lines = call("scontrol", "--oneliner", "show", "job", job).splitlines()
+    tasks = sorted((dict(re.findall(r"(\w+)=(\S+)", line)) for line in lines), key=lambda t: t.get("ArrayTaskId"))
+    return [(task["JobState"], int(task["Restarts"])) for task in tasks]
+
+
+@pytest.fixture
+def short_path():
+    """A socket's path has at most 107 characters."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+@pytest.fixture
+def slurm(own_network, short_path, start, monkeypatch):
+    pytest.importorskip("submitit")
+    if missing := [name for name in ("munged", "slurmctld", "slurmd", "sbatch") if not shutil.which(name)]:
+        pytest.skip(f"{missing[0]} is missing: install munge, slurmctld, slurmd and slurm-client")
+    home = short_path
+    (home / "slurm.conf").write_text(CONF.format(home=home, host=socket.gethostname().partition(".")[0]))
+    (home / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+    (home / "munge.key").touch(0o600)
+    (home / "munge.key").write_bytes(os.urandom(128))
+    for name in ("state", "spool"):
+        (home / name).mkdir()
+    monkeypatch.setenv("SLURM_CONF", str(home / "slurm.conf"))
+    files = [f"--{name}-file={home}/munge.{name}" for name in ("key", "pid", "seed")]
+    daemons = [start("munged", "--foreground", "--force", f"--socket={home}/munge.socket", *files)]
+    wait_until((home / "munge.socket").exists, "munge listens")
+    daemons += [start("slurmctld", "-D"), start("slurmd", "-D")]
+
+    def idle():
+        for daemon in daemons:
+            assert daemon.poll() is None, daemon.log.read_text()
+        return call("sinfo", "--noheader", "--format=%t") == "idle"
+
+    wait_until(idle, "the node is idle")
+    yield
+    if jobs := call("squeue", "--noheader", "--format=%i").split():
+        call("scancel", *jobs)
+        drain()
+
+
+class Midway:
+    """Answers all but the first request for one item, which hangs and so holds its shard midway."""
+
+    def __init__(self, text):
+        self.text = text
+        self.reached = threading.Event()
+
+    def __call__(self, request):
+        if request.text == self.text and not self.reached.is_set():
+            self.reached.set()
+            return HANG
+        return steady(request)
+
+
+@pytest.fixture
+def midway(slurm, undisturbed):
+    """A server at which the first shard sticks on its tenth item."""
+    with ChatServer(Midway(undisturbed.texts[9])) as server:
+        yield server
+
+
+def check_requeued_run(server, out, undisturbed):
+    asked = Counter(request.text for request in server.received)
+    assert {text: count for text, count in asked.items() if count > 1} == {server.respond.text: 2}
+    assert len(saved_replies(out)) == len(undisturbed.texts)
+    assert [a.replies > 0 for a in hsri_eval.load_run(out).attempts if a.shard == 0] == [True, True]
+    assert saved_scores(out) == undisturbed.scores
+
+
+def submit(cli, *arguments):
+    result = cli("submit", *arguments, "--json")
+    assert result.code == 0, result.err
+    return json.loads(result.out)["job_ids"]
+
+
+def test_submit_requeues_a_shard_on_its_warning_signal(midway, cli, flags, out, undisturbed):
+    resources = ["--shards", 3, "--partition", "main", "--cpus", 1, "--memory-gb", 2, "--time", "1:30:00"]
+    jobs = submit(cli, *flags(midway), "--concurrency", 1, *resources, "--sbatch", "comment=mine")
+    wait_until(midway.respond.reached.is_set, "the first shard is midway")
+    assert {"TimeLimit=01:30:00", "Comment=mine", "MinMemoryNode=2G"} <= set(
+        call("scontrol", "show", "job", jobs[0]).split()
+    )
+    call("scancel", "--signal=USR2", jobs[0])
+    drain()
+    assert endings(jobs[0].partition("_")[0]) == [("COMPLETED", 1), ("COMPLETED", 0), ("COMPLETED", 0)]
+    check_requeued_run(midway, out, undisturbed)
+
+
+def test_a_submitted_run_survives_preemption(midway, cli, flags, out, undisturbed):
+    [job] = submit(cli, *flags(midway), "--concurrency", 1)
+    wait_until(midway.respond.reached.is_set, "the run is midway")
+    call("sbatch", "--partition=urgent", "--cpus-per-task=4", "--output=/dev/null", "--wrap=true")
+    drain()
+    assert endings(job) == [("COMPLETED", 1)]
+    check_requeued_run(midway, out, undisturbed)
+
+
+def test_the_manuals_sbatch_script_shards_a_run_and_requeues_on_its_signal(midway, flags, out, undisturbed, tmp_path):
+    script = tmp_path / "run.sbatch"
+    script.write_text(re.search(r"```bash\n(#!/bin/bash\n.*?)```", MANUAL.read_text(), re.S)[1])
+    job = call("sbatch", "--parsable", "--chdir", tmp_path, script, *flags(midway), "--concurrency", 1)
+    wait_until(midway.respond.reached.is_set, "the first shard is midway")
+    call("scancel", "--batch", "--signal=USR1", f"{job}_0")
+    drain()
+    assert endings(job) == [("COMPLETED", 1), *[("COMPLETED", 0)] * 3]
+    check_requeued_run(midway, out, undisturbed)
+
+
+@pytest.mark.usefixtures("slurm")
+def test_the_tasks_of_srun_are_shards(start, flags, out, undisturbed):
+    with ChatServer() as server:
+        step = start("srun", "--ntasks=2", "hsri-eval", "run", *flags(server))
+        assert step.wait(PATIENCE) == 0, step.log.read_text()
+    assert len(server.received) == len(undisturbed.texts)
+    assert sorted(attempt.shard for attempt in hsri_eval.load_run(out).attempts) == [0, 1]
+    assert saved_scores(out) == undisturbed.scores
+
+
+@pytest.mark.usefixtures("slurm")
+def test_a_submitted_sweep_with_an_item_that_cannot_pass_is_not_requeued(cli, flags, out):
+    with ChatServer() as server:
+        server.script(400, steady)
+        jobs = submit(cli, *flags(server), "--frames", "0,1", "--limit", 2, "--shards", 2)
+        drain()
+    assert sorted(endings(jobs[0].partition("_")[0])) == [("COMPLETED", 0), ("FAILED", 0)]
+    counts = [run.scores.overall.counts for run in hsri_eval.load_sweep(out).runs]
+    assert sorted((count["failed"], count["pending"]) for count in counts) == [(0, 0), (1, 0)]
+    assert (out / "sweep.csv").is_file()
