@@ -13,12 +13,8 @@ from postprocess import Answer, Extractor, Question
 REASONING_TOKENS = 4096
 
 
-def open_extractor(spec: str, *, url: str | None = None, device: str = "auto", extract_all: bool = False) -> Extractor:
-    """The extractor for a spec. An in-process model is loaded when the first reply needs it."""
-    return extractor_for(Settings(extractor=spec, extractor_url=url, extractor_device=device, extract_all=extract_all))
-
-
 def extractor_for(settings: Settings) -> Extractor:
+    """An in-process model is loaded when the first reply needs it."""
     kind, _, name = settings.extractor.partition(":")
     if settings.extractor == "rules":
         if settings.extract_all:

@@ -130,35 +130,29 @@ class Reply:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """All that a run knows of one item."""
+    """All that a run knows of one item. It is `correct` by containment: every gold key is among those `chosen`."""
 
     item: Item
     reply: Reply | None = None
     answer: Answer | None = None
+    # Every metric of every breakdown reads these, so they are worked out once.
+    text: str = field(init=False)
+    chosen: tuple[str, ...] = field(init=False)
+    scored: bool = field(init=False)
+    correct: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        chosen = self.answer.answer if self.answer else ()
+        object.__setattr__(self, "text", (self.reply.reply or "") if self.reply else "")
+        object.__setattr__(self, "chosen", chosen)
+        object.__setattr__(self, "scored", self.answer is not None and self.answer.status != "failed")
+        object.__setattr__(self, "correct", set(self.item.gold).issubset(chosen))
 
     @property
     def status(self) -> str:
         if self.answer:
             return self.answer.status
         return "failed" if self.reply and self.reply.error is not None else "pending"
-
-    @property
-    def scored(self) -> bool:
-        return self.answer is not None and self.answer.status != "failed"
-
-    @property
-    def chosen(self) -> tuple[str, ...]:
-        return self.answer.answer if self.answer else ()
-
-    @property
-    def correct(self) -> bool:
-        """Containment: every gold key is among those chosen."""
-        chosen = self.chosen
-        return chosen == self.item.gold or (len(chosen) > 1 and set(self.item.gold) <= set(chosen))
-
-    @property
-    def text(self) -> str:
-        return (self.reply.reply or "") if self.reply else ""
 
     @property
     def reason(self) -> str | None:

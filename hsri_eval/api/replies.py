@@ -18,7 +18,10 @@ from postprocess import Answer, Question
 
 @dataclass(frozen=True)
 class Extracted:
-    """`agree` and `wrong_option` count among the `labelled` replies: those with an `expected` answer."""
+    """The last three count among the `labelled` replies: those with an `expected` answer.
+
+    To agree is to credit the same keys, so `undecided` agrees with a label of no answer: both score as wrong.
+    """
 
     replies: int
     statuses: dict[str, int]
@@ -26,6 +29,7 @@ class Extracted:
     labelled: int
     agree: int
     wrong_option: int
+    rules_wrong: int
 
 
 @dataclass(frozen=True)
@@ -59,11 +63,16 @@ def extract_file(path: PathLike, out: PathLike, extractor: str | None = None, **
     return Extracted(
         replies=len(answers),
         statuses={status: statuses.count(status) for status in sorted(set(statuses))},
-        by_rule=sum(answer.method == "rule" and answer.status != "undecided" for answer in answers),
+        by_rule=sum(map(_by_rule, answers)),
         labelled=len(labelled),
-        agree=sum(a.status in ("answered", "no_answer") and set(a.answer) == expected for expected, a in labelled),
+        agree=sum(a.status != "failed" and set(a.answer) == expected for expected, a in labelled),
         wrong_option=sum(bool(answer.answer) and set(answer.answer) != expected for expected, answer in labelled),
+        rules_wrong=sum(_by_rule(answer) and set(answer.answer) != expected for expected, answer in labelled),
     )
+
+
+def _by_rule(answer: Answer) -> bool:
+    return answer.method == "rule" and answer.status != "undecided"
 
 
 def _case(row: Row) -> _Case:

@@ -71,7 +71,7 @@ class Benchmark:
 
     def contains_gold(self, outcome: Outcome) -> bool:
         """Raw containment: every gold label is a substring of the reply."""
-        return all(self.label(key) in outcome.text for key in outcome.item.gold)
+        return all(map(outcome.text.__contains__, map(self.label, outcome.item.gold)))
 
     def metrics(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
         """The scores of one task's outcomes, or of a part of them. There is at least one."""

@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help stays quick."""
 
 import errno
+import gc
 import logging
 import sys
 from collections.abc import Callable
@@ -35,6 +36,8 @@ class _ToStandardError(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # A run holds a million records and few cycles, and the default threshold has the collector walk them over and over.
+    gc.set_threshold(200_000)
     log = logging.getLogger("hsri_eval")
     log.handlers, log.propagate = [_ToStandardError()], False
     log.setLevel(logging.INFO)

@@ -81,12 +81,14 @@ class Row:
     def name(self, column: str) -> str:
         """The cell as an id or a label, which is never empty."""
         value = self.cells.get(column)
-        name = self.text(column).strip()
+        if type(value) is int:
+            return str(value)
+        name = (value if isinstance(value, str) else self.text(column)).strip()
         if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
             return str(int(value))
         if not name:
             raise InputError(f"{self.where(column)} is empty.")
-        if isinstance(value, float) or ("E+" in name.upper() and re.fullmatch(r"-?\d([.,]\d+)?[eE]\+\d+", name)):
+        if isinstance(value, float) or ("+" in name and re.fullmatch(r"-?\d([.,]\d+)?[eE]\+\d+", name)):
             raise InputError(f"{self.where(column)}: {name} was saved as a rounded number. Save the column as text.")
         return name
 

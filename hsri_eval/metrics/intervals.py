@@ -1,4 +1,7 @@
-"""Intervals and tests that respect clusters: a jackknife over clusters, with Student's t for there being few."""
+"""Intervals and tests that respect clusters: a jackknife over clusters, with Student's t for there being few.
+
+A few clusters can agree closely by luck, so no result is ever surer than it would be from independent items.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtr, stdtr, stdtrit
 
 from hsri_eval.records import Estimate
 
@@ -15,6 +18,7 @@ Array = NDArray[np.float64]
 Statistic = Callable[[Array], Any]
 """From column totals in the last axis to a figure, for any leading axes."""
 FEWEST_CLUSTERS = 5
+_Z = 1.959964
 
 
 @dataclass(frozen=True)
@@ -52,12 +56,9 @@ def bounded(columns: Array, clusters: Sequence[str], statistic: Statistic) -> Es
     if note := _too_few(clusters):
         return Estimate(float(statistic(columns.sum(axis=0))), note=note)
     value, variance, count = _jackknife(columns, clusters, statistic)
-    if not 0 < value < 1:
-        # With nothing but hits or misses, the data cannot show that a cluster is more than one observation.
-        size = float(count)
-    else:
-        size = value * (1 - value) / variance if variance > 1e-18 else float(len(clusters))
-    pull = float(stdtrit(count - 1, 0.975)) ** 2 / size
+    # With nothing but hits or misses, the data cannot show that a cluster is more than one observation.
+    inverse_size = variance / (value * (1 - value)) if 0 < value < 1 else 1 / count
+    pull = max(float(stdtrit(count - 1, 0.975)) ** 2 * inverse_size, _Z**2 / len(clusters))
     centre = (value + pull / 2) / (1 + pull)
     half = math.sqrt(pull * (value * (1 - value) + pull / 4)) / (1 + pull)
     return Estimate(value, (max(0.0, min(value, centre - half)), min(1.0, max(value, centre + half))))
@@ -69,13 +70,13 @@ def paired(differences: Sequence[float], clusters: Sequence[str], strata: Sequen
     if note := _too_few(clusters, strata):
         return Difference(Estimate(float(mean_statistic(columns.sum(axis=0))), note=note), None)
     value, variance, count = _jackknife(columns, clusters, mean_statistic)
-    if variance <= 1e-18:
-        # Clusters that happen to agree exactly are no proof of certainty: use the variance of independent items.
-        variance = max(1, int(np.count_nonzero(differences))) / len(differences) ** 2
-    error = math.sqrt(variance)
-    half = float(stdtrit(count - 1, 0.975)) * error
-    interval = (max(-1.0, value - half), min(1.0, value + half))
-    return Difference(Estimate(value, interval), float(2 * stdtr(count - 1, -abs(value) / error)))
+    sums, members = np.split(columns, 2, axis=1)
+    weights = 1 / (members.sum(axis=0) * members.shape[1])
+    independent = max(float(np.linalg.norm(sums @ weights)), 1 / len(differences))
+    clustered = max(math.sqrt(variance), 1e-12)
+    half = max(float(stdtrit(count - 1, 0.975)) * clustered, _Z * independent)
+    p = 2 * max(float(stdtr(count - 1, -abs(value) / clustered)), float(ndtr(-abs(value) / independent)))
+    return Difference(Estimate(value, (max(-1.0, value - half), min(1.0, value + half))), p)
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

@@ -10,7 +10,15 @@ from hsri_eval.analysis.compare import OVERALL
 from hsri_eval.analysis.sweep import ALL_ITEMS, Point, Sweep
 from hsri_eval.engine.run import Run
 from hsri_eval.records import Estimate
-from hsri_eval.report.score_tables import extractor_name, sections, standing, what_it_saw, words
+from hsri_eval.report.score_tables import (
+    extractor_name,
+    overall_last,
+    sections,
+    shortfall,
+    unlike_items,
+    what_it_saw,
+    words,
+)
 from hsri_eval.report.table import MISSING
 
 T = TypeVar("T")
@@ -131,7 +139,7 @@ def run_names(runs: Sequence[Run]) -> list[str]:
     return numbered(
         f"{run.settings.model} · {what_it_saw(run)}"
         + f" · extractor {extractor_name(run)}" * extractors
-        + (" (incomplete)" if not run.complete else " (items failed)" if standing(run) else "")
+        + shortfall(run)
         for run in runs
     )
 
@@ -146,10 +154,6 @@ def numbered(names: Iterable[str], form: str = "{} ({})") -> list[str]:
     return distinct
 
 
-def notices(runs: Sequence[Run]) -> list[str]:
-    return list(dict.fromkeys(notice for run in runs for notice in run.record["data"]["notices"]))
-
-
 def _batches(things: Sequence[T]) -> list[Sequence[T]]:
     return [things[start : start + COLOURS] for start in range(0, len(things), COLOURS)]
 
@@ -157,10 +161,6 @@ def _batches(things: Sequence[T]) -> list[Sequence[T]]:
 def by_benchmark(runs: Sequence[Run]) -> list[list[Run]]:
     names = dict.fromkeys(run.settings.benchmark for run in runs)
     return [[run for run in runs if run.settings.benchmark == name] for name in names]
-
-
-def _overall_last(tasks: Iterable[str]) -> list[str]:
-    return sorted(dict.fromkeys(tasks), key=lambda task: task == OVERALL)
 
 
 def _shared_chance(runs: Sequence[Run], task: str) -> float | None:
@@ -171,8 +171,7 @@ def _shared_chance(runs: Sequence[Run], task: str) -> float | None:
 
 
 def _caveats(runs: Sequence[Run]) -> list[str]:
-    differ = len(runs) > 1 and len({(frozenset(run.prompts), run.settings.seed) for run in runs}) > 1
-    return ["These runs did not all ask the same items."] * differ + _extractors(runs)
+    return unlike_items(runs) + _extractors(runs)
 
 
 def _extractors(runs: Sequence[Run]) -> list[str]:
@@ -204,7 +203,7 @@ def _score_chart(runs: Sequence[Run], metric: str) -> ScoreChart:
         benchmark=benchmark,
         metric=metric,
         series=run_names(runs),
-        tasks={task: marks[task] for task in _overall_last(marks)},
+        tasks={task: marks[task] for task in overall_last(marks)},
         axis=Axis(-1.0 if metric == "weighted_bias" else 0.0),
         notes=[_INTERVALS, *_overall_notes(mark.estimate for mark in marks.get(OVERALL, ())), *_caveats(runs)],
     )
@@ -281,7 +280,7 @@ def _accuracy(sweep: Sweep, points: Sequence[Point]) -> Curves:
             [_line(slots, {p.setting: p.accuracy for p in points if (p.task, p.model) == (task, m)}) for m in models],
             _shared_chance(runs, task),
         )
-        for task in _overall_last(point.task for point in points)
+        for task in overall_last(point.task for point in points)
     ]
     title, level = "Accuracy against frames, in percent", "chance, where the runs share it"
     return Curves(title, "sweep", models, [*slots.values()], panels, Axis(), level, _sweep_notes(sweep, points))
@@ -294,7 +293,7 @@ def _differences(sweep: Sweep, points: Sequence[Point]) -> Curves:
         own = (point for point in points if (point.task, point.part) == (task, part))
         return _line(slots, {point.setting: point.contrast.difference for point in own if point.contrast})
 
-    panels = [Panel(task, [line(task, part) for part in parts], 0.0) for task in _overall_last(p.task for p in points)]
+    panels = [Panel(task, [line(task, part) for part in parts], 0.0) for task in overall_last(p.task for p in points)]
     estimates = [estimate for panel in panels for own in panel.lines for estimate in own.values()]
     widest = max((abs(end) for one in estimates for end in one.ci95 or (one.value or 0.0,)), default=0.0)
     reach = next((step for step in (0.05, 0.1, 0.2, 0.4, 0.6) if widest <= step), 1.0)

@@ -39,7 +39,7 @@ def write_page(runs: Sequence[Run], out: Path, *, sweeps: Sequence[Sweep] = (), 
     page = _template().render(
         runs=[_about(run, name, scores_only) for run, name in zip(runs, names, strict=True)],
         benchmarks=list(dict.fromkeys(run.settings.benchmark for run in runs)),
-        notices=charts.notices(runs),
+        notices=tables.notices(runs),
         sweeps=[
             {"complete": sweep.complete, "charts": charts.sweep_charts(sweep), "tables": sweep_tables(sweep)}
             for sweep in sweeps

@@ -1,6 +1,6 @@
 """Scores as tables: one run in detail, or several as a paper prints them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from hsri_eval.analysis.compare import OVERALL
 from hsri_eval.engine.run import Run
@@ -36,7 +36,7 @@ def what_it_saw(run: Run) -> str:
         seen = "no frames"
     else:
         count = f"{settings.fps:g} a second" if settings.sampler == "rate" else f"{settings.frames}"
-        seen = "raw video" if settings.video else f"{count} {settings.sampler} frames"
+        seen = "raw video" if settings.video else f"{count} {settings.sampler} frame{'s' * (settings.frames != 1)}"
         seen += f" ({sent:.1f} sent)" if sent is not None else "" if settings.video else " (none sent)"
     extras = {
         f"control {settings.control}": settings.control,
@@ -177,9 +177,27 @@ def run_tables(run: Run) -> list[Table]:
     return [*filter(None, context), score_table(run)]
 
 
+def overall_last(tasks: Iterable[str]) -> list[str]:
+    return sorted(dict.fromkeys(tasks), key=lambda task: task == OVERALL)
+
+
+def shortfall(run: Run) -> str:
+    """What follows a run's name wherever its figures stand."""
+    return " (incomplete)" if not run.complete else " (items failed)" if standing(run) else ""
+
+
+def notices(runs: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(notice for run in runs for notice in run.record["data"]["notices"]))
+
+
+def unlike_items(runs: Sequence[Run]) -> list[str]:
+    differ = len(runs) > 1 and len({(frozenset(run.prompts), run.settings.seed) for run in runs}) > 1
+    return ["These runs did not all ask the same items."] * differ
+
+
 def paper_table(runs: Sequence[Run]) -> Table:
     """A row for each run, and a column for each task and metric."""
-    tasks = sorted(dict.fromkeys(task for run in runs for task in sections(run)), key=lambda task: task == OVERALL)
+    tasks = overall_last(task for run in runs for task in sections(run))
     cells = [
         (task, name)
         for task in tasks
@@ -192,16 +210,9 @@ def paper_table(runs: Sequence[Run]) -> Table:
         figures = [
             figure(name, own[task].metrics.get(name) if task in own else None, interval=False) for task, name in cells
         ]
-        model = run.settings.model + (
-            " (incomplete)" if not run.complete else " (items failed)" if standing(run) else ""
-        )
+        model = run.settings.model + shortfall(run)
         rows.append([model, what_it_saw(run), extractor_name(run), str(run.scores.overall.n), *figures])
-    notes = [
-        "Figures are percentages.",
-        *dict.fromkeys(notice for run in runs for notice in run.record["data"]["notices"]),
-    ]
-    if len({frozenset(run.prompts) for run in runs}) > 1 or len({run.settings.seed for run in runs}) > 1:
-        notes.append("These runs did not all ask the same items.")
+    notes = ["Figures are percentages.", *notices(runs), *unlike_items(runs)]
     title = ", ".join(dict.fromkeys(run.settings.benchmark for run in runs)) + " scores"
     columns = ["model", "input", "extractor", "n", *(f"{task} {words(name)}" for task, name in cells)]
     return Table(title, columns, rows, notes, labels=3)

@@ -46,7 +46,7 @@ def test_a_planted_effect_of_frames_is_found_and_none_is_not(effect, least, most
 
 
 def test_with_equal_clusters_the_test_is_students_on_their_means():
-    differences = np.random.default_rng(0).integers(-1, 2, (8, 10))
+    differences = np.random.default_rng(0).integers(0, 2, (8, 10)) * np.array([[1], [-1], [1], [1]] * 2)
     found = paired(differences.ravel(), [str(n) for n in np.repeat(range(8), 10)])
     expected = stats.ttest_1samp(differences.mean(axis=1), 0)
     assert (found.p, *found.estimate.ci95) == pytest.approx((expected.pvalue, *expected.confidence_interval()))
@@ -69,3 +69,8 @@ def test_fewer_than_five_clusters_give_no_interval_and_say_why():
 
 def test_holm_corrects_for_the_tests_that_could_be_made():
     assert holm([0.01, None, 0.04, 0.03]) == pytest.approx([0.03, None, 0.06, 0.06])
+
+
+def test_clusters_that_agree_by_luck_give_the_interval_of_independent_items():
+    values, clusters = [1, 0, 0, 0, 0] * 20 + [0], [str(n // 20) for n in range(100)] + ["0"]
+    assert share(values, clusters).ci95 == pytest.approx(stats.binomtest(20, 101).proportion_ci(method="wilson"))

@@ -1,0 +1,57 @@
+"""The manual's `sh` and `python` blocks are run as written. `bash` blocks need a network, a GPU or a cluster."""
+
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import hsri_eval
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    (tmp_path / "data").symlink_to(ROOT / "data")
+    monkeypatch.chdir(tmp_path)
+    hsri_eval.evaluate("hsri", "baseline:random", "runs/demo", data="data/demo")
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh") or blocks(p, "python")], ids=lambda p: p.name)
+def test_a_pages_examples_run(page, checkout, cli):
+    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
+        if words := shlex.split(line, comments=True):
+            done = cli(*words[1:])
+            assert (words[0], done.code) == ("hsri-eval", 0), f"{line}\n{done.err}"
+    for block in blocks(page, "python"):
+        exec(block, {})
+
+
+def test_the_extension_example_is_listed_and_runs(checkout, cli, monkeypatch):
+    page = ROOT / "docs" / "python.md"
+    (checkout / "parity.py").write_text(blocks(page, "python")[-1])
+    groups = tomllib.loads(blocks(page, "toml")[0])["project"]["entry-points"]
+    (info := checkout / "parity-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: parity\nVersion: 1\n")
+    lines = (f"[{group}]\n" + "".join(f"{k} = {v}\n" for k, v in points.items()) for group, points in groups.items())
+    (info / "entry_points.txt").write_text("".join(lines))
+    monkeypatch.syspath_prepend(checkout)
+    listed = cli("list").out
+    assert "Say whether a number is even" in listed
+    assert "always:TEXT" in listed
+    assert cli("run", "parity", "--model", "always:Even", "--out", "runs/parity").code == 0
+    assert hsri_eval.load_run("runs/parity").accuracy == 0.5
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
