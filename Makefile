@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo install test test-cluster lint test-install
+.PHONY: demo install test test-cluster test-install lint
 
 demo: .venv/installed
 	$(BIN)/hsri-eval demo

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from hsri_eval.engine.run import load_run as load_run
     from hsri_eval.errors import InputError as InputError
     from hsri_eval.models.base import Model as Model
+    from hsri_eval.records import Clip as Clip
     from hsri_eval.records import Item as Item
     from hsri_eval.records import Prompt as Prompt
     from hsri_eval.records import Reply as Reply
@@ -58,7 +59,7 @@ _HOMES = {
     "engine.run": ["Run", "load_run"],
     "errors": ["InputError"],
     "models.base": ["Model"],
-    "records": ["Item", "Prompt", "Reply", "Request"],
+    "records": ["Clip", "Item", "Prompt", "Reply", "Request"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]
 

@@ -83,8 +83,10 @@ def import_review(run: Run, sheet: str | Path) -> int:
         name = row.name("id").removeprefix(_ID_PREFIX)
         if name not in outcomes or row.name("check").lower() != _check(outcomes[name]):
             raise InputError(f"{row.where()}: {run.path} has no such reply to {name}. Is this another run's sheet?")
+        if (drawn := row.name("drawn").lower()) not in ("sample", "doubtful"):
+            raise InputError(f"{row.where('drawn')} should still say sample or doubtful, not {drawn!r}.")
         if row.has("chose"):
-            verdict = {"chose": _chosen(row, outcomes[name]), "sampled": row.name("drawn").lower() == "sample"}
+            verdict = {"chose": _chosen(row, outcomes[name]), "sampled": drawn == "sample"}
             if verdicts.setdefault(name, verdict) != verdict:
                 raise InputError(f"{row.where()}: {name} is on the sheet twice, with different verdicts.")
     if not verdicts:

@@ -36,11 +36,14 @@ def audit(
     from hsri_eval.config import split_list
     from hsri_eval.files.write import write_rows
     from hsri_eval.report.audit_tables import audit_tables, item_tables
+    from hsri_eval.report.score_tables import heading, standing
 
     task_list, status_list, reason_list = (split_list(given or []) for given in (tasks, statuses, reasons))
     opened = hsri_eval.load_run(run, extractor)
     found = hsri_eval.audit(opened, tasks=task_list, statuses=status_list, reasons=reason_list, against=against)
     filtered = bool(statuses or reasons)
+    for line in filter(None, [heading(opened), standing(opened)]):
+        say(line)
     if out:
         _check_outside(out, run)
         write_rows(out, found.items)

@@ -17,7 +17,7 @@ from hsri_eval.files.literals import MAX_LITERAL_CHARACTERS, check_depth, parse_
 from hsri_eval.files.text import first_bytes, read_text
 
 ROWS_ABOVE_HEADER = 20
-_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]+|(?:#|//).*)*")
+_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]+|(?:#|//|```).*)*")
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _Numbered = Iterator[tuple[str, Any]]
 

@@ -136,7 +136,11 @@ def baseline_table(run: Run) -> Table | None:
         ]
         for task, section in parts.items()
     ]
-    return Table("Accuracy beside its baselines", ["task", "accuracy", "raw containment", *map(words, names)], rows)
+    return Table(
+        f"Accuracy beside its baselines · {what_it_saw(run)}",
+        ["task", "accuracy", "raw containment", *map(words, names)],
+        rows,
+    )
 
 
 def breakdown_tables(run: Run, *, brief: bool = False) -> list[Table]:
@@ -161,7 +165,7 @@ def breakdown_tables(run: Run, *, brief: bool = False) -> list[Table]:
             for task, value, part in cells
         ]
         labels = ["part"] if brief else ["task", words(names[0])]
-        title = "Overall, by part" if brief else f"By {words(names[0])}"
+        title = f"Overall, by part · {what_it_saw(run)}" if brief else f"By {words(names[0])}"
         tables.append(Table(title, [*labels, "n", *map(words, metrics)], rows, labels=len(labels)))
     return tables
 

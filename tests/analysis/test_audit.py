@@ -77,6 +77,7 @@ def test_doubtful_items_never_count_as_a_random_sample(run, tmp_path):
     [
         ({"chose": "E"}, "should be one of"),
         ({"chose": "A B"}, "one of"),
+        ({"drawn": "x"}, "should still say"),
         ({"chose": "A", "check": "c0"}, "another run"),
     ],
 )
@@ -95,7 +96,10 @@ def test_long_numeric_ids_survive_a_spreadsheet(tmp_path):
     assert hsri_eval.import_review(run, tmp_path / "f.csv") == 15
 
 
-FIVE = "Format: Answer: (1) \n\nUser: I have (1) cat.\n\nReasons: (1) It waits. (2) It interrupts. (3) It jokes. (4) It sings. (5) It naps."
+FIVE = (
+    "Format: Answer: (1) \n\nUser: I have (1) cat.\n\n"
+    "Reasons: (1) It waits. (2) It interrupts. (3) It jokes. (4) It sings. (5) It naps."
+)
 TICKS = {"Emotions": True, "Social Context &  Relationships": True, "Intention": False}
 
 

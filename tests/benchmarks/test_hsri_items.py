@@ -33,7 +33,10 @@ def test_items_agree_with_the_reference(cli, shared_data, tmp_path, seed):
 
 def test_both_transcript_layouts_give_the_same_turns():
     by_line = "AI Agent: (00:00:02) Hi (again).\nUser B: (00:01:05) The User guide: lost."
-    by_word = "AI Agent:\n(00:00:02) Hi (00:00:03) (again).\nUser B:\n(00:01:05) The (00:01:05) User (00:01:06) guide: (00:01:06) lost."
+    by_word = (
+        "AI Agent:\n(00:00:02) Hi (00:00:03) (again).\n"
+        "User B:\n(00:01:05) The (00:01:05) User (00:01:06) guide: (00:01:06) lost."
+    )
     for layout in (by_line, by_word):
         turns = parse_transcript(layout, "here")
         assert [(t.start, str(t)) for t in turns] == [(2, "Robot: Hi (again)."), (65, "User B: The User guide: lost.")]
