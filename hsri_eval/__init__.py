@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from hsri_eval.analysis.status import status as status
     from hsri_eval.analysis.sweep import load_sweep as load_sweep
     from hsri_eval.api.data import check_data as check_data
-    from hsri_eval.api.data import dry_run as dry_run
-    from hsri_eval.api.data import fetch as fetch
     from hsri_eval.api.data import load_items as load_items
     from hsri_eval.api.demo import demo_data as demo_data
     from hsri_eval.api.importing import import_results as import_results
+    from hsri_eval.api.preflight import dry_run as dry_run
+    from hsri_eval.api.preflight import fetch as fetch
     from hsri_eval.api.problems import get_benchmark as get_benchmark
     from hsri_eval.api.replies import extract_file as extract_file
     from hsri_eval.api.reporting import write_report as write_report
@@ -45,7 +45,8 @@ _HOMES = {
     "analysis.review": ["export_review", "import_review"],
     "analysis.status": ["status"],
     "analysis.sweep": ["load_sweep"],
-    "api.data": ["check_data", "dry_run", "fetch", "load_items"],
+    "api.data": ["check_data", "load_items"],
+    "api.preflight": ["dry_run", "fetch"],
     "api.demo": ["demo_data"],
     "api.importing": ["import_results"],
     "api.problems": ["get_benchmark"],

@@ -99,6 +99,14 @@ def read_config(path: str | Path) -> dict[str, Any]:
     return values
 
 
+class _Loader(yaml.SafeLoader):
+    """Keeps a time such as 4:00:00 as text. YAML would read it as a number in base 60."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        is_time = isinstance(value, str) and ":" in value
+        return self.DEFAULT_SCALAR_TAG if is_time else super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+
+
 def _parse_yaml(text: str, path: str | Path) -> Any:
     try:
         depth = 0
@@ -112,6 +120,6 @@ def _parse_yaml(text: str, path: str | Path) -> Any:
             for key in keys:
                 if keys.count(key) > 1:
                     raise InputError(f"{path} gives {key} twice.")
-        return yaml.safe_load(text)
+        return yaml.load(text, _Loader)
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None

@@ -1,4 +1,4 @@
-"""A benchmark's data without a model: list it, check it, price it, or fetch it for a machine with no network."""
+"""A benchmark's data without a model: its items, and a check of their footage."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,11 +8,9 @@ from typing import Any
 
 from frame_sampling import FrameError, encode_clip
 from hsri_eval.ahead import ahead
-from hsri_eval.api.running import PathLike, gather, plan_run
-from hsri_eval.api.sweeping import plan_sweep
+from hsri_eval.api.running import gather
 from hsri_eval.config import make_settings
 from hsri_eval.engine.codec import item_row
-from hsri_eval.engine.estimate import DryRun, estimate
 from hsri_eval.engine.plan import Plan, by_unit, make_plans, order_tasks
 from hsri_eval.engine.resolve import resolve
 from hsri_eval.engine.views import Views
@@ -80,46 +78,3 @@ def summarise(plan: Plan) -> DataCheck:
     counts = Counter(item.task for item in plan.items)
     tasks = {task: counts[task] for task in order_tasks(counts, plan.benchmark)}
     return DataCheck(tasks, dict(plan.dataset.left_out), {}, 0)
-
-
-def is_sweep_request(values: Mapping[str, Any]) -> bool:
-    """Several counts, several models or any controls make a sweep."""
-    several = isinstance(values.get("model"), list | tuple) and len(values["model"]) > 1
-    return several or bool(values.get("controls")) or not str(values.get("frames", 0)).lstrip("-").isdigit()
-
-
-def as_single_run(values: Mapping[str, Any]) -> dict[str, Any]:
-    own = {name: value for name, value in values.items() if name not in ("out", "shard", "controls")}
-    return own | ({"model": own["model"][0]} if isinstance(own.get("model"), list | tuple) else {})
-
-
-def dry_run(benchmark: str | None = None, *, config: PathLike | None = None, **settings: Any) -> list[DryRun]:
-    """What a run or a sweep would still ask and cost, as `--dry-run` gives it."""
-    values = gather(config, settings | {"benchmark": benchmark})
-    out = Path(values["out"]) if values.get("out") else None
-    if is_sweep_request(values):
-        return [
-            estimate(p, model, out and out / name, name) for model, plans in plan_sweep(values) for p, name in plans
-        ]
-    plan, model = plan_run(as_single_run(values))
-    return [estimate(plan, model, out, plan.settings.model)]
-
-
-def fetch(benchmark: str | None = None, *, config: PathLike | None = None, **settings: Any) -> DataCheck:
-    """Download the data, the frames and the models of a run or a sweep, as `hsri-eval fetch` does."""
-    values = gather(config, settings | {"benchmark": benchmark})
-    if not values.get("model"):
-        plans, models = [plan_items(as_single_run(values))], []
-    elif is_sweep_request(values):
-        planned = list(plan_sweep(values))
-        plans, models = [plan for plan, _ in planned[0][1]], [model for model, _ in planned]
-    else:
-        plan, model = plan_run(as_single_run(values))
-        plans, models = [plan], [model]
-    for model in models:
-        model.download()
-    if (extractor := plans[0].settings.extractor).startswith("hf:") and models:
-        from hsri_eval.models.hf.loading import Checkpoint
-
-        Checkpoint(extractor.removeprefix("hf:")).download()
-    return check_plans(plans)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from hsri_eval.analysis.sweep import is_sweep
-from hsri_eval.api.running import PathLike, gather, publish
+from hsri_eval.api.running import PathLike, override, publish
 from hsri_eval.config import make_settings
 from hsri_eval.engine.extracting import Extraction
 from hsri_eval.engine.run import Run, load_run
@@ -28,7 +28,7 @@ def score(
         raise InputError(f"{path} is a sweep. Score one of its runs, or repeat its command with the new --extractor.")
     run = load_run(path)
     latest = {} if extractor else run.answers.settings() or {"extractor": run.settings.extractor}
-    given = gather(None, latest) | gather(None, settings | {"extractor": extractor})
+    given = override(latest, settings | {"extractor": extractor})
     chosen = make_settings(given)
     if run.settings.method == "likelihood":
         chosen = replace(chosen, extractor="rules", extract_all=False)

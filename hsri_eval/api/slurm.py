@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hsri_eval.api.data import as_single_run, is_sweep_request
+from hsri_eval.api.preflight import as_single_run, is_sweep_request
 from hsri_eval.api.running import PathLike, gather, plan_run, run_values
 from hsri_eval.api.sweeping import plan_sweep, sweep_values
 from hsri_eval.engine.signals import GRACE_SECONDS, stop_on_signals

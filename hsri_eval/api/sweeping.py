@@ -87,6 +87,9 @@ def plan_sweep(values: Mapping[str, Any]) -> Iterator[tuple[Model, list[tuple[Pl
         raise InputError("A sweep takes --frames 0,4,video and --controls, not --video, --control or --sampler rate.")
     if "footage" not in open_benchmark(shared).supports:
         raise InputError(f"{shared.benchmark} is text alone, so it has no frames to sweep.")
+    servers = {spec.partition(":")[0] for spec in _models(values)} & {"openai", "gemini"}
+    if len(servers) > 1 and (shared.api_key_env or shared.base_url):
+        raise InputError("--api-key-env and --base-url belong to one server. Sweep openai: and gemini: models apart.")
     for spec in _models(values):
         settings = replace(shared, model=spec, sampler=shared.sampler or "nested")
         model = open_model(settings)

@@ -68,7 +68,9 @@ class Run:
         prices = {name: priced[-1][name] for name in ("price_in", "price_out")} if priced else {}
         if (cost := replace(settings, **prices).cost(usage["input_tokens"], usage["output_tokens"])) is not None:
             usage["cost"] = cost
-        own = self.attempts[-1].warnings if self.attempts else ()
+        own = list(self.attempts[-1].warnings) if self.attempts else []
+        if any("temperature" in attempt.model.get("parameters_refused", ()) for attempt in self.attempts):
+            own.append("The model takes no temperature, so its replies were sampled rather than greedy.")
         return Scores(
             format=FORMAT,
             complete=self.complete,

@@ -3,9 +3,12 @@
 import asyncio
 import inspect
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from types import CodeType
+from typing import Any
 
 from hsri_eval.errors import ItemFailure
+from hsri_eval.files.digests import digest
 from hsri_eval.models.base import Model
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
@@ -30,6 +33,11 @@ class FunctionModel(Model):
         if self._own_loop:
             self._thread.start()
 
+    def identity(self) -> Mapping[str, Any]:
+        """In a notebook, an edited function keeps its name, and every lambda has the same one."""
+        code = getattr(inspect.unwrap(self._function), "__code__", None)
+        return {"code": digest(_code_parts(code))[:16]} if code else {}
+
     def reply(self, request: Request) -> Reply:
         text = self._function("\n\n".join((str(request.prompt), *request.turns)))
         if inspect.isawaitable(text):
@@ -43,6 +51,15 @@ class FunctionModel(Model):
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
+
+
+def _code_parts(code: CodeType) -> Iterator[str]:
+    yield f"{code.co_code.hex()} {code.co_names}"
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _code_parts(constant)
+        else:
+            yield repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
 
 
 async def _awaited(reply: Awaitable[str]) -> str:

@@ -87,6 +87,13 @@ def test_a_function_that_breaks_is_a_failure_and_not_a_wrong_answer(hellaswag, f
     assert (run.accuracy, run.scores.overall.counts["failed"]) == (None, 2)
 
 
+def test_another_function_of_the_same_name_never_reuses_a_reply(hellaswag, tmp_path):
+    hellaswag.evaluate(lambda prompt: "A", out=tmp_path / "run")
+    assert hellaswag.evaluate(lambda prompt: "A", out=tmp_path / "run").complete
+    with pytest.raises(hsri_eval.InputError, match="the model's code"):
+        hellaswag.evaluate(lambda prompt: "B", out=tmp_path / "run")
+
+
 def test_every_public_name_exists():
     assert all(callable(getattr(hsri_eval, name)) for name in hsri_eval.__all__)
     with pytest.raises(hsri_eval.InputError, match="Did you mean 'frames'"):

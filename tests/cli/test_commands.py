@@ -8,6 +8,7 @@ from PIL import Image
 from support.fakes import read_lines, write_lines
 
 import hsri_eval
+from hsri_eval.config import read_config
 from hsri_eval.report.table import Table, render
 
 
@@ -126,3 +127,14 @@ def test_names_stay_text_in_markdown_and_latex():
     assert r"my\_model\textbar{}\textless{}b\textgreater{}\textbackslash{}input\{x\}\& & 1.0 \\" in render(
         table, "latex"
     )
+
+
+def test_a_time_in_a_config_stays_text(tmp_path):
+    (tmp_path / "c.yaml").write_text("time: 4:00:00\nshards: 4")
+    assert read_config(tmp_path / "c.yaml") == {"time": "4:00:00", "shards": 4}
+
+
+def test_a_sweep_never_gives_one_key_to_two_kinds_of_server(cli, demo_data, tmp_path):
+    models = ["--model", "openai:a", "--model", "gemini:b", "--api-key-env", "KEY"]
+    done = cli("sweep", "hsri", "--data", demo_data, *models, "--out", tmp_path)
+    assert (done.code, "belong to one server" in done.err) == (2, True)

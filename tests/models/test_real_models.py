@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 from support.fakes import hellaswag_rows, worldsense_rows, write_lines
@@ -38,6 +41,14 @@ def test_other_pictures_change_the_reply_and_reuse_does_not():
     assert "red" in fast["red colour"].lower()
     assert "blue" in fast["blue colour"].lower()
     assert plain == {name: fast[name] for name in ("blue colour", "blue scene")}
+
+
+def test_a_fetched_model_runs_with_the_hub_switched_off(tmp_path):
+    data = write_lines(tmp_path / "data.jsonl", hellaswag_rows(1))
+    hsri_eval.fetch("hellaswag", model=TEXT_MODEL, data=data)
+    command = ["-m", "hsri_eval", "run", "hellaswag", "--model", TEXT_MODEL, "--data", data, "--out", tmp_path / "run"]
+    subprocess.run([sys.executable, *command], env=os.environ | {"HF_HUB_OFFLINE": "1"}, check=True)
+    assert len(hsri_eval.load_run(tmp_path / "run").record["model"]["revision"]) == 40
 
 
 def test_likelihoods_match_lm_evaluation_harness(shared_data, tmp_path):

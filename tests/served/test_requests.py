@@ -130,6 +130,7 @@ def test_a_reasoning_models_parameters_are_learnt_once_and_recorded(ask, server,
     assert (result.code, len(server.received)) == (0, 2 + 4)
     assert server.requests[-1]["max_completion_tokens"] == 900
     assert "sampled rather than greedy" in result.err
+    assert any("sampled rather than greedy" in warning for warning in hsri_eval.load_run(out).scores.warnings)
     assert hsri_eval.load_run(out).attempts[0].model == {"parameters_refused": ["max_tokens", "temperature"]}
 
 
