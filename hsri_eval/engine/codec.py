@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import fields
+from operator import itemgetter
 from typing import Any
 
 from hsri_eval.records import Clip, Item, Prompt, Reply
@@ -11,6 +12,7 @@ FORMAT = 1
 Row = dict[str, Any]
 _REPLY_FIELDS = ("id", *(field.name for field in fields(Reply) if field.name != "id"))
 _ANSWER_FIELDS = tuple(field.name for field in fields(Answer))
+_answer_fields_of = itemgetter(*_ANSWER_FIELDS)
 
 
 def item_row(item: Item, prompt: Prompt) -> Row:
@@ -62,4 +64,5 @@ def answer_row(reply: Reply, answer: Answer) -> Row:
 
 
 def read_answer(row: Row) -> Answer:
-    return Answer(tuple(row["answer"]), *(row[name] for name in _ANSWER_FIELDS[1:]))
+    keys, *others = _answer_fields_of(row)
+    return Answer(tuple(keys), *others)

@@ -11,6 +11,7 @@ from hsri_eval.engine import codec
 from hsri_eval.engine.journal import Journal
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
+from hsri_eval.files.json_lines import from_line
 from hsri_eval.files.write import scratch_beside, slug, write_json, write_lines
 from hsri_eval.records import Item, Prompt, Reply
 from hsri_eval.settings import Settings
@@ -104,7 +105,7 @@ class RunFolder:
         if not path.is_file():
             raise InputError(f"{self.path} has no items.jsonl. Run its command again.")
         with _rows_of(path), path.open(encoding="utf-8") as lines:
-            items = [codec.read_item(json.loads(line)) for line in lines]
+            items = [codec.read_item(from_line(line)) for line in lines]
         if len(items) != (expected := self.record()["data"]["items"]):
             raise InputError(f"{path} holds {len(items)} of {expected} items. Delete it and run its command again.")
         return items

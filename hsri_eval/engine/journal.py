@@ -1,6 +1,5 @@
 """A folder of JSON Lines files, to which each writer appends one of its own. It needs no lock between processes."""
 
-import json
 import os
 import threading
 import time
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hsri_eval.errors import InputError
-from hsri_eval.files.write import to_json
+from hsri_eval.files.json_lines import from_line, to_line
 
 SECONDS_BETWEEN_SYNCS = 2.0
 
@@ -30,7 +29,7 @@ class Journal:
 
     def append(self, row: Mapping[str, Any]) -> None:
         """Unbuffered, so the row outlives this process from the moment that the call returns."""
-        data = (to_json(row) + "\n").encode()
+        data = to_line(row).encode()
         with self._lock:
             if self._file is None:
                 self.folder.mkdir(parents=True, exist_ok=True)
@@ -63,7 +62,7 @@ class Journal:
             lines = path.read_text(encoding="utf-8", errors="replace").rstrip().split("\n")
             for number, line in enumerate(lines, 1):
                 try:
-                    row = json.loads(line)
+                    row = from_line(line)
                 except ValueError:
                     row = None
                 if isinstance(row, dict) and "id" in row:

@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from hsri_eval.errors import InputError
+from hsri_eval.files.json_lines import from_line
 from hsri_eval.files.literals import MAX_LITERAL_CHARACTERS, check_depth, parse_literal
 from hsri_eval.files.text import first_bytes, read_text
 
@@ -179,25 +181,33 @@ def _parquet(path: Path, skip: Sequence[str]) -> _Numbered:
 
 
 def _json(path: Path, text: str) -> _Numbered:
-    decode = json.JSONDecoder().raw_decode
     position, line, counted = 0, 1, 0
     while (position := _next_value(text, position)) < len(text):
         line += text.count("\n", counted, position)
         counted, place = position, f"line {line}"
         try:
-            value, position = decode(text, position)
-            check_depth(value, text[counted:position], f"{path}, {place}")
-        except (ValueError, RecursionError) as error:
-            position = text.find("\n", position) % (len(text) + 1)
-            try:
-                value = parse_literal(text[counted:position], place)
-            except InputError:
-                cause = error if isinstance(error, ValueError) else "it is nested too deeply"
-                raise InputError(f"{path}, {place} is not valid JSON: {cause}.") from None
+            value, position = _json_value(text, position)
+            check_depth(value, text[counted:position], "it")
+        except (ValueError, RecursionError, InputError) as error:
+            cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error).rstrip(".")
+            raise InputError(f"{path}, {place} is not valid JSON: {cause}.") from None
         if isinstance(value, list):
             yield from ((f"entry {number}", entry) for number, entry in enumerate(value, 1))
         else:
             yield place, value
+
+
+def _json_value(text: str, start: int) -> tuple[Any, int]:
+    """The value and its end. It may be a line of JSON, JSON over several lines, or a line that Python printed."""
+    end = text.find("\n", start) % (len(text) + 1)
+    with suppress(ValueError):
+        return from_line(text[start:end]), end
+    try:
+        return json.JSONDecoder().raw_decode(text, start)
+    except ValueError:
+        with suppress(InputError):
+            return parse_literal(text[start:end], ""), end
+        raise
 
 
 def _delimited(path: Path, text: str, required: Sequence[str], aliases: Mapping[str, str]) -> _Numbered:

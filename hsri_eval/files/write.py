@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from hsri_eval.errors import InputError
+from hsri_eval.files.json_lines import to_line
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-to_json = json.JSONEncoder(allow_nan=False).encode
 
 
 def scratch_beside(path: Path) -> Path:
@@ -45,7 +45,7 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def write_lines(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    write_text(path, (to_json(row) + "\n" for row in rows))
+    write_text(path, map(to_line, rows))
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:

@@ -94,6 +94,12 @@ def test_another_function_of_the_same_name_never_reuses_a_reply(hellaswag, tmp_p
         hellaswag.evaluate(lambda prompt: "B", out=tmp_path / "run")
 
 
+@pytest.mark.parametrize("reply", ["Half a pair \ud83d", "A\u2028\x85\r\n\x00 \U0001f916"])
+def test_any_reply_is_kept_to_the_letter(hellaswag, reply):
+    run = hellaswag.evaluate(lambda prompt: reply, sample=1, extractor="rules")
+    assert hsri_eval.load_run(run.path).outcomes[0].text == reply
+
+
 def test_every_public_name_exists():
     assert all(callable(getattr(hsri_eval, name)) for name in hsri_eval.__all__)
     with pytest.raises(hsri_eval.InputError, match="Did you mean 'frames'"):

@@ -74,6 +74,13 @@ def test_an_extractor_on_the_models_server_shares_its_key(ask, server):
     assert keys_seen(server) == {f"Bearer {KEY}"}
 
 
+def test_a_recorded_extractor_key_does_not_follow_score_to_another_address(ask, cli, server, other_server, out):
+    server.script(OPEN_REPLY, 500)
+    ask(limit=1, api_key_env="MY_KEY", extractor="openai:judge", extractor_url=server.url, retries=0)
+    cli("score", out, "--extractor-url", other_server.url, "--retries", 0)
+    assert not saw(other_server, KEY)
+
+
 def test_a_recorded_key_does_not_follow_the_run_to_another_address(ask, cli, other_server, out, tmp_path):
     ask(api_key_env="MY_KEY")
     cli("run", "--config", out / "run.json", "--base-url", other_server.url, "--out", tmp_path / "again")
