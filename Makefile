@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo install test test-cluster test-install lint
+.PHONY: demo install test test-cluster test-install lint benchmark
 
 demo: .venv/installed
 	$(BIN)/hsri-eval demo
@@ -22,6 +22,16 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmark: .venv/lm-eval/installed
+	$(BIN)/python benchmarks/speed.py --lm-eval-python .venv/lm-eval/bin/python $(FLAGS)
+
+# lm-eval borrows the project's torch and transformers, and keeps its other requirements to itself.
+.venv/lm-eval/installed: .venv/installed
+	$(BIN)/python -m venv .venv/lm-eval
+	echo $(CURDIR)/.venv/lib/python*/site-packages > $$(echo .venv/lm-eval/lib/python*/site-packages)/borrowed.pth
+	.venv/lm-eval/bin/pip install lm-eval==0.4.13
+	touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
