@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table as RichTable
 from rich.text import Text
 
@@ -16,6 +16,7 @@ from hsri_eval.records import Estimate
 Format = Literal["markdown", "csv", "latex"]
 MISSING = "–"
 _WIDEST = 160
+_GAP = 2
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -64,18 +65,34 @@ def show(tables: Sequence[Table]) -> None:
     if not console.is_terminal:
         console.width = _WIDEST
     for table in tables:
-        drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for index, column in enumerate(table.columns):
-            drawn.add_column(
-                Text(printable(column)), justify="left" if index < table.labels else "right", overflow="fold"
-            )
-        for row in table.rows:
-            drawn.add_row(*(Text(printable(cell)) for cell in row))
         console.print(Text(printable(table.title), style="bold"), soft_wrap=True)
-        console.print(drawn)
+        for number, indices in enumerate(_pages(table, console.width)):
+            drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+            for index in indices:
+                header = table.columns[index].replace(" ", "\n") if index >= table.labels else table.columns[index]
+                justify: JustifyMethod = "left" if index < table.labels else "right"
+                drawn.add_column(Text(printable(header)), justify=justify, overflow="fold")
+            for row in table.rows:
+                drawn.add_row(*(Text(printable(row[index])) for index in indices))
+            console.print(*[""] * bool(number), drawn)
         for note in table.notes:
             console.print(Text(printable(note)), soft_wrap=True)
         console.print()
+
+
+def _pages(table: Table, room: int) -> list[list[int]]:
+    """The columns of each part of a table that is too wide. Every part repeats the names, and no figure is broken."""
+    widths = [
+        _GAP + max(map(len, [*column.split(), "", *(row[index] for row in table.rows)]))
+        for index, column in enumerate(table.columns)
+    ]
+    names = list(range(table.labels))
+    pages = [list(names)]
+    for index in range(table.labels, len(widths)):
+        if pages[-1] != names and sum(widths[own] for own in pages[-1]) + widths[index] > room + _GAP:
+            pages.append(list(names))
+        pages[-1].append(index)
+    return pages
 
 
 def render(table: Table, form: Format) -> str:

@@ -9,7 +9,7 @@ from support.fakes import read_lines, write_lines
 
 import hsri_eval
 from hsri_eval.config import read_config
-from hsri_eval.report.table import Table, render
+from hsri_eval.report.table import Table, render, show
 
 
 @pytest.mark.parametrize("command", [[], ["run"], ["sweep"]])
@@ -119,6 +119,15 @@ def test_several_runs_make_one_table_that_names_frames_and_extractor(cli, demo_d
     assert table["attribute accuracy"][1] == 100
     assert (table.input[0], table.extractor[0]) == ("15 uniform frames (none sent)", "rules")
     assert len(pd.read_csv(tmp_path / "items.csv")) == 2 * 156
+
+
+def test_a_narrow_terminal_breaks_no_name_or_figure(capsys, monkeypatch):
+    monkeypatch.setattr("hsri_eval.report.table._WIDEST", 60)
+    figures = [f"{n}.0 [10.0, 99.9]" for n in range(10, 16)]
+    show([Table("T", ["task", *"abcdef"], [["error_detection", *figures]])])
+    printed = capsys.readouterr().out
+    assert all(figure in printed for figure in figures)
+    assert printed.count("error_detection") == 3
 
 
 def test_names_stay_text_in_markdown_and_latex():
