@@ -68,4 +68,5 @@ def test_a_real_model_goes_through_generation_and_the_real_extractor(tmp_path, b
     data = write_lines(tmp_path / "data.jsonl", rows)
     run = hsri_eval.evaluate(benchmark, TEXT_MODEL, data=data, method="generate", max_new_tokens=12, extract_all=True)
     assert run.complete
-    assert all(o.text and o.answer.method == "llm" and o.answer.input_tokens for o in run.outcomes)
+    assert all(outcome.text and outcome.answer.method == "llm" for outcome in run.outcomes)
+    assert run.scores.usage["extractor_input_tokens"] > 0

@@ -52,11 +52,14 @@ def reuse(run):
     ],
 )
 def test_reuse_gives_the_plain_replies_and_records_its_path(run, caplog, name, view, path):
+    # Seeded sampling follows the logits closely, where a random model's greedy reply can be one token over and over.
+    view = view | {"temperature": 1.0}
     fast, plain = run(name, **view), run(name, reuse=False, **view)
     assert replies(fast) == replies(plain)
     assert [o.reply.input_tokens for o in fast.outcomes] == [o.reply.input_tokens for o in plain.outcomes]
     assert (reuse(fast)["used"], reuse(plain)["used"]) == (path, "plain")
-    assert name == "t5" or len(set(replies(fast))) > 1
+    other_input = {"context_turns": 2} if view.get("frames") == 0 else {"max_side": 16}
+    assert replies(run(name, **view | other_input)) != replies(fast)
     assert "one at a time" not in caplog.text
 
 
