@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from hsri_eval.errors import InputError
+from hsri_eval.models.serving import DEFAULT_CONCURRENCY
 from hsri_eval.progress import log
 from hsri_eval.records import Item, Reply
 from hsri_eval.settings import Settings
@@ -27,7 +28,7 @@ def extractor_for(settings: Settings) -> Extractor:
 
 
 def extractor_threads(settings: Settings) -> int:
-    return (settings.concurrency or 8) if settings.extractor.startswith("openai:") else 1
+    return (settings.concurrency or DEFAULT_CONCURRENCY) if settings.extractor.startswith("openai:") else 1
 
 
 def extract(extractor: Extractor, item: Item, reply: Reply) -> Answer:

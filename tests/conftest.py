@@ -3,6 +3,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from support.chat_server import ChatServer
 
 import hsri_eval
 from hsri_eval.cli import main
@@ -36,6 +37,12 @@ def demo_data():
 def _temporary_runs(tmp_path_factory, monkeypatch):
     """A run with no `out` goes to a temporary folder, which pytest should be the one to clear."""
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path_factory.getbasetemp()))
+
+
+@pytest.fixture
+def server():
+    with ChatServer() as server:
+        yield server
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import openai
 import pytest
-from support.chat_server import HANG, ChatServer, says
+from support.chat_server import HANG, says
 
 from postprocess import Extractor, Question
 
@@ -17,12 +17,6 @@ QUOTE = "My money is on social error here."
 
 def chooses(answer, evidence=QUOTE):
     return says(json.dumps({"evidence": evidence, "answer": answer}))
-
-
-@pytest.fixture
-def server():
-    with ChatServer() as server:
-        yield server
 
 
 @pytest.fixture

@@ -16,12 +16,6 @@ def _quick_and_isolated(monkeypatch):
 
 
 @pytest.fixture
-def server():
-    with ChatServer() as server:
-        yield server
-
-
-@pytest.fixture
 def other_server():
     with ChatServer() as server:
         yield server
