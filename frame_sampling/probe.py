@@ -15,6 +15,7 @@ from av.video.frame import VideoFrame
 from av.video.stream import VideoStream
 from PIL.Image import Transpose
 
+from frame_sampling.edits import Piece, read_pieces
 from frame_sampling.records import FrameError
 
 # By FFmpeg's name. It also opens text, still images and bare streams as video, and invents their timing.
@@ -54,6 +55,15 @@ class Probe:
     pixel_aspect: Fraction
     turn: Transpose | None
     interlaced: bool
+    pieces: tuple[Piece, ...]
+    """If there are any, the file is read as stored, without its edit list."""
+
+    def open(self, *, strict: bool = False) -> tuple[InputContainer, VideoStream]:
+        """The open file and its first moving picture. The caller closes the file.
+
+        Decoders stop at any flaw. H.264's does so only if `strict`, as it also sees flaws in some healthy files.
+        """
+        return _open_video(self.path, strict=strict, as_stored=bool(self.pieces))
 
 
 @contextmanager
@@ -65,13 +75,9 @@ def naming_errors(path: Path, problem: str) -> Iterator[None]:
         raise FrameError(f"{path}: {problem} ({error.strerror})") from error
 
 
-def open_video(path: Path, *, strict: bool = False) -> tuple[InputContainer, VideoStream]:
-    """The open file and its first moving picture. The caller closes the file.
-
-    Decoders stop at any flaw. H.264's does so only if `strict`, as it also sees flaws in some healthy files.
-    """
+def _open_video(path: Path, *, strict: bool = False, as_stored: bool = False) -> tuple[InputContainer, VideoStream]:
     with naming_errors(path, "cannot be read as a video; it is damaged, cut short or something else"):
-        container = av.open(str(path), metadata_errors="ignore")
+        container = av.open(str(path), metadata_errors="ignore", options={"ignore_editlist": "1"} if as_stored else {})
     streams = [stream for stream in container.streams.video if Disposition.attached_pic not in stream.disposition]
     if not streams:
         problem = "has sound but no picture" if container.streams.audio else "has no picture"
@@ -90,7 +96,7 @@ def open_video(path: Path, *, strict: bool = False) -> tuple[InputContainer, Vid
 
 
 def probe_video(path: Path) -> Probe:
-    container, stream = open_video(path)
+    container, stream = _open_video(path)
     with container, naming_errors(path, "its first frame is damaged"):
         first = _first_frame(container, stream)
         if first is None:
@@ -104,6 +110,7 @@ def probe_video(path: Path) -> Probe:
             pixel_aspect=stream.sample_aspect_ratio or Fraction(1),
             turn=_turn(path, first),
             interlaced=bool(first.interlaced_frame),
+            pieces=read_pieces(path, container, stream) if _container_name(container) == "mov" else (),
         )
 
 

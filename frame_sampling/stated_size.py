@@ -2,6 +2,7 @@
 
 from typing import BinaryIO
 
+from frame_sampling.boxes import boxes
 from frame_sampling.probe import Probe
 from frame_sampling.records import FrameError
 
@@ -20,22 +21,11 @@ def is_whole(probe: Probe) -> bool | None:
 
 
 def _mp4_is_whole(file: BinaryIO, size: int) -> bool:
-    offset = 0
-    while offset + 8 <= size:
-        file.seek(offset)
-        header = file.read(16)
-        length = int.from_bytes(header[:4])
-        if length == 1:
-            length = int.from_bytes(header[8:])
-        if length < 8:
-            break  # The box runs to the end of the file.
-        offset += length
-        if offset > size and header[4:8] == b"moov":
-            raise FrameError(f"{file.name}: the file is truncated within its index; copy or download it again")
-        # Only these count, as some cameras append data that is no box at all.
-        if offset > size and header[4:8] in (b"mdat", b"moof"):
-            return False
-    return True
+    cut = [box.name for box in boxes(file, 0, size) if box.end > size]
+    if cut == [b"moov"]:
+        raise FrameError(f"{file.name}: the file is truncated within its index; copy or download it again")
+    # Only these count, as some cameras append data that is no box at all.
+    return cut not in ([b"mdat"], [b"moof"])
 
 
 def _matroska_is_whole(file: BinaryIO, size: int) -> bool | None:

@@ -20,7 +20,7 @@ from av.packet import Packet
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
-from frame_sampling.probe import Probe, naming_errors, open_video
+from frame_sampling.probe import Probe, naming_errors
 from frame_sampling.records import FrameError
 from frame_sampling.stated_size import is_whole
 
@@ -64,7 +64,6 @@ class _Packets:
     numbers: array[int] = field(default_factory=lambda: array("i"))
     stamps: array[int] = field(default_factory=lambda: array("q"))
     keyframe_of: array[int] = field(default_factory=lambda: array("i"))
-    edited_out: list[int] = field(default_factory=list)
     picture_end: float = -math.inf
     sound_end: float = -math.inf
     settled: float = -math.inf
@@ -83,7 +82,7 @@ def picture_packets(container: InputContainer, stream: VideoStream) -> Iterator[
 
 
 def read_timeline(probe: Probe) -> Timeline:
-    container, stream = open_video(probe.path)
+    container, stream = probe.open()
     with container, naming_errors(probe.path, "is damaged"):
         packets = _scan(probe, container, stream)
         if not packets.stamps or stream.time_base is None:
@@ -93,13 +92,9 @@ def read_timeline(probe: Probe) -> Timeline:
         if _stamps_may_mislead(probe, stream, stamps):
             order = np.searchsorted(numbers, _shown_packets(probe, packets))
         shown = np.sort(stamps[order])
-        if any(shown[0] < stamp < shown[-1] for stamp in packets.edited_out):
-            raise FrameError(
-                f"{probe.path}: its edit list joins several pieces, which FFmpeg mistimes; export it again"
-            )
-
         tick = stream.time_base
-        origin = _playback_origin(container, int(shown[0]) * tick) / tick
+        # An edit list's pieces count from the stamp 0.
+        origin = Fraction(0) if probe.pieces else _playback_origin(container, int(shown[0]) * tick) / tick
         starts = (shown - float(origin)) * tick.numerator / tick.denominator
         fps = float(stream.average_rate or stream.guessed_rate or 25)
         end = _picture_end(probe, stream, packets, int(shown[-1]))
@@ -151,7 +146,6 @@ def _note(probe: Probe, found: _Packets, packet: Packet[Any]) -> None:
     if packet.is_keyframe:
         found.keyframes.append(Keyframe(number, stamp, packet.size, decoded_at))
     if packet.is_discard:
-        found.edited_out.append(stamp)
         return
     if probe.codec == "vp8" and not memoryview(packet)[0] & 0x10:
         return  # A reference picture, without the show_frame bit.
@@ -181,7 +175,7 @@ def _stamps_may_mislead(probe: Probe, stream: VideoStream, stamps: NDArray[np.in
 def _shown_packets(probe: Probe, packets: _Packets) -> NDArray[np.int32]:
     """Decode the whole file, and list the packets that gave a frame, in the order shown."""
     shown = array("i")
-    container, stream = open_video(probe.path)
+    container, stream = probe.open()
     with container:
         for number, packet in enumerate(picture_packets(container, stream)):
             if number >= packets.keyframes[0].number and not packet.is_corrupt:

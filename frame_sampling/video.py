@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from frame_sampling.decoders import Decoder, open_decoder
+from frame_sampling.edits import splice
 from frame_sampling.geometry import Geometry
 from frame_sampling.probe import probe_video
 from frame_sampling.records import FrameError, Window
@@ -23,7 +25,12 @@ class VideoFile(Source):
         geometry = replace(geometry, pixel_aspect=probe.pixel_aspect, turn=probe.turn)
         geometry.scaled_size(*probe.size)  # Refuses an oversized picture before the whole file is read.
         timeline = read_timeline(probe)
-        super().__init__(str(path), timeline.starts, timeline.duration, timeline.fps)
+        starts, self._stored, duration = timeline.starts, np.arange(len(timeline.starts)), timeline.duration
+        if probe.pieces:
+            if timeline.truncated_at is not None:
+                raise FrameError(f"{path}: the file is truncated; copy or download it again")
+            starts, self._stored, duration = splice(path, probe.pieces, starts, duration)
+        super().__init__(str(path), starts, duration, timeline.fps)
         self._truncated_at = timeline.truncated_at
         self._lock = threading.Lock()
         self._decoder: Decoder | None = open_decoder(decoder, probe, timeline, geometry)
@@ -46,7 +53,9 @@ class VideoFile(Source):
         with self._lock:
             if self._decoder is None:
                 raise FrameError(f"{self.name}: the source is closed")
-            return self._decoder.images(indices)
+            stored, places = np.unique(self._stored[list(indices)], return_inverse=True)
+            images = self._decoder.images(stored.tolist())
+        return [images[place] for place in places]
 
     def _clip_times(self, window: Window) -> list[float]:
         self._check_time(window.end)

@@ -14,6 +14,8 @@ Decoder = PyAVDecoder | CheckedDecoder
 def open_decoder(name: str, probe: Probe, timeline: Timeline, geometry: Geometry) -> Decoder:
     if name == "pyav":
         return PyAVDecoder(probe, timeline, geometry)
+    if probe.pieces:
+        raise refusal(name, probe, "mistimes an edit list that joins several pieces or changes the speed")
     return CheckedDecoder(name, _open_reader(name, probe, timeline), probe, timeline, geometry)
 
 

@@ -17,7 +17,7 @@ from av.video.stream import VideoStream
 from PIL import Image
 
 from frame_sampling.geometry import Geometry
-from frame_sampling.probe import Probe, open_video
+from frame_sampling.probe import Probe
 from frame_sampling.records import FrameError
 from frame_sampling.timeline import Keyframe, Timeline, picture_packets, stamp_of
 
@@ -73,7 +73,7 @@ class _Cursor:
         self._reformatter = VideoReformatter()
         # About half of H.264's frames are referred to by no other, and need decoding only if they are wanted.
         self._skips = probe.codec == "h264" and not probe.interlaced
-        self._container, self._stream = open_video(probe.path, strict=self._skips)
+        self._container, self._stream = probe.open(strict=self._skips)
 
     def close(self) -> None:
         self._container.close()
@@ -150,7 +150,7 @@ class _Cursor:
         return islice(picture_packets(self._container, self._stream), key.number, None)
 
     def _reopen(self) -> None:
-        fresh = open_video(self._probe.path, strict=self._skips)
+        fresh = self._probe.open(strict=self._skips)
         self._container.close()
         self._container, self._stream = fresh
 

@@ -110,13 +110,24 @@ def silence(container, seconds):
     return [*stream.encode(frame), *stream.encode(None)]
 
 
-def with_edits(video, pieces, path):
-    """A copy of the "plain" video whose edit list plays these (first frame, count) pieces."""
+def with_edits(video, pieces, path, version=0):
+    """A copy of the "plain" video whose edit list plays these pieces.
+
+    Each is its first frame or None for a blank, its length in frames, and perhaps its speed.
+    """
     content = bytearray(video.path.read_bytes())
     # Lengths are in milliseconds, and starts in ticks of 512 a frame after a delay of two frames.
-    entries = b"".join(struct.pack(">III", 40 * count, 512 * (first + 2), 1 << 16) for first, count in pieces)
-    box = struct.pack(">I4sII", 16 + len(entries), b"elst", 0, len(pieces)) + entries
-    start = content.rindex(b"elst") - 4
+    entries = b"".join(
+        struct.pack(
+            ">Qqi" if version else ">Iii",
+            40 * count,
+            -1 if first is None else int(512 * (first + 2)),
+            int(speed * 65536),
+        )
+        for first, count, speed in ((*piece, 1)[:3] for piece in pieces)
+    )
+    box = struct.pack(">I4sII", 16 + len(entries), b"elst", version << 24, len(pieces)) + entries
+    start = content.index(b"elst", content.rindex(b"moov")) - 4
     (length,) = struct.unpack_from(">I", content, start)
     for parent in (content.rindex(name, 0, start) - 4 for name in (b"moov", b"trak", b"edts")):
         struct.pack_into(">I", content, parent, struct.unpack_from(">I", content, parent)[0] + len(box) - length)

@@ -5,7 +5,7 @@ import av
 import pytest
 
 from frame_sampling import DECODERS, MAX_SIDE, FrameError, encode_clip, open_source, sample
-from tests.frame_sampling.footage import Recipe, picture, silence, with_edits
+from tests.frame_sampling.footage import Recipe, picture, silence
 
 
 def packets_of(path):
@@ -96,11 +96,6 @@ def test_joined_recordings_whose_clock_restarts_are_refused(footage, tmp_path):
     (tmp_path / "joined.ts").write_bytes(footage("h264_ts").path.read_bytes() * 2)
     with pytest.raises(FrameError, match="jump backwards"):
         open_source(tmp_path / "joined.ts")
-
-
-def test_an_edit_list_of_several_pieces_is_refused(footage, tmp_path):
-    with pytest.raises(FrameError, match="several pieces"):
-        open_source(with_edits(footage("plain"), [(5, 10), (36, 15)], tmp_path / "spliced.mp4"))
 
 
 def test_a_tilted_picture_is_refused(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 import frame_sampling
 from frame_sampling import DECODERS, FrameError, open_source
-from tests.frame_sampling.footage import RECIPES, Recipe, number_on, picture, with_edits
+from tests.frame_sampling.footage import RECIPES, Recipe, number_on, picture
 
 REFUSED = {
     "pyav": set(),
@@ -88,12 +88,6 @@ def test_colours_follow_the_matrix_that_the_file_states(tmp_path, decoder):
         container.mux([*stream.encode(av.VideoFrame.from_ndarray(planes, format="yuv444p")), *stream.encode(None)])
     with open_source(tmp_path / "red.mp4", decoder=decoder) as source:
         assert source.read([0])[0].image.getpixel((60, 30)) == pytest.approx((255, 0, 0), abs=4)
-
-
-def test_an_edit_list_that_trims_both_ends_is_obeyed(footage, tmp_path):
-    with open_source(with_edits(footage("plain"), [(5, 25)], tmp_path / "trimmed.mp4")) as source:
-        assert source.duration == pytest.approx(1)
-        assert [number_on(frame.image) for frame in source.read([0, 0.5, 1])] == [5, 17, 29]
 
 
 def test_a_stream_that_begins_in_mid_group_plays_from_its_first_keyframe(footage, tmp_path):
