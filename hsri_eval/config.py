@@ -1,4 +1,4 @@
-"""Turn flags, Python arguments and config files into checked settings."""
+"""Turn named values, from flags, Python arguments or a config file, into checked settings."""
 
 import difflib
 import os
@@ -8,16 +8,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from hsri_eval.errors import InputError
-from hsri_eval.files.literals import MAX_DEPTH, parse_literal
-from hsri_eval.files.rows import fold
-from hsri_eval.files.text import read_text
+from hsri_eval.files.cells import fold
+from hsri_eval.files.literals import parse_literal
 from hsri_eval.settings import Settings, flag
 
-MAX_CONFIG_CHARACTERS = 1_000_000
 _FIELDS = {setting.name: setting for setting in fields(Settings)}
 _SECRETS = {"token", "api_key", "use_auth_token", "authorization"}
 
@@ -76,50 +73,3 @@ def _check_url(name: str, url: str) -> None:
         raise InputError(f"{flag(name)} is written to run.json, so it cannot hold a login or a query.")
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise InputError(f"{flag(name)} {url!r} is not an address such as http://127.0.0.1:8000/v1.")
-
-
-def read_config(path: str | Path) -> dict[str, Any]:
-    """The flags in a YAML file, or the settings in a run.json or sweep.json."""
-    text = read_text(Path(path))
-    if len(text) > MAX_CONFIG_CHARACTERS:
-        raise InputError(f"{path} is over {MAX_CONFIG_CHARACTERS:,} characters, which is too long for a config.")
-    content = parse_literal(text, str(path)) if Path(path).suffix == ".json" else _parse_yaml(text, path)
-    if not isinstance(content, dict):
-        raise InputError(f"{path} should hold flags and their values, such as `frames: 8`.")
-    if "format" in content and isinstance(content.get("settings"), dict):
-        content = content["settings"]
-    values: dict[str, Any] = {}
-    for key, value in content.items():
-        name = fold(str(key))
-        if name == "no_reuse":
-            name, value = "reuse", not value
-        if name in values:
-            raise InputError(f"{path} gives {name} twice.")
-        values[name] = value
-    return values
-
-
-class _Loader(yaml.SafeLoader):
-    """Keeps a time such as 4:00:00 as text. YAML would read it as a number in base 60."""
-
-    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        is_time = isinstance(value, str) and ":" in value
-        return self.DEFAULT_SCALAR_TAG if is_time else super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
-
-
-def _parse_yaml(text: str, path: str | Path) -> Any:
-    try:
-        depth = 0
-        for event in yaml.parse(text, yaml.SafeLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
-                raise InputError(f"{path} uses an alias or is nested over {MAX_DEPTH} deep. Write the values out.")
-        root = yaml.compose(text, yaml.SafeLoader)
-        if isinstance(root, yaml.MappingNode):
-            keys = [key.value for key, _ in root.value]
-            for key in keys:
-                if keys.count(key) > 1:
-                    raise InputError(f"{path} gives {key} twice.")
-        return yaml.load(text, _Loader)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None

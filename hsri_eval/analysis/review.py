@@ -12,8 +12,9 @@ from hsri_eval.engine.folder import read_json
 from hsri_eval.engine.run import Run
 from hsri_eval.engine.scoring import score_sections
 from hsri_eval.errors import InputError
+from hsri_eval.files.cells import Row
 from hsri_eval.files.digests import rank
-from hsri_eval.files.rows import Row, read_rows
+from hsri_eval.files.rows import read_rows
 from hsri_eval.files.write import write_json, write_rows
 from hsri_eval.metrics.intervals import share
 from hsri_eval.records import Estimate, Outcome, Section

@@ -8,8 +8,8 @@ from typing import Any
 
 from frame_sampling import FrameError, encode_clip
 from hsri_eval.ahead import ahead
-from hsri_eval.api.running import gather
 from hsri_eval.config import make_settings
+from hsri_eval.config_files import gather
 from hsri_eval.engine.codec import item_row
 from hsri_eval.engine.plan import Plan, by_unit, make_plans, order_tasks
 from hsri_eval.engine.resolve import resolve

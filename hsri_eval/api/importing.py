@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from hsri_eval.api.rescoring import score
-from hsri_eval.api.running import PathLike
 from hsri_eval.benchmarks.base import Dataset
 from hsri_eval.benchmarks.hsri.benchmark import HSRI
 from hsri_eval.benchmarks.hsri.published import NOTICE, find_task, read_published
@@ -15,6 +14,7 @@ from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.provenance import open_folder
 from hsri_eval.engine.run import Run
+from hsri_eval.files import PathLike
 from hsri_eval.files.digests import digest
 from hsri_eval.records import Item, Prompt, Reply
 

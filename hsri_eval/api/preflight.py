@@ -5,9 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from hsri_eval.api.data import DataCheck, check_plans, plan_items
-from hsri_eval.api.running import PathLike, gather, plan_run
+from hsri_eval.api.running import plan_run
 from hsri_eval.api.sweeping import plan_sweep
+from hsri_eval.config_files import gather
 from hsri_eval.engine.estimate import DryRun, estimate
+from hsri_eval.engine.plan import Plan
+from hsri_eval.files import PathLike
+from hsri_eval.models.base import Model
 
 
 def is_sweep_request(values: Mapping[str, Any]) -> bool:
@@ -21,32 +25,35 @@ def as_single_run(values: Mapping[str, Any]) -> dict[str, Any]:
     return own | ({"model": own["model"][0]} if isinstance(own.get("model"), list | tuple) else {})
 
 
+def plan_request(values: Mapping[str, Any]) -> list[tuple[Model, list[tuple[Plan, str]]]]:
+    """As `plan_sweep` gives it, whether this is a sweep or one run, whose folder has no name."""
+    if is_sweep_request(values):
+        return list(plan_sweep(values))
+    plan, model = plan_run(as_single_run(values))
+    return [(model, [(plan, "")])]
+
+
 def dry_run(benchmark: str | None = None, *, config: PathLike | None = None, **settings: Any) -> list[DryRun]:
     """What a run or a sweep would still ask and cost, as `--dry-run` gives it."""
     values = gather(config, settings | {"benchmark": benchmark})
     out = Path(values["out"]) if values.get("out") else None
-    if is_sweep_request(values):
-        return [
-            estimate(p, model, out and out / name, name) for model, plans in plan_sweep(values) for p, name in plans
-        ]
-    plan, model = plan_run(as_single_run(values))
-    return [estimate(plan, model, out, plan.settings.model)]
+    return [
+        estimate(plan, model, out and out / name, name or plan.settings.model)
+        for model, plans in plan_request(values)
+        for plan, name in plans
+    ]
 
 
 def fetch(benchmark: str | None = None, *, config: PathLike | None = None, **settings: Any) -> DataCheck:
     """Download the data, the frames and the models of a run or a sweep, as `hsri-eval fetch` does."""
     values = gather(config, settings | {"benchmark": benchmark})
     if not values.get("model"):
-        plans, models = [plan_items(as_single_run(values))], []
-    elif is_sweep_request(values):
-        planned = list(plan_sweep(values))
-        plans, models = [plan for plan, _ in planned[0][1]], [model for model, _ in planned]
-    else:
-        plan, model = plan_run(as_single_run(values))
-        plans, models = [plan], [model]
-    for model in models:
+        return check_plans([plan_items(as_single_run(values))])
+    planned = plan_request(values)
+    plans = [plan for plan, _ in planned[0][1]]
+    for model, _ in planned:
         model.download()
-    if (extractor := plans[0].settings.extractor).startswith("hf:") and models:
+    if (extractor := plans[0].settings.extractor).startswith("hf:"):
         from hsri_eval.models.hf.loading import Checkpoint
 
         Checkpoint(extractor.removeprefix("hf:")).download()

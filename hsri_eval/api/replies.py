@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from hsri_eval.ahead import ahead
-from hsri_eval.api.running import PathLike
 from hsri_eval.config import make_settings
 from hsri_eval.errors import InputError
 from hsri_eval.extraction import extractor_for, extractor_threads
+from hsri_eval.files import PathLike
+from hsri_eval.files.cells import Row
 from hsri_eval.files.replies import ALIASES, reply_text
-from hsri_eval.files.rows import Row, read_rows
+from hsri_eval.files.rows import read_rows
 from hsri_eval.files.write import check_not_input, write_rows
 from hsri_eval.progress import progress
 from postprocess import Answer, Question

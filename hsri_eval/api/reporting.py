@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hsri_eval.analysis.sweep import is_sweep, load_sweep
-from hsri_eval.api.running import PathLike
 from hsri_eval.engine.run import Run, load_run
 from hsri_eval.errors import InputError
+from hsri_eval.files import PathLike
 from hsri_eval.files.write import write_rows, write_text
 from hsri_eval.report.figures import save_figures
 from hsri_eval.report.page import write_page

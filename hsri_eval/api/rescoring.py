@@ -5,11 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from hsri_eval.analysis.sweep import is_sweep
-from hsri_eval.api.running import PathLike, override, publish
+from hsri_eval.api.publishing import write_run
 from hsri_eval.config import make_settings
+from hsri_eval.config_files import override
 from hsri_eval.engine.extracting import Extraction
 from hsri_eval.engine.run import Run, load_run
 from hsri_eval.errors import InputError
+from hsri_eval.files import PathLike
 
 
 def score(
@@ -47,4 +49,6 @@ def score(
                 f"{path} has {pending:,} items that were never tried, so it cannot be closed. Continue it."
             )
         run.folder.close_without(outcome.item.id for outcome in outcomes if outcome.status == "failed")
-    return publish(lambda: Run(run.folder, answers, items))
+    scored = Run(run.folder, answers, items)
+    write_run(scored)
+    return scored

@@ -3,36 +3,22 @@
 import asyncio
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hsri_eval.config import make_settings, read_config
-from hsri_eval.engine.folder import RunFolder
+from hsri_eval.api.publishing import publish_run, share_is_complete
+from hsri_eval.config import make_settings
+from hsri_eval.config_files import gather
 from hsri_eval.engine.loop import execute
 from hsri_eval.engine.plan import Plan, make_plans
 from hsri_eval.engine.resolve import open_model, resolve
 from hsri_eval.engine.run import Run
-from hsri_eval.engine.shards import Shard, find_shard, split
+from hsri_eval.engine.shards import Shard, find_shard
 from hsri_eval.errors import InputError
+from hsri_eval.files import PathLike
 from hsri_eval.models.base import Model
 from hsri_eval.models.function import FunctionModel, ReplyFunction, function_spec
-from hsri_eval.report.page import write_page
-
-PathLike = str | Path
-_KEY_OF = {"base_url": "api_key_env", "extractor_url": "extractor_key_env"}
-
-
-def gather(config: PathLike | None, given: Mapping[str, Any]) -> dict[str, Any]:
-    """A config file's values, overridden by those that were given."""
-    return override(read_config(config) if config else {}, given)
-
-
-def override(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """A stored key variable belongs to the stored address, so it does not carry over to another."""
-    given = {name: value for name, value in given.items() if value is not None}
-    moved = {key for url, key in _KEY_OF.items() if url in stored and given.get(url, stored[url]) != stored[url]}
-    return {name: value for name, value in stored.items() if name not in moved} | given
 
 
 def evaluate(
@@ -91,7 +77,7 @@ def run_values(
         execute([(plan, path)], model, shard, cancel)
     finally:
         model.close()
-    run = conclude(plan, path, shard)
+    run = publish_run(plan, path, shard)
     return run, share_is_complete(run, shard)
 
 
@@ -100,26 +86,3 @@ def plan_run(values: Mapping[str, Any], loop: asyncio.AbstractEventLoop | None =
     settings = make_settings({**values, "model": function_spec(function)} if function else values)
     model = FunctionModel(function, settings, loop) if function else open_model(settings)
     return make_plans([resolve(settings, model)])[0], model
-
-
-def conclude(plan: Plan, path: Path, shard: Shard) -> Run:
-    folder = RunFolder(path)
-    items = list(zip(plan.items, plan.prompts.values(), strict=True))
-    return publish(lambda: Run(folder, folder.answer_set(plan.settings), items), only_if_last=shard.count > 1)
-
-
-def publish(read: Callable[[], Run], *, only_if_last: bool = False) -> Run:
-    """Write the scores and the report. If another shard wrote meanwhile, its results are taken in too."""
-    while True:
-        run = read()
-        if only_if_last and any(outcome.status == "pending" for outcome in run.outcomes):
-            return run
-        run.save_scores()
-        write_page([run], run.path / "report.html")
-        if not only_if_last or not run.outdated():
-            return run
-
-
-def share_is_complete(run: Run, shard: Shard) -> bool:
-    own = {item.id for item in split([outcome.item for outcome in run.outcomes], shard.count)[shard.index]}
-    return all(run.settled(outcome) for outcome in run.outcomes if outcome.item.id in own)

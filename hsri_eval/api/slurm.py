@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hsri_eval.api.preflight import as_single_run, is_sweep_request
-from hsri_eval.api.running import PathLike, gather, plan_run, run_values
-from hsri_eval.api.sweeping import plan_sweep, sweep_values
+from hsri_eval.api.preflight import as_single_run, is_sweep_request, plan_request
+from hsri_eval.api.running import run_values
+from hsri_eval.api.sweeping import sweep_values
+from hsri_eval.config_files import gather
 from hsri_eval.engine.signals import GRACE_SECONDS, stop_on_signals
 from hsri_eval.errors import InputError
 from hsri_eval.extraction import extractor_for
+from hsri_eval.files import PathLike
 
 MOST_TIME_OUTS = 100
 LONGEST_WARNING_SECONDS = 90
@@ -82,7 +84,7 @@ def submit(
     if count < 1:
         raise InputError(f"--shards must be 1 or more, not {count}.")
     out, sweep = Path(values["out"]).absolute(), is_sweep_request(values)
-    _rehearse(values, sweep)
+    _rehearse(values)
     job = _ShardJob((values if sweep else as_single_run(values)) | {"out": str(out)}, sweep)
     try:
         executor = submitit.SlurmExecutor(out / "slurm", max_num_timeout=MOST_TIME_OUTS)
@@ -107,14 +109,10 @@ def submit(
     return Submission([job.job_id for job in jobs], out / "slurm")
 
 
-def _rehearse(values: Mapping[str, Any], sweep: bool) -> None:
+def _rehearse(values: Mapping[str, Any]) -> None:
     """Bad input should fail here, and not after hours in the queue. The login node may have no GPU."""
-    values = {**values, "device": "cpu"}
-    planned = (
-        [(plans[0][0], model) for model, plans in plan_sweep(values)] if sweep else [plan_run(as_single_run(values))]
-    )
-    for plan, model in planned:
-        extractor_for(plan.settings)
+    for model, plans in plan_request({**values, "device": "cpu"}):
+        extractor_for(plans[0][0].settings)
         if model.remote:
             # This reads the key, and sends nothing.
             model.load()

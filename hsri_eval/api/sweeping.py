@@ -6,9 +6,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from hsri_eval.analysis.sweep import Sweep, load_sweep, setting_name
-from hsri_eval.api.running import PathLike, conclude, gather, share_is_complete
+from hsri_eval.analysis.sweep import Sweep, setting_name
+from hsri_eval.api.publishing import publish_run, publish_sweep, share_is_complete
 from hsri_eval.config import make_settings, split_list
+from hsri_eval.config_files import gather
 from hsri_eval.engine.codec import FORMAT
 from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.loop import execute
@@ -17,12 +18,10 @@ from hsri_eval.engine.provenance import open_folder
 from hsri_eval.engine.resolve import open_benchmark, open_model, resolve
 from hsri_eval.engine.shards import find_shard
 from hsri_eval.errors import InputError
+from hsri_eval.files import PathLike
 from hsri_eval.files.digests import digest
-from hsri_eval.files.write import slug, write_json, write_rows
+from hsri_eval.files.write import slug, write_json
 from hsri_eval.models.base import Model
-from hsri_eval.report.contrast_tables import sweep_rows
-from hsri_eval.report.figures import save_figures
-from hsri_eval.report.page import write_page
 from hsri_eval.settings import Control, Settings
 
 DEFAULT_COUNTS = "0,1,2,4,8,15"
@@ -62,17 +61,9 @@ def sweep_values(values: Mapping[str, Any], cancel: threading.Event) -> tuple[Sw
     for model, plans in planned:
         if not cancel.is_set():
             execute([(plan, out / name) for plan, name in plans], model, shard, cancel)
-        runs = [conclude(plan, out / name, shard) for plan, name in plans]
+        runs = [publish_run(plan, out / name, shard) for plan, name in plans]
         complete &= all(share_is_complete(run, shard) for run in runs)
-    while True:
-        result = load_sweep(out)
-        if shard.count > 1 and any(o.status == "pending" for run in result.runs for o in run.outcomes):
-            return result, complete
-        write_rows(out / "sweep.csv", sweep_rows(result))
-        save_figures([], [result], out)
-        write_page(result.runs, out / "report.html", sweeps=[result])
-        if not any(run.outdated() for run in result.runs):
-            return result, complete
+    return publish_sweep(out, shard), complete
 
 
 def _models(values: Mapping[str, Any]) -> list[str]:
@@ -117,10 +108,14 @@ def _variants(settings: Settings, values: Mapping[str, Any]) -> list[Settings]:
 def _write_record(
     values: Mapping[str, Any], planned: Sequence[tuple[Model, list[tuple[Plan, str]]]], out: Path
 ) -> None:
-    settings = asdict(planned[0][1][0][0].settings) | {
+    model, plans = planned[0]
+    first = plans[0][0].settings
+    shared_revision = model.identity().get("revision", first.revision) if len(planned) == 1 else first.revision
+    settings = asdict(first) | {
         "model": _models(values),
         "frames": split_list(values.get("frames", DEFAULT_COUNTS)),
         "controls": split_list(values.get("controls", ())),
+        "revision": shared_revision,
         "video": False,
         "sampler": values.get("sampler", "nested"),
     }

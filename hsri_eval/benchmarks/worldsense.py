@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from hsri_eval.benchmarks.base import Benchmark, Dataset
 from hsri_eval.benchmarks.download import Download, data_files
 from hsri_eval.errors import InputError
-from hsri_eval.files.rows import Row, read_rows
+from hsri_eval.files.cells import Row
+from hsri_eval.files.rows import read_rows
 from hsri_eval.metrics.nested import cell, pool
 from hsri_eval.records import Estimate, Item, Outcome, Prompt
 

@@ -40,7 +40,7 @@ def items(
 ) -> None:
     """Write out a benchmark's questions, with their prompts and gold."""
     from hsri_eval.api.data import plan_items, summarise, write_items
-    from hsri_eval.api.running import gather
+    from hsri_eval.config_files import gather
 
     plan = plan_items(gather(config, settings | {"benchmark": benchmark}))
     write_items(plan, out)
@@ -51,7 +51,7 @@ def items(
 @takes(flags.ITEMS)
 def check(benchmark: BenchmarkName = None, config: Config = None, as_json: Json = False, **settings: Any) -> None:
     """Read a dataset and its footage without a model, and list what is missing or left out."""
-    from hsri_eval.api.running import gather
+    from hsri_eval.config_files import gather
 
     values = gather(config, settings | {"benchmark": benchmark})
     _finish_check(hsri_eval.check_data(values.pop("benchmark", ""), **values), as_json)

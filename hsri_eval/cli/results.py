@@ -36,7 +36,7 @@ def audit(
     from hsri_eval.config import split_list
     from hsri_eval.files.write import write_rows
     from hsri_eval.report.audit_tables import audit_tables, item_tables
-    from hsri_eval.report.score_tables import heading, standing
+    from hsri_eval.report.captions import heading, standing
 
     task_list, status_list, reason_list = (split_list(given or []) for given in (tasks, statuses, reasons))
     opened = hsri_eval.load_run(run, extractor)
@@ -84,8 +84,8 @@ def compare(runs: RunPaths, out: Export = None, as_json: Json = False) -> None:
     """Compare runs with the first, item by item. --out writes the items that flipped."""
     from hsri_eval.analysis.sweep import load_runs
     from hsri_eval.files.write import write_rows
+    from hsri_eval.report.captions import what_it_saw
     from hsri_eval.report.contrast_tables import comparison_table
-    from hsri_eval.report.score_tables import what_it_saw
 
     first, *others = opened = load_runs(runs)
     comparisons = hsri_eval.compare(opened)

@@ -15,7 +15,7 @@ SWEPT = ("video", "control", "fps")
 
 def _values(config: str | None, given: dict[str, Any], dry_run: bool, as_json: bool) -> tuple[dict[str, Any], bool]:
     """The flags over the config file's, and whether to print JSON. A dry run ends here."""
-    from hsri_eval.api.running import gather
+    from hsri_eval.config_files import gather
     from hsri_eval.report.job_tables import dry_run_table
 
     values = gather(config, given)
@@ -72,9 +72,9 @@ def sweep(
     **settings: Any,
 ) -> None:
     """Ask the same items at several frame counts, and draw the curve."""
-    from hsri_eval.api.running import gather
     from hsri_eval.api.sweeping import DEFAULT_COUNTS, sweep_values
     from hsri_eval.config import split_list
+    from hsri_eval.config_files import gather
     from hsri_eval.engine.signals import stop_on_signals
     from hsri_eval.report.contrast_tables import sweep_rows, sweep_tables
 

@@ -38,9 +38,9 @@ def read_item(row: Row) -> tuple[Item, Prompt]:
     prompt = row.pop("prompt", None)
     row.update(gold=tuple(row["gold"]), clip=row["clip"] and Clip(**row["clip"]))
     item = Item(**row)
-    return item, Prompt(prompt["text"], prompt["setting"], tuple(prompt["endings"])) if prompt else Prompt(
-        item.question
-    )
+    if prompt is None:
+        return item, Prompt(item.question)
+    return item, Prompt(prompt["text"], prompt["setting"], tuple(prompt["endings"]))
 
 
 def reply_row(reply: Reply) -> Row:

@@ -1,7 +1,7 @@
 """The columns that every kind of reply file shares."""
 
 from hsri_eval.errors import InputError
-from hsri_eval.files.rows import Row
+from hsri_eval.files.cells import Row
 
 ALIASES = {"key": "id", "resp": "reply", "response": "reply"}
 

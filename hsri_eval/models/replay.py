@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from hsri_eval.errors import InputError, ItemFailure
+from hsri_eval.files.cells import Row, as_number
 from hsri_eval.files.replies import ALIASES, reply_text
-from hsri_eval.files.rows import Row, as_number, read_rows
+from hsri_eval.files.rows import read_rows
 from hsri_eval.models.base import Model
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings

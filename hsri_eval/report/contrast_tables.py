@@ -1,10 +1,12 @@
 """Comparisons and sweeps as tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from hsri_eval.analysis.compare import Comparison, Contrast
 from hsri_eval.analysis.sweep import ALL_ITEMS, Point, Sweep
+from hsri_eval.report.captions import samplers
 from hsri_eval.report.table import MISSING, Table, percent, with_interval
 
 _CORRECTION = "p is two-sided, respects the clusters, and is Holm-corrected for all of the comparisons."
@@ -51,8 +53,7 @@ def sweep_tables(sweep: Sweep) -> list[Table]:
     tables = []
     for model in dict.fromkeys(point.model for point in sweep.points):
         points = [point for point in sweep.points if point.model == model]
-        samplers = ", ".join(dict.fromkeys(point.sampler for point in points if point.sampler)) or "none"
-        about = f"{model} · sampler {samplers}"
+        about = f"{model} · sampler {samplers(points)}"
         curve, controls = [p for p in points if not p.control], [p for p in points if p.control]
         tables.append(_accuracy_matrix(about, [point for point in curve if point.part == ALL_ITEMS]))
         if any(point.contrast for point in curve):
@@ -60,11 +61,8 @@ def sweep_tables(sweep: Sweep) -> list[Table]:
         if controls:
             tables.append(_controls(about, [point for point in controls if point.part == ALL_ITEMS]))
     if tables:
-        last = tables[-1]
-        notes = [*last.notes, *sweep.notes] + ["INCOMPLETE: the same command continues the sweep."] * (
-            not sweep.complete
-        )
-        tables[-1] = Table(last.title, last.columns, last.rows, notes, last.labels)
+        standing = [] if sweep.complete else ["INCOMPLETE: the same command continues the sweep."]
+        tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, *sweep.notes, *standing])
     return tables
 
 

@@ -6,7 +6,9 @@ from pathlib import Path
 from hsri_eval.analysis.sweep import Sweep
 from hsri_eval.engine.run import Run
 from hsri_eval.files.write import replacing, slug
-from hsri_eval.report import charts, score_tables
+from hsri_eval.report import captions
+from hsri_eval.report.score_charts import by_benchmark, radars, score_charts
+from hsri_eval.report.sweep_charts import sweep_charts
 
 FORMATS = ("png", "pdf")
 
@@ -21,15 +23,15 @@ def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path) -> 
     saved = []
     with matplotlib.rc_context(plots.STYLE):
         figures = [
-            (chart.name, plots.draw_curves(chart, score_tables.notices(sweep.runs)))
+            (chart.name, plots.draw_curves(chart, captions.notices(sweep.runs)))
             for sweep in sweeps
-            for chart in charts.sweep_charts(sweep)
+            for chart in sweep_charts(sweep)
         ]
-        for own in charts.by_benchmark(runs):
-            name, notices = slug(own[0].settings.benchmark), score_tables.notices(own)
-            figures += [(f"{name}-{c.metric}", plots.draw_scores(c, notices)) for c in charts.score_charts(own)]
-            figures += [(f"{name}-radar", plots.draw_radar(chart, notices)) for chart in charts.radars(own)]
-        for name, (_, figure) in zip(charts.numbered((name for name, _ in figures), "{}-{}"), figures, strict=True):
+        for own in by_benchmark(runs):
+            name, notices = slug(own[0].settings.benchmark), captions.notices(own)
+            figures += [(f"{name}-{c.metric}", plots.draw_scores(c, notices)) for c in score_charts(own)]
+            figures += [(f"{name}-radar", plots.draw_radar(chart, notices)) for chart in radars(own)]
+        for name, (_, figure) in zip(captions.numbered((name for name, _ in figures), "{}-{}"), figures, strict=True):
             for form in FORMATS:
                 saved.append(folder / f"{name}.{form}")
                 with replacing(saved[-1]) as scratch:

@@ -16,12 +16,14 @@ from hsri_eval.analysis.audit import audit
 from hsri_eval.analysis.sweep import Sweep
 from hsri_eval.engine.run import Run
 from hsri_eval.files.write import write_text
-from hsri_eval.report import browser, charts, origin
+from hsri_eval.report import browser, captions, origin
 from hsri_eval.report import score_tables as tables
 from hsri_eval.report.audit_tables import audit_tables
 from hsri_eval.report.classes import class_results
 from hsri_eval.report.contrast_tables import sweep_tables
+from hsri_eval.report.score_charts import by_benchmark, radars, score_charts
 from hsri_eval.report.sharing import public_name, shareable
+from hsri_eval.report.sweep_charts import sweep_charts
 from hsri_eval.report.table import Table, percent, with_interval
 
 LONGEST_TABLE = 300
@@ -31,21 +33,21 @@ def write_page(runs: Sequence[Run], out: Path, *, sweeps: Sequence[Sweep] = (), 
     """`runs` includes those of the `sweeps`. With `scores_only`, nothing of any item is read into the page."""
     if scores_only:
         runs, sweeps = shareable(runs, sweeps)
-    names = charts.run_names(runs)
+    names = captions.run_names(runs)
     swept = {run.path for sweep in sweeps for run in sweep.runs}
-    groups = charts.by_benchmark(runs) if len(runs) > 1 else []
+    groups = by_benchmark(runs) if len(runs) > 1 else []
     # A sweep's curves already set its runs side by side.
     unswept = [[run for run in group if run.path not in swept] for group in groups]
     page = _template().render(
         runs=[_about(run, name, scores_only) for run, name in zip(runs, names, strict=True)],
         benchmarks=list(dict.fromkeys(run.settings.benchmark for run in runs)),
-        notices=tables.notices(runs),
+        notices=captions.notices(runs),
         sweeps=[
-            {"complete": sweep.complete, "charts": charts.sweep_charts(sweep), "tables": sweep_tables(sweep)}
+            {"complete": sweep.complete, "charts": sweep_charts(sweep), "tables": sweep_tables(sweep)}
             for sweep in sweeps
         ],
         groups=[
-            {"table": tables.paper_table(group), "charts": charts.score_charts(own), "radars": charts.radars(own)}
+            {"table": tables.paper_table(group), "charts": score_charts(own), "radars": radars(own)}
             for group, own in zip(groups, unswept, strict=True)
         ],
         held=None if scores_only else browser.hold_items(runs),
@@ -58,12 +60,12 @@ def _about(run: Run, name: str, scores_only: bool) -> dict[str, Any]:
     return {
         "name": name,
         "model": run.settings.model,
-        "heading": tables.heading(run),
-        "standing": tables.standing(run),
+        "heading": captions.heading(run),
+        "standing": captions.standing(run),
         "overall": run.scores.overall,
         "total": len(run.outcomes),
-        "charts": charts.score_charts([run]),
-        "radars": charts.radars([run]),
+        "charts": score_charts([run]),
+        "radars": radars([run]),
         "scores": [tables.score_table(run), *filter(None, [tables.baseline_table(run)])],
         "matrices": matrices,
         "f1": f1_tables,

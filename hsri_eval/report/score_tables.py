@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from hsri_eval.analysis.compare import OVERALL
 from hsri_eval.engine.run import Run
 from hsri_eval.records import Estimate, Section
+from hsri_eval.report.captions import extractor_name, heading, notices, shortfall, standing, unlike_items, what_it_saw
 from hsri_eval.report.table import MISSING, Table, percent, with_interval
 
 HEADLINE = ("accuracy", "accuracy_norm", "macro_f1", "weighted_accuracy", "weighted_bias")
@@ -23,50 +24,6 @@ def figure(name: str, estimate: Estimate | None, *, interval: bool = True) -> st
     if name == "mean_chosen":
         return f"{estimate.value:.2f}"
     return with_interval(estimate if interval else Estimate(estimate.value), signed=name == "weighted_bias")
-
-
-def what_it_saw(run: Run) -> str:
-    """The frames and their sampler, or a text benchmark's method."""
-    settings, sent = run.settings, run.scores.mean_frames_sent
-    if settings.model.startswith("imported:"):
-        return "imported replies"
-    if settings.frames is None and not settings.sees_footage:
-        seen = f"method {settings.method}"
-    elif settings.frames == 0:
-        seen = "no frames"
-    else:
-        count = f"{settings.fps:g} a second" if settings.sampler == "rate" else f"{settings.frames}"
-        seen = "raw video" if settings.video else f"{count} {settings.sampler} frame{'s' * (settings.frames != 1)}"
-        seen += f" ({sent:.1f} sent)" if sent is not None else "" if settings.video else " (none sent)"
-    extras = {
-        f"control {settings.control}": settings.control,
-        "chain of thought": settings.cot,
-        f"{settings.shots}-shot": settings.shots,
-        f"{settings.context_turns} earlier turns": settings.context_turns,
-        "one re-ask": settings.reask,
-    }
-    return ", ".join([seen, *(name for name, used in extras.items() if used)])
-
-
-def extractor_name(run: Run) -> str:
-    return "none" if run.settings.method == "likelihood" else run.scores.extractor
-
-
-def heading(run: Run) -> str:
-    return f"{run.settings.benchmark} · {run.settings.model} · {what_it_saw(run)} · extractor {extractor_name(run)}"
-
-
-def standing(run: Run) -> str | None:
-    """What must be said first of a run that lacks items."""
-    counts = run.scores.overall.counts
-    if run.scores.closed_without_failed:
-        return f"CLOSED WITHOUT {counts['failed']:,} FAILED ITEMS, which are outside these scores."
-    if run.complete:
-        return None
-    return (
-        f"INCOMPLETE: of {len(run.outcomes):,} items, {counts['failed']:,} failed and {counts['pending']:,} are "
-        "pending. They are outside these scores, and the same command continues the run."
-    )
 
 
 def sections(run: Run) -> Mapping[str, Section]:
@@ -183,20 +140,6 @@ def run_tables(run: Run) -> list[Table]:
 
 def overall_last(tasks: Iterable[str]) -> list[str]:
     return sorted(dict.fromkeys(tasks), key=lambda task: task == OVERALL)
-
-
-def shortfall(run: Run) -> str:
-    """What follows a run's name wherever its figures stand."""
-    return " (incomplete)" if not run.complete else " (items failed)" if standing(run) else ""
-
-
-def notices(runs: Sequence[Run]) -> list[str]:
-    return list(dict.fromkeys(notice for run in runs for notice in run.record["data"]["notices"]))
-
-
-def unlike_items(runs: Sequence[Run]) -> list[str]:
-    differ = len(runs) > 1 and len({(frozenset(run.prompts), run.settings.seed) for run in runs}) > 1
-    return ["These runs did not all ask the same items."] * differ
 
 
 def paper_table(runs: Sequence[Run]) -> Table:

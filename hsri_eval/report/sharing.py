@@ -10,7 +10,7 @@ from hsri_eval.analysis.sweep import Sweep
 from hsri_eval.engine.run import Run
 from hsri_eval.engine.scoring import failures, warnings_about
 from hsri_eval.records import Outcome
-from hsri_eval.report.charts import numbered
+from hsri_eval.report.captions import numbered
 
 _HUB_NAME = re.compile(r"\w[^/\\]*/[^/\\]+")
 _IDENTITY = ("revision", "files", "dtype", "replies")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from hsri_eval.errors import InputError
+from hsri_eval.files.cells import as_flag, as_number, fold, is_blank
 from hsri_eval.files.literals import parse_literal
-from hsri_eval.files.rows import as_flag, as_number, fold, is_blank
 
 ATTRIBUTES = {
     "A": "Emotions",

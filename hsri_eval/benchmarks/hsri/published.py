@@ -8,9 +8,10 @@ from hsri_eval.benchmarks.hsri.annotations import ATTRIBUTES, attribute_keys
 from hsri_eval.benchmarks.hsri.prompts import MULTI_OPTIONS, QUESTIONS
 from hsri_eval.benchmarks.hsri.tasks import ALIASES, TASKS
 from hsri_eval.errors import InputError
+from hsri_eval.files.cells import Row, as_flag
 from hsri_eval.files.replies import ALIASES as REPLY_ALIASES
 from hsri_eval.files.replies import reply_text
-from hsri_eval.files.rows import Row, as_flag, read_rows
+from hsri_eval.files.rows import read_rows
 from hsri_eval.records import Item
 
 NOTICE = (

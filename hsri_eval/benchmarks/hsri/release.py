@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 from hsri_eval.benchmarks.hsri.annotations import Annotation, parse_annotation
 from hsri_eval.benchmarks.hsri.transcript import Turn, parse_transcript
 from hsri_eval.errors import InputError
-from hsri_eval.files.rows import Row, as_number, read_rows
+from hsri_eval.files.cells import Row, as_number
+from hsri_eval.files.rows import read_rows
 
 SUBSETS = ("wellness_home", "wellness_dorm", "empathic")
 UNKNOWN_SUBSET = "custom"

@@ -13,7 +13,10 @@ import torch
 from openai.types import CompletionUsage
 from openai.types.chat import ChatCompletion, ChatCompletionMessage
 from openai.types.chat.chat_completion import Choice
-from transformers.cache_utils import DynamicCache, DynamicLayer
+from transformers.cache_utils import DynamicCache
+
+from hsri_eval.models.hf.chat import shared_length
+from hsri_eval.models.hf.packed import keeps_every_token
 
 # With the layout fixed, most of the JSON is forced, and forced tokens cost one step together.
 _JSON_LAYOUT: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
@@ -99,9 +102,8 @@ class _ConstrainedModel:
     def _next_logits(self, tokens: list[int]) -> Any:
         """Run the model on what the cache lacks."""
         cached, self._cached = self._cached, []  # if the model raises, the cache is in an unknown state
-        pairs = zip(cached, tokens[:-1], strict=False)
-        shared = next((i for i, (old, new) in enumerate(pairs) if old != new), min(len(cached), len(tokens) - 1))
-        if 0 < shared < len(cached) and _can_rewind(self._cache):
+        shared = shared_length([cached, tokens[:-1]])
+        if 0 < shared < len(cached) and keeps_every_token(self._cache):
             self._cache.crop(shared - len(cached))
         elif shared < len(cached) or not cached:
             self._cache, shared = DynamicCache(config=self._model.config), 0
@@ -109,8 +111,3 @@ class _ConstrainedModel:
         logits = self._model(input_ids=new, cache=self._cache, use_cache=True, logits_to_keep=1).logits
         self._cached = tokens
         return logits[0, -1].float().cpu().numpy()
-
-
-def _can_rewind(cache: Any) -> bool:
-    """Sliding-window and recurrent layers forget earlier tokens, so they start again instead."""
-    return all(type(layer) is DynamicLayer for layer in cache.layers)

@@ -14,12 +14,17 @@ from hsri_eval.models.hf.features import Features, on_device
 from hsri_eval.models.hf.plain import Choice, Choose, log_probabilities
 
 
+def keeps_every_token(cache: Any) -> bool:
+    """Sliding-window and recurrent layers forget earlier tokens, so they can be neither masked nor rewound."""
+    return all(type(layer) is DynamicLayer for layer in cache.layers)
+
+
 def obstacle(model: Any) -> str | None:
     """Why this architecture cannot be packed exactly, where a short check would not show it."""
     if model.config.is_encoder_decoder:
         return "it is an encoder-decoder"
     text = model.config.get_text_config()
-    if any(type(layer) is not DynamicLayer for layer in DynamicCache(config=model.config).layers):
+    if not keeps_every_token(DynamicCache(config=model.config)):
         return "it has sliding-window or recurrent layers"
     if "local" in getattr(text, "attention_layers", ()):
         return "it has local attention"

@@ -1,0 +1,79 @@
+"""Flags that are stored in a file, and the given ones that take their place."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hsri_eval.errors import InputError
+from hsri_eval.files import PathLike
+from hsri_eval.files.cells import fold
+from hsri_eval.files.literals import MAX_DEPTH, parse_literal
+from hsri_eval.files.text import read_text
+
+MAX_CONFIG_CHARACTERS = 1_000_000
+_OWNERS = {"api_key_env": "base_url", "extractor_key_env": "extractor_url", "revision": "model"}
+
+
+def gather(config: PathLike | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A config file's values, overridden by those that were given."""
+    return override(read_config(config) if config else {}, given)
+
+
+def override(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored key variable belongs to the stored address, and a revision to its model. Neither passes to another."""
+    given = {name: value for name, value in given.items() if value is not None}
+    replaced = {name for name in stored.keys() & given.keys() if _listed(stored[name]) != _listed(given[name])}
+    return {name: value for name, value in stored.items() if _OWNERS.get(name) not in replaced} | given
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def read_config(path: PathLike) -> dict[str, Any]:
+    """The flags in a YAML file, or the settings in a run.json or sweep.json."""
+    text = read_text(Path(path))
+    if len(text) > MAX_CONFIG_CHARACTERS:
+        raise InputError(f"{path} is over {MAX_CONFIG_CHARACTERS:,} characters, which is too long for a config.")
+    content = parse_literal(text, str(path)) if Path(path).suffix == ".json" else _parse_yaml(text, path)
+    if not isinstance(content, dict):
+        raise InputError(f"{path} should hold flags and their values, such as `frames: 8`.")
+    if "format" in content and isinstance(content.get("settings"), dict):
+        content = content["settings"]
+    values: dict[str, Any] = {}
+    for key, value in content.items():
+        name = fold(str(key))
+        if name == "no_reuse":
+            name, value = "reuse", not value
+        if name in values:
+            raise InputError(f"{path} gives {name} twice.")
+        values[name] = value
+    return values
+
+
+class _Loader(yaml.SafeLoader):
+    """Keeps a time such as 4:00:00 as text. YAML would read it as a number in base 60."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        is_time = isinstance(value, str) and ":" in value
+        return self.DEFAULT_SCALAR_TAG if is_time else super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+
+
+def _parse_yaml(text: str, path: PathLike) -> Any:
+    try:
+        depth = 0
+        for event in yaml.parse(text, yaml.SafeLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
+                raise InputError(f"{path} uses an alias or is nested over {MAX_DEPTH} deep. Write the values out.")
+        root = yaml.compose(text, yaml.SafeLoader)
+        if isinstance(root, yaml.MappingNode):
+            keys = [key.value for key, _ in root.value]
+            for key in keys:
+                if keys.count(key) > 1:
+                    raise InputError(f"{path} gives {key} twice.")
+        return yaml.load(text, _Loader)
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
