@@ -85,4 +85,6 @@ class _InProcess:
         checkpoint, device = Checkpoint(self._name), choose_device(self._device)
         processor = checkpoint.load_processor()
         model = checkpoint.load_model(device, choose_dtype("auto", device))
-        return constrained_create(model, getattr(processor, "tokenizer", processor))
+        create = constrained_create(model, getattr(processor, "tokenizer", processor))
+        version = "@".join([self._name, *checkpoint.identity().values()])
+        return lambda **request: create(**request | {"model": version})

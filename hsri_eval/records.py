@@ -103,7 +103,7 @@ class Request:
 class Reply:
     """What came back for a request: `reply` or `loglikelihoods`, or an `error` with its `cause`.
 
-    A model fills in the fields up to `frames`, and the engine the rest.
+    A model fills in the fields up to `model`, which is its version as a server names it. The engine fills in the rest.
     """
 
     reply: str | None = None
@@ -115,6 +115,7 @@ class Reply:
     error: str | None = None
     cause: str | None = None
     frames: tuple[float, ...] | None = None
+    model: str | None = None
     id: str = ""
     window_cut_at: float | None = None
     frames_from: str | None = None

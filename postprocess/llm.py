@@ -35,6 +35,7 @@ class _Requests:
     attempts: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    model: str | None = None
 
     def send(self, **request: Any) -> Any:
         self.attempts += 1
@@ -42,6 +43,7 @@ class _Requests:
             completion = self.create(**request)
             self.input_tokens += getattr(completion.usage, "prompt_tokens", None) or 0
             self.output_tokens += getattr(completion.usage, "completion_tokens", None) or 0
+            self.model = getattr(completion, "model", None) or None
             choice = completion.choices[0]
             refusal = choice.message.refusal or (choice.finish_reason == "content_filter" and "content filter")
         except Exception as error:
@@ -89,6 +91,7 @@ def ask_llm(
         seconds=time.perf_counter() - started,
         input_tokens=requests.input_tokens,
         output_tokens=requests.output_tokens,
+        model=requests.model,
     )
 
 

@@ -23,7 +23,8 @@ class Answer:
 
     `answer` holds keys in option order, and is empty unless the status is `answered`. `reason` is the rule's name
     for `answered`, one of `REASONS` for `no_answer`, `unsupported` where the LLM left it `undecided`, and the cause
-    for `failed`. `evidence` is a verbatim part of the reply. The last four fields are what the LLM cost.
+    for `failed`. `evidence` is a verbatim part of the reply. The other fields are what the LLM cost, and
+    its `model` as its server named it.
     """
 
     answer: tuple[str, ...]
@@ -35,3 +36,4 @@ class Answer:
     seconds: float = 0.0
     input_tokens: int = 0
     output_tokens: int = 0
+    model: str | None = None

@@ -64,5 +64,5 @@ def answer_row(reply: Reply, answer: Answer) -> Row:
 
 
 def read_answer(row: Row) -> Answer:
-    keys, *others = _answer_fields_of(row)
+    keys, *others = _answer_fields_of({"model": None} | row)
     return Answer(tuple(keys), *others)

@@ -74,6 +74,14 @@ def usage(outcomes: Sequence[Outcome]) -> dict[str, float]:
     }
 
 
+def versions(outcomes: Sequence[Outcome]) -> dict[str, list[str]]:
+    """A name such as gpt-4o can stand for other weights from one day to the next."""
+    return {
+        "model": sorted({str(o.reply.model) for o in outcomes if o.reply and o.reply.model}),
+        "extractor": sorted({str(o.answer.model) for o in outcomes if o.answer and o.answer.model}),
+    }
+
+
 def failures(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
     """The failed items, by cause."""
     causes = defaultdict(list)
@@ -95,4 +103,7 @@ def warnings_about(outcomes: Sequence[Outcome]) -> list[str]:
         warnings.append(f"{cut:,} items' windows ran past the end of their footage, and were cut there.")
     if again := sum(reply.first_reply is not None for reply in replies):
         warnings.append(f"{again:,} items were asked once more after a reply that was not an option.")
+    for who, names in versions(outcomes).items():
+        if len(names) > 1:
+            warnings.append(f"{len(names)} versions of the {who} worked on this run. Each line names its own `model`.")
     return warnings

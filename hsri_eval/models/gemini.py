@@ -116,4 +116,5 @@ def _read(response: "types.GenerateContentResponse") -> Reply:
         finish="content_filter" if blocked else _FINISHES[str(reason)],
         input_tokens=(usage.prompt_token_count or 0) if usage else 0,
         output_tokens=(usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0) if usage else 0,
+        model=response.model_version,
     )

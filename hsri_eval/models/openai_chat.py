@@ -70,12 +70,13 @@ class OpenAIModel(Model):
             finish="refusal" if choice.message.refusal else choice.finish_reason or "stop",
             input_tokens=getattr(completion.usage, "prompt_tokens", None) or 0,
             output_tokens=getattr(completion.usage, "completion_tokens", None) or 0,
+            model=completion.model or None,
         )
 
     def _score(self, request: Request) -> Reply:
         query = str(request.prompt)
-        context = self._prompt_logprobs(query.rstrip())
-        wholes = [self._prompt_logprobs(query + ending) for ending in request.prompt.endings]
+        context, version = self._prompt_logprobs(query.rstrip())
+        wholes = [self._prompt_logprobs(query + ending)[0] for ending in request.prompt.endings]
         if any(len(whole) <= len(context) for whole in wholes):
             # Its sum would be 0, which beats every real log-likelihood.
             raise ItemFailure("prompt too long", "an ending added no tokens, so the server may have cut the prompt")
@@ -83,9 +84,10 @@ class OpenAIModel(Model):
             loglikelihoods=tuple(sum(whole[len(context) :]) for whole in wholes),
             input_tokens=len(context) + sum(map(len, wholes)),
             output_tokens=1 + len(wholes),
+            model=version,
         )
 
-    def _prompt_logprobs(self, text: str) -> list[float]:
+    def _prompt_logprobs(self, text: str) -> tuple[list[float], str | None]:
         unable = f"{self._server.url} gives no log-probabilities of a prompt. Use --method generate."
         try:
             completion = self._server.complete(
@@ -99,7 +101,7 @@ class OpenAIModel(Model):
         count, added = (getattr(completion.usage, name, None) or 0 for name in ("prompt_tokens", "completion_tokens"))
         if not count or len(values) < count + added or None in values[1:]:
             raise InputError(unable)
-        return values[:count]
+        return values[:count], completion.model or None
 
 
 def _frame_tokens(longest_side: int) -> int:

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from hsri_eval.engine.run import Run
+from hsri_eval.engine.scoring import versions
 from hsri_eval.report.table import Table
 from hsri_eval.settings import BINDING, Settings, flag
 
@@ -61,11 +62,13 @@ def settings_table(run: Run, *, private: bool) -> Table:
     return Table("Settings", ["setting", "value"], rows, notes, labels=2)
 
 
-def provenance_table(run: Run) -> Table:
+def provenance_table(run: Run, *, private: bool) -> Table:
     record, data = run.record, run.record["data"]
     facts = {
         "created": record["created"],
         **{f"model {name}": value for name, value in record["model"].items()},
+        # A server may name its model by a path.
+        **{f"{who} version": names for who, names in versions(run.outcomes).items() if private},
         **_flattened(run.attempts[-1].model if run.attempts else {}),
         "hosts": sorted({attempt.host for attempt in run.attempts if attempt.host}),
         "attempts": len(run.attempts),

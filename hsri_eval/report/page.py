@@ -73,7 +73,7 @@ def _about(run: Run, name: str, scores_only: bool) -> dict[str, Any]:
         "audit": _audit(run, scores_only),
         "left_out": tables.left_out_table(run.record["data"]["left_out"]),
         "commands": None if scores_only else origin.commands(run),
-        "origin": [origin.settings_table(run, private=not scores_only), origin.provenance_table(run)],
+        "origin": [table(run, private=not scores_only) for table in (origin.settings_table, origin.provenance_table)],
     }
 
 

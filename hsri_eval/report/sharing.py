@@ -71,6 +71,8 @@ def _run(run: Run, model: str) -> Run:
 
 def _warnings(run: Run) -> tuple[str, ...]:
     """Failures are only counted, since their messages name items and files and may quote a prompt."""
-    replied = [Outcome(o.item, o.reply) for o in run.outcomes if o.reply and o.reply.final]
+    replied = [
+        Outcome(o.item, o.reply, o.answer if o.scored else None) for o in run.outcomes if o.reply and o.reply.final
+    ]
     counted = [f"{len(failed):,} failed ({cause})." for cause, failed in failures(run.outcomes).items()]
     return (*run.record["data"]["notices"], *counted, *warnings_about(replied))

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -70,3 +71,4 @@ def test_a_real_model_goes_through_generation_and_the_real_extractor(tmp_path, b
     assert run.complete
     assert all(outcome.text and outcome.answer.method == "llm" for outcome in run.outcomes)
     assert run.scores.usage["extractor_input_tokens"] > 0
+    assert all(re.fullmatch(r"HuggingFaceTB/\S+@[0-9a-f]{40}", outcome.answer.model) for outcome in run.outcomes)

@@ -73,3 +73,17 @@ def test_cancelling_keeps_the_reply_in_flight_and_asks_no_more(server, demo_data
     flags = {"data": demo_data, "frames": 0, "base_url": server.url, "extractor": "rules", "concurrency": 1}
     run = hsri_eval.evaluate("hsri", "openai:mock", out, cancel=cancel, **flags)
     assert (run.complete, run.scores.overall.n, len(server.received)) == (False, 2, 2)
+
+
+def test_a_name_that_comes_to_stand_for_other_weights_is_recorded_and_warned_of(ask, server, out, cli, tmp_path):
+    server.respond = lambda request: steady(request) | {"model": "/srv/mock-may"}
+    assert "versions" not in ask(out=tmp_path / "steady").out
+    server.script(server.respond, lambda request: steady(request) | {"model": "/srv/mock-june"})
+    assert "2 versions of the model" in ask(concurrency=1).out
+    assert [reply["model"] for reply in saved_replies(out)] == ["/srv/mock-may", *["/srv/mock-june"] * 3]
+    cli("report", out, "--out", tmp_path / "whole.html")
+    cli("report", out, "--scores-only", "--out", tmp_path / "shared.html")
+    assert "/srv/mock-june" in (tmp_path / "whole.html").read_text()
+    shared = (tmp_path / "shared.html").read_text()
+    assert "2 versions of the model" in shared
+    assert "/srv/" not in shared
