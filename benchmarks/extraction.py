@@ -37,6 +37,7 @@ def main() -> None:
     parser.add_argument("--extractor", default="rules", help="rules, hf:NAME_OR_FOLDER or openai:NAME")
     parser.add_argument("--extractor-url")
     parser.add_argument("--extract-all", action="store_true")
+    parser.add_argument("--trust-extractor", action="store_true")
     parser.add_argument("--half", choices=("development", "held-out"), help="measure one half of each file")
     options = vars(parser.parse_args())
     files = options.pop("files")

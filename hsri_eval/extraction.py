@@ -12,19 +12,21 @@ from hsri_eval.settings import Settings
 from postprocess import Answer, Extractor, Question
 
 REASONING_TOKENS = 4096
+NO_LLM: dict[str, Any] = {"extractor": "rules", "extract_all": False, "trust_extractor": False}
+"""Likelihoods name their option themselves."""
 
 
 def extractor_for(settings: Settings) -> Extractor:
     """An in-process model is loaded when the first reply needs it."""
     kind, _, name = settings.extractor.partition(":")
     if settings.extractor == "rules":
-        if settings.extract_all:
-            raise InputError("--extract-all sends every reply to an LLM, so it cannot go with --extractor rules.")
+        if settings.extract_all or settings.trust_extractor:
+            raise InputError("--extract-all and --trust-extractor need an LLM, and --extractor rules has none.")
         return Extractor()
     if kind not in ("hf", "openai") or not name:
         raise InputError(f"--extractor {settings.extractor!r} is not rules, hf:NAME_OR_FOLDER or openai:NAME.")
     create = _InProcess(name, settings.extractor_device) if kind == "hf" else _served(settings)
-    return Extractor(create, name, extract_all=settings.extract_all)
+    return Extractor(create, name, extract_all=settings.extract_all, trusted=settings.trust_extractor)
 
 
 def extractor_threads(settings: Settings) -> int:

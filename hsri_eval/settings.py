@@ -90,6 +90,7 @@ class Settings:
 
     extractor: str = _free(DEFAULT_EXTRACTOR, "Extraction", "rules, hf:NAME_OR_FOLDER or openai:NAME.")
     extract_all: bool = _free(False, "Extraction", "Send every reply to the LLM, as the paper does.")
+    trust_extractor: bool = _free(False, "Extraction", "Let a strong LLM weigh the options that a reply discusses.")
     extractor_url: str | None = _free(None, "Extraction", "The address of the extractor's server.")
     extractor_key_env: str | None = _free(None, "Extraction", "The variable that holds the key for --extractor-url.")
     extractor_device: str = _free("auto", "Extraction", "The device of an in-process extractor.")

@@ -3,8 +3,8 @@
 from collections.abc import Set
 
 from postprocess.reading import Claim, Reading
-from postprocess.stance import Stance, is_doubtful
-from postprocess.wording import reworded_option, words
+from postprocess.stance import ADDS, Stance, is_doubtful
+from postprocess.wording import nearest_option, reworded_option, words
 
 _NOT_CHOSEN = "that sentence does not choose that answer"
 _NOT_KEPT = "the reply does not keep to that choice"
@@ -60,6 +60,31 @@ def check_choice(reading: Reading, keys: Set[str], start: int, end: int) -> None
         _check_rivals(reading, quoted, named)
 
 
+def check_quote(reading: Reading, keys: Set[str], start: int, end: int) -> None:
+    """The check on a trusted LLM, which is left to weigh the options that a reply discusses.
+
+    The quote must still speak for the choice, and the reply must not go on to state, add or take back one.
+    """
+    spoken_for = [c for c in reading.claims if c.stance >= Stance.NAMED and c.keys <= keys and not c.mention.fault]
+    quoted = [claim for claim in spoken_for if start <= claim.mention.start < end]
+    if not quoted:
+        sentence = reading.frame[start:end]
+        names_any = any(start <= c.mention.start < end and c.mention.form != "loose" for c in reading.claims)
+        if names_any or is_doubtful(sentence) or {nearest_option(reading.question.options, sentence)} != keys:
+            raise UnsupportedError(_NOT_CHOSEN)
+    elif _keys(spoken_for) != keys:
+        raise UnsupportedError("the reply does not speak for all of those options")
+    if reading.cut_off and (reading.question.multiple or not any(claim.stance > Stance.NAMED for claim in quoted)):
+        raise UnsupportedError("the reply was cut off while it was still weighing the options")
+    others = [claim for claim in reading.claims if not claim.keys <= keys and claim.stance != Stance.DENIED]
+    if any(other.stance >= Stance.CHOSEN and other.mention.start >= start for other in others):
+        raise UnsupportedError("the reply states another answer")
+    if quoted and any(o.start == quoted[-1].start and reading.adds(quoted[-1], o) for o in others):
+        raise UnsupportedError("the reply puts another option forward just as firmly")
+    if reading.takes_back(quoted[-1]) if quoted else reading.has_second_thoughts(end, len(reading.frame)):
+        raise UnsupportedError(_NOT_KEPT)
+
+
 def _keys(claims: list[Claim]) -> set[str]:
     return {key for claim in claims for key in claim.keys}
 
@@ -86,16 +111,31 @@ def _check_rivals(reading: Reading, quoted: list[Claim], named: list[Claim]) -> 
     last_sentence = reading.sentences[-1][0]
     own = max((claim.stance, claim.preferred) for claim in quoted)
     # A reply that was cut off may have been about to weigh the others.
+    if _sums_up(reading, quoted[-1], rivals):
+        return
     if (rivals or doubts or reading.cut_off) and own < (Stance.NAMED, True):
         raise UnsupportedError("the reply weighs several options, and that sentence does not choose among them")
     if doubts and doubts[-1].mention.start > first.mention.start and doubts[-1].start in (first.start, last_sentence):
         raise UnsupportedError(_NOT_KEPT)
     for rival in rivals:
+        is_firm = (rival.preferred and rival.stance >= min(own[0], Stance.CONCLUDED)) or reading.adds(first, rival)
         has_last_word = rival.mention.start > first.mention.start and (
-            rival.preferred or reading.question.multiple or reading.cut_off
+            is_firm or reading.question.multiple or reading.cut_off
         )
         if has_last_word or (rival.stance, rival.preferred) >= own:
             raise UnsupportedError("the reply puts another option forward just as firmly")
+
+
+def _sums_up(reading: Reading, claim: Claim, rivals: list[Claim]) -> bool:
+    """Whether the reply, having only discussed other options, closes on this one in a sentence that is no list's."""
+    return (
+        claim is reading.claims[-1]
+        and claim.mention.form == "label"
+        and not (reading.cut_off or reading.question.multiple or claim.heads_line or claim.start == claim.mention.start)
+        and claim.ends_clause
+        and all(rival.stance < Stance.CONCLUDED and rival.end <= claim.start for rival in rivals)
+        and not ADDS.search(reading.frame, claim.start, claim.end)
+    )
 
 
 def _check_rewording(reading: Reading, keys: Set[str], start: int, end: int) -> None:

@@ -19,7 +19,8 @@ class Extractor:
 
     `create` is an OpenAI-shaped chat-completions function, best given with its client's own retries off. Without
     one, a reply that the rules leave open is `undecided`. `extract_all` asks the LLM about every reply that has any
-    text, and `max_attempts` bounds the requests for one reply.
+    text. A `trusted` LLM is left to weigh the options that a reply discusses, which a small one cannot.
+    `max_attempts` bounds the requests for one reply.
     """
 
     def __init__(
@@ -28,6 +29,7 @@ class Extractor:
         model: str = "",
         *,
         extract_all: bool = False,
+        trusted: bool = False,
         max_attempts: int = 3,
     ) -> None:
         if extract_all and create is None:
@@ -37,6 +39,7 @@ class Extractor:
         self._create = create
         self._model = model
         self._extract_all = extract_all
+        self._trusted = trusted
         self._max_attempts = max_attempts
         self._repeats: dict[Hashable, Answer] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
@@ -54,7 +57,9 @@ class Extractor:
         with self._locks.setdefault(key, threading.Lock()):
             if key in self._repeats:
                 return self._repeats[key]
-            answer = ask_llm(self._create, self._model, self._max_attempts, question, reply, cut_off, ruled)
+            answer = ask_llm(
+                self._create, self._model, self._max_attempts, question, reply, cut_off, ruled, self._trusted
+            )
             if answer.status != "failed":
                 self._repeats[key] = replace(answer, attempts=0, seconds=0.0, input_tokens=0, output_tokens=0)
             return answer

@@ -16,6 +16,7 @@ _LIST_GAP = re.compile(
     re.I,
 )
 _LINE_END = re.compile(r"[ .,;)\]]{0,12}(?:\n|$)")
+_ENDS_PROSE = re.compile(r"[A-Za-z]{2} +\Z")
 _VERB = re.compile(r" {1,6}(?:is|was|would|does|isn't|doesn't)\b")
 
 
@@ -63,17 +64,21 @@ def _join_lists(mentions: list[Mention], text: str) -> list[Mention]:
     joined: list[Mention] = []
     for mention in mentions:
         gap = _LIST_GAP.fullmatch(text, joined[-1].end, mention.start) if joined else None
-        if gap and _continues_list(gap[0], mention, text):
+        if gap and _continues_list(gap[0], joined[-1], mention, text):
             last = joined.pop()
             form = last.form if last.form != "loose" else mention.form
-            fault = last.fault or mention.fault or ("hedged" if gap["either"] and last.keys != mention.keys else None)
+            either = gap["either"] and last.keys != mention.keys
+            fault = last.fault or mention.fault or ("hedged" if either else None)
             mention = Mention(last.keys | mention.keys, last.start, mention.end, form, fault)
         joined.append(mention)
     return joined
 
 
-def _continues_list(gap: str, mention: Mention, text: str) -> bool:
+def _continues_list(gap: str, last: Mention, mention: Mention, text: str) -> bool:
     """In 'B. A is wrong' and 'B, and C would not fit' the second key starts a new clause."""
     if "\n" in gap or "." in gap:
+        # What ends a sentence of its own, as in 'It is not C. D.', has no list to continue.
+        if "." in gap and _ENDS_PROSE.search(text, max(0, last.start - 12), last.start):
+            return False
         return bool(_LINE_END.match(text, mention.end))
     return not (gap.strip().startswith((",", ";", "-")) and _VERB.match(text, mention.end))

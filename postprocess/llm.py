@@ -10,7 +10,7 @@ import instructor
 from instructor.core import InstructorRetryException
 from pydantic import ValidationError
 
-from postprocess.evidence import UnsupportedError, check_choice, locate
+from postprocess.evidence import UnsupportedError, check_choice, check_quote, locate
 from postprocess.prompt import NO_ANSWER, messages
 from postprocess.reading import Reading, read
 from postprocess.records import Answer, Question
@@ -63,6 +63,7 @@ def ask_llm(
     reply: str,
     cut_off: bool,
     ruled: Answer | None,
+    trusted: bool,
 ) -> Answer:
     """Extract one reply in at most `max_attempts` requests. `ruled` is the rules' answer, if they have one."""
     reading = read(question, reply, cut_off)
@@ -71,7 +72,9 @@ def ask_llm(
     started = time.perf_counter()
     requests = _Requests(create)
     accepted: list[Answer] = []
-    schema = choice_schema(reading, lambda quote, values: accepted.append(_judge(reading, quote, values, ruled)))
+    schema = choice_schema(
+        reading, not trusted, lambda quote, values: accepted.append(_judge(reading, quote, values, ruled, trusted))
+    )
     try:
         # No `context=`: with it, instructor renders the messages as a template.
         instructor.patch(create=requests.send, mode=instructor.Mode.JSON_SCHEMA)(
@@ -95,7 +98,7 @@ def ask_llm(
     )
 
 
-def _judge(reading: Reading, quote: str, values: list[str], ruled: Answer | None) -> Answer:
+def _judge(reading: Reading, quote: str, values: list[str], ruled: Answer | None, trusted: bool) -> Answer:
     """The answer that the LLM's output amounts to, if the reply bears it out."""
     key_of = answer_values(reading)
     keys = {key_of[value] for value in values if value in key_of}
@@ -108,7 +111,7 @@ def _judge(reading: Reading, quote: str, values: list[str], ruled: Answer | None
     start, end = locate(reading, quote)
     evidence = reading.reply[start:end]
     if not (ruled and ruled.evidence and (evidence in ruled.evidence or ruled.evidence in evidence)):
-        check_choice(reading, keys, start, end)
+        (check_quote if trusted else check_choice)(reading, keys, start, end)
     return Answer(tuple(key for key in reading.question.options if key in keys), "answered", "llm", None, evidence)
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from postprocess.records import Question
-from postprocess.wording import WORD, Names, full_names, is_label, nicknames, words
+from postprocess.wording import WORD, Names, Words, full_names, is_label, nicknames, words, yes_and_no
 
 NO_SUCH_KEY = ""
 
@@ -18,7 +18,7 @@ CLAUSE_END = re.compile(
 )
 _KEY = re.compile(
     r"""(?<![A-Za-z0-9'])(?:
-        (?P<named>(?i:option|choice|letter|ending|number)s?\ {1,4})?
+        (?P<named>(?i:option|choice|letter|ending|number|alternative|explanation|rationale|correction)s?\ {1,4})?
         (?: [(\[]\ {0,20}(?P<bracketed>[A-Za-z]|[0-9]{1,2})\ {0,6}[)\]]
           | (?<![0-9][.:])(?<!\b[A-Za-z]\.)(?<!\w-)(?<!N/)(?!N/A)     # not in 2.5, 00:03, e.g., non-A or N/A
             (?P<bare>[A-Za-z]|[0-9]{1,2})
@@ -29,7 +29,7 @@ _KEY = re.compile(
 )
 _NAMES_A_THING = re.compile(
     r"\b(?:user|speaker|person|participant|agent|robot|plan|vitamin|step|turn|frame|image|clip|video|question|line|"
-    r"example|figure|part|position)s? (?:\w (?:and|or) )?\Z",
+    r"example|figure|part|position)s? (?:(?<=speaker )is |(?<=user )is |\w (?:and|or) )?\Z",
     re.I,
 )
 _NEXT_KEY = re.compile(r" {1,4}(?:[A-Z]|[0-9]{1,2})\b")
@@ -37,6 +37,19 @@ _VERB = re.compile(r" (?:[a-z]{1,12}[^\Wsuia]s|has|will|should|might|may|could|b
 _SECOND_STEP = re.compile(r"^ {0,4}2[.)] ", re.M)
 _STANDS_FREE = re.compile(r"(?:\A|[^\w ]|\b(?:an?|and|or|is)) *\Z", re.I)
 _AFTER_A_KEY = re.compile(r"(?<![A-Za-z0-9])\w[).:] *\Z")
+_PAUSE_AFTER_NO = re.compile(r"\b(?:no|not|t) *[^\w ]", re.I)
+_RANGE = re.compile(r"(?:\b[Oo]ptions )?\(?\b([A-Z])\)?(?:-| through | to )\(?([A-Z])\b\)?")
+# Not "Yes, I can help" or "No one speaks".
+_YES_OR_NO = re.compile(
+    r"\W{0,20}(?:(?:answer|assistant)\W{1,20})?(yes|no)"
+    r"(?= {0,6}(?:[.!\n]|$|[,;:-] {0,6}(?:it|the|there|this|that|an?|because|based on|in this)\b))",
+    re.I,
+)
+_INTERJECTION = re.compile(
+    r"(?:ok|okay|yes|yeah|no|sure|well|right|alright|all right|h?m+|great|certainly|sorry|hello|hi|thanks|thank you)"
+)
+_GOES_ON = re.compile(r"[ ,.!:-]{1,12}\w")
+_A_STEP = re.compile(r"[.)] {1,6}(?:First|Start|Begin|Let|Look|Identify|Analy[sz]e|Consider|Read|Examine|Understand)\b")
 _DETERMINERS = {"no", "neither", "none", "some", "all", "both", "more", "less", "most", "other"}
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
 _COUNTS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
@@ -66,7 +79,8 @@ class Mention:
 
 def find_mentions(question: Question, text: str) -> list[Mention]:
     """The mentions in order. Of two that overlap, as 'error' and 'no error' do, the earlier and longer one stays."""
-    found = [mention for find in (_by_text, _cut_short, _by_position, _by_key) for mention in find(question, text)]
+    finders = (_by_text, _cut_short, _by_position, _by_range, _by_key, _by_yes_or_no)
+    found = [mention for find in finders for mention in find(question, text)]
     kept: list[Mention] = []
     for mention in sorted(found, key=lambda mention: (mention.start, -mention.end)):
         if not kept or mention.start >= kept[-1].end:
@@ -88,10 +102,8 @@ def catch_all(question: Question) -> str:
 @lru_cache(maxsize=256)
 def _text_pattern(options: tuple[tuple[str, str], ...]) -> tuple[re.Pattern[str], Names, Names]:
     full, nick = full_names(dict(options)), nicknames(dict(options))
-    spellings = "|".join(
-        r"[^\w\n]{1,12}?".join("(?:and|&)" if word == "and" else re.escape(word) for word in name)
-        for name in sorted(full | nick, key=len, reverse=True)
-    )
+    paused = {words(text) for _, text in options if _PAUSE_AFTER_NO.search(text)}
+    spellings = "|".join(_spelling(name, name in paused) for name in sorted(full | nick, key=len, reverse=True))
     return (
         re.compile(rf"(\( ?)?(?<!\w)(?<!\w['-])(?:{spellings or '(?!)'})(?![\w']|-\w)(?(1)\.? ?\))", re.I),
         full,
@@ -99,13 +111,37 @@ def _text_pattern(options: tuple[tuple[str, str], ...]) -> tuple[re.Pattern[str]
     )
 
 
+def _spelling(name: Words, paused: bool) -> str:
+    """Any punctuation may part the words, except a negation from what it negates: 'No, false' is not 'no false'."""
+    gaps = [" {1,12}" if word in ("no", "not", "t") and not paused else r"[^\w\n]{1,12}?" for word in name[:-1]]
+    parts = ("(?:and|&)" if word == "and" else re.escape(word) for word in name)
+    return "".join(part + gap for part, gap in zip(parts, [*gaps, ""], strict=True))
+
+
+def _by_yes_or_no(question: Question, text: str) -> Iterator[Mention]:
+    if (match := _YES_OR_NO.match(text)) and (key := yes_and_no(question.text, question.options).get(match[1].lower())):
+        yield Mention(frozenset([key]), *match.span(1), "text")
+
+
+def _by_range(question: Question, text: str) -> Iterator[Mention]:
+    keys = list(question.options)
+    for match in _RANGE.finditer(text) if question.multiple else ():
+        if {match[1], match[2]} <= set(keys) and (span := keys[keys.index(match[1]) : keys.index(match[2]) + 1]):
+            yield Mention(frozenset(span), *match.span(), "label")
+
+
 def _by_text(question: Question, text: str) -> Iterator[Mention]:
     pattern, full, nick = _text_pattern(tuple(question.options.items()))
+    is_yes_or_no = {("yes",), ("no",)} <= full.keys() and len(question.options) <= 3
     for match in pattern.finditer(text):
         name, (start, end) = words(match[0]), match.span()
         ends_clause = bool(match[1] or CLAUSE_END.match(text, end))
         if keys := full.get(name):
             if name[0] in _DETERMINERS and len(name) == 1 and not ends_clause:
+                continue
+            # "Okay, let me think" does not choose the turn "Okay.", but "Yes, it is" does choose between yes and no.
+            is_habit = _INTERJECTION.fullmatch(" ".join(name)) and not is_yes_or_no
+            if is_habit and not WORD.search(text, 0, start) and _GOES_ON.match(text, end):
                 continue
             # An option's own question mark is not the reply's doubt.
             end += text.startswith("?", end) and any(question.options[key].rstrip().endswith("?") for key in keys)
@@ -171,6 +207,8 @@ def _could_be_key(match: re.Match[str], text: str, key: str) -> bool:
     """Tell the key A from the article, from a speaker's name, and the key 2 from a count."""
     written, (start, end) = match["bare"], match.span("bare")
     if _NAMES_A_THING.search(text, max(0, start - 24), start) or (written == "I" and key == NO_SUCH_KEY):
+        return False
+    if written == "1" and _A_STEP.match(text, end):
         return False
     is_also_a_word = not written.isupper() or written in ("A", "I") or key == NO_SUCH_KEY
     if written == "A" and _VERB.match(text, end):

@@ -2,13 +2,15 @@
 
 import re
 from bisect import bisect_right
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from postprocess.grouping import group
+from postprocess.lists import list_verdicts
 from postprocess.markup import strip_markup
 from postprocess.mentions import CLAUSE_END, Mention, find_mentions
 from postprocess.records import Question
-from postprocess.stance import Stance, stance
+from postprocess.stance import ADDS, Stance, stance
 from postprocess.wording import words
 
 _WINDOW = 160  # characters seen on each side of a mention; the bound keeps reading linear
@@ -20,7 +22,10 @@ _GAP = re.compile(r"\s{2,}")
 _LINE_START = re.compile(r"(?:\A|\n)[ (\[-]*(?:[0-9][.)] +)?\Z")
 _NEGATED_VERB = re.compile(r"(?:\w+n't|not) ", re.I)
 _DEFINITION = re.compile(r" (?:is|are) (?:an?|the)\b")
-_MORE_KEYS = re.compile(r"[ ,]{0,12}(?:except|apart from|other than|through|to|and|but(?! not +\0))\b|, {1,12}[A-Z]")
+_MORE_KEYS = re.compile(
+    r"[ ,]{0,12}(?:except|apart from|other than|through|to|"
+    r"and(?! (?:both|all|it|this|they|the robot)\b)|but(?! not +\0))\b|, {1,12}[A-Z]"
+)
 _MORE_WORDS = re.compile(rf"{_MORE_KEYS.pattern}|, {{1,12}}(?!(?:as|because|since|which|given|but|not|so)\b)[a-z]")
 _PREFERS = re.compile(
     r"\b(?:best|better|correct|closest|fits?|appl(?:y|ies)|captures|answer|choice|choose|pick|select|prefer|lean\w*|"
@@ -32,7 +37,8 @@ _PREFERS = re.compile(
 _SECOND_THOUGHTS = re.compile(
     r"\b(?:wait(?= ?[,.!:-]| no\b)|hold on|on second thought|on reflection|i was wrong|my mistake|was a mistake|oops|"
     r"(?:i meant?|(?<=[.!?] )no|sorry)(?=[ ,]{1,6}(?:it's |it is )?\0)|"
-    r"scratch that|just kidding|chang\w+ my (?:mind|answer)|let me (?:reconsider|rethink)|correction:|"
+    r"scratch that|make that|just kidding|(?:chang|revis|correct)\w* my (?:mind|answer)|take (?:\w+ )?back|i misread|"
+    r"on (?:a )?(?:closer|second) (?:look|viewing|reading|inspection)|let me (?:reconsider|rethink)|correction:|"
     r"(?:that|this)(?:'s| is| was) (?:not right|not correct|wrong|incorrect)(?= ?[.,!])|"
     r"(?:final|revised|corrected|updated)\W{1,4}answer(?= *(?::|is\b|\n))|"
     r"actually(?=[ ,]{1,3}(?:no\b|\0|it(?:'s| is)|the answer|i\b)))",
@@ -61,6 +67,7 @@ class Claim:
     ends_clause: bool
     preferred: bool  # words of choosing stand near it
     offered: bool  # it could be the reply's choice: not denied, not doubted, not there by chance
+    marked: bool = False  # a list gives a verdict on it
 
     @property
     def keys(self) -> frozenset[str]:
@@ -96,6 +103,12 @@ class Reading:
         pattern = _MORE_WORDS if claim.mention.form == "text" else _MORE_KEYS
         return bool(pattern.match(self.frame, claim.mention.end))
 
+    def adds(self, claim: Claim, later: Claim) -> bool:
+        """Whether a later mention is joined to the claim with words such as 'also' or 'or'."""
+        mention = later.mention
+        around = max(later.start, claim.mention.end, mention.start - 30), min(later.end, mention.end + 30)
+        return (mention.form == "label" or later.ends_clause) and bool(ADDS.search(self.frame, *around))
+
     def takes_back(self, claim: Claim) -> bool:
         """Whether the reply goes on to have second thoughts, or to rule out what it had said."""
         return self.has_second_thoughts(claim.mention.end, len(self.frame)) or any(
@@ -115,9 +128,29 @@ def read(question: Question, reply: str, cut_off: bool) -> Reading:
         _claim(text, frame, mention, sentences[bisect_right(starts, mention.start) - 1], bool(refuses))
         for mention in mentions
     ]
+    claims = _by_layout(question, frame, claims, list_verdicts(reply, frame, mentions))
     refusal = reply[refuses.start() : refuses.end()] if refuses else None
     doubts = [match.start() for match in _SECOND_THOUGHTS.finditer(frame)]
     return Reading(question, reply, text, frame, sentences, claims, doubts, cut_off or ends_in_thought, refusal)
+
+
+def _by_layout(question: Question, frame: str, claims: list[Claim], verdicts: Mapping[int, bool | None]) -> list[Claim]:
+    """A mark in a list outweighs the words around it, and an option that is a sentence by itself is a conclusion."""
+    marked = []
+    for claim in claims:
+        verdict = verdicts.get(claim.mention.start) if len(verdicts) > 1 else None
+        if verdict is not None:
+            view = max(claim.stance, Stance.ASSERTED) if verdict else Stance.DENIED
+            claim = replace(claim, stance=view, preferred=verdict, offered=verdict, marked=True)
+        marked.append(claim)
+    if question.multiple:
+        return marked
+    alone = [c for c in marked if c.stance == Stance.NAMED and not words(frame[c.start : c.end])]
+    listed = {c.keys for c in marked if c.heads_line and c.stance >= Stance.NAMED}
+    if len({claim.keys for claim in alone}) != 1 or len(listed - {alone[0].keys}) > 0:
+        return marked
+    ends = [claim for claim in (marked[0], marked[-1]) if claim in (alone[0], alone[-1])]
+    return [replace(c, stance=Stance.CONCLUDED, preferred=True, offered=True) if c in ends else c for c in marked]
 
 
 def _mask(text: str, mentions: list[Mention]) -> str:

@@ -10,29 +10,37 @@ from postprocess.stance import Stance
 from postprocess.wording import reworded_option, words
 
 _PREAMBLE = re.compile(
-    r"\W*(?:assistant\W+)?(?:(?:probably|likely|definitely|clearly) )?(?:an? |both |1[.)] )?\W*", re.I
+    r"\W*(?:(?:assistant|yes|no|sure|okay|ok)[,.:!-]\W*)?"
+    r"(?:(?:probably|likely|definitely|clearly) )?(?:an? |both |1[.)] )?\W*",
+    re.I,
 )
 _STANDS_ALONE = re.compile(r" {0,12}(?:[^\w ]|$|(?:because|since|appl(?:y|ies))\b)")
 _CAPITAL = re.compile(r" {1,6}[A-Z]")
 _FIRST_STEP = re.compile(r"\s*1[.)] +\S[^\n]*(?:(\n\s*2[.)] )|$)")
-_TICK = re.compile(
-    r"[ ):=-]{1,12}(?:(?P<yes>yes|true|correct|applies|present|[\u2713\u2714\u2705])|"
-    r"no|false|incorrect|absent|[\u2717\u2718\u274c])(?! ?\w)",
-    re.I,
-)
+_NEXT_QUESTION = re.compile(r"\n[ *#]{0,6}(?:Question|Q)(?: ?[0-9]{1,3})?[ *]{0,3}:([^\n]{0,300})")
 _CONTRAST = re.compile(r"\b(?:but|however|yet|although|though|other hand|then again|alternatively)\b", re.I)
-_ADDS = re.compile(r"\b(?:also|too|as well|add\w*|equally|just as|alternatively|or)\b", re.I)
 
 
 def apply_rules(question: Question, reply: str, *, cut_off: bool = False) -> Answer | None:
     """The answer if it is certain, else None."""
     if not cut_off and (answer := _plain(question, reply)):
         return answer
+    if (own := _before_another_question(question, reply)) and (answer := apply_rules(question, own)) and answer.answer:
+        return answer
     reading = read(question, reply, cut_off)
     for step in (_blank, _stated, _checklist, _opening, _closing, _asserted, _neither, _declined):
         if answer := step(reading):
             return answer
     return None
+
+
+def _before_another_question(question: Question, reply: str) -> str | None:
+    """A model may answer, and then run on to invent the next question and answer that too."""
+    match = _NEXT_QUESTION.search(reply)
+    asked = set(words(match[1])) if match else set()
+    if match is None or len(asked & set(words(question.text))) > 0.7 * len(asked):
+        return None
+    return reply[: match.start()]
 
 
 def _plain(question: Question, reply: str) -> Answer | None:
@@ -70,13 +78,20 @@ def _stated(reading: Reading) -> Answer | None:
 
 
 def _checklist(reading: Reading) -> Answer | None:
-    """Every option is marked yes or no."""
-    ticks = [(claim, _TICK.match(reading.text, claim.mention.end)) for claim in reading.claims]
-    marked = [key for claim, tick in ticks if tick and not claim.mention.fault for key in claim.keys]
-    if len(marked) != len(ticks) or sorted(marked) != sorted(reading.question.options):
+    """Every option that the reply speaks for is marked right in a list, and every other is marked wrong."""
+    marked = [claim for claim in reading.claims if claim.marked]
+    chosen = {key for claim in marked if claim.offered for key in claim.keys}
+    refused = {key for claim in marked if not claim.offered for key in claim.keys}
+    is_whole = chosen | refused == set(reading.question.options)
+    if not chosen or chosen & refused or not (is_whole or (reading.question.multiple and not reading.cut_off)):
         return None
-    chosen = [key for claim, tick in ticks if tick and tick["yes"] for key in claim.keys]
-    return _choose(reading, chosen, "checklist", ticks[0][0].start, ticks[-1][0].end) if chosen else None
+    if any(claim.mention.fault for claim in marked) or reading.has_second_thoughts(marked[0].start, len(reading.frame)):
+        return None
+    for claim in reading.claims:
+        is_unsettled = claim.heads_line or claim.offered or claim.stance == Stance.DOUBTED
+        if not claim.marked and claim.stance != Stance.DENIED and is_unsettled and not claim.keys <= chosen:
+            return None
+    return _choose(reading, chosen, "checklist", marked[0].start, marked[-1].end)
 
 
 def _opening(reading: Reading) -> Answer | None:
@@ -106,14 +121,17 @@ def _opening(reading: Reading) -> Answer | None:
 
 
 def _closing(reading: Reading) -> Answer | None:
-    """The reply ends with 'so B', or with B on a line of its own that is not the end of a list."""
+    """The last option named is 'so B', or ends the reply on a line of its own that is not the end of a list."""
     if not reading.claims or reading.cut_off:
         return None
     last = reading.claims[-1]
     others = [claim for claim in reading.claims if claim.keys != last.keys]
-    if words(reading.text[last.mention.end :]) or any(claim.stance >= Stance.CONCLUDED for claim in others):
+    if any(claim.stance >= Stance.CONCLUDED for claim in others) or _CONTRAST.search(reading.frame, last.mention.end):
+        return None
+    if words(reading.text[last.mention.end :]) and (last.mention.form == "loose" or len(reading.text) > last.end + 200):
         return None
     alone = last.heads_line and last.stance >= Stance.NAMED and not any(claim.heads_line for claim in others)
+    alone &= not words(reading.text[last.mention.end :])
     return _settle(reading, last, "closing") if last.stance == Stance.CONCLUDED or alone else None
 
 
@@ -191,8 +209,7 @@ def _contests(reading: Reading, claim: Claim, later: Claim) -> bool:
     """Whether a later mention of another option is more than part of the explanation."""
     if later.keys <= claim.keys or later.stance == Stance.DENIED:
         return False
-    around = max(later.start, claim.mention.end, later.mention.start - 30), min(later.end, later.mention.end + 30)
-    if (later.mention.form == "label" or later.ends_clause) and _ADDS.search(reading.frame, *around):
+    if reading.adds(claim, later):
         return later.mention.form != "loose" or later.start == claim.start or later.offered
     if later.stance == Stance.DOUBTED:
         return False

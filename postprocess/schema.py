@@ -24,16 +24,16 @@ def answer_values(reading: Reading) -> dict[str, str]:
     return by_text | {key: key for key in options}
 
 
-def choice_schema(reading: Reading, check: Callable[[str, list[str]], None]) -> type[BaseModel]:
+def choice_schema(reading: Reading, steered: bool, check: Callable[[str, list[str]], None]) -> type[BaseModel]:
     """A model with `evidence` and `answer`, which is valid only if `check` accepts the two.
 
-    Decoding is steered to the sentences and options that `check` could accept, which a small model needs. Validation
-    is wider, so that a server which does not enforce the schema is judged on what it says.
+    `steered` decoding keeps to the sentences and options that `check` could accept, which a small model needs.
+    Validation is wider, so that a server which does not enforce the schema is judged on what it says.
     """
     key_of = answer_values(reading)
     reasons = [NO_ANSWER + why for why in REASONS if why != "empty" and (why != "cut_off" or reading.cut_off)]
     value: Any = Literal[(*key_of, *reasons)]
-    sentences, keys = _in_play(reading)
+    sentences, keys = _in_play(reading) if steered else (reading.sentences, set(reading.question.options))
     values: Any = {"enum": [*(name for name, key in key_of.items() if key in keys), *reasons], "type": "string"}
     quotes: list[Any] = list(dict.fromkeys(["", *(_opening(reading.text[start:end]) for start, end in sentences)]))
     evidence = Field(json_schema_extra={"enum": quotes} if len(quotes) <= _MOST_QUOTES else None)

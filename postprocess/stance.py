@@ -21,8 +21,11 @@ def _pattern(*alternatives: str) -> re.Pattern[str]:
     return re.compile("|".join(alternatives), re.I)
 
 
+ADDS = re.compile(r"\b(?:also|too|as well|add\w*|equally|just as|alternatively|or)\b", re.I)
 _TURN = _pattern(r";|\b(?:(?<!thing )but|so|therefore|thus|hence)\b")
 _CLAUSE_BREAK = _pattern(_TURN.pattern, r"[,:]| - |\b(?:because|since|which|and(?= (?:it|this|the|i)\b))\b")
+_AFTER_A_COLON = _pattern(r"\b(?:so|therefore|thus|hence)\b[^:]*: *\Z")
+_DENIES_OPTIONS = _pattern(r"\b(?:wrong|incorrect|not|out|eliminate\w*|exclude\w*) *: *\Z")
 _ASIDE = _pattern(r"(?<=n't|not),[^,]{1,30},")  # "isn't, I think, an error"
 
 _DENIES_BEFORE = _pattern(
@@ -30,14 +33,18 @@ _DENIES_BEFORE = _pattern(
     r"\b(?:without(?! (?:a )?doubt)|hardly)\b",
     r"\b(?:except|but|than|instead of|unlike|apart from|far from|short of|opposite of|as opposed to)\b",
     r"\bfree (?:of|from)\b",
-    r"\b(?:lack|fail|eliminat|exclud|reject|discard|dismiss|avoid|prevent|disagree)\w*|\brul\w+ out\b",
+    r"\b(?:lack|fail|eliminat|exclud|remov|reject|discard|dismiss|avoid|prevent|disagree)\w*|\brul\w+ out\b",
     r"\b(?:absence|little|incorrect|least|worst|weakest|unlikely|(?:i|we) doubt)\b",
     r"\b(?:wrong|false|mistake|unfair|stretch) (?:answer|option|choice|to|that)",
 )
 _DENIES_AFTER = _pattern(
     r"[:=?-] *(?:(?:no|false|n/a|none) *(?:[.,;(-]|$)|(?:not|absent|incorrect|wrong|irrelevant|unlikely)\b)",
+    r"[:,-] (?:\w+ ){1,3}(?:does|did|do)(?: not|n't) (?:show|see|make|commit|display|demonstrate|exhibit|involve) "
+    r"(?:this|that|one|any)(?: here)?\W*\Z|[:,-] there (?:is|was) none\b",
     r"\(not\b|[\u2717\u2718\u274c]",
-    r"(?:[:,-] *(?:this|that|it|which) )?(?:\w+ ){0,2}?(?:"
+    # In "Emotions: it doesn't notice her tears", what falls short is the robot and not the option.
+    r"(?:[:,-] *(?:this|that|it|which) (?!(?:\w+ )?(?:(?:does|did)(?: not|n't)|fails? to) (?!appl|fit|match|seem|make|"
+    r"hold|work|follow|describe|explain|capture|address|align|relate)))?(?:\w+ ){0,2}?(?:"
     r"(?:is|are|was|were|does|do|did|would|can|has|seems?)(?: ?not|n't|'t)(?! only)|fails?|"
     r"(?:plays?|has|have|makes?) (?:little|no)|"
     r"(?:is|are|was|seems?|be) (?:\w+ )?(?:wrong|incorrect|out|unlikely|irrelevant|absent|missing|lacking|false|less|"
@@ -46,18 +53,23 @@ _DENIES_AFTER = _pattern(
 _SUPPOSES = _pattern(
     r"\b(?:if(?! (?:i|we) (?:had|have) to| i must| forced)|whether|unless|otherwise|suppose|assum\w+|depend\w*)\b",
     r"\b(?:at first|initial\w*|first (?:thought|guess|instinct|impression)|alternatively|on the one hand)\b",
+    r"\A\W*(?:for\b[^,]{0,40}\bto (?:be|count|qualify)|to (?:answer|choose|pick|be|count|qualify))\b[^,]*\Z",
+    r"\A\W*(?:\w+ing|to \w+) .{0,100}\bwould (?:be|have been)\b",
     r"\b(?:e\.g|for (?:example|instance)|example:|format|in the form)",
-    r"\b(?:(?<!of the )(?:options|choices)(?: are|:)|defin(?:e|ition))",
+    r"\b(?:(?:\A\W*|(?:the|these|your|given|available|possible|answer) )(?<!of the )(?:options|choices)(?: are|:)|"
+    r"defin(?:e|ition))",
 )
 _HEDGES = _pattern(
     r"\b(?:either|maybe|perhaps|possibly|potential\w*|might|may|could|can be)\b",
     r"\b(?:tempt\w+|between|such as|(?<!second )thought)\b",
     r"\b(?:unsure|unclear|hard to|difficult to|case (?:can be made )?for|consider(?:ing)? *$)",
     r"\b(?:possible|another|alternative) (?:answer|choice|option)",
-    r"\b(?:some|others?|people|many) (?:\w+ )?(?:say|argue|think|choose|pick)",
+    r"\b(?:some|others?|people|many) (?:\w+ )?(?:say|argue|think|choose|pick|answer)",
+    r"\b(?:competitor|runner-up|second[ -]best|next[ -]best|(?:i|we) considered)\b",
 )
 _DOUBTS_AFTER = _pattern(
-    r"[^.!?]*\?|,? *(?:only )?(?:if|unless|or|maybe|perhaps)\b|to (?:tell|say|know|determine|decide|answer)\b",
+    r"[^.!?]*\?|,? *(?:only )?(?:if|unless|or|maybe|perhaps)\b",
+    r"(?:for (?:me|us|anyone) )?to (?:tell|say|know|determine|decide|answer|hold|apply)\b",
     r"(?:might|may|could|means|refers|occurs|is when|is defined|is (?:\w+ )?(?:possible|tempting)|requires)\b",
     r"would(?! (?:be|fit) (?:the |my )?(?:best|most|correct|right|answer|choice))\b",
 )
@@ -66,11 +78,13 @@ _ADVERBS = r"(?:(?:\w+ly|most|therefore|thus|then|still|indeed|just|now|of cours
 _IS = rf"{_ADVERBS}(?:is|are|(?:would|should|must|will|has to|seems to|appears to) be)\b"
 _LEAD_IN = rf"[\s:=,(\[-]*{_ADVERBS}(?:(?:an?|the|option|choice|answer|both|that)[ :]+)?(?:\d[.)] )?[\s(\[-]*\Z"
 _FILLS_IN = _pattern(
-    rf"(?:\banswers?(?:\(s\))?|(?:^|\n)\W*(?:choice|option|selection|verdict|label)) *(?:[:=\n]|- ){_LEAD_IN}"
+    rf"(?:\banswers?(?:\(s\))?|(?:^|\n)\W*(?:choice|option|selection|selected|verdict|label|assistant))"
+    rf" *(?:[:=\n]|- ){_LEAD_IN}",
+    rf"(?:\A|[.!?\n]) *answer +\Z|\u7b54\u6848[\u662f\u4e3a:]{_LEAD_IN}",  # Qwen's "the answer is"
 )
 _CHOOSES_BEFORE = _pattern(
     r"\b(?:answers?|(?:my|correct|right|best|final|closest|most \w+) (?:option|choice|ending|response|guess|fit|"
-    r"match|one|explanation|continuation|statement|reason)s?)"
+    r"match|one|explanation|continuation|statement|reason|verdict|attribute)s?)"
     rf"(?: (?:to|for|here|in|among|from)\b[^.\n:]{{0,60}}?)?,? *(?:{_IS}|:){_LEAD_IN}",
     rf"\b(?:i|we)(?:'d|'ll|'m| would| will| must| am| have to| have)? +{_ADVERBS}(?:choose|chose|chosen|select|"
     rf"selected|pick|answer|say|guess|go(?:ing)? (?:with|for)|opt for|vote for)\b{_LEAD_IN}",
@@ -78,12 +92,21 @@ _CHOOSES_BEFORE = _pattern(
 _CHOOSES_AFTER = _pattern(
     rf"{_IS} {_ADVERBS}(?:(?:the|my) (?:\w+ )?(?:answer|choice)|(?:the )?(?:correct|right|best)|"
     r"the most (?:likely|plausible|appropriate|accurate|fitting|suitable))\b",
-    r"(?:fits|matches) best\b|best (?:fits|describes|matches)\b",
+    r"(?:fits|matches) best\b|best (?:fits|describes|matches)\b|comes closest\b|seems (?:the )?(?:best|most)\b",
 )
 _CONCLUDES = _pattern(
     r"\b(?:so|therefore|thus|hence|overall|in conclusion|leaves|leaving|on second thoughts?|i meant?)"
-    rf"(?:,? it(?:'s| is))?{_LEAD_IN}"
+    rf"(?:,? it(?:'s| is))?{_LEAD_IN}",
+    rf"\b(?:(?:which|that|this) (?:makes (?:it|this|the \w+)|corresponds to|is option)|making (?:it|this)|"
+    rf"points? to|leaves (?:us|me) with|(?:has to|must) (?:be|have been)){_LEAD_IN}",
+    rf"(?:\A\W*|, )(?:so|therefore|thus|hence|overall|in (?:conclusion|summary|short))\b[^;]{{0,80}}?"
+    rf"(?:\b(?:is|was|are|be|said|as|shows|demonstrates|involves)|'s){_LEAD_IN}",
+    rf"\b(?:is|are|was) (?:therefore|thus){_LEAD_IN}",
 )
+_ONLY_EXCEPTION = _pattern(
+    rf"\b(?:none|nothing|no \w+|(?:can't|cannot) be anything)\b[^,;]{{0,60}}?\b(?:except|but|other than){_LEAD_IN}"
+)
+_RESTS = _pattern(r"[.!]*\Z|,? *(?:and both|because|since|as|rather than|here)\b")
 _ASSERTS = _pattern(
     r"(?:\b(?:is|was|are|be|shows?|showed|demonstrates?|displays?|exhibits?|commits?|committed|makes?|made|involves?|"
     rf"represents?|constitutes?|counts as)|'s) (?:an? (?:clear )?(?:case|example|instance|sign) of )?{_LEAD_IN}"
@@ -95,18 +118,22 @@ def stance(lead: str, before: str, after: str) -> Stance:
     """`before` and `after` are the rest of the mention's sentence; `lead` reaches back into earlier lines too."""
     filled_in = _FILLS_IN.search(lead)
     chosen = filled_in or _CHOOSES_BEFORE.search(lead)
-    if not before.strip(" ([-") and (chosen or lead.rstrip(" \n([-").endswith(":")):
+    if _AFTER_A_COLON.search(before) and not chosen and not _DENIES_OPTIONS.search(before):
+        before = ""  # What a colon introduces is not denied by a "not" in the reasons before it.
+    elif not before.strip(" ([-") and (chosen or lead.rstrip(" \n([-").endswith(":")):
         # A line such as "The wrong answers are:" governs the line below it.
         before = re.split(r"[.!?]\s|\n", lead.rstrip(" \n([-"))[-1]
     clause = _CLAUSE_BREAK.split(_ASIDE.sub("", before).rstrip(" :,([-"))[-1]
     after = after.lstrip(" )")
+    if _ONLY_EXCEPTION.search(before) and not after.strip(" .!"):
+        return Stance.CONCLUDED
     if _DENIES_BEFORE.search(clause) or _DENIES_AFTER.match(after):
         return Stance.DENIED
     if _SUPPOSES.search(_TURN.split(before)[-1]) or _HEDGES.search(clause) or _DOUBTS_AFTER.match(after):
         return Stance.DOUBTED
     if chosen or _CHOOSES_AFTER.match(after):
         return Stance.FILLED_IN if filled_in else Stance.CHOSEN
-    if _CONCLUDES.search(before) and not after.strip(" .!"):
+    if _CONCLUDES.search(before) and _RESTS.match(after):
         return Stance.CONCLUDED
     return Stance.ASSERTED if _ASSERTS.search(before) else Stance.NAMED
 

@@ -1,9 +1,9 @@
 """The ways to write an option's text, and how close other words come to it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
-from itertools import product
+from itertools import permutations, product
 
 WORD = re.compile(r"[^\W_]+|&")
 _OPPOSITES = ({"true", "false"}, {"possible", "impossible"})
@@ -78,8 +78,24 @@ def _by_negation(key: str, options: Mapping[str, str]) -> list[str]:
         return []
     own = " ".join(words(options[key]))
     other = next(" ".join(words(text)) for other_key, text in options.items() if other_key != key)
-    are_opposites = {own, other} in _OPPOSITES or re.fullmatch(rf"(?:no|not|not an?) {other}", own)
-    return [f"{negation} {other}" for negation in _NEGATIONS] if are_opposites else []
+    return [f"{negation} {other}" for negation in _NEGATIONS] if _negates(own, other) else []
+
+
+def _negates(own: str, other: str) -> bool:
+    return {own, other} in _OPPOSITES or bool(re.fullmatch(rf"(?:no|not|not an?) {other}", own))
+
+
+def yes_and_no(question: str, options: Mapping[str, str]) -> dict[str, str]:
+    """The keys that 'yes' and 'no' stand for, where the question asks for one of two opposites and denies nothing."""
+    asked = f" {' '.join(words(question))} "
+    texts = {key: " ".join(words(text)) for key, text in options.items()}
+    if len(texts) != 2 or _NEGATIVE.search(question):
+        return {}
+    for yes, no in permutations(texts):
+        is_asked = f" {texts[yes]} " in asked and (f" {texts[no]} " not in asked or texts[yes] == "true")
+        if is_asked and _negates(texts[no], texts[yes]):
+            return {"yes": yes, "no": no}
+    return {}
 
 
 @lru_cache(maxsize=1024)
@@ -92,12 +108,21 @@ def reworded_option(options: Mapping[str, str], sentence: str) -> str | None:
 
     A single shared word is not enough, because a description of the scene shares one with some option by chance.
     """
+    return _only(options, sentence, lambda shared, peculiar: shared > max(1, peculiar / 2))
+
+
+def nearest_option(options: Mapping[str, str], sentence: str) -> str | None:
+    """The one option of which a sentence has any peculiar word. That fits a paraphrase, but does not show one."""
+    return _only(options, sentence, lambda shared, peculiar: shared > 0)
+
+
+def _only(options: Mapping[str, str], sentence: str, enough: Callable[[int, int], bool]) -> str | None:
     said = _stems(_NEGATIVE.sub(" ", sentence))
     close = []
     for key, text in options.items():
-        if len(_stems(text) & said) >= 2:
+        if _stems(text) & said:
             peculiar = _stems(text).difference(*(_stems(other) for name, other in options.items() if name != key))
-            if len(peculiar & said) > max(1, len(peculiar) / 2):
+            if enough(len(peculiar & said), len(peculiar)):
                 close.append(key)
     if len(close) != 1 or bool(_NEGATIVE.search(sentence)) != bool(_NEGATIVE.search(options[close[0]])):
         return None

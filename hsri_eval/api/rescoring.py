@@ -11,6 +11,7 @@ from hsri_eval.config_files import override
 from hsri_eval.engine.extracting import Extraction
 from hsri_eval.engine.run import Run, load_run
 from hsri_eval.errors import InputError
+from hsri_eval.extraction import NO_LLM
 from hsri_eval.files import PathLike
 
 
@@ -33,7 +34,7 @@ def score(
     given = override(latest, settings | {"extractor": extractor})
     chosen = make_settings(given)
     if run.settings.method == "likelihood":
-        chosen = replace(chosen, extractor="rules", extract_all=False)
+        chosen = replace(chosen, **NO_LLM)
     extraction = Extraction(chosen, cancel or threading.Event(), at_once=True)
     answers, items = run.folder.start_answers(chosen), [(o.item, run.prompts[o.item.id]) for o in run.outcomes]
     try:

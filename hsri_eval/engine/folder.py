@@ -17,7 +17,7 @@ from hsri_eval.records import Item, Prompt, Reply
 from hsri_eval.settings import Settings
 from postprocess import VERSION, Answer
 
-_EXTRACTOR_SETTINGS = ("extractor", "extract_all", "extractor_url", "extractor_key_env")
+_EXTRACTOR_SETTINGS = ("extractor", "extract_all", "trust_extractor", "extractor_url", "extractor_key_env")
 _OUR_NAMES = ("items.jsonl", "scores.json", "report.html", "replies", "answers", "sweep.json")
 
 
@@ -125,7 +125,7 @@ class RunFolder:
 
     def answer_set(self, settings: Settings) -> AnswerSet:
         """The answers of the extractor in `settings`, under today's rules."""
-        label = settings.extractor + (" on every reply" if settings.extract_all else "")
+        label = settings.extractor + " trusted" * settings.trust_extractor + " on every reply" * settings.extract_all
         name = "rules" if label == "rules" else f"{slug(label)}-{digest([label])[:6]}"
         return AnswerSet(self.path / "answers" / f"{name}-v{VERSION}", label)
 

@@ -7,6 +7,7 @@ from typing import Any
 from frame_sampling import MAX_SIDE, FrameError, Sampler
 from hsri_eval.benchmarks.base import Benchmark
 from hsri_eval.errors import InputError
+from hsri_eval.extraction import NO_LLM
 from hsri_eval.models.base import Model
 from hsri_eval.plugins import load_class
 from hsri_eval.settings import DEFAULT_FRAMES, Settings, flag
@@ -80,7 +81,7 @@ def _method(settings: Settings, benchmark: Benchmark, model: Model | None) -> di
             raise InputError("--cot needs --method generate.")
     elif settings.method or settings.cot or not able or "likelihood" not in benchmark.supports:
         return {"method": "generate"}
-    return {"method": "likelihood", "extractor": "rules", "extract_all": False}
+    return {"method": "likelihood", **NO_LLM}
 
 
 def _frames(settings: Settings, benchmark: Benchmark) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from hsri_eval.engine.plan import order_tasks
 from hsri_eval.records import Estimate, Outcome, Section
 
 STATUSES = ("answered", "no_answer", "undecided", "failed", "pending")
-CUT_OFF_WARNING = 0.02
+WARNING_SHARE = 0.02
 Measure = Callable[[Sequence[Outcome]], Mapping[str, Estimate]]
 
 
@@ -97,8 +97,13 @@ def warnings_about(outcomes: Sequence[Outcome]) -> list[str]:
         f"{len(failed):,} failed ({cause}), such as {failed[0].item.id}: {failed[0].reason}"
         for cause, failed in failures(outcomes).items()
     ]
-    if (cut := sum(reply.finish == "length" for reply in replies)) > CUT_OFF_WARNING * len(replies):
+    if (cut := sum(reply.finish == "length" for reply in replies)) > WARNING_SHARE * len(replies):
         warnings.append(f"{cut:,} of {len(replies):,} replies were cut off. Consider a larger --max-new-tokens.")
+    if (undecided := sum(outcome.status == "undecided" for outcome in outcomes)) > WARNING_SHARE * len(replies):
+        warnings.append(
+            f"{undecided:,} of {len(replies):,} replies are undecided, and count as wrong. Read them with `hsri-eval "
+            "audit --status undecided`, or score again with a strong --extractor and --trust-extractor."
+        )
     if cut := sum(reply.window_cut_at is not None for reply in replies):
         warnings.append(f"{cut:,} items' windows ran past the end of their footage, and were cut there.")
     if again := sum(reply.first_reply is not None for reply in replies):
