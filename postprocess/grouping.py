@@ -16,7 +16,7 @@ _LIST_GAP = re.compile(
     re.I,
 )
 _LINE_END = re.compile(r"[ .,;)\]]{0,12}(?:\n|$)")
-_ENDS_PROSE = re.compile(r"[A-Za-z]{2} +\Z")
+_AFTER_A_WORD = re.compile(r"[A-Za-z]{2}(?<!\bis)(?<!\bbe) +\Z")
 _VERB = re.compile(r" {1,6}(?:is|was|would|does|isn't|doesn't)\b")
 
 
@@ -55,9 +55,16 @@ def _pair(first: Mention, second: Mention, text: str) -> Mention | None:
 
 def _check_caption(mention: Mention, options: Mapping[str, str], text: str) -> Mention:
     caption = _CAPTION.match(text, mention.end) if mention.is_key else None
+    if caption and "." in text[mention.end : caption.start(1)] and _ends_prose(mention, text):
+        return mention
     if caption and not CLAUSE_END.match(caption[1]) and belongs_to_another(options, min(mention.keys), caption[1]):
         return replace(mention, fault="conflict")
     return mention
+
+
+def _ends_prose(mention: Mention, text: str) -> bool:
+    """In 'It is not C. D.' and 'It falls under G. Intention is absent', the full stop is the sentence's."""
+    return bool(_AFTER_A_WORD.search(text, max(0, mention.start - 12), mention.start))
 
 
 def _join_lists(mentions: list[Mention], text: str) -> list[Mention]:
@@ -77,8 +84,7 @@ def _join_lists(mentions: list[Mention], text: str) -> list[Mention]:
 def _continues_list(gap: str, last: Mention, mention: Mention, text: str) -> bool:
     """In 'B. A is wrong' and 'B, and C would not fit' the second key starts a new clause."""
     if "\n" in gap or "." in gap:
-        # What ends a sentence of its own, as in 'It is not C. D.', has no list to continue.
-        if "." in gap and _ENDS_PROSE.search(text, max(0, last.start - 12), last.start):
+        if "." in gap and _ends_prose(last, text):
             return False
         return bool(_LINE_END.match(text, mention.end))
     return not (gap.strip().startswith((",", ";", "-")) and _VERB.match(text, mention.end))

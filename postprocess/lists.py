@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from postprocess.mentions import Mention
 
-_BULLET = re.compile(r"[ (\[+-]*(?:[^\w\s\0] +)?(?:[0-9][.)] +)?[ (\[]*")
+_BULLET = re.compile(r"[ +-]*(?:\[[ xX]\] +|[^\w\s\0]{1,2} +)?(?:[0-9][.)] +)?[ (\[]*")
+_TICKED = re.compile(r"(?P<no>\[ \]|[\u2610\u2717\u2718\u274c])|\[[xX]\]|[\u2611\u2713\u2714\u2705]")
 _LINE = re.compile(r"^.*$", re.M)
 _EDGE = 200  # characters of a line that can hold its verdict; the bound keeps reading linear
 _FITTING = r"(?:appl(?:y|ies|icable)|relevant|involved?|involves|present|correct|selected|chosen|central|fits?)"
@@ -21,7 +22,9 @@ _AT_THE_END = re.compile(
     rf"(?:[.!:;\n(\u2190-]|\A) *(?:so,? )?(?:(?:this|it|that)(?: option| one| attribute)? )?(?:is )?{_VERDICT}\W*\Z",
     re.I,
 )
-_RULES_OUT = re.compile(rf"\b{_NO}|n't (?:\w+ )?{_FITTING}|\bless (?:\w+ )?{_FITTING}|\bwrong (?:answer|option)", re.I)
+_RULES_OUT = re.compile(
+    rf"\b{_NO}|n't (?:\w+ )?{_FITTING}|\bless (?:\w+ )?{_FITTING}|\bwrong (?:answer|option)|\bwhy not\b", re.I
+)
 _PUTS_FORWARD = re.compile(rf"\b(?:{_FITTING}|answers?)\b", re.I)
 _ONLY_LOOKS = re.compile(
     r"\b(?:let|each|all|whether|which|if|check\w*|consider\w*|analy\w+|examin\w+|evaluat\w+|defin\w+|possibl\w+|"
@@ -36,7 +39,7 @@ def list_verdicts(reply: str, frame: str, mentions: Sequence[Mention]) -> dict[i
     heading: bool | None = None
     for head, start, end in _blocks(reply, frame, {mention.start: mention for mention in mentions}):
         if head:
-            own = _verdict(reply, frame, head.end, end)
+            own = _verdict(reply, frame, start, head, end)
             verdicts[head.start] = heading if own is None else own
         else:
             heading = _heading(frame[max(start, end - _EDGE) : end]) if _is_heading(reply, frame, start, end) else None
@@ -73,10 +76,12 @@ def _heading(line: str) -> bool | None:
     return True if _PUTS_FORWARD.search(last) and not _ONLY_LOOKS.search(last) else None
 
 
-def _verdict(reply: str, frame: str, start: int, end: int) -> bool | None:
+def _verdict(reply: str, frame: str, line: int, head: Mention, end: int) -> bool | None:
+    start = head.end
     near = min(end, start + _EDGE)
     found = (
-        _AT_ONCE.match(frame, start, near)
+        _TICKED.search(frame, line, head.start)
+        or _AT_ONCE.match(frame, start, near)
         or _IN_A_CELL.search(reply, start, near)
         or _AT_THE_END.search(frame, max(start, end - _EDGE), end)
     )

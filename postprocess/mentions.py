@@ -42,7 +42,7 @@ _RANGE = re.compile(r"(?:\b[Oo]ptions )?\(?\b([A-Z])\)?(?:-| through | to )\(?([
 # Not "Yes, I can help" or "No one speaks".
 _YES_OR_NO = re.compile(
     r"\W{0,20}(?:(?:answer|assistant)\W{1,20})?(yes|no)"
-    r"(?= {0,6}(?:[.!\n]|$|[,;:-] {0,6}(?:it|the|there|this|that|an?|because|based on|in this)\b))",
+    r"(?= {0,6}(?:[.!\n]|$|[,;:-](?! {0,6}(?:i|we|you|let|sure|of course|happy|please|sorry|here)\b)))",
     re.I,
 )
 _INTERJECTION = re.compile(

@@ -21,7 +21,7 @@ _SENTENCE = re.compile(r"[^\s.!?](?:[^\n.!?]|[.!?](?![\s.!?]|$))*+[.!?]*")
 _GAP = re.compile(r"\s{2,}")
 _LINE_START = re.compile(r"(?:\A|\n)[ (\[-]*(?:[0-9][.)] +)?\Z")
 _NEGATED_VERB = re.compile(r"(?:\w+n't|not) ", re.I)
-_DEFINITION = re.compile(r" (?:is|are) (?:an?|the)\b")
+_DEFINITION = re.compile(r" (?:is|are) (?:an?|the|behaviou?r|something|what)\b")
 _MORE_KEYS = re.compile(
     r"[ ,]{0,12}(?:except|apart from|other than|through|to|"
     r"and(?! (?:both|all|it|this|they|the robot)\b)|but(?! not +\0))\b|, {1,12}[A-Z]"

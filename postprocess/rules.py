@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from postprocess.mentions import NO_SUCH_KEY, catch_all
 from postprocess.reading import Claim, Reading, read
 from postprocess.records import Answer, Question
-from postprocess.stance import Stance
-from postprocess.wording import reworded_option, words
+from postprocess.stance import Stance, is_doubtful
+from postprocess.wording import negative_option, reworded_option, words
 
 _PREAMBLE = re.compile(
     r"\W*(?:(?:assistant|yes|no|sure|okay|ok)[,.:!-]\W*)?"
@@ -17,7 +17,13 @@ _PREAMBLE = re.compile(
 _STANDS_ALONE = re.compile(r" {0,12}(?:[^\w ]|$|(?:because|since|appl(?:y|ies))\b)")
 _CAPITAL = re.compile(r" {1,6}[A-Z]")
 _FIRST_STEP = re.compile(r"\s*1[.)] +\S[^\n]*(?:(\n\s*2[.)] )|$)")
-_NEXT_QUESTION = re.compile(r"\n[ *#]{0,6}(?:Question|Q)(?: ?[0-9]{1,3})?[ *]{0,3}:([^\n]{0,300})")
+_NEXT_QUESTION = re.compile(r"\n[ *#]{0,6}(Question|Q|Transcript)(?: ?[0-9]{1,3})?[ *]{0,3}:([^\n]{0,300})")
+_FLAT_DENIAL = re.compile(
+    r"(?:(?:\w+ ){1,5}(?:is|was|s|shows) )?neither(?: an?)?|"
+    r"(?:\w+ ){1,5}(?:not|t|no) (?:(?:think|believe) (?:\w+ ){1,3}|(?:appear|seem) to (?:have )?)?"
+    r"(?:makes?|made|commit\w*|shows?|see|demonstrates?|displays?|exhibits?|constitutes?|be|is|"
+    r"(?:evidence|signs?|indication) of)(?: either)?(?: an?| any)?"
+)
 _CONTRAST = re.compile(r"\b(?:but|however|yet|although|though|other hand|then again|alternatively)\b", re.I)
 
 
@@ -25,22 +31,27 @@ def apply_rules(question: Question, reply: str, *, cut_off: bool = False) -> Ans
     """The answer if it is certain, else None."""
     if not cut_off and (answer := _plain(question, reply)):
         return answer
-    if (own := _before_another_question(question, reply)) and (answer := apply_rules(question, own)) and answer.answer:
+    if answer := _before_another_question(question, reply):
         return answer
     reading = read(question, reply, cut_off)
-    for step in (_blank, _stated, _checklist, _opening, _closing, _asserted, _neither, _declined):
+    for step in (_blank, _stated, _checklist, _opening, _closing, _asserted, _ruled_out, _declined):
         if answer := step(reading):
             return answer
     return None
 
 
-def _before_another_question(question: Question, reply: str) -> str | None:
+def _before_another_question(question: Question, reply: str) -> Answer | None:
     """A model may answer, and then run on to invent the next question and answer that too."""
     match = _NEXT_QUESTION.search(reply)
-    asked = set(words(match[1])) if match else set()
-    if match is None or len(asked & set(words(question.text))) > 0.7 * len(asked):
+    if match is None:
         return None
-    return reply[: match.start()]
+    own, asked = reply[: match.start()], set(words(match[2]))
+    # After some reasoning, a reply may only be quoting the transcript, or our own question.
+    is_new = match[1] != "Transcript" and len(asked & set(words(question.text))) <= 0.7 * len(asked)
+    if not is_new and ("\n" in own.strip() or read(question, reply, False).second_thoughts):
+        return None
+    answer = apply_rules(question, own)
+    return answer if answer and answer.answer and (is_new or answer.reason != "asserted") else None
 
 
 def _plain(question: Question, reply: str) -> Answer | None:
@@ -159,16 +170,23 @@ def _asserted(reading: Reading) -> Answer | None:
     return _settle(reading, last, "asserted")
 
 
-def _neither(reading: Reading) -> Answer | None:
-    """'Neither X nor Y', where the one option left is 'Neither'."""
-    if len(reading.claims) != 1 or reading.cut_off or _CONTRAST.search(reading.frame):
+def _ruled_out(reading: Reading) -> Answer | None:
+    """'Neither X nor Y' or 'I don't think it makes an X', where the one option left is 'Neither' or 'No X'."""
+    options, last = reading.question.options, reading.claims[-1] if reading.claims else None
+    key = catch_all(reading.question) or negative_option(options)
+    if not (last and key) or reading.cut_off or reading.refusal or any(claim.offered for claim in reading.claims):
         return None
-    claim, key = reading.claims[0], catch_all(reading.question)
-    before = " ".join(words(reading.text[claim.start : claim.mention.start]))
-    is_flat = re.fullmatch(r"(?:(?:\w+ ){1,5}(?:is|was|s|shows) )?neither(?: an?)?", before)
-    if not is_flat or "?" in reading.frame or claim.keys != set(reading.question.options) - {key} or not key:
+    denied = [claim for claim in reading.claims if claim.start == last.start]
+    if {own for claim in denied for own in claim.keys} != set(options) - {key}:
         return None
-    return _choose(reading, [key], "neither", claim.start, claim.end)
+    if any(claim.stance != Stance.DENIED or claim.mention.form == "label" for claim in denied):
+        return None
+    if is_doubtful(reading.frame[last.start : last.end]) or _CONTRAST.search(reading.frame, last.mention.end):
+        return None
+    clause = reading.text[last.start : denied[0].mention.start].rpartition(",")[2]
+    if not _FLAT_DENIAL.fullmatch(" ".join(words(clause))) or reading.has_second_thoughts(last.end, len(reading.text)):
+        return None
+    return _choose(reading, [key], "ruled_out", last.start, last.end)
 
 
 def _declined(reading: Reading) -> Answer | None:

@@ -26,13 +26,14 @@ _TURN = _pattern(r";|\b(?:(?<!thing )but|so|therefore|thus|hence)\b")
 _CLAUSE_BREAK = _pattern(_TURN.pattern, r"[,:]| - |\b(?:because|since|which|and(?= (?:it|this|the|i)\b))\b")
 _AFTER_A_COLON = _pattern(r"\b(?:so|therefore|thus|hence)\b[^:]*: *\Z")
 _DENIES_OPTIONS = _pattern(r"\b(?:wrong|incorrect|not|out|eliminate\w*|exclude\w*) *: *\Z")
-_ASIDE = _pattern(r"(?<=n't|not),[^,]{1,30},")  # "isn't, I think, an error"
+# "isn't, I think, an error"; "Engagement (it doesn't notice) and Intention"
+_ASIDE = _pattern(r"(?<=n't|not),[^,]{1,30},", r"\(\w+ [^()\0]*\)")
 
 _DENIES_BEFORE = _pattern(
     r"n't|\b(?:not(?! only)|no(?! doubt)|never|neither|nor|cannot|nothing|nobody)\b",
     r"\b(?:without(?! (?:a )?doubt)|hardly)\b",
-    r"\b(?:except|but|than|instead of|unlike|apart from|far from|short of|opposite of|as opposed to)\b",
-    r"\bfree (?:of|from)\b",
+    r"\b(?:except|but|instead of|unlike|apart from|far from|short of|opposite of|as opposed to)\b",
+    r"\bfree (?:of|from)\b|\bthan\b(?!.* (?:is|are|was)\b)|\bleav\w+ out\b",
     r"\b(?:lack|fail|eliminat|exclud|remov|reject|discard|dismiss|avoid|prevent|disagree)\w*|\brul\w+ out\b",
     r"\b(?:absence|little|incorrect|least|worst|weakest|unlikely|(?:i|we) doubt)\b",
     r"\b(?:wrong|false|mistake|unfair|stretch) (?:answer|option|choice|to|that)",
@@ -71,6 +72,7 @@ _DOUBTS_AFTER = _pattern(
     r"[^.!?]*\?|,? *(?:only )?(?:if|unless|or|maybe|perhaps)\b",
     r"(?:for (?:me|us|anyone) )?to (?:tell|say|know|determine|decide|answer|hold|apply)\b",
     r"(?:might|may|could|means|refers|occurs|is when|is defined|is (?:\w+ )?(?:possible|tempting)|requires)\b",
+    r"(?:[:-] *(?:this|that|it) )?would [^,;]{0,40}\bif\b",
     r"would(?! (?:be|fit) (?:the |my )?(?:best|most|correct|right|answer|choice))\b",
 )
 
@@ -83,7 +85,8 @@ _FILLS_IN = _pattern(
     rf"(?:\A|[.!?\n]) *answer +\Z|\u7b54\u6848[\u662f\u4e3a:]{_LEAD_IN}",  # Qwen's "the answer is"
 )
 _CHOOSES_BEFORE = _pattern(
-    r"\b(?:answers?|(?:my|correct|right|best|final|closest|most \w+) (?:option|choice|ending|response|guess|fit|"
+    r"\b(?:answers?|the (?:reason|rationale|correction)|"
+    r"(?:my|correct|right|best|final|closest|most \w+) (?:option|choice|ending|response|guess|fit|"
     r"match|one|explanation|continuation|statement|reason|verdict|attribute)s?)"
     rf"(?: (?:to|for|here|in|among|from)\b[^.\n:]{{0,60}}?)?,? *(?:{_IS}|:){_LEAD_IN}",
     rf"\b(?:i|we)(?:'d|'ll|'m| would| will| must| am| have to| have)? +{_ADVERBS}(?:choose|chose|chosen|select|"
@@ -108,7 +111,7 @@ _ONLY_EXCEPTION = _pattern(
 )
 _RESTS = _pattern(r"[.!]*\Z|,? *(?:and both|because|since|as|rather than|here)\b")
 _ASSERTS = _pattern(
-    r"(?:\b(?:is|was|are|be|shows?|showed|demonstrates?|displays?|exhibits?|commits?|committed|makes?|made|involves?|"
+    r"(?:\b(?:is|was|are|be|shows?|showed|demonstrat\w+|display\w*|exhibit\w*|commit\w*|makes?|made|involves?|"
     rf"represents?|constitutes?|counts as)|'s) (?:an? (?:clear )?(?:case|example|instance|sign) of )?{_LEAD_IN}"
 )
 

@@ -85,6 +85,14 @@ def _negates(own: str, other: str) -> bool:
     return {own, other} in _OPPOSITES or bool(re.fullmatch(rf"(?:no|not|not an?) {other}", own))
 
 
+def negative_option(options: Mapping[str, str]) -> str | None:
+    """The key of 'No social error', where the only other option is 'Social error'."""
+    for one, other in permutations(options) if len(options) == 2 else ():
+        if words(options[one]) == ("no", *words(options[other])):
+            return one
+    return None
+
+
 def yes_and_no(question: str, options: Mapping[str, str]) -> dict[str, str]:
     """The keys that 'yes' and 'no' stand for, where the question asks for one of two opposites and denies nothing."""
     asked = f" {' '.join(words(question))} "
