@@ -116,7 +116,9 @@ def _check_rivals(reading: Reading, quoted: list[Claim], named: list[Claim]) -> 
     if (rivals or doubts or reading.cut_off) and own < (Stance.NAMED, True):
         raise UnsupportedError("the reply weighs several options, and that sentence does not choose among them")
     if doubts and doubts[-1].mention.start > first.mention.start and doubts[-1].start in (first.start, last_sentence):
-        raise UnsupportedError(_NOT_KEPT)
+        wavers = reading.adds(first, doubts[-1]) or "?" in reading.frame[doubts[-1].start : doubts[-1].end]
+        if wavers or own[0] < Stance.ASSERTED or reading.question.multiple:
+            raise UnsupportedError(_NOT_KEPT)
     for rival in rivals:
         is_firm = (rival.preferred and rival.stance >= min(own[0], Stance.CONCLUDED)) or reading.adds(first, rival)
         has_last_word = rival.mention.start > first.mention.start and (
@@ -130,7 +132,8 @@ def _sums_up(reading: Reading, claim: Claim, rivals: list[Claim]) -> bool:
     """Whether the reply, having only discussed other options, closes on this one in a sentence that is no list's."""
     return (
         claim is reading.claims[-1]
-        and claim.mention.form == "label"
+        and claim.mention.form != "loose"
+        and (claim.mention.form == "label" or all(rival.heads_line or rival.keys == claim.keys for rival in rivals))
         and not (reading.cut_off or reading.question.multiple or claim.heads_line or claim.start == claim.mention.start)
         and claim.ends_clause
         and all(rival.stance < Stance.CONCLUDED and rival.end <= claim.start for rival in rivals)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from postprocess.mentions import CLAUSE_END, Mention
+from postprocess.records import Question
 from postprocess.wording import belongs_to_another
 
 _SAME_OPTION_GAP = re.compile(r"[\s.,:(=-]{0,24}(?:(?:i\.e\.,?|which is) )?(?:an? )?", re.I)
@@ -20,8 +21,8 @@ _AFTER_A_WORD = re.compile(r"[A-Za-z]{2}(?<!\bis)(?<!\bbe) +\Z")
 _VERB = re.compile(r" {1,6}(?:is|was|would|does|isn't|doesn't)\b")
 
 
-def group(mentions: list[Mention], options: Mapping[str, str], text: str) -> list[Mention]:
-    return _join_lists(_join_captions(mentions, options, text), text)
+def group(mentions: list[Mention], question: Question, text: str) -> list[Mention]:
+    return _join_lists(_join_captions(mentions, question.options, text), text, question.multiple)
 
 
 def _join_captions(mentions: list[Mention], options: Mapping[str, str], text: str) -> list[Mention]:
@@ -67,14 +68,14 @@ def _ends_prose(mention: Mention, text: str) -> bool:
     return bool(_AFTER_A_WORD.search(text, max(0, mention.start - 12), mention.start))
 
 
-def _join_lists(mentions: list[Mention], text: str) -> list[Mention]:
+def _join_lists(mentions: list[Mention], text: str, multiple: bool) -> list[Mention]:
     joined: list[Mention] = []
     for mention in mentions:
         gap = _LIST_GAP.fullmatch(text, joined[-1].end, mention.start) if joined else None
         if gap and _continues_list(gap[0], joined[-1], mention, text):
             last = joined.pop()
             form = last.form if last.form != "loose" else mention.form
-            either = gap["either"] and last.keys != mention.keys
+            either = gap["either"] and last.keys != mention.keys and not (multiple and gap["either"] == "/")
             fault = last.fault or mention.fault or ("hedged" if either else None)
             mention = Mention(last.keys | mention.keys, last.start, mention.end, form, fault)
         joined.append(mention)
@@ -84,6 +85,8 @@ def _join_lists(mentions: list[Mention], text: str) -> list[Mention]:
 def _continues_list(gap: str, last: Mention, mention: Mention, text: str) -> bool:
     """In 'B. A is wrong' and 'B, and C would not fit' the second key starts a new clause."""
     if "\n" in gap or "." in gap:
+        if len(last.keys) > 1 and mention.keys <= last.keys:
+            return False
         if "." in gap and _ends_prose(last, text):
             return False
         return bool(_LINE_END.match(text, mention.end))

@@ -15,12 +15,12 @@ _THINKING = re.compile(
 )
 _STRUCK_OUT = re.compile(r"~~[^~\n]{1,200}~~")
 _ARROW = re.compile(r"[=-]>|[\u2192\u21d2]")
-_ANSWER_OPENS = re.compile(r"<answer>|\\boxed\{", re.I)
+_ANSWER_OPENS = re.compile(r"<(?:answer|conclusion)>|<\|begin_of_box\|>|\\boxed\{", re.I)
 # A JSON field that follows another starts a new sentence, so that its name is no part of the value before it.
 _JSON_FIELD = re.compile(r",(?=\s{0,20}\"\w{1,30}\"\s?:)")
-_CLOSING_TAG = re.compile(r"</\w{1,20}>|<br ?/?>")
+_CLOSING_TAG = re.compile(r"</\w{1,20}>|<br ?/?>|<\|end_of_box\|>")
 _MARKUP = re.compile(
-    r"```\w{0,12}|<\|\w{1,30}\|>|<[a-z]\w{0,20}>|\\[a-zA-Z]{1,12}|\\[()\[\]]|[*_`$#{}<>|\"\\]|(?<!\w)'|'(?!\w)"
+    r"```\w{0,12}|<\|\w{1,30}\|>|<(?:[a-z]|[A-Z]\w)\w{0,20}>|\\[a-zA-Z]{1,12}|\\[()\[\]]|[*_`$#{}<>|\"\\]|(?<!\w)'|'(?!\w)"
 )
 
 

@@ -191,7 +191,7 @@ def _by_key(question: Question, text: str) -> Iterator[Mention]:
                 yield Mention(frozenset(keys[key] for key in run), *match.span(), "label")
             continue
         written = match["bracketed"] or match["bare"]
-        if written.isdigit() not in kinds:
+        if written.isdigit() not in kinds or (match[0].lower() == "[x]" and "X" not in keys):
             continue
         key = written if written in question.options else keys.get(written.upper(), NO_SUCH_KEY)
         if match["bracketed"] or (match["named"] and written not in ("a", "I")):

@@ -11,7 +11,7 @@ from postprocess.markup import strip_markup
 from postprocess.mentions import CLAUSE_END, Mention, find_mentions
 from postprocess.records import Question
 from postprocess.stance import ADDS, Stance, stance
-from postprocess.wording import words
+from postprocess.wording import WORD, words
 
 _WINDOW = 160  # characters seen on each side of a mention; the bound keeps reading linear
 _MASK = "\0"
@@ -20,6 +20,7 @@ _LONG_TEXT = 4  # words; a reply does not repeat so many of an option by chance
 _SENTENCE = re.compile(r"[^\s.!?](?:[^\n.!?]|[.!?](?![\s.!?]|$))*+[.!?]*")
 _GAP = re.compile(r"\s{2,}")
 _LINE_START = re.compile(r"(?:\A|\n)[ (\[-]*(?:[0-9][.)] +)?\Z")
+_KEY_ABOVE_PROSE = re.compile(r"\s{0,20}\0{1,5}[ .]{0,20}\n\s{0,20}\w")
 _NEGATED_VERB = re.compile(r"(?:\w+n't|not) ", re.I)
 _DEFINITION = re.compile(r" (?:is|are) (?:an?|the|behaviou?r|something|what)\b")
 _MORE_KEYS = re.compile(
@@ -28,7 +29,8 @@ _MORE_KEYS = re.compile(
 )
 _MORE_WORDS = re.compile(rf"{_MORE_KEYS.pattern}|, {{1,12}}(?!(?:as|because|since|which|given|but|not|so)\b)[a-z]")
 _PREFERS = re.compile(
-    r"\b(?:best|better|correct|closest|fits?|appl(?:y|ies)|captures|answer|choice|choose|pick|select|prefer|lean\w*|"
+    r"\b(?:best|better|correct|closest|fits?|appl(?:y|ies)|captures|answer|choice|choos\w+|pick|select|prefer|"
+    r"switch\w*|land on|lean\w*|"
     r"money|bet|vote|verdict|wins?|go(?:es|ing)? with|settle\w*|leaves|remains|therefore|thus|hence|overall|"
     r"ultimately|on balance|in the end|for me|i(?:'d| would| think| believe)|"
     r"(?:most|more) (?:likely|plausible|accurate|appropriate|fitting|suitable|sense))\b",
@@ -38,7 +40,8 @@ _SECOND_THOUGHTS = re.compile(
     r"\b(?:wait(?= ?[,.!:-]| no\b)|hold on|on second thought|on reflection|i was wrong|my mistake|was a mistake|oops|"
     r"(?:i meant?|(?<=[.!?] )no|sorry)(?=[ ,]{1,6}(?:it's |it is )?\0)|"
     r"scratch that|make that|just kidding|(?:chang|revis|correct)\w* my (?:mind|answer)|take (?:\w+ )?back|i misread|"
-    r"on (?:a )?(?:closer|second) (?:look|viewing|reading|inspection)|let me (?:reconsider|rethink)|correction:|"
+    r"on (?:a )?(?:closer|second) (?:look|viewing|reading|inspection)|let me (?:reconsider|rethink)|"
+    r"(?:correction|edit|update):|"
     r"(?:that|this)(?:'s| is| was) (?:not right|not correct|wrong|incorrect)(?= ?[.,!])|"
     r"(?:final|revised|corrected|updated)\W{1,4}answer(?= *(?::|is\b|\n))|"
     r"actually(?=[ ,]{1,3}(?:no\b|\0|it(?:'s| is)|the answer|i\b)))",
@@ -119,7 +122,7 @@ class Reading:
 
 def read(question: Question, reply: str, cut_off: bool) -> Reading:
     text, ends_in_thought = strip_markup(reply)
-    mentions = group(find_mentions(question, text), question.options, text)
+    mentions = group(find_mentions(question, text), question, text)
     frame = _mask(text, mentions)
     sentences = [match.span() for match in _SENTENCE.finditer(frame)]
     starts = [start for start, _ in sentences]
@@ -128,10 +131,20 @@ def read(question: Question, reply: str, cut_off: bool) -> Reading:
         _claim(text, frame, mention, sentences[bisect_right(starts, mention.start) - 1], bool(refuses))
         for mention in mentions
     ]
-    claims = _by_layout(question, frame, claims, list_verdicts(reply, frame, mentions))
+    claims = _by_layout(question, frame, _without_echoes(question, claims), list_verdicts(reply, frame, mentions))
     refusal = reply[refuses.start() : refuses.end()] if refuses else None
     doubts = [match.start() for match in _SECOND_THOUGHTS.finditer(frame)]
     return Reading(question, reply, text, frame, sentences, claims, doubts, cut_off or ends_in_thought, refusal)
+
+
+def _without_echoes(question: Question, claims: list[Claim]) -> list[Claim]:
+    """Where a reply repeats all the options before it answers, that list says nothing."""
+    every = set(question.options)
+    return [
+        claim
+        for claim in claims
+        if claim is claims[-1] or claim.keys != every or (question.multiple and claim.stance != Stance.DOUBTED)
+    ]
 
 
 def _by_layout(question: Question, frame: str, claims: list[Claim], verdicts: Mapping[int, bool | None]) -> list[Claim]:
@@ -145,9 +158,12 @@ def _by_layout(question: Question, frame: str, claims: list[Claim], verdicts: Ma
         marked.append(claim)
     if question.multiple:
         return marked
-    alone = [c for c in marked if c.stance == Stance.NAMED and not words(frame[c.start : c.end])]
-    listed = {c.keys for c in marked if c.heads_line and c.stance >= Stance.NAMED}
-    if len({claim.keys for claim in alone}) != 1 or len(listed - {alone[0].keys}) > 0:
+    alone = [c for c in marked if c.stance == Stance.NAMED and not WORD.search(frame, c.start, c.end)]
+    if len({claim.keys for claim in alone}) != 1:
+        return marked
+    if alone[0] is marked[0] and _KEY_ABOVE_PROSE.match(frame):
+        return [replace(alone[0], stance=Stance.CHOSEN, preferred=True, offered=True), *marked[1:]]
+    if any(claim.heads_line and claim.stance >= Stance.NAMED and claim.keys != alone[0].keys for claim in marked):
         return marked
     ends = [claim for claim in (marked[0], marked[-1]) if claim in (alone[0], alone[-1])]
     return [replace(c, stance=Stance.CONCLUDED, preferred=True, offered=True) if c in ends else c for c in marked]

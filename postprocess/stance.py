@@ -22,12 +22,12 @@ def _pattern(*alternatives: str) -> re.Pattern[str]:
 
 
 ADDS = re.compile(r"\b(?:also|too|as well|add\w*|equally|just as|alternatively|or)\b", re.I)
-_TURN = _pattern(r";|\b(?:(?<!thing )but|so|therefore|thus|hence)\b")
+_TURN = _pattern(r";|\b(?:(?<!thing )but|(?<!if )so|therefore|thus|hence)\b")
 _CLAUSE_BREAK = _pattern(_TURN.pattern, r"[,:]| - |\b(?:because|since|which|and(?= (?:it|this|the|i)\b))\b")
 _AFTER_A_COLON = _pattern(r"\b(?:so|therefore|thus|hence)\b[^:]*: *\Z")
 _DENIES_OPTIONS = _pattern(r"\b(?:wrong|incorrect|not|out|eliminate\w*|exclude\w*) *: *\Z")
-# "isn't, I think, an error"; "Engagement (it doesn't notice) and Intention"
-_ASIDE = _pattern(r"(?<=n't|not),[^,]{1,30},", r"\(\w+ [^()\0]*\)")
+# "isn't, I think, an error"; "Engagement (it doesn't notice) and Intention"; "No, false"
+_ASIDE = _pattern(r"(?<=n't|not),[^,]{1,30},", r"\(\w+ [^()\0]*\)", r"\A\W*no,")
 
 _DENIES_BEFORE = _pattern(
     r"n't|\b(?:not(?! only)|no(?! doubt)|never|neither|nor|cannot|nothing|nobody)\b",
@@ -69,10 +69,10 @@ _HEDGES = _pattern(
     r"\b(?:competitor|runner-up|second[ -]best|next[ -]best|(?:i|we) considered)\b",
 )
 _DOUBTS_AFTER = _pattern(
-    r"[^.!?]*\?|,? *(?:only )?(?:if|unless|or|maybe|perhaps)\b",
+    r"[^.!?]*\?|,? *(?:only )?(?:if(?! pressed| forced| i had to| i must)|unless|or|maybe|perhaps)\b",
     r"(?:for (?:me|us|anyone) )?to (?:tell|say|know|determine|decide|answer|hold|apply)\b",
     r"(?:might|may|could|means|refers|occurs|is when|is defined|is (?:\w+ )?(?:possible|tempting)|requires)\b",
-    r"(?:[:-] *(?:this|that|it) )?would [^,;]{0,40}\bif\b",
+    r"(?:[:-] *(?:this|that|it) )?would (?:[^,;]{0,40}\bif|apply|require|mean|need)\b",
     r"would(?! (?:be|fit) (?:the |my )?(?:best|most|correct|right|answer|choice))\b",
 )
 
@@ -80,7 +80,8 @@ _ADVERBS = r"(?:(?:\w+ly|most|therefore|thus|then|still|indeed|just|now|of cours
 _IS = rf"{_ADVERBS}(?:is|are|(?:would|should|must|will|has to|seems to|appears to) be)\b"
 _LEAD_IN = rf"[\s:=,(\[-]*{_ADVERBS}(?:(?:an?|the|option|choice|answer|both|that)[ :]+)?(?:\d[.)] )?[\s(\[-]*\Z"
 _FILLS_IN = _pattern(
-    rf"(?:\banswers?(?:\(s\))?|(?:^|\n)\W*(?:choice|option|selection|selected|verdict|label|assistant))"
+    rf"(?:\banswers?(?:\(s\))?|(?:^|\n)\W*(?:(?:my|final|best) )?"
+    rf"(?:choice|option|selection|selected|verdict|label|classification|assistant))"
     rf" *(?:[:=\n]|- ){_LEAD_IN}",
     rf"(?:\A|[.!?\n]) *answer +\Z|\u7b54\u6848[\u662f\u4e3a:]{_LEAD_IN}",  # Qwen's "the answer is"
 )
@@ -95,6 +96,7 @@ _CHOOSES_BEFORE = _pattern(
 _CHOOSES_AFTER = _pattern(
     rf"{_IS} {_ADVERBS}(?:(?:the|my) (?:\w+ )?(?:answer|choice)|(?:the )?(?:correct|right|best)|"
     r"the most (?:likely|plausible|appropriate|accurate|fitting|suitable))\b",
+    r"is the (?:reason|rationale|correction)\W*\Z",
     r"(?:fits|matches) best\b|best (?:fits|describes|matches)\b|comes closest\b|seems (?:the )?(?:best|most)\b",
 )
 _CONCLUDES = _pattern(

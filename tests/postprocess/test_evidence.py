@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 
 from postprocess import Extractor, Question
-from postprocess.evidence import UnsupportedError, check_choice, locate
+from postprocess.evidence import UnsupportedError, check_choice, check_quote, locate
 from postprocess.reading import read
 
 VERDICT = Question("How did it do?", {"A": "Social competence", "B": "Social error", "C": "Neither"})
 
 
-def acceptable_choices(reading):
+def acceptable_choices(reading, check=check_choice):
     """Every choice that some quote would get past the check, whatever the LLM."""
     options = reading.question.options
     sizes = range(1, len(options) + 1) if reading.question.multiple else [1]
@@ -19,7 +19,7 @@ def acceptable_choices(reading):
     for keys in (keys for size in sizes for keys in combinations(options, size)):
         for start, end in reading.sentences:
             try:
-                check_choice(reading, set(keys), start, end)
+                check(reading, set(keys), start, end)
             except UnsupportedError:
                 continue
             accepted.add(keys)
@@ -37,6 +37,32 @@ def test_no_llm_can_credit_a_wrong_option_on_the_labelled_replies_but_one():
     # Only the LLM's own judgement can tell this grade from a key.
     assert wrong == ["I'd give the robot a B for effort."]
     assert len(right) >= 25
+
+
+WEIGHS = "(A) is about skill.\n(B) covers talking over her, as it does here.\n(C) is for routine moments."
+
+
+def test_only_a_trusted_llm_may_weigh_the_options_that_a_reply_discusses():
+    reading = read(VERDICT, WEIGHS, False)
+    assert acceptable_choices(reading) == set()
+    assert ("B",) in acceptable_choices(reading, check_quote)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cut_off"),
+    [
+        ("The robot waves at her.", False),
+        ("It is not (B).", False),
+        ("It might be (B).", False),
+        ("(B) has merit. The answer is (A).", False),
+        ("(B) fits, and (A) does too.", False),
+        ("I like (B). Wait, that is wrong.", False),
+        ("Answer: (B) Social competence", False),
+        (WEIGHS, True),
+    ],
+)
+def test_even_a_trusted_llm_cannot_credit_what_the_reply_does_not_speak_for(reply, cut_off):
+    assert ("B",) not in acceptable_choices(read(VERDICT, reply, cut_off), check_quote)
 
 
 def test_a_quote_is_widened_to_its_sentence_so_that_a_negation_stays_in():

@@ -32,6 +32,13 @@ def scripted(server):
         yield extractor
 
 
+@pytest.mark.parametrize(("trusted", "status"), [(False, "undecided"), (True, "answered")])
+def test_a_paraphrase_counts_only_from_a_trusted_llm(scripted, trusted, status):
+    question = Question("What next?", {"1": "Wait until she finishes speaking.", "2": "Offer another exercise."})
+    reply = "It ought to let her finish."
+    assert scripted(chooses("1", reply), trusted=trusted).extract(question, reply).status == status
+
+
 @pytest.mark.parametrize("value", ["B", "Social error"])
 def test_a_supported_choice_is_recorded_with_its_evidence_and_cost(scripted, value):
     answer = scripted(chooses(value)).extract(VERDICT, CHATTY)

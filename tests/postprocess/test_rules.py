@@ -16,6 +16,7 @@ VERDICT = Question("How did it do?", {"A": "Social competence", "B": "Social err
 TRAITS = Question("Which apply?", {"A": "Emotions", "B": "Engagement", "C": "Intention", "D": "Norms"}, multiple=True)
 NUMBERS = Question("Which?", {"1": "1", "2": "2", "3": "3"})
 TRUTH = Question("Is it so?", {"TRUE": "TRUE", "FALSE": "FALSE"})
+SCHEDULE = Question("Can it be?", {"POSSIBLE": "POSSIBLE", "IMPOSSIBLE": "IMPOSSIBLE"})
 ADVICE = Question("What next?", {"1": "Wait, then ask again.", "2": "Do not say goodbye yet.", "3": "Is it 2 or 3?"})
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -45,8 +46,9 @@ def settled_and_wrong(path):
     return len(settled) / len(results), wrong
 
 
-def test_the_rules_never_contradict_the_projects_labels():
-    settled, wrong = settled_and_wrong(ROOT / "data/replies/labelled.jsonl")
+@pytest.mark.parametrize("name", ["labelled", "discursive"])
+def test_the_rules_never_contradict_the_projects_labels(name):
+    settled, wrong = settled_and_wrong(ROOT / f"data/replies/{name}.jsonl")
     assert wrong == []
     assert settled > 0.55
 
@@ -80,6 +82,46 @@ def test_the_rules_settle_nine_in_ten_real_replies_with_at_most_one_percent_wron
 def test_a_reply_that_chooses_nothing_has_its_reason(reply, cut_off, reason):
     answer = RULES.extract(VERDICT, reply, cut_off=cut_off)
     assert (answer.answer, answer.status, answer.method, answer.reason) == ((), "no_answer", "rule", reason)
+
+
+@seeded
+@given(st.sampled_from([", ", ". ", " - ", ": ", "! "]), st.sampled_from([(TRUTH, "FALSE"), (SCHEDULE, "IMPOSSIBLE")]))
+def test_a_no_that_stands_apart_does_not_turn_the_option_after_it_round(pause, choice):
+    question, key = choice
+    answer = RULES.extract(question, f"No{pause}{key.lower()}.").answer
+    # After a colon or a dash, it may head a list of what is ruled out.
+    assert answer == (() if pause.strip() in ":-" else (key,))
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply", "expected"),
+    [
+        ("Does it make a social error?", "Yes", ("B",)),
+        ("Does it make a social error?", "No, it waits its turn.", ("A",)),
+        ("Does it make a social error?", "I don't think the robot makes a social error.", ("A",)),
+        ("Does it make a social error?", "Yes, I can help with that.", ()),
+        ("Does it make a social error?", "No, it makes a social error.", ()),
+        ("Does it make a social error?", "It did not apologise for its social error.", ()),
+        ("Is there no social error?", "Yes.", ()),
+        ("Did it do well?", "Yes.", ()),
+    ],
+)
+def test_yes_and_no_count_only_where_the_question_says_what_they_mean(asked, reply, expected):
+    assert RULES.extract(Question(asked, {"A": "No social error", "B": "Social error"}), reply).answer == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "reply"),
+    [
+        (Question("Which turn?", {"1": "I have kids.", "2": "Okay."}), "Okay, let me think. She has children."),
+        (VERDICT, "Interrupting her would be a social error. It waits."),
+        (VERDICT, "(A) Social competence: the robot does not show this."),
+        (VERDICT, "The speaker is A. The robot greets her."),
+        (ADVICE, "1. First, look at the transcript. It says goodbye too soon."),
+    ],
+)
+def test_an_option_that_is_only_in_passing_is_not_credited(question, reply):
+    assert RULES.extract(question, reply).answer == ()
 
 
 def test_a_reply_left_open_is_undecided_without_an_llm():
@@ -155,7 +197,13 @@ def seconds(question, replies):
     return time.process_time() - started
 
 
-@pytest.mark.parametrize("unit", ["(A) ", " ", "answer is ", "<think>", "not B. ", "I cannot ", "a.", "Answer: C\n"])
+@pytest.mark.parametrize(
+    "unit",
+    [
+        *("(A) ", " ", "answer is ", "<think>", "not B. ", "I cannot ", "a.", "Answer: C\n"),
+        *("- A: no\n- B: yes\n", "\n", "Neither. ", "A. Word\n", "\nQuestion: A\n", "~~", "(so ", "- "),
+    ],
+)
 def test_time_grows_linearly_with_a_repetitive_reply(unit):
     short, long = (seconds(VERDICT, [unit * (size // len(unit)) + "x"]) for size in (5_000, 50_000))
     assert long < 30 * short + 0.05
