@@ -21,7 +21,7 @@ import numpy as np
 from generated import write_release
 
 import hsri_eval
-from hsri_eval.api.data import plan_items
+from hsri_eval.api.data import plan_data
 from hsri_eval.api.demo import MODEL
 from hsri_eval.engine.plan import by_unit
 from hsri_eval.files.write import write_lines
@@ -82,7 +82,7 @@ def frames(options: argparse.Namespace, folder: Path) -> Lines:
 
 def hellaswag(options: argparse.Namespace, folder: Path) -> Lines:
     settings = {"benchmark": "hellaswag", "data": options.hellaswag, "method": "likelihood", "sample": 200}
-    pairs = [(prompt.text, ending) for prompt in plan_items(settings).prompts.values() for ending in prompt.endings]
+    pairs = [(prompt.text, ending) for prompt in plan_data(settings)[0].prompts.values() for ending in prompt.endings]
     (folder / "pairs.json").write_text(json.dumps(pairs))
     fast = side("ours", model=f"hf:{TEXT_MODEL}", **settings)
     theirs = side("lm_eval", options.lm_eval_python, model=TEXT_MODEL, pairs_file=folder / "pairs.json")

@@ -37,18 +37,20 @@ def make_settings(values: Mapping[str, Any]) -> Settings:
     return settings
 
 
+def listed(value: Any) -> list[Any]:
+    """One value, or several, as a list."""
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
 def split_list(value: Any) -> list[str]:
     """`a,b`, or a list of such, as one list."""
-    parts = value if isinstance(value, list | tuple) else [value]
-    return [piece.strip() for part in parts for piece in str(part).split(",") if piece.strip()]
+    return [piece.strip() for part in listed(value) for piece in str(part).split(",") if piece.strip()]
 
 
 def _normalise(name: str, value: Any) -> Any:
     default = _FIELDS[name].default
     if name == "data":
-        return [
-            os.fspath(p) if isinstance(p, Path) else p for p in (value if isinstance(value, list | tuple) else [value])
-        ]
+        return [os.fspath(p) if isinstance(p, Path) else p for p in listed(value)]
     if default == ():
         return split_list(value)
     if isinstance(value, bool) and not isinstance(default, bool):

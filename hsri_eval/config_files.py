@@ -6,30 +6,43 @@ from typing import Any
 
 import yaml
 
+from hsri_eval.config import listed
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.cells import fold
 from hsri_eval.files.literals import MAX_DEPTH, parse_literal
 from hsri_eval.files.text import read_text
+from hsri_eval.settings import Settings
 
 MAX_CONFIG_CHARACTERS = 1_000_000
-_OWNERS = {"api_key_env": "base_url", "extractor_key_env": "extractor_url", "revision": "model"}
+SLURM_FLAGS = ("shards", "partition", "gpus", "cpus", "memory_gb", "time", "sbatch")
+_OWNERS = {
+    "api_key_env": "base_url",
+    "extractor_key_env": "extractor_url",
+    "revision": "model",
+    "frames": "video",
+    "sampler": "video",
+    "fps": "video",
+    "video": "frames",
+}
 
 
-def gather(config: PathLike | None, given: Mapping[str, Any]) -> dict[str, Any]:
-    """A config file's values, overridden by those that were given."""
-    return override(read_config(config) if config else {}, given)
+def gather(config: PathLike | None, given: Mapping[str, Any], *, slurm: bool = False) -> dict[str, Any]:
+    """A config file's values, overridden by those that were given. One file serves `submit` and the other commands."""
+    stored = read_config(config) if config else {}
+    values = override({name: value for name, value in stored.items() if slurm or name not in SLURM_FLAGS}, given)
+    # YAML reads `out: 2025` as a number, and no shell expands a `~` there.
+    return values | ({"out": Path(str(values["out"])).expanduser()} if values.get("out") else {})
 
 
 def override(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """A stored key variable belongs to the stored address, and a revision to its model. Neither passes to another."""
+    """A stored value that belongs to another, as a key does to an address, goes when that one is replaced."""
     given = {name: value for name, value in given.items() if value is not None}
-    replaced = {name for name in stored.keys() & given.keys() if _listed(stored[name]) != _listed(given[name])}
-    return {name: value for name, value in stored.items() if _OWNERS.get(name) not in replaced} | given
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
+    replaced = {name for name in stored.keys() & given.keys() if listed(stored[name]) != listed(given[name])}
+    replaced |= {name for name in ("video", "frames") if name not in stored and given.get(name, False) is not False}
+    is_derived = stored.get("max_new_tokens") == Settings(cot=bool(stored.get("cot"))).new_tokens
+    owners = _OWNERS | ({"max_new_tokens": "cot"} if is_derived else {})
+    return {name: value for name, value in stored.items() if owners.get(name) not in replaced} | given
 
 
 def read_config(path: PathLike) -> dict[str, Any]:

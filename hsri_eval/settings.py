@@ -32,7 +32,7 @@ class Settings:
     benchmark: str = _setting("", "Items", "hsri, hellaswag, worldsense, or another that `list` shows.")
     # Where the data lies is free, because the run is bound to a digest of what it holds.
     data: tuple[str, ...] = _free((), "Items", "A data file or folder; can repeat. Without it the data is downloaded.")
-    subset: tuple[str, ...] = _free((), "Items", "HSRI subsets to download, or the subset of each --data.")
+    subset: tuple[str, ...] = _free((), "Items", "HSRI subsets to download or pick, or the subset of each --data.")
     tasks: tuple[str, ...] = _setting((), "Items", "The tasks to ask, with commas between. Default: all.")
     limit: int | None = _setting(None, "Items", "A seeded random sample of this many items for each task.", least=1)
     sample: int | None = _setting(

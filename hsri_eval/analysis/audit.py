@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from hsri_eval.analysis.review import Review, summarise_review
+from hsri_eval.config import split_list
 from hsri_eval.engine.run import Run, load_run, outcome_row
 from hsri_eval.engine.scoring import STATUSES, by_task
 from hsri_eval.errors import InputError
@@ -63,6 +64,7 @@ def audit(
 
     `against` names a second extractor. By default it is the run's next most recent one, if there is any.
     """
+    tasks, statuses, reasons = map(split_list, (tasks, statuses, reasons))
     grouped = by_task(run.outcomes, run.benchmark)
     tasks = [run.benchmark.task_aliases.get(task, task) for task in tasks]
     known_reasons = {*REASONS, *filter(None, map(_reason, run.outcomes))}
@@ -81,7 +83,7 @@ def audit(
     findings = {outcome.item.id: _findings(run, outcome, seconds.get(outcome.item.id)) for outcome in outcomes}
     return Audit(
         run=str(run.path),
-        extractor=run.answers.label,
+        extractor="none" if run.settings.method == "likelihood" else run.answers.label,
         second_extractor=second.answers.label if second else None,
         tasks={task: _audit_task(run, own, findings) for task, own in grouped.items()},
         review=summarise_review(run, outcomes),

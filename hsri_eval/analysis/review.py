@@ -8,6 +8,7 @@ from typing import Any
 
 from hsri_eval.benchmarks.base import list_options
 from hsri_eval.engine.codec import reply_check
+from hsri_eval.engine.exports import check_export
 from hsri_eval.engine.folder import read_json
 from hsri_eval.engine.run import Run
 from hsri_eval.engine.scoring import score_sections
@@ -57,6 +58,9 @@ def export_review(run: Run, out: str | Path, *, sample: int = 100, doubtful: boo
     """Write a sheet with an empty `chose` column. It shows neither the gold nor the extractor's answer."""
     if Path(out).exists():
         raise InputError(f"{out} exists, and may hold someone's work. Name another file.")
+    check_export(Path(out))
+    if run.settings.method == "likelihood":
+        raise InputError(f"{run.path} was scored by likelihood, so it has no extraction to review.")
     outcomes = sorted(_reviewable(run).values(), key=lambda outcome: rank(seed, "review", outcome.item.id))
     outcomes = [*filter(is_doubtful, outcomes)] if doubtful else outcomes[:sample]
     rows = [

@@ -79,6 +79,9 @@ def load_sweep(path: str | Path) -> Sweep:
     """Open a sweep's folder. The p-values are corrected for all the comparisons of one model."""
     planned, runs = sweep_folders(path), load_runs([path])
     points, notes = [], []
+    if len({run.answers.path.name for run in runs}) > 1:
+        runs = _with_one_extractor(path, runs)
+        notes.append(f"Some runs were scored again. These figures use {runs[0].answers.label}, which all of them have.")
     for model in dict.fromkeys(run.settings.model for run in runs):
         own = [run for run in runs if run.settings.model == model]
         raw = [point for run in own for point in _points(run, _reference(run, own))]
@@ -89,6 +92,16 @@ def load_sweep(path: str | Path) -> Sweep:
         notes.append("Add 0 to --frames for the differences from the transcript alone.")
     notes += dict.fromkeys(notice for run in runs for notice in run.record["data"]["notices"])
     return Sweep(Path(path), runs, points, notes, len(runs) == len(planned) and all(run.complete for run in runs))
+
+
+def _with_one_extractor(path: str | Path, runs: Sequence[Run]) -> list[Run]:
+    """A difference between extractors would pass for an effect of frames."""
+    first, *others = ([answers.path.name for answers in run.folder.answer_sets()] for run in runs)
+    # A run that has no answers yet suits any extractor.
+    shared = [name for name in first or max(others, key=len) if all(name in own for own in others if own)]
+    if not shared:
+        raise InputError(f"The runs of {path} have no extractor in common. Repeat its command to score them all.")
+    return [load_run(run.path, shared[0]) if run.folder.answer_sets() else run for run in runs]
 
 
 def _reference(run: Run, runs: Sequence[Run]) -> Run | None:

@@ -8,13 +8,16 @@ from typing import Any
 
 from frame_sampling import FrameError, encode_clip
 from hsri_eval.ahead import ahead
+from hsri_eval.api.sweeping import as_single_run, is_sweep_request, sweep_settings
 from hsri_eval.config import make_settings
 from hsri_eval.config_files import gather
 from hsri_eval.engine.codec import item_row
+from hsri_eval.engine.exports import check_export
 from hsri_eval.engine.plan import Plan, by_unit, make_plans, order_tasks
 from hsri_eval.engine.resolve import resolve
 from hsri_eval.engine.views import Views
-from hsri_eval.files.write import check_not_input, write_lines
+from hsri_eval.files import PathLike
+from hsri_eval.files.write import write_lines
 from hsri_eval.progress import progress
 from hsri_eval.records import Item
 
@@ -28,24 +31,26 @@ class DataCheck:
     windows_cut: int
 
 
-def plan_items(values: Mapping[str, Any]) -> Plan:
-    own = {name: value for name, value in values.items() if name not in ("out", "shard", "model")}
-    return make_plans([resolve(make_settings(own), None)])[0]
+def plan_data(values: Mapping[str, Any]) -> list[Plan]:
+    """The plan of a run, or those of a sweep, with no model."""
+    values = {name: value for name, value in values.items() if name != "model"}
+    variants = sweep_settings(values) if is_sweep_request(values) else [make_settings(as_single_run(values))]
+    return make_plans([resolve(settings, None) for settings in variants])
 
 
-def load_items(benchmark: str, **settings: Any) -> list[Item]:
+def load_items(benchmark: str | None = None, *, config: PathLike | None = None, **settings: Any) -> list[Item]:
     """The items that `evaluate` would ask with the same settings."""
-    return list(plan_items(gather(None, settings | {"benchmark": benchmark})).items)
+    return list(plan_data(gather(config, settings | {"benchmark": benchmark}))[0].items)
 
 
 def write_items(plan: Plan, out: Path) -> None:
-    check_not_input(out, *plan.settings.data)
+    check_export(out, *plan.settings.data)
     write_lines(out, (item_row(item, plan.prompts[item.id]) for item in plan.items))
 
 
-def check_data(benchmark: str, **settings: Any) -> DataCheck:
+def check_data(benchmark: str | None = None, *, config: PathLike | None = None, **settings: Any) -> DataCheck:
     """Read the data and every frame that a run would need, as `hsri-eval check` does."""
-    return check_plans([plan_items(gather(None, settings | {"benchmark": benchmark}))])
+    return check_plans(plan_data(gather(config, settings | {"benchmark": benchmark})))
 
 
 def check_plans(plans: Sequence[Plan]) -> DataCheck:

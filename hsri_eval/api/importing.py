@@ -9,7 +9,7 @@ from hsri_eval.api.rescoring import score
 from hsri_eval.benchmarks.base import Dataset
 from hsri_eval.benchmarks.hsri.benchmark import HSRI
 from hsri_eval.benchmarks.hsri.published import NOTICE, find_task, read_published
-from hsri_eval.config import make_settings
+from hsri_eval.config import listed, make_settings
 from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.provenance import open_folder
@@ -26,9 +26,11 @@ class _Published(HSRI):
         return Prompt(self.prompts[item.id])
 
 
-def import_results(files: Sequence[PathLike], out: PathLike, *, task: str | None = None, **settings: Any) -> Run:
+def import_results(
+    files: PathLike | Sequence[PathLike], out: PathLike, *, task: str | None = None, **settings: Any
+) -> Run:
     """As `hsri-eval import` does. The files are one model's, and `settings` are the extractor's flags."""
-    paths = [Path(file) for file in files]
+    paths = [Path(file) for file in listed(files)]
     entries = [
         (replace(item, id=f"{number}/{item.id}"), prompt, reply)
         for number, path in enumerate(paths)

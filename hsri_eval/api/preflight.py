@@ -4,25 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hsri_eval.api.data import DataCheck, check_plans, plan_items
+from hsri_eval.api.data import DataCheck, check_plans, plan_data
 from hsri_eval.api.running import plan_run
-from hsri_eval.api.sweeping import plan_sweep
+from hsri_eval.api.sweeping import as_single_run, is_sweep_request, plan_sweep
 from hsri_eval.config_files import gather
 from hsri_eval.engine.estimate import DryRun, estimate
 from hsri_eval.engine.plan import Plan
 from hsri_eval.files import PathLike
 from hsri_eval.models.base import Model
-
-
-def is_sweep_request(values: Mapping[str, Any]) -> bool:
-    """Several counts, several models or any controls make a sweep."""
-    several = isinstance(values.get("model"), list | tuple) and len(values["model"]) > 1
-    return several or bool(values.get("controls")) or not str(values.get("frames", 0)).lstrip("-").isdigit()
-
-
-def as_single_run(values: Mapping[str, Any]) -> dict[str, Any]:
-    own = {name: value for name, value in values.items() if name not in ("out", "shard", "controls")}
-    return own | ({"model": own["model"][0]} if isinstance(own.get("model"), list | tuple) else {})
 
 
 def plan_request(values: Mapping[str, Any]) -> list[tuple[Model, list[tuple[Plan, str]]]]:
@@ -48,7 +37,7 @@ def fetch(benchmark: str | None = None, *, config: PathLike | None = None, **set
     """Download the data, the frames and the models of a run or a sweep, as `hsri-eval fetch` does."""
     values = gather(config, settings | {"benchmark": benchmark})
     if not values.get("model"):
-        return check_plans([plan_items(as_single_run(values))])
+        return check_plans(plan_data(values))
     planned = plan_request(values)
     plans = [plan for plan, _ in planned[0][1]]
     for model, _ in planned:

@@ -6,13 +6,14 @@ from typing import Any
 
 from hsri_eval.ahead import ahead
 from hsri_eval.config import make_settings
+from hsri_eval.engine.exports import check_export
 from hsri_eval.errors import InputError
 from hsri_eval.extraction import extractor_for, extractor_threads
 from hsri_eval.files import PathLike
 from hsri_eval.files.cells import Row
 from hsri_eval.files.replies import ALIASES, reply_text
 from hsri_eval.files.rows import read_rows
-from hsri_eval.files.write import check_not_input, write_rows
+from hsri_eval.files.write import write_rows
 from hsri_eval.progress import progress
 from postprocess import Answer, Question
 
@@ -45,7 +46,7 @@ class _Case:
 def extract_file(path: PathLike, out: PathLike, extractor: str | None = None, **settings: Any) -> Extracted:
     """As `hsri-eval extract` does. `settings` are the extractor's flags."""
     chosen = make_settings(settings | {"extractor": extractor})
-    check_not_input(Path(out), path)
+    check_export(Path(out), path)
     if Path(out).suffix.lower() not in (".jsonl", ".csv"):
         raise InputError(f"--out {out} should end in .jsonl or .csv.")
     cases = [_case(row) for row in read_rows(Path(path), ["id", "options", "reply"], ALIASES)]

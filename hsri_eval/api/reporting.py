@@ -1,9 +1,12 @@
 """One page, one table and the figures for any runs and sweeps."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from hsri_eval.analysis.sweep import is_sweep, load_sweep
+from hsri_eval.config import listed
+from hsri_eval.engine.exports import check_export, inputs_of
 from hsri_eval.engine.run import Run, load_run
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
@@ -16,8 +19,13 @@ from hsri_eval.report.table import Format, render
 _TABLE_FORMATS: dict[str, Format] = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
 
 
+def export_rows(out: Path, rows: Sequence[Mapping[str, Any]], runs: Sequence[Run]) -> None:
+    check_export(out, *(path for run in runs for path in inputs_of(run.settings)))
+    write_rows(out, rows)
+
+
 def write_report(
-    paths: Sequence[PathLike],
+    paths: PathLike | Sequence[PathLike],
     out: PathLike,
     *,
     scores_only: bool = False,
@@ -25,7 +33,7 @@ def write_report(
     items: PathLike | None = None,
 ) -> list[Run]:
     """Write a page (.html), or the table of models by task and metric (.md, .csv, .tex), as `hsri-eval report` does."""
-    out = Path(out)
+    out, paths = Path(out), listed(paths)
     if out.suffix not in (".html", *_TABLE_FORMATS):
         raise InputError(f"--out {out} should end in .html for the page, or in .md, .csv or .tex for the table.")
     if scores_only and items:
@@ -35,9 +43,10 @@ def write_report(
     if out.suffix == ".html":
         write_page(runs, out, sweeps=list(sweeps.values()), scores_only=scores_only)
     else:
+        check_export(out, *(path for run in runs for path in inputs_of(run.settings)))
         write_text(out, render(paper_table(runs), _TABLE_FORMATS[out.suffix]))
     if figures:
         save_figures(runs, list(sweeps.values()), Path(figures))
     if items:
-        write_rows(Path(items), [{"run": str(run.path)} | row for run in runs for row in run.rows()])
+        export_rows(Path(items), [{"run": str(run.path)} | row for run in runs for row in run.rows()], runs)
     return runs

@@ -28,7 +28,7 @@ def score(
     Without `extractor`, the run's latest one is used. `allow_failed` closes the run without its failed items.
     """
     if is_sweep(path):
-        raise InputError(f"{path} is a sweep. Score one of its runs, or repeat its command with the new --extractor.")
+        raise InputError(f"{path} is a sweep. Repeat its command with the new --extractor, which asks nothing again.")
     run = load_run(path)
     latest = {} if extractor else run.answers.settings() or {"extractor": run.settings.extractor}
     given = override(latest, settings | {"extractor": extractor})

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hsri_eval.api.preflight import as_single_run, is_sweep_request, plan_request
+from hsri_eval.api.preflight import plan_request
 from hsri_eval.api.running import run_values
-from hsri_eval.api.sweeping import sweep_values
-from hsri_eval.config_files import gather
+from hsri_eval.api.sweeping import as_single_run, is_sweep_request, sweep_values
+from hsri_eval.config_files import SLURM_FLAGS, gather
 from hsri_eval.engine.signals import GRACE_SECONDS, stop_on_signals
 from hsri_eval.errors import InputError
 from hsri_eval.extraction import extractor_for
@@ -72,8 +72,8 @@ def submit(
 ) -> Submission:
     """As `hsri-eval submit` does. `gpus`, `cpus`, `memory_gb` and `time` are for each shard."""
     given = {"shards": shards, "partition": partition, "gpus": gpus, "cpus": cpus, "memory_gb": memory_gb, "time": time}
-    values = gather(config, settings | given | {"benchmark": benchmark, "sbatch": sbatch})
-    slurm = {name: values.pop(name, None) for name in (*given, "sbatch")}
+    values = gather(config, settings | given | {"benchmark": benchmark, "sbatch": sbatch}, slurm=True)
+    slurm = {name: values.pop(name, None) for name in SLURM_FLAGS}
     try:
         import submitit
     except ImportError:

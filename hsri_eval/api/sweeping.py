@@ -1,30 +1,32 @@
 """The same items at several frame counts, controls and models, each an ordinary run."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from hsri_eval.analysis.sweep import Sweep, setting_name
+from hsri_eval.analysis.sweep import Sweep, is_sweep, setting_name, sweep_folders
 from hsri_eval.api.publishing import publish_run, publish_sweep, share_is_complete
-from hsri_eval.config import make_settings, split_list
+from hsri_eval.config import listed, make_settings, split_list
 from hsri_eval.config_files import gather
 from hsri_eval.engine.codec import FORMAT
 from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.loop import execute
 from hsri_eval.engine.plan import Plan, make_plans
-from hsri_eval.engine.provenance import open_folder
-from hsri_eval.engine.resolve import open_benchmark, open_model, resolve
+from hsri_eval.engine.provenance import changed_settings, open_folder
+from hsri_eval.engine.resolve import open_benchmark, open_model, resolve, unmet_need
 from hsri_eval.engine.shards import find_shard
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.digests import digest
 from hsri_eval.files.write import slug, write_json
 from hsri_eval.models.base import Model
+from hsri_eval.progress import log
 from hsri_eval.settings import Control, Settings
 
 DEFAULT_COUNTS = "0,1,2,4,8,15"
+_SWEPT = ("model", "frames", "video", "sampler", "control")
 _OWN = ("model", "frames", "controls", "out", "shard")
 
 
@@ -53,6 +55,7 @@ def sweep_values(values: Mapping[str, Any], cancel: threading.Event) -> tuple[Sw
     if RunFolder(out).exists():
         raise InputError(f"--out {out} holds a run, not a sweep. Name another.")
     planned = list(plan_sweep(values))
+    _check_same_sweep(out, planned[0][1][0][0], [name for _, plans in planned for _, name in plans])
     for model, plans in planned:
         for plan, name in plans:
             open_folder(RunFolder(out / name), plan, model.identity())
@@ -66,25 +69,43 @@ def sweep_values(values: Mapping[str, Any], cancel: threading.Event) -> tuple[Sw
     return publish_sweep(out, shard), complete
 
 
+def is_sweep_request(values: Mapping[str, Any]) -> bool:
+    """Several counts, several models or any controls make a sweep."""
+    one_count = str(values.get("frames") or 0).lstrip("-").isdigit()
+    return len(listed(values.get("model"))) > 1 or bool(values.get("controls")) or not one_count
+
+
+def as_single_run(values: Mapping[str, Any]) -> dict[str, Any]:
+    own = {name: value for name, value in values.items() if name not in ("out", "shard", "controls")}
+    return own | {"model": listed(own.get("model"))[0]}
+
+
 def _models(values: Mapping[str, Any]) -> list[str]:
-    given = values.get("model") or ""
-    return list(dict.fromkeys([given] if isinstance(given, str) else given))
+    specs = listed(values.get("model") or "")
+    if not all(isinstance(spec, str) for spec in specs):
+        raise InputError("A sweep's models are specs, such as hf:NAME. A function is given no frames to sweep.")
+    return list(dict.fromkeys(specs))
 
 
-def plan_sweep(values: Mapping[str, Any]) -> Iterator[tuple[Model, list[tuple[Plan, str]]]]:
-    """For each model, its plans and their folders within the sweep's."""
+def sweep_settings(values: Mapping[str, Any], spec: str = "") -> list[Settings]:
+    """Each of one model's runs."""
     shared = make_settings({name: value for name, value in values.items() if name not in _OWN})
     if shared.control or shared.video or shared.sampler == "rate":
         raise InputError("A sweep takes --frames 0,4,video and --controls, not --video, --control or --sampler rate.")
     if "footage" not in open_benchmark(shared).supports:
         raise InputError(f"{shared.benchmark} is text alone, so it has no frames to sweep.")
+    return _variants(replace(shared, model=spec, sampler=shared.sampler or "nested"), values)
+
+
+def plan_sweep(values: Mapping[str, Any]) -> Iterator[tuple[Model, list[tuple[Plan, str]]]]:
+    """For each model, its plans and their folders within the sweep's."""
     servers = {spec.partition(":")[0] for spec in _models(values)} & {"openai", "gemini"}
-    if len(servers) > 1 and (shared.api_key_env or shared.base_url):
+    if len(servers) > 1 and (values.get("api_key_env") or values.get("base_url")):
         raise InputError("--api-key-env and --base-url belong to one server. Sweep openai: and gemini: models apart.")
     for spec in _models(values):
-        settings = replace(shared, model=spec, sampler=shared.sampler or "nested")
-        model = open_model(settings)
-        plans = make_plans([resolve(variant, model) for variant in _variants(settings, values)])
+        variants = sweep_settings(values, spec)
+        model = open_model(variants[0])
+        plans = make_plans([resolve(variant, model) for variant in variants])
         yield model, [(plan, f"{slug(spec)}-{digest([spec])[:4]}/{setting_name(plan.settings)}") for plan in plans]
 
 
@@ -102,7 +123,17 @@ def _variants(settings: Settings, values: Mapping[str, Any]) -> list[Settings]:
     controls: Sequence[Any] = split_list(values.get("controls", ()))
     if unknown := set(controls) - {"all", *get_args(Control)}:
         raise InputError(f"--controls {min(unknown)} is not all, or one of {', '.join(get_args(Control))}.")
-    return variants + [replace(fullest, control=c) for c in get_args(Control) if c in controls or "all" in controls]
+    wanted = [c for c in get_args(Control) if c in controls or ("all" in controls and not unmet_need(c, fullest))]
+    return variants + [replace(fullest, control=control) for control in wanted]
+
+
+def _check_same_sweep(out: Path, plan: Plan, names: Collection[str]) -> None:
+    """Counts, controls and models may come and go. The items and prompts must stay those of the runs it has."""
+    kept = [path for path in (sweep_folders(out) if is_sweep(out) else ()) if RunFolder(path).journal.size()]
+    if kept and (changes := changed_settings(RunFolder(kept[0]).record(), plan.settings, but=_SWEPT)):
+        raise InputError(f"{out} holds a sweep with other settings: {'; '.join(changes)}. Name another --out.")
+    if dropped := [name for path in kept if (name := path.relative_to(out).as_posix()) not in names]:
+        log.warning("%s keeps these runs, but its results leave them out until asked for: %s.", out, ", ".join(dropped))
 
 
 def _write_record(

@@ -39,10 +39,10 @@ def items(
     out: OutFile, benchmark: BenchmarkName = None, config: Config = None, as_json: Json = False, **settings: Any
 ) -> None:
     """Write out a benchmark's questions, with their prompts and gold."""
-    from hsri_eval.api.data import plan_items, summarise, write_items
+    from hsri_eval.api.data import plan_data, summarise, write_items
     from hsri_eval.config_files import gather
 
-    plan = plan_items(gather(config, settings | {"benchmark": benchmark}))
+    plan = plan_data(gather(config, settings | {"benchmark": benchmark}))[0]
     write_items(plan, out)
     say(f"Wrote {len(plan.items):,} items to {out}.")
     _finish_check(summarise(plan), as_json)
@@ -51,10 +51,7 @@ def items(
 @takes(flags.ITEMS)
 def check(benchmark: BenchmarkName = None, config: Config = None, as_json: Json = False, **settings: Any) -> None:
     """Read a dataset and its footage without a model, and list what is missing or left out."""
-    from hsri_eval.config_files import gather
-
-    values = gather(config, settings | {"benchmark": benchmark})
-    _finish_check(hsri_eval.check_data(values.pop("benchmark", ""), **values), as_json)
+    _finish_check(hsri_eval.check_data(benchmark, config=config, **settings), as_json)
 
 
 @takes(flags.EVERYTHING)
@@ -117,8 +114,9 @@ def frames(
     try:
         with frame_sampling.open_source(source, decoder=decoder, max_side=max_side, framerate=framerate) as opened:
             found = frame_sampling.sample(opened, start, end, rule)
+        stale_sheet = (out / "frames.json").exists() and (out / "sheet.png").exists()
         frame_sampling.save_frames(found, out)
-        if sheet:
+        if sheet or stale_sheet:
             frame_sampling.contact_sheet(found.frames).save(out / "sheet.png")
     except frame_sampling.FrameError as error:
         raise InputError(str(error)) from None

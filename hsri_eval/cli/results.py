@@ -33,30 +33,20 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """Show how much of a run's scores is the model, and how much is the extraction."""
-    from hsri_eval.config import split_list
-    from hsri_eval.files.write import write_rows
+    from hsri_eval.api.reporting import export_rows
     from hsri_eval.report.audit_tables import audit_tables, item_tables
     from hsri_eval.report.captions import heading, standing
 
-    task_list, status_list, reason_list = (split_list(given or []) for given in (tasks, statuses, reasons))
     opened = hsri_eval.load_run(run, extractor)
-    found = hsri_eval.audit(opened, tasks=task_list, statuses=status_list, reasons=reason_list, against=against)
+    found = hsri_eval.audit(opened, tasks=tasks or (), statuses=statuses or (), reasons=reasons or (), against=against)
     filtered = bool(statuses or reasons)
     for line in filter(None, [heading(opened), standing(opened)]):
         say(line)
     if out:
-        _check_outside(out, run)
-        write_rows(out, found.items)
+        export_rows(out, found.items, [opened])
         say(f"Wrote {len(found.items):,} items to {out}.")
     content = found if filtered else replace(found, items=[row for row in found.items if row["findings"]])
     emit(content, lambda: [*audit_tables(found), *item_tables(found, filtered=filtered)], as_json)
-
-
-def _check_outside(out: Path, *runs: str) -> None:
-    from hsri_eval.engine.folder import RunFolder
-
-    for run in runs:
-        RunFolder(run).protect(out)
 
 
 def review(
@@ -72,7 +62,6 @@ def review(
         raise InputError("Give --out to write a sheet, or --read to read one back.")
     opened = hsri_eval.load_run(run)
     if out:
-        _check_outside(out, run)
         count = hsri_eval.export_review(opened, out, sample=sample, doubtful=doubtful, seed=seed)
         say(f"Wrote {count:,} replies to {out}. Fill in its `chose` column, then read it back with --read.")
     elif read:
@@ -83,15 +72,14 @@ def review(
 def compare(runs: RunPaths, out: Export = None, as_json: Json = False) -> None:
     """Compare runs with the first, item by item. --out writes the items that flipped."""
     from hsri_eval.analysis.sweep import load_runs
-    from hsri_eval.files.write import write_rows
+    from hsri_eval.api.reporting import export_rows
     from hsri_eval.report.captions import what_it_saw
     from hsri_eval.report.contrast_tables import comparison_table
 
     first, *others = opened = load_runs(runs)
     comparisons = hsri_eval.compare(opened)
     if out:
-        _check_outside(out, *(str(run.path) for run in opened))
-        write_rows(out, [row for comparison in comparisons for row in comparison.flipped])
+        export_rows(out, [row for comparison in comparisons for row in comparison.flipped], opened)
     pairs = zip(comparisons, others, strict=True)
     emit(
         comparisons, lambda: [comparison_table(c, [what_it_saw(first), what_it_saw(run)]) for c, run in pairs], as_json
@@ -112,8 +100,6 @@ def report(
     from hsri_eval.report.score_tables import paper_table, transposed
 
     out = out or Path(runs[0] if len(runs) == 1 else "") / ("scores.html" if scores_only else "report.html")
-    if items:
-        _check_outside(items, *runs)
     opened = hsri_eval.write_report(runs, out, scores_only=scores_only, figures=figures, items=items)
     emit({str(run.path): run.scores for run in opened}, lambda: [transposed(paper_table(opened))], as_json)
     say(f"Wrote {out}.")
@@ -121,7 +107,7 @@ def report(
 
 def status(run: RunPath, as_json: Json = False) -> None:
     """Show each shard's progress, its failures by cause and its time left. Exits with 1 until the run is complete."""
-    from hsri_eval.analysis.sweep import is_sweep, load_runs
+    from hsri_eval.analysis.sweep import is_sweep, load_runs, sweep_folders
     from hsri_eval.report.job_tables import status_table
 
     if (Path(run) / "slurm").is_dir() and not (Path(run) / "items.jsonl").exists() and not is_sweep(run):
@@ -129,7 +115,9 @@ def status(run: RunPath, as_json: Json = False) -> None:
         raise typer.Exit(1)
     found = [hsri_eval.status(one) for one in load_runs([run])]
     emit(found if is_sweep(run) else found[0], lambda: [*map(status_table, found)], as_json)
-    raise typer.Exit(0 if all(one.complete for one in found) else 1)
+    if missing := len(sweep_folders(run)) - len(found) if is_sweep(run) else 0:
+        say(f"{missing} of the sweep's runs have not started.")
+    raise typer.Exit(0 if all(one.complete for one in found) and not missing else 1)
 
 
 @takes(flags.EXTRACTOR)

@@ -1,10 +1,12 @@
 """Records as the rows of a run folder, and back. This is the folder's format."""
 
 import zlib
+from collections.abc import Iterable
 from dataclasses import fields
 from operator import itemgetter
 from typing import Any
 
+from hsri_eval.files.digests import digest
 from hsri_eval.records import Clip, Item, Prompt, Reply
 from postprocess import Answer
 
@@ -41,6 +43,12 @@ def read_item(row: Row) -> tuple[Item, Prompt]:
     if prompt is None:
         return item, Prompt(item.question)
     return item, Prompt(prompt["text"], prompt["setting"], tuple(prompt["endings"]))
+
+
+def items_digest(items: Iterable[Item]) -> str:
+    return digest(
+        f"{i.id}|{i.task}|{i.cluster}|{i.unit}|{i.question}|{[*i.options.items()]!a}|{tuple(i.gold)!a}" for i in items
+    )
 
 
 def reply_row(reply: Reply) -> Row:

@@ -18,7 +18,7 @@ from hsri_eval.settings import Settings
 from postprocess import VERSION, Answer
 
 _EXTRACTOR_SETTINGS = ("extractor", "extract_all", "trust_extractor", "extractor_url", "extractor_key_env")
-_OUR_NAMES = ("items.jsonl", "scores.json", "report.html", "replies", "answers", "sweep.json")
+OUR_NAMES = ("items.jsonl", "scores.json", "report.html", "replies", "answers", "sweep.json")
 
 
 def read_json(path: Path) -> Any:
@@ -80,7 +80,7 @@ class RunFolder:
         """Write run.json unless it is there. Of several processes that try at once, exactly one succeeds."""
         if self.path.is_file():
             raise InputError(f"--out {self.path} is a file. Name a folder.")
-        taken = [name for name in _OUR_NAMES if (self.path / name).exists()]
+        taken = [name for name in OUR_NAMES if (self.path / name).exists()]
         if self.exists():
             return
         if taken:
@@ -106,8 +106,8 @@ class RunFolder:
             raise InputError(f"{self.path} has no items.jsonl. Run its command again.")
         with _rows_of(path), path.open(encoding="utf-8") as lines:
             items = [codec.read_item(from_line(line)) for line in lines]
-        if len(items) != (expected := self.record()["data"]["items"]):
-            raise InputError(f"{path} holds {len(items)} of {expected} items. Delete it and run its command again.")
+        if codec.items_digest(item for item, _ in items) != self.record()["data"]["digest"]:
+            raise InputError(f"{path} no longer holds the items that were asked. Delete it and run its command again.")
         return items
 
     def add(self, reply: Reply) -> None:
@@ -131,8 +131,8 @@ class RunFolder:
 
     def start_answers(self, settings: Settings) -> AnswerSet:
         answers = self.answer_set(settings)
-        if not (answers.path / "extractor.json").exists():
-            own = {name: getattr(settings, name) for name in _EXTRACTOR_SETTINGS}
+        own = {name: getattr(settings, name) for name in _EXTRACTOR_SETTINGS}
+        if answers.settings() != own:
             write_json(answers.path / "extractor.json", {"label": answers.label, "version": VERSION, "settings": own})
         return answers
 
@@ -152,11 +152,6 @@ class RunFolder:
 
     def close_without(self, ids: Iterable[str]) -> None:
         write_json(self.path / "closed.json", {"without": sorted(ids)})
-
-    def protect(self, out: Path) -> None:
-        """Refuse an export that would land on the run's own files."""
-        if any(out.resolve().is_relative_to((self.path / name).resolve()) for name in _OUR_NAMES):
-            raise InputError(f"{out} belongs to the run itself. Name another file.")
 
     def sheet_path(self, item: Item) -> Path:
         """Where the contact sheet of an item's clip lies, if it was kept."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hsri_eval.benchmarks.base import Benchmark, Dataset
+from hsri_eval.engine.codec import items_digest
 from hsri_eval.engine.resolve import open_benchmark
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, rank
@@ -27,9 +28,7 @@ class Plan:
 
     @cached_property
     def data_digest(self) -> str:
-        return digest(
-            f"{i.id}|{i.task}|{i.cluster}|{i.unit}|{i.question}|{[*i.options.items()]!a}|{i.gold!a}" for i in self.items
-        )
+        return items_digest(self.items)
 
     @cached_property
     def prompt_digest(self) -> str:

@@ -3,12 +3,13 @@
 import json
 import platform
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any
 
+from hsri_eval.config import make_settings
 from hsri_eval.engine.attempts import read_attempts
 from hsri_eval.engine.codec import FORMAT
 from hsri_eval.engine.folder import RunFolder
@@ -45,7 +46,7 @@ def make_record(plan: Plan, identity: Mapping[str, Any]) -> dict[str, Any]:
         "versions": {"python": platform.python_version()} | {name: _version(name) for name in _LIBRARIES},
     }
     try:
-        return dict(json.loads(json.dumps(record)))
+        return dict(_plain(record))
     except TypeError as error:
         raise InputError(f"Settings are written to run.json, so they must be plain JSON: {error}.") from None
 
@@ -78,14 +79,22 @@ def _came_to_nothing(folder: RunFolder) -> bool:
     return bool(attempts) and all(a.state == "refused" for a in attempts) and not folder.journal.folder.exists()
 
 
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    before = json.loads(json.dumps(asdict(Settings()))) | old["settings"]
-    changes = [
-        f"{flag(name)} was {before[name]}, now {new['settings'][name]}"
-        for name in BINDING
-        if before[name] != new["settings"][name]
+def changed_settings(record: Mapping[str, Any], settings: Settings, but: Collection[str] = ()) -> list[str]:
+    before = make_settings(record["settings"])
+    pairs = {name: (getattr(before, name), getattr(settings, name)) for name in BINDING if name not in but}
+    return [
+        f"{flag(name)} was {_plain(old)}, now {_plain(new)}"
+        for name, (old, new) in pairs.items()
+        if _plain(old) != _plain(new)
     ]
-    if changes:
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(json.dumps(value))
+
+
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    if changes := changed_settings(old, make_settings(new["settings"])):
         return changes
     changes = [
         f"the model's {name} was {old['model'].get(name)}, now {new['model'].get(name)}"

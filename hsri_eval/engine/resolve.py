@@ -84,6 +84,14 @@ def _method(settings: Settings, benchmark: Benchmark, model: Model | None) -> di
     return {"method": "likelihood", **NO_LLM}
 
 
+def unmet_need(control: str, settings: Settings) -> str | None:
+    if control in FRAME_CONTROLS and (settings.video or settings.frames == 0):
+        return "frames"
+    if control == "no-transcript" and settings.frames == 0:
+        return "frames or video. For neither, use --control options-only"
+    return None
+
+
 def _frames(settings: Settings, benchmark: Benchmark) -> dict[str, Any]:
     if "footage" not in benchmark.supports:
         if settings.sees_footage:
@@ -93,10 +101,10 @@ def _frames(settings: Settings, benchmark: Benchmark) -> dict[str, Any]:
         raise InputError(f"--max-side {settings.max_side} is past the limit of {MAX_SIDE}.")
     if settings.control == "options-only":
         return {"frames": 0, "video": False, "sampler": None}
-    if settings.control in FRAME_CONTROLS and (settings.video or settings.frames == 0):
-        raise InputError(f"--control {settings.control} needs frames.")
-    if settings.control == "no-transcript" and settings.frames == 0:
-        raise InputError("--control no-transcript needs frames or video. For neither, use --control options-only.")
+    if settings.control and (need := unmet_need(settings.control, settings)):
+        raise InputError(f"--control {settings.control} needs {need}.")
+    if settings.fps != Settings().fps and settings.sampler != "rate":
+        raise InputError("--fps needs --sampler rate. With --video, the model or its server sets the rate.")
     if settings.video or settings.sampler == "rate":
         if settings.frames is not None:
             raise InputError(f"Give --frames or {'--video' if settings.video else '--sampler rate'}, not both.")

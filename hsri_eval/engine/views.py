@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -72,17 +73,22 @@ class Views:
         return [unit[0] for unit in by_unit(self._plan.dataset.items).values() if unit[0].clip]
 
     def _borrow(self, item: Item, count: int, seed: int) -> tuple[str, list[Frame]]:
-        """As many frames from around another recording's clip, which is widened until it has that many."""
+        """As many frames from around another recording's clip."""
         others = [donor for donor in self._donors if donor.footage != item.footage]
         for donor in seeded(seed, "other-recording", item.unit).sample(others, min(len(others), DONORS_TRIED)):
-            source, window = self.window(donor)
-            start, end = window.start, window.end
-            while True:
-                frames = sample(source, start, end, Sampler(count=count)).frames
-                if len(frames) == count:
-                    return donor.footage, list(frames)
-                if (start, end) == (0, source.duration):
-                    break
-                margin = max(1.0, (end - start) / 2)
-                start, end = max(0.0, start - margin), min(source.duration, end + margin)
+            # A recording that cannot be read fails its own items, and no others.
+            with suppress(FrameError):
+                if len(frames := self._around(donor, count)) == count:
+                    return donor.footage, frames
         raise FrameError(f"{item.footage}: found no other recording that has {count} frames to lend")
+
+    def _around(self, item: Item, count: int) -> list[Frame]:
+        """The clip is widened until it has `count` frames, or is the whole recording."""
+        source, window = self.window(item)
+        start, end = window.start, window.end
+        while True:
+            frames = sample(source, start, end, Sampler(count=count)).frames
+            if len(frames) == count or (start, end) == (0, source.duration):
+                return list(frames)
+            margin = max(1.0, (end - start) / 2)
+            start, end = max(0.0, start - margin), min(source.duration, end + margin)

@@ -75,11 +75,6 @@ def write_rows(path: Path, rows: Sequence[Mapping[str, Any]], columns: Sequence[
         raise InputError(f"Cannot tell which format {path} should have. End its name in .csv or .jsonl.")
 
 
-def check_not_input(out: Path, *inputs: str | Path) -> None:
-    if any(out.resolve() == Path(path).resolve() for path in inputs):
-        raise InputError(f"{out} is also an input, and writing there would destroy it. Name another file.")
-
-
 def slug(name: str) -> str:
     """A name as one harmless part of a path."""
     return re.sub(r"[^\w.]+", "-", name, flags=re.ASCII).strip("-.")[-80:]

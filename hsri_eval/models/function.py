@@ -3,13 +3,14 @@
 import asyncio
 import inspect
 import threading
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from types import CodeType
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any
 
 from hsri_eval.errors import ItemFailure
 from hsri_eval.files.digests import digest
 from hsri_eval.models.base import Model
+from hsri_eval.models.fingerprint import fingerprint
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
 
@@ -17,6 +18,8 @@ ReplyFunction = Callable[[str], str | Awaitable[str]]
 
 
 def function_spec(function: ReplyFunction) -> str:
+    while isinstance(function, partial):
+        function = function.func
     named = function if hasattr(function, "__qualname__") else type(function)
     return f"function:{named.__module__}.{named.__qualname__}"
 
@@ -35,8 +38,7 @@ class FunctionModel(Model):
 
     def identity(self) -> Mapping[str, Any]:
         """In a notebook, an edited function keeps its name, and every lambda has the same one."""
-        code = getattr(inspect.unwrap(self._function), "__code__", None)
-        return {"code": digest(_code_parts(code))[:16]} if code else {}
+        return {"code": digest(fingerprint(self._function))[:16]}
 
     def reply(self, request: Request) -> Reply:
         text = self._function("\n\n".join((str(request.prompt), *request.turns)))
@@ -51,15 +53,6 @@ class FunctionModel(Model):
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
-
-
-def _code_parts(code: CodeType) -> Iterator[str]:
-    yield f"{code.co_code.hex()} {code.co_names}"
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _code_parts(constant)
-        else:
-            yield repr(sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant)
 
 
 async def _awaited(reply: Awaitable[str]) -> str:

@@ -14,6 +14,7 @@ from hsri_eval.models.serving import DEFAULT_CONCURRENCY
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
 
+_LENGTH_STOPS = ("length", "max_tokens", "model_length")
 _OWN_FIELDS = {"model", "messages", "prompt", "stream", "echo"}
 
 
@@ -65,11 +66,12 @@ class OpenAIModel(Model):
             if self._server.refused:
                 self.notes["parameters_refused"] = sorted(self._server.refused)
         choice = completion.choices[0]
+        finish = "length" if choice.finish_reason in _LENGTH_STOPS else choice.finish_reason or "stop"
         return Reply(
-            reply=choice.message.refusal or choice.message.content or "",
-            finish="refusal" if choice.message.refusal else choice.finish_reason or "stop",
-            input_tokens=getattr(completion.usage, "prompt_tokens", None) or 0,
-            output_tokens=getattr(completion.usage, "completion_tokens", None) or 0,
+            reply=choice.message.refusal or _text(choice.message, finish),
+            finish="refusal" if choice.message.refusal else finish,
+            input_tokens=_used(completion, "prompt_tokens"),
+            output_tokens=_used(completion, "completion_tokens"),
             model=completion.model or None,
         )
 
@@ -98,10 +100,25 @@ class OpenAIModel(Model):
                 raise InputError(f"{unable} {error}") from None
             raise
         values = getattr(completion.choices[0].logprobs, "token_logprobs", None) or []
-        count, added = (getattr(completion.usage, name, None) or 0 for name in ("prompt_tokens", "completion_tokens"))
+        count, added = (_used(completion, name) for name in ("prompt_tokens", "completion_tokens"))
         if not count or len(values) < count + added or None in values[1:]:
             raise InputError(unable)
         return values[:count], completion.model or None
+
+
+def _used(completion: Any, name: str) -> int:
+    return int(float(getattr(completion.usage, name, None) or 0))
+
+
+def _text(message: Any, finish: str) -> str:
+    """Content may come in parts. If the server took the whole reply for reasoning, that is kept, marked as such."""
+    content = message.content or ""
+    if isinstance(content, list):
+        content = "".join(part["text"] for part in content if part.get("type") == "text")
+    thoughts = getattr(message, "reasoning_content", None) or getattr(message, "reasoning", None)
+    if content or not isinstance(thoughts, str):
+        return str(content)
+    return f"<think>{thoughts}" + "</think>" * (finish != "length")
 
 
 def _frame_tokens(longest_side: int) -> int:

@@ -21,6 +21,7 @@ _UNKNOWN_MODEL = re.compile(
     r"model_not_found|pinned to|model\b.{0,120}(does not exist|not found)|(invalid|unknown) model", re.I
 )
 _TOO_LONG = re.compile(r"context[ _](length|window|size)|maximum model length", re.I)
+_BROKE_OFF = re.compile(r"error|abort|insufficient|cancel|time.?out|interrupt|fail|overload", re.I)
 _FILTERED = re.compile(r"content_filter|content_policy_violation")
 FILTERED = "content filter"
 """The cause of a failure in which the server's filter turned the prompt down."""
@@ -36,6 +37,13 @@ def _headers_away_from_home(key: str) -> dict[str, Any]:
     custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
     names = [name for name in ("OpenAI-Organization", "OpenAI-Project", *custom) if name.lower() != "authorization"]
     return dict.fromkeys(filter(None, names), openai.omit) | {"Authorization": f"Bearer {key}"}
+
+
+def _finished(choice: Any) -> bool:
+    """Servers have their own words for a normal end, so one that we do not know counts if it comes with a reply."""
+    finish, message = str(choice.finish_reason), getattr(choice, "message", None)
+    has_reply = getattr(message, "content", None) or getattr(message, "refusal", None) or hasattr(choice, "text")
+    return finish in ("stop", "length", "content_filter") or bool(has_reply and not _BROKE_OFF.search(finish))
 
 
 class Server:
@@ -100,8 +108,9 @@ class Server:
             except (openai.APIError, ValueError) as error:
                 raise Transient("connection", hide_key(f"{self.url}: {error.__cause__ or error}", self._key)) from None
             choices = getattr(completion, "choices", None)
-            if not choices or choices[0].finish_reason in ("error", "abort"):
-                raise Transient("server", f"{self.url} answered without a finished reply")
+            if not choices or not _finished(choices[0]):
+                why = f" (finish reason {choices[0].finish_reason})" if choices else ""
+                raise Transient("server", f"{self.url} answered without a finished reply{why}")
             return completion
 
         return self._retrier.call(send)

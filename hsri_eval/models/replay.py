@@ -43,7 +43,10 @@ class Replay(Model):
             "has ids that are unknown to the data": [key for key in self._replies if key not in known],
             "has ids that repeat with the same reply": self._repeated,
         }
-        return [f"{self.name} {what}: {len(ids):,}, such as {ids[0]}." for what, ids in findings.items() if ids]
+        rotated = f"The replies in {self.name} are read against rotated options, and must have been made for those."
+        return [rotated] * (self.settings.control == "rotated") + [
+            f"{self.name} {what}: {len(ids):,}, such as {ids[0]}." for what, ids in findings.items() if ids
+        ]
 
     def disowns(self, reply: Reply) -> bool:
         now = self._replies.get(reply.id)

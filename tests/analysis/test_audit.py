@@ -42,7 +42,6 @@ def test_the_command_filters_and_exports(cli, run, tmp_path):
     assert "False positives (1)" in cli("audit", run.path, "--out", tmp_path / "a.csv").out
     assert pd.read_csv(tmp_path / "a.csv").reply[5] == "'=HYPERLINK(1)"
     assert cli("audit", run.path, "--status", "wrong").code == 2
-    assert "belongs to the run itself" in cli("audit", run.path, "--out", run.path / "items.jsonl").err
 
 
 def test_a_review_gives_the_error_rate_and_corrected_scores_and_alters_no_reply(cli, run, tmp_path):

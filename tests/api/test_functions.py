@@ -1,5 +1,6 @@
 import asyncio
 import threading
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -92,6 +93,37 @@ def test_another_function_of_the_same_name_never_reuses_a_reply(hellaswag, tmp_p
     assert hellaswag.evaluate(lambda prompt: "A", out=tmp_path / "run").complete
     with pytest.raises(hsri_eval.InputError, match="the model's code"):
         hellaswag.evaluate(lambda prompt: "B", out=tmp_path / "run")
+
+
+def say(prompt, answer):
+    return answer
+
+
+class Sayer:
+    def __init__(self, answer):
+        self.answer, self.calls = answer, 0
+
+    def __call__(self, prompt):
+        self.calls += 1
+        return self.answer
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda answer: partial(say, answer=answer),
+        lambda answer: lambda prompt: answer,
+        lambda answer: lambda prompt, own=answer: own,
+        Sayer,
+        lambda answer: Sayer(answer).__call__,
+    ],
+    ids=["partial", "closure", "default", "object", "method"],
+)
+def test_a_function_with_another_value_bound_to_it_never_reuses_a_reply(hellaswag, tmp_path, make):
+    for function in (first := make("A"), first, make("A")):
+        assert hellaswag.evaluate(function, out=tmp_path / "run").complete
+    with pytest.raises(hsri_eval.InputError, match="the model's code"):
+        hellaswag.evaluate(make("B"), out=tmp_path / "run")
 
 
 @pytest.mark.parametrize("reply", ["Half a pair \ud83d", "A\u2028\x85\r\n\x00 \U0001f916"])

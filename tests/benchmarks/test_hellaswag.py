@@ -3,14 +3,14 @@ import pytest
 from support.fakes import hellaswag_rows, write_lines
 
 import hsri_eval
-from hsri_eval.api.data import plan_items
+from hsri_eval.api.data import plan_data
 
 
 def test_the_query_and_endings_are_cleaned_as_the_harness_does(tmp_path):
     row = hellaswag_rows(1)[0] | {"ctx_a": "[header] How to nap [title] Lie  down. [step] Rest.", "ctx_b": "then SHE"}
-    plan = plan_items(
+    plan = plan_data(
         {"benchmark": "hellaswag", "data": write_lines(tmp_path / "v.jsonl", [row]), "method": "likelihood"}
-    )
+    )[0]
     assert plan.prompts["0"].text == "Washing up: How to nap. Lie down. Rest. Then she"
     assert plan.prompts["0"].endings[3] == " sings to the sink."
 

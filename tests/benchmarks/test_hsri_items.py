@@ -6,7 +6,7 @@ import pytest
 from support.fakes import read_lines
 
 import hsri_eval
-from hsri_eval.api.data import plan_items
+from hsri_eval.api.data import plan_data
 from hsri_eval.api.demo import demo_settings
 from hsri_eval.benchmarks.hsri.annotations import Annotation
 from hsri_eval.benchmarks.hsri.events import pair_up
@@ -15,7 +15,7 @@ from hsri_eval.benchmarks.hsri.transcript import excerpt, parse_transcript
 
 
 def plan(data, **settings):
-    return plan_items({"benchmark": "hsri", "data": data, **settings})
+    return plan_data({"benchmark": "hsri", "data": data, **settings})[0]
 
 
 @pytest.mark.parametrize("seed", [0, 1])
@@ -138,5 +138,5 @@ def test_prompts_read_as_in_the_snapshot(demo_data):
 
 
 def test_the_demo_is_three_clips_that_cover_every_task():
-    items = plan_items(demo_settings()).items
+    items = plan_data(demo_settings())[0].items
     assert (len({item.unit for item in items}), {item.task for item in items}) == (3, set(TASKS))

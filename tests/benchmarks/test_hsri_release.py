@@ -83,6 +83,9 @@ def test_the_subset_comes_from_the_name_or_the_flag_and_data_can_repeat(tmp_path
         ({"framerate": 0.0}, "row 2, framerate should be above 0"),
         ({"transcript": "User A: no time"}, "row 2, transcript has a turn with no time"),
         ({"transcript": "User A: (00:00:01) Hi\nJibo: (00:00:02) Hi"}, "has the speaker 'Jibo'"),
+        ({"transcript": "User A: (00:00:01) Hi\nUser B (child): (00:00:02) Hi"}, "has the speaker 'User B (child)'"),
+        ({"transcript": "User A: (00:00:01) Hi AI Agent: (00:00:02) Hi"}, "line breaks may have been lost"),
+        ({"transcript": "User A: (00:00:01) Hi\\nAI Agent:\\n(00:00:02) Hi"}, "line breaks may have been lost"),
     ],
 )
 def test_a_bad_row_is_named_with_exit_status_two(cli, tmp_path, change, message):
@@ -95,6 +98,28 @@ def test_a_bad_row_is_named_with_exit_status_two(cli, tmp_path, change, message)
     assert "demo.parquet" in done.err
     assert message in done.err
     assert not (tmp_path / "run").exists()
+
+
+def test_subset_picks_among_the_subsets_of_one_folder(tmp_path):
+    write_release(tmp_path / "shrec_wellness_home", demo_rows()[:3])
+    empathic = write_release(tmp_path / "shrec_empathic", demo_rows()[3:])
+    assert hsri_eval.load_items("hsri", data=tmp_path, subset="empathic") == hsri_eval.load_items("hsri", data=empathic)
+    with pytest.raises(hsri_eval.InputError, match="wellness_dorm is not in --data, which holds empathic, wellness_h"):
+        hsri_eval.load_items("hsri", data=tmp_path, subset="wellness_dorm")
+
+
+def test_tables_behind_links_are_read_once_and_a_csv_that_is_passed_over_is_named(tmp_path, expected, caplog):
+    folder = write_release(tmp_path / "release", demo_rows()[:3])
+    (folder / "more").symlink_to(write_release(tmp_path / "elsewhere", demo_rows()[3:]))
+    (folder / "data" / "loop").symlink_to(folder)
+    as_table().to_csv(folder / "copy.csv")
+    assert hsri_eval.load_items("hsri", data=folder) == expected
+    assert "copy.csv is not read" in caplog.text
+
+
+def test_a_parquet_transcript_may_end_its_lines_with_carriage_returns(tmp_path, expected):
+    rows = [row | {"transcript": row["transcript"].replace("\n", "\r")} for row in demo_rows()]
+    assert hsri_eval.load_items("hsri", data=write_release(tmp_path, rows)) == expected
 
 
 def test_a_missing_column_is_named(tmp_path):

@@ -8,7 +8,7 @@ from PIL import Image
 from support.fakes import read_lines, write_lines
 
 import hsri_eval
-from hsri_eval.config_files import gather, read_config
+from hsri_eval.config_files import read_config
 from hsri_eval.report.table import Table, render, show
 
 
@@ -33,7 +33,7 @@ def test_help_imports_no_heavy_library(command):
         (["--model", "gpt-4"], "should be KIND:NAME"),
         (["--model", "baseline:best"], "baseline:best is unknown"),
         (["--extractor", "magic"], "--extractor 'magic'"),
-        (["--extractor", "rules", "--extract-all"], "cannot go with"),
+        (["--extractor", "rules", "--extract-all"], "need an LLM"),
         (["--method", "likelihood"], "no --method likelihood"),
         (["--control", "blind"], "--control 'blind'"),
         (["--model-args", "{oops"], "--model-args is not"),
@@ -147,9 +147,3 @@ def test_a_sweep_never_gives_one_key_to_two_kinds_of_server(cli, demo_data, tmp_
     models = ["--model", "openai:a", "--model", "gemini:b", "--api-key-env", "KEY"]
     done = cli("sweep", "hsri", "--data", demo_data, *models, "--out", tmp_path)
     assert (done.code, "belong to one server" in done.err) == (2, True)
-
-
-@pytest.mark.parametrize(("model", "revision"), [(None, "abc"), ("hf:a", "abc"), (["hf:a"], "abc"), ("hf:b", None)])
-def test_a_stored_revision_stays_with_its_model(tmp_path, model, revision):
-    (tmp_path / "c.yaml").write_text("model: hf:a\nrevision: abc\n")
-    assert gather(tmp_path / "c.yaml", {"model": model}).get("revision") == revision

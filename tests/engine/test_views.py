@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from support.fakes import demo_rows, watch, write_release
 
@@ -88,3 +90,12 @@ def test_a_window_past_the_end_is_cut_and_recorded(ask, demo_data, tmp_path):
     run, _ = ask(data=write_release(tmp_path, [row]), tasks="attribute", frames=2)
     assert [outcome.reply.window_cut_at for outcome in run.outcomes] == [None, None, None, 61]
     assert "ran past the end" in run.scores.warnings[0]
+
+
+def test_an_unreadable_recording_lends_no_frames_and_fails_only_its_own_items(demo_data, tmp_path, monkeypatch):
+    shutil.copytree(demo_data, tmp_path / "data")
+    (tmp_path / "data" / "videos" / "D03_s001-001.mp4").write_bytes(b"")
+    watch(monkeypatch)
+    settings = {"tasks": "detection", "frames": 1, "control": "other-recording", "extractor": "rules"}
+    run = hsri_eval.evaluate("hsri", "fake:", data=tmp_path / "data", **settings)
+    assert {outcome.item.group for outcome in run.outcomes if outcome.status == "failed"} == {"D03_s001-001"}

@@ -7,6 +7,8 @@ from email.utils import formatdate
 import pytest
 from support.chat_server import DROP, HANG, Response, fails, saved_replies, saved_scores, says, steady
 
+import hsri_eval
+
 
 @pytest.mark.parametrize(
     ("response", "cause"),
@@ -111,3 +113,36 @@ def test_items_that_always_fail_do_not_keep_the_others_from_being_asked(ask, ser
         ask(limit=8, retries=0, concurrency=1)
     counts = saved_scores(out)["overall"]["counts"]
     assert (counts["answered"], counts["failed"]) == (5, 3)
+
+
+@pytest.mark.parametrize(
+    ("content", "finish"), [("", "insufficient_system_resource"), ("(A", "insufficient_system_resource"), (None, None)]
+)
+def test_a_reply_that_the_server_did_not_finish_is_a_failure(ask, server, out, content, finish):
+    server.script(says(content, finish))
+    assert ask(retries=0).code == 1
+    assert {outcome.status for outcome in hsri_eval.load_run(out).outcomes} == {"failed"}
+
+
+@pytest.mark.parametrize(
+    ("message", "finish", "saved", "status"),
+    [
+        ({"content": "(A)"}, "eos_token", "(A)", "answered"),
+        ({"content": [{"type": "thinking"}, {"type": "text", "text": "(A)"}]}, "stop", "(A)", "answered"),
+        ({"content": None, "reasoning_content": "So (A)."}, "stop", "<think>So (A).</think>", "no_answer"),
+        ({"content": "", "reasoning": "So (A)"}, "length", "<think>So (A)", "no_answer"),
+    ],
+)
+def test_a_reply_in_another_servers_shape_is_kept(ask, server, out, message, finish, saved, status):
+    usage = {"prompt_tokens": "100", "completion_tokens": 7.0}
+    server.script({"choices": [{"finish_reason": finish, "message": message}], "usage": usage})
+    assert ask().code == 0
+    run = hsri_eval.load_run(out)
+    assert {(outcome.text, outcome.status) for outcome in run.outcomes} == {(saved, status)}
+    assert run.scores.usage["input_tokens"] == 400
+
+
+def test_a_corrected_extractor_address_is_the_one_that_is_kept(ask, server, other_server, out):
+    ask(extractor="openai:judge", extractor_url=server.url + "/typo")
+    ask(extractor="openai:judge", extractor_url=other_server.url)
+    assert hsri_eval.load_run(out).answers.settings()["extractor_url"] == other_server.url

@@ -10,7 +10,8 @@ from hsri_eval.benchmarks.base import Benchmark, Dataset
 from hsri_eval.benchmarks.hsri import context, footage, prompts, scoring
 from hsri_eval.benchmarks.hsri.annotations import ATTRIBUTES
 from hsri_eval.benchmarks.hsri.events import Moment, agreement, find_moments
-from hsri_eval.benchmarks.hsri.release import Table, local_tables, read_recordings
+from hsri_eval.benchmarks.hsri.local import local_tables
+from hsri_eval.benchmarks.hsri.release import Table, read_recordings
 from hsri_eval.benchmarks.hsri.tasks import ALIASES, FIXED_OPTION_TASKS, TASKS, build_items
 from hsri_eval.files.text import read_text
 from hsri_eval.records import Estimate, Item, Outcome, Prompt
@@ -53,7 +54,7 @@ class HSRI(Benchmark):
 
     def _tables(self) -> list[Table]:
         if self.settings.data:
-            return list(local_tables(self.settings.data, self.settings.subset))
+            return local_tables(self.settings.data, self.settings.subset)
         from hsri_eval.benchmarks.hsri.hub import hub_tables
 
         return list(hub_tables(self.settings.subset))

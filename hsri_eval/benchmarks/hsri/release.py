@@ -12,7 +12,6 @@ from hsri_eval.files.cells import Row, as_number
 from hsri_eval.files.rows import read_rows
 
 SUBSETS = ("wellness_home", "wellness_dorm", "empathic")
-UNKNOWN_SUBSET = "custom"
 _ANNOTATORS = ("annotations_a", "annotations_b", "annotations_c")
 _COLUMNS = ("id", "transcript", *_ANNOTATORS[:2])
 _SUBSET_IN_NAME = re.compile(r"(?<![a-z])(wellness[-_ ]?(?:home|dorm)|empathic)(?![a-z])")
@@ -54,37 +53,6 @@ class Recording:
 def subset_in(name: str) -> str | None:
     match = _SUBSET_IN_NAME.search(name.lower())
     return match and re.sub(r"wellness[-_ ]?", "wellness_", match[1])
-
-
-def local_tables(data: Sequence[str], subsets: Sequence[str]) -> Iterator[Table]:
-    if len(subsets) not in (0, 1, len(data)):
-        raise InputError(
-            f"Give one --subset for all --data, or one for each: there are {len(subsets)} and {len(data)}."
-        )
-    for index, name in enumerate(data):
-        given = Path(name).absolute()
-        root = given if given.is_dir() else given.parent
-        for path in _table_files(given) if given.is_dir() else [given]:
-            roots = tuple(folder for folder in path.parents if folder.is_relative_to(root))
-            if not given.is_dir():
-                # The authors' recipe puts X.csv beside the folder X, and the release keeps its tables in data/.
-                roots += (path.with_suffix(""), *([root.parent] if root.name == "data" else []))
-            # Folders further up are not consulted, other than the Hub's cache: they may be named after anything.
-            names = [
-                path.name,
-                *(folder.name for folder in roots),
-                *(p for p in path.parts if p.startswith("datasets--")),
-            ]
-            named = subsets[index % len(subsets)] if subsets else next(filter(None, map(subset_in, names)), None)
-            yield Table(path, subset_in(named or "") or named or UNKNOWN_SUBSET, roots)
-
-
-def _table_files(folder: Path) -> list[Path]:
-    for pattern in ("**/*.parquet", "*.csv"):
-        paths = [p for p in folder.glob(pattern) if not any(n.startswith(".") for n in p.relative_to(folder).parts)]
-        if paths:
-            return sorted(paths)
-    raise InputError(f"{folder} holds no parquet or CSV file of recordings.")
 
 
 def read_recordings(tables: Sequence[Table]) -> Iterator[Recording]:

@@ -10,7 +10,8 @@ ROBOT = "AI Agent"
 _TIME = re.compile(r"\((\d+):(\d\d):(\d\d(?:\.\d+)?)\)")
 # Only a name at the start of a line, with its colon, opens a turn: speech may hold "User" too.
 _SPEAKER = re.compile(r"^[ \t]*(AI Agent|User(?: [A-Z0-9]+)?)[ \t]*:", re.MULTILINE)
-_STRANGER = re.compile(rf"^[ \t]*([^\W\d][\w ]{{0,30}}):\s*{_TIME.pattern}", re.MULTILINE)
+_STRANGER = re.compile(rf"^[ \t]*([^\W\d][^\n:]{{0,40}}):\s*{_TIME.pattern}", re.MULTILINE)
+_RUN_TOGETHER = re.compile(rf"(AI Agent|User [A-Z0-9]+):(?:\s|\\n)*{_TIME.pattern}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,11 +29,13 @@ class Turn:
 
 
 def parse_transcript(transcript: str, where: str) -> tuple[Turn, ...]:
-    before, *pieces = _SPEAKER.split(transcript)
+    before, *pieces = _SPEAKER.split(transcript.replace("\r", "\n"))
     if before.strip():
         raise InputError(f"{where} should begin with a speaker, such as 'AI Agent:', not {before.strip()[:40]!r}.")
     turns = []
     for speaker, speech in zip(pieces[::2], pieces[1::2], strict=True):
+        if inline := _RUN_TOGETHER.search(speech):
+            raise InputError(f"{where} has a turn by {inline[1]} within a line. Its line breaks may have been lost.")
         if stranger := _STRANGER.search(speech):
             raise InputError(
                 f"{where} has the speaker {stranger[1]!r}. Speakers are 'AI Agent' and 'User A', 'User B'."

@@ -1,0 +1,66 @@
+"""The tables of recordings under each --data, and the subset of each."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from hsri_eval.benchmarks.hsri.release import Table, subset_in
+from hsri_eval.errors import InputError
+from hsri_eval.progress import log
+
+UNKNOWN_SUBSET = "custom"
+
+
+def local_tables(data: Sequence[str], subsets: Sequence[str]) -> list[Table]:
+    """In a folder that holds several subsets, `subsets` picks among them. Otherwise it names the data."""
+    found = [list(_tables(Path(name).absolute())) for name in data]
+    wanted = [subset_in(name) or name for name in subsets]
+    if wanted and any(len({table.subset for table in tables}) > 1 for tables in found):
+        held = sorted({table.subset for tables in found for table in tables})
+        if missing := [name for name in wanted if name not in held]:
+            raise InputError(f"--subset {missing[0]} is not in --data, which holds {', '.join(held)}.")
+        return [table for tables in found for table in tables if table.subset in wanted]
+    if len(wanted) not in (0, 1, len(data)):
+        raise InputError(f"Give one --subset for all --data, or one for each: there are {len(wanted)} and {len(data)}.")
+    for index, tables in enumerate(found if wanted else ()):
+        subset = wanted[index % len(wanted)]
+        if tables[0].subset not in (subset, UNKNOWN_SUBSET):
+            log.warning("By its name %s is %s, and --subset makes it %s.", data[index], tables[0].subset, subset)
+        found[index] = [replace(table, subset=subset) for table in tables]
+    return [table for tables in found for table in tables]
+
+
+def _tables(given: Path) -> Iterator[Table]:
+    root = given if given.is_dir() else given.parent
+    for path in _table_files(given) if given.is_dir() else [given]:
+        roots = tuple(folder for folder in path.parents if folder.is_relative_to(root))
+        if not given.is_dir():
+            # The authors' recipe puts X.csv beside the folder X, and the release keeps its tables in data/.
+            roots += (path.with_suffix(""), *([root.parent] if root.name == "data" else []))
+        # Folders further up are not consulted, other than the Hub's cache: they may be named after anything.
+        names = [path.name, *(folder.name for folder in roots), *(p for p in path.parts if p.startswith("datasets--"))]
+        yield Table(path, next(filter(None, map(subset_in, names)), UNKNOWN_SUBSET), roots)
+
+
+def _table_files(folder: Path) -> list[Path]:
+    parquets = sorted(_parquet_files(folder))
+    sheets = sorted(path for path in folder.glob("*.csv") if not path.name.startswith("."))
+    if parquets and sheets:
+        # The authors' CSV holds the same recordings again.
+        log.warning(
+            "%s is not read, as there are parquet files beside it. If need be, give it its own --data.", sheets[0]
+        )
+    if not (parquets or sheets):
+        raise InputError(f"{folder} holds no parquet or CSV file of recordings.")
+    return parquets or sheets
+
+
+def _parquet_files(folder: Path) -> Iterator[Path]:
+    """Through symbolic links, and into each real folder once."""
+    seen = {folder.resolve()}
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        yield from (Path(parent, name) for name in names if name.endswith(".parquet") and not name.startswith("."))
+        real = {Path(parent, name).resolve(): name for name in sorted(folders) if not name.startswith(".")}
+        folders[:] = [name for place, name in real.items() if place not in seen]
+        seen.update(real)

@@ -1,0 +1,55 @@
+"""What a flag does to the values in a config, and one config for every command."""
+
+import pytest
+from support.fakes import hellaswag_rows, write_lines
+
+import hsri_eval
+
+
+@pytest.fixture
+def settings(demo_data):
+    return {"data": demo_data, "tasks": "detection", "limit": 1, "extractor": "rules"}
+
+
+@pytest.mark.parametrize(
+    ("stored", "given", "expected"),
+    [
+        ({}, {"cot": True}, {"max_new_tokens": 2048}),
+        ({"max_new_tokens": 99}, {"cot": True}, {"max_new_tokens": 99}),
+        ({}, {"video": True}, {"video": True, "frames": None}),
+        ({"video": True}, {"frames": 0}, {"video": False, "frames": 0}),
+        ({"frames": 3}, {"video": False}, {"frames": 3}),
+        ({"revision": "abc"}, {"model": "baseline:first"}, {"revision": "abc"}),
+        ({"revision": "abc"}, {"model": "baseline:random"}, {"revision": None}),
+    ],
+)
+def test_a_flag_drops_the_stored_values_that_went_with_the_one_it_replaces(settings, stored, given, expected):
+    first = hsri_eval.evaluate("hsri", "baseline:first", **settings, **stored)
+    second = hsri_eval.evaluate(config=first.path / "run.json", **given)
+    assert {name: getattr(second.settings, name) for name in expected} == expected
+
+
+def test_the_record_of_a_text_run_or_a_video_run_is_not_taken_for_a_sweep(settings, tmp_path):
+    text = hsri_eval.evaluate("hellaswag", "baseline:first", data=write_lines(tmp_path / "v.jsonl", hellaswag_rows(1)))
+    video = hsri_eval.evaluate("hsri", "baseline:first", video=True, **settings)
+    assert [[one.items for one in hsri_eval.dry_run(config=run.path / "run.json")] for run in (text, video)] == [
+        [1]
+    ] * 2
+
+
+def test_a_config_for_submit_serves_the_other_commands(cli, demo_data, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    shared = f"benchmark: hsri\nmodel: baseline:first\ndata: {demo_data}\nlimit: 1\nextractor: rules\nshards: 4\n"
+    (tmp_path / "run.yaml").write_text(shared + "out: 2025\nframes: 1\n")
+    (tmp_path / "sweep.yaml").write_text(shared + "out: ~/swept\nframes: [0, 1]\ncontrols: rotated\n")
+    for command, name in [("check", "run"), ("run", "run"), ("fetch", "sweep"), ("check", "sweep")]:
+        assert cli(command, "--config", f"{name}.yaml").code == 0
+    assert cli("sweep", "--config", "sweep.yaml").code == 0
+    assert (tmp_path / "2025" / "run.json").is_file()
+    assert len(hsri_eval.load_items(config=tmp_path / "swept" / "sweep.json")) == 8
+
+
+def test_a_rate_without_its_sampler_is_refused(settings):
+    with pytest.raises(hsri_eval.InputError, match="--fps needs --sampler rate"):
+        hsri_eval.evaluate("hsri", "baseline:first", fps=4, **settings)

@@ -1,0 +1,55 @@
+"""A sweep's folder over time: other commands, other extractors and missing runs."""
+
+import json
+import shutil
+
+import pytest
+from support.chat_server import says
+from support.fakes import replay
+
+import hsri_eval
+
+
+@pytest.fixture
+def sweep(demo_data, out, monkeypatch):
+    monkeypatch.setattr("hsri_eval.api.publishing.save_figures", lambda *arguments: None)
+
+    def ask(model="baseline:first", **changes):
+        settings = {"data": demo_data, "tasks": "detection", "limit": 3, "extractor": "rules", "frames": range(2)}
+        return hsri_eval.sweep("hsri", model, out, **settings | changes)
+
+    return ask
+
+
+def test_other_items_are_refused_even_at_a_new_count(sweep, out):
+    sweep()
+    with pytest.raises(hsri_eval.InputError, match="--limit was 3, now 5"):
+        sweep(frames=8, limit=5)
+    assert not list(out.glob("*/frames-8"))
+
+
+def test_runs_that_the_latest_command_leaves_out_are_named(sweep, caplog):
+    sweep()
+    assert len(sweep(frames=[0, 2]).runs) == 2
+    assert "frames-1" in caplog.text
+
+
+def test_all_controls_are_those_that_apply(sweep):
+    controls = [run.settings.control for run in sweep(frames="video", controls="all").runs]
+    assert controls == [None, "no-transcript", "options-only", "rotated"]
+
+
+def test_a_sweep_with_a_run_missing_is_not_complete(sweep, cli, out):
+    shutil.rmtree(sweep().runs[1].path)
+    assert cli("status", out).code == 1
+
+
+def test_scoring_one_run_again_is_never_shown_as_an_effect_of_frames(sweep, server, demo_data, tmp_path, out):
+    reply = "Ouch. My money is on social error here. Poor her!"
+    items = hsri_eval.load_items("hsri", data=demo_data, tasks="detection")
+    done = sweep(replay(tmp_path / "r.jsonl", {item.id: reply for item in items}), limit=100)
+    server.script(says(json.dumps({"evidence": reply, "answer": "B"})))
+    assert hsri_eval.score(done.runs[1].path, "openai:judge", extractor_url=server.url).accuracy > 0
+    again = hsri_eval.load_sweep(out)
+    assert {point.contrast.difference.value for point in again.points if point.contrast} == {0}
+    assert "These figures use rules" in again.notes[0]
