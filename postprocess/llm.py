@@ -108,6 +108,9 @@ def _judge(reading: Reading, quote: str, values: list[str], ruled: Answer | None
         raise UnsupportedError("a plain reading of the reply gives another answer")
     if not keys:
         return Answer((), "no_answer", "llm", values[0].removeprefix(NO_ANSWER))
+    if ruled and not quote:
+        # Small models often quote nothing of a reply that is only the option. The rule has the words.
+        return replace(ruled, method="llm", reason=None)
     start, end = locate(reading, quote)
     evidence = reading.reply[start:end]
     if not (ruled and ruled.evidence and (evidence in ruled.evidence or ruled.evidence in evidence)):

@@ -12,6 +12,7 @@ from openai.types import Completion
 from openai.types.chat import ChatCompletion
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
+from hsri_eval.models.ollama import OllamaCheck
 from hsri_eval.models.serving import Retrier, Transient, hide_key, read_key, status_error
 from hsri_eval.progress import log
 from hsri_eval.settings import Settings
@@ -22,6 +23,7 @@ _UNKNOWN_MODEL = re.compile(
 )
 _TOO_LONG = re.compile(r"context[ _](length|window|size)|maximum model length", re.I)
 _BROKE_OFF = re.compile(r"error|abort|insufficient|cancel|time.?out|interrupt|fail|overload", re.I)
+_NO_PICTURES = re.compile(r"image input is not supported|is not a multimodal model", re.I)
 _FILTERED = re.compile(r"content_filter|content_policy_violation")
 FILTERED = "content filter"
 """The cause of a failure in which the server's filter turned the prompt down."""
@@ -64,6 +66,7 @@ class Server:
             default_headers=None if at_home else _headers_away_from_home(self._key),
         )
         self._retrier = Retrier(settings, stop)
+        self._ollama = OllamaCheck(self._client, self.url)
         self.refused: set[str] = set()
         """Parameters that the model turned down, as reasoning models do."""
 
@@ -111,6 +114,8 @@ class Server:
             if not choices or not _finished(choices[0]):
                 why = f" (finish reason {choices[0].finish_reason})" if choices else ""
                 raise Transient("server", f"{self.url} answered without a finished reply{why}")
+            if "messages" in request:
+                self._ollama.check(request, completion)
             return completion
 
         return self._retrier.call(send)
@@ -119,6 +124,8 @@ class Server:
         message = hide_key(str(error.body or error.message), self._key)
         if "insufficient_quota" in message:
             return Halt(f"The account's quota is spent. {message}")
+        if _NO_PICTURES.search(message):
+            return InputError(f"This model takes no pictures. Use --frames 0. {message}")
         if error.status_code == 400 and _TOO_LONG.search(message):
             return ItemFailure("prompt too long", message)
         if error.status_code == 400 and _FILTERED.search(message):

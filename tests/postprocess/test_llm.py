@@ -32,6 +32,13 @@ def scripted(server):
         yield extractor
 
 
+def test_an_llm_that_agrees_with_a_rule_need_not_quote(scripted):
+    extractor = scripted(chooses("B", ""), extract_all=True)
+    answer = extractor.extract(VERDICT, "(B) Social error")
+    assert (answer.answer, answer.method, answer.evidence) == (("B",), "llm", "(B) Social error")
+    assert extractor.extract(VERDICT, CHATTY).status == "undecided"
+
+
 @pytest.mark.parametrize(("trusted", "status"), [(False, "undecided"), (True, "answered")])
 def test_a_paraphrase_counts_only_from_a_trusted_llm(scripted, trusted, status):
     question = Question("What next?", {"1": "Wait until she finishes speaking.", "2": "Offer another exercise."})

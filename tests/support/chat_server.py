@@ -72,6 +72,7 @@ class ChatServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.respond = respond
         self.received = []
+        self.pages = {}
         self.closing = threading.Event()
         self.origin = f"http://127.0.0.1:{self.server_port}"
         self.url = f"{self.origin}/v1"
@@ -116,6 +117,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(
                 fails(step) if isinstance(step, int) else Response(200, step) if isinstance(step, dict) else step
             )
+
+    def do_GET(self):
+        page = self.server.pages.get(self.path)
+        self._send(Response(200, page) if page else fails(404))
 
     def _send(self, response):
         data = (response.body if isinstance(response.body, str) else json.dumps(response.body)).encode()

@@ -1,0 +1,41 @@
+"""The mock answers as Ollama 0.24 did: with 200, whatever it left out."""
+
+import pytest
+from support.chat_server import fails, saved_replies, says
+
+
+@pytest.fixture
+def ollama(server):
+    def serve(capabilities, context):
+        server.pages["/api/ps"] = {"models": [{"name": "mock:latest", "context_length": context}]}
+        chat = says("(A)") | {"system_fingerprint": "fp_ollama"}
+        server.respond = lambda request: {"capabilities": capabilities} if request.path == "/api/show" else chat
+
+    return serve
+
+
+def test_a_text_model_is_never_run_blind(ask, ollama, out):
+    ollama(["completion"], 4096)
+    result = ask(frames=1)
+    assert (result.code, saved_replies(out)) == (2, [])
+    assert "takes no pictures" in result.err
+    assert ask(frames=0).code == 0
+
+
+@pytest.mark.parametrize(("frames", "context", "code"), [(0, 100, 1), (0, 107, 0), (2, 140, 1), (2, 150, 0)])
+def test_a_prompt_that_may_have_been_cut_fails_its_item(ask, ollama, out, frames, context, code):
+    ollama(["completion", "vision"], context)
+    assert ask(frames=frames).code == code
+    assert {reply.get("cause") for reply in saved_replies(out)} == {"prompt too long" if code else None}
+
+
+def test_an_ollama_whose_own_api_is_hidden_is_warned_of_once(ask, ollama, server):
+    ollama(["completion"], 10)
+    server.pages.clear()
+    result = ask()
+    assert (result.code, result.err.count("does not say whether")) == (0, 1)
+
+
+def test_llama_cpps_refusal_of_pictures_stops_the_run_although_it_is_a_500(ask, server):
+    server.script(fails(500, "image input is not supported - hint: you may need to provide the mmproj"))
+    assert (ask(frames=1, concurrency=1).code, len(server.received)) == (2, 1)
