@@ -71,6 +71,7 @@ class Run:
         own = list(self.attempts[-1].warnings) if self.attempts else []
         if any("temperature" in attempt.model.get("parameters_refused", ()) for attempt in self.attempts):
             own.append("The model takes no temperature, so its replies were sampled rather than greedy.")
+        own += scoring.blindness(self.outcomes, self.prompts)
         return Scores(
             format=FORMAT,
             complete=self.complete,

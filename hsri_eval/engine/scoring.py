@@ -6,10 +6,12 @@ from statistics import fmean
 
 from hsri_eval.benchmarks.base import Benchmark
 from hsri_eval.engine.plan import order_tasks
-from hsri_eval.records import Estimate, Outcome, Section
+from hsri_eval.records import Estimate, Outcome, Prompt, Section
 
 STATUSES = ("answered", "no_answer", "undecided", "failed", "pending")
 WARNING_SHARE = 0.02
+MOST_CHARACTERS_A_TOKEN = 4.6
+FEWEST_TOKENS_A_FRAME = 32
 Measure = Callable[[Sequence[Outcome]], Mapping[str, Estimate]]
 
 
@@ -89,6 +91,18 @@ def failures(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
         if cause := outcome.cause:
             causes[cause].append(outcome)
     return dict(sorted(causes.items()))
+
+
+def blindness(outcomes: Sequence[Outcome], prompts: Mapping[str, Prompt]) -> list[str]:
+    """A server or a gateway may drop pictures without a word, and only its token counts show it."""
+    served = [o.reply for o in outcomes if o.reply and o.reply.model and o.reply.frames and o.reply.input_tokens]
+    fewest = (
+        len(str(prompts[reply.id])) / MOST_CHARACTERS_A_TOKEN + FEWEST_TOKENS_A_FRAME * len(reply.frames or ())
+        for reply in served
+    )
+    if not served or any(reply.input_tokens >= least for reply, least in zip(served, fewest, strict=True)):
+        return []
+    return ["The server counted too few input tokens to have read the frames. Check that this model takes pictures."]
 
 
 def warnings_about(outcomes: Sequence[Outcome]) -> list[str]:

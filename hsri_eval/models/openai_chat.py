@@ -3,6 +3,7 @@
 import base64
 import math
 import re
+from dataclasses import replace
 from typing import Any
 
 from hsri_eval.errors import InputError, ItemFailure
@@ -15,6 +16,7 @@ from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
 
 _LENGTH_STOPS = ("length", "max_tokens", "model_length")
+_JOINING_TOKENS = 2  # What the parts of a message may cost more than the same words in one.
 _OWN_FIELDS = {"model", "messages", "prompt", "stream", "echo"}
 
 
@@ -26,6 +28,7 @@ class OpenAIModel(Model):
         self.concurrency = settings.concurrency or DEFAULT_CONCURRENCY
         if own := _OWN_FIELDS & settings.request_args.keys():
             raise InputError(f"--request-args cannot set {min(own)!r}: the run would not be what its record says.")
+        self._sight_checked = False
         self.takes = frozenset({"images"})
         if (settings.base_url or home_url()).rstrip("/") != OPENAI_URL:
             # Only some servers give likelihoods, and none says so beforehand, so they are never the default.
@@ -65,6 +68,8 @@ class OpenAIModel(Model):
         finally:
             if self._server.refused:
                 self.notes["parameters_refused"] = sorted(self._server.refused)
+        if request.view and not self._sight_checked and (completion.model or "").rpartition("@")[0] == self.name:
+            self._check_sight(request, completion)
         choice = completion.choices[0]
         finish = "length" if choice.finish_reason in _LENGTH_STOPS else choice.finish_reason or "stop"
         return Reply(
@@ -74,6 +79,18 @@ class OpenAIModel(Model):
             output_tokens=_used(completion, "completion_tokens"),
             model=completion.model or None,
         )
+
+    def _check_sight(self, request: Request, completion: Any) -> None:
+        """`transformers serve`, known by its NAME@REVISION, drops the pictures that a model cannot take."""
+        blind = self._server.chat(
+            model=self.name,
+            messages=_messages(replace(request, view=None)),
+            max_tokens=1,
+            extra_body=self.settings.request_args,
+        )
+        if 0 < _used(completion, "prompt_tokens") <= _used(blind, "prompt_tokens") + _JOINING_TOKENS:
+            raise InputError(f"The server drops the pictures, so {self.name} would run blind. Use --frames 0.")
+        self._sight_checked = True
 
     def _score(self, request: Request) -> Reply:
         query = str(request.prompt)

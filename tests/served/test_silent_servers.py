@@ -1,4 +1,4 @@
-"""The mock answers as Ollama 0.24 did: with 200, whatever it left out."""
+"""The mocks answer as Ollama 0.24 and `transformers serve` did: with 200, whatever they left out."""
 
 import pytest
 from support.chat_server import fails, saved_replies, says
@@ -39,3 +39,23 @@ def test_an_ollama_whose_own_api_is_hidden_is_warned_of_once(ask, ollama, server
 def test_llama_cpps_refusal_of_pictures_stops_the_run_although_it_is_a_500(ask, server):
     server.script(fails(500, "image input is not supported - hint: you may need to provide the mmproj"))
     assert (ask(frames=1, concurrency=1).code, len(server.received)) == (2, 1)
+
+
+def counting(name, tokens_a_frame):
+    def respond(request):
+        tokens = len(request.text) // 4 + tokens_a_frame * request.raw.count(b"data:image")
+        return says("(A)") | {"model": name, "usage": {"prompt_tokens": tokens, "completion_tokens": 1}}
+
+    return respond
+
+
+@pytest.mark.parametrize(("tokens_a_frame", "code", "requests"), [(0, 2, 2), (64, 0, 5)])
+def test_transformers_serve_is_asked_once_whether_the_pictures_count(ask, server, tokens_a_frame, code, requests):
+    server.respond = counting("mock@main", tokens_a_frame)
+    assert (ask(frames=1, concurrency=1).code, len(server.received)) == (code, requests)
+
+
+@pytest.mark.parametrize(("tokens_a_frame", "warned"), [(0, True), (64, False)])
+def test_any_other_server_that_counts_no_tokens_for_frames_is_warned_of(ask, server, tokens_a_frame, warned):
+    server.respond = counting("mock", tokens_a_frame)
+    assert ("too few input tokens" in ask(frames=4).out) == warned
