@@ -22,8 +22,8 @@ from hsri_eval.progress import log
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
 
-CPU_LIKELIHOOD_TOKENS = 700
-"""Attention grows with the square of a packed row, and a CPU gains nothing from a longer one."""
+CPU_LIKELIHOOD_TOKENS = 1500
+"""The logits of a row take memory, and a CPU gains nothing from a longer one."""
 
 
 class TransformersModel(Model):

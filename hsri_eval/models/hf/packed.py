@@ -11,7 +11,7 @@ from transformers.cache_utils import DynamicCache, DynamicLayer
 
 from hsri_eval.models.hf.chat import PER_TOKEN, Inputs, shared_length
 from hsri_eval.models.hf.features import Features, on_device
-from hsri_eval.models.hf.plain import Choice, Choose, log_probabilities
+from hsri_eval.models.hf.plain import Choose
 
 
 def keeps_every_token(cache: Any) -> bool:
@@ -35,7 +35,7 @@ def obstacle(model: Any) -> str | None:
     return None
 
 
-def _mask(model: Any, allowed: torch.Tensor) -> torch.Tensor:
+def additive_mask(model: Any, allowed: torch.Tensor) -> torch.Tensor:
     blocked = torch.full(allowed.shape, torch.finfo(model.dtype).min, dtype=model.dtype, device=allowed.device)
     return blocked.masked_fill(allowed, 0)[None, None]
 
@@ -72,7 +72,7 @@ def generate(
         logits = model(
             input_ids=torch.tensor([[token for tokens, _ in feeding.values() for token in tokens]], device=device),
             position_ids=torch.cat([places for _, places in feeding.values()], dim=-1),
-            attention_mask=_mask(model, allowed),
+            attention_mask=additive_mask(model, allowed),
             cache=cache,
             use_cache=True,
             logits_to_keep=lengths.cumsum(0) - 1,
@@ -84,48 +84,3 @@ def generate(
             if token in ends or len(replies[index]) == limit:
                 del feeding[index]
                 yield index, replies[index]
-
-
-def score(model: Any, choices: Sequence[Choice]) -> list[tuple[float, ...]]:
-    """The summed log-likelihoods of several items' endings, in one call.
-
-    The row is a tree of tokens, so endings that begin alike share those tokens too.
-    """
-    tokens: list[int] = []
-    parents: list[int] = []
-    depths: list[int] = []
-    nodes: dict[tuple[int, int], int] = {}
-
-    def extend(node: int, token: int) -> int:
-        if (node, token) not in nodes:
-            nodes[node, token] = len(tokens)
-            tokens.append(token)
-            parents.append(node)
-            depths.append(depths[node] + 1 if node >= 0 else 0)
-        return nodes[node, token]
-
-    readers, targets = [], []
-    for context, endings in choices:
-        fork = -1
-        for token in context:
-            fork = extend(fork, token)
-        for ending in endings:
-            node = fork
-            for index, token in enumerate(ending):
-                node = extend(node, ending[index - 1]) if index else node
-                readers.append(node)
-                targets.append(token)
-
-    allowed = torch.eye(len(tokens), dtype=torch.bool)
-    for node, parent in enumerate(parents):
-        if parent >= 0:
-            allowed[node] |= allowed[parent]
-    logits = model(
-        input_ids=torch.tensor([tokens], device=model.device),
-        position_ids=torch.tensor([depths], device=model.device),
-        attention_mask=_mask(model, allowed.to(model.device)),
-        logits_to_keep=torch.tensor(readers, device=model.device),
-        use_cache=False,
-    ).logits[0]
-    parts = iter(log_probabilities(logits, targets).cpu().split([len(e) for _, endings in choices for e in endings]))
-    return [tuple(float(next(parts).sum()) for _ in endings) for _, endings in choices]

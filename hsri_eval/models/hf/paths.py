@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from hsri_eval.models.hf import packed, plain
+from hsri_eval.models.hf import endings, packed, plain
 from hsri_eval.models.hf.chat import Chat, Inputs
 from hsri_eval.models.hf.features import Features, FrameFeatures, encode_pixels
 from hsri_eval.records import Request
@@ -36,8 +36,8 @@ class Prepared:
     def length(self, index: int) -> int:
         """The longest stretch that the model must attend over."""
         if self.choices:
-            context, endings = self.choices[index]
-            return len(context) + max(map(len, endings))
+            context, tails = self.choices[index]
+            return len(context) + max(map(len, tails))
         return int(self.questions[index]["input_ids"].shape[1])
 
 
@@ -70,7 +70,7 @@ class Paths:
     def score(self, prepared: Prepared, indices: Sequence[int]) -> Iterator[tuple[int, tuple[float, ...]]]:
         choices = [prepared.choices[index] for index in indices]
         if prepared.reuse.together:
-            return zip(indices, packed.score(self.model, choices), strict=True)
+            return zip(indices, endings.score(self.model, choices), strict=True)
         return ((index, plain.score(self.model, prepared.choices[index])) for index in indices)
 
     def generate(
