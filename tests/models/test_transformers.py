@@ -64,7 +64,7 @@ def test_reuse_gives_the_plain_replies_and_records_its_path(run, caplog, name, v
 
 
 def test_a_fast_path_that_differs_is_turned_down_with_a_notice(run, monkeypatch, caplog):
-    monkeypatch.setattr(packed, "_mask", lambda model, allowed: torch.zeros(1, 1, *allowed.shape))
+    monkeypatch.setattr(packed, "additive_mask", lambda model, allowed: torch.zeros(1, 1, *allowed.shape))
     fast = run("llava", frames=2)
     assert reuse(fast)["used"] == "features for each frame"
     assert "differs from the plain path" in reuse(fast)["turned_down"][0]
