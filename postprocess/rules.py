@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from postprocess.mentions import NO_SUCH_KEY, catch_all
 from postprocess.reading import Claim, Reading, read
@@ -29,7 +30,7 @@ _CONTRAST = re.compile(r"\b(?:but|however|yet|although|though|other hand|then ag
 
 def apply_rules(question: Question, reply: str, *, cut_off: bool = False) -> Answer | None:
     """The answer if it is certain, else None."""
-    if not cut_off and (answer := _plain(question, reply)):
+    if not cut_off and (answer := _plain(tuple(question.options.items()), reply)):
         return answer
     if answer := _before_another_question(question, reply):
         return answer
@@ -54,14 +55,13 @@ def _before_another_question(question: Question, reply: str) -> Answer | None:
     return answer if answer and answer.answer and (is_new or answer.reason != "asserted") else None
 
 
-def _plain(question: Question, reply: str) -> Answer | None:
+@lru_cache(maxsize=256)
+def _plain(options: tuple[tuple[str, str], ...], reply: str) -> Answer | None:
     """The whole reply is one key, one option's text, or one option as the prompt prints it."""
     said = reply.strip()
     folded = said.lower()
     keys = [
-        key
-        for key, text in question.options.items()
-        if folded in (key.lower(), text.lower()) or said in (f"({key})", f"({key}) {text}")
+        key for key, text in options if folded in (key.lower(), text.lower()) or said in (f"({key})", f"({key}) {text}")
     ]
     return Answer((keys[0],), "answered", "rule", "plain", said) if said and len(keys) == 1 else None
 

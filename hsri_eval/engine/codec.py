@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable
 from dataclasses import fields
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
@@ -14,6 +15,8 @@ FORMAT = 1
 Row = dict[str, Any]
 _REPLY_FIELDS = ("id", *(field.name for field in fields(Reply) if field.name != "id"))
 _ANSWER_FIELDS = tuple(field.name for field in fields(Answer))
+# Most answers of a large run are one of a few.
+_answer = lru_cache(1024, typed=True)(Answer)
 _answer_fields_of = itemgetter(*_ANSWER_FIELDS)
 
 
@@ -73,4 +76,4 @@ def answer_row(reply: Reply, answer: Answer) -> Row:
 
 def read_answer(row: Row) -> Answer:
     keys, *others = _answer_fields_of({"model": None} | row)
-    return Answer(tuple(keys), *others)
+    return _answer(tuple(keys), *others)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hsri_eval.engine.attempts import Attempt
+from hsri_eval.engine.codec import reply_row
 from hsri_eval.engine.extracting import Extraction
 from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.plan import Plan
@@ -92,7 +93,7 @@ class Job:
             added |= {"reply": first.reply, "follow_up": first.follow_up} if failed else {"first_reply": first.reply}
         elif self.plan.settings.reask and reply.reply is not None:
             added["follow_up"] = self.plan.benchmark.follow_up(item, reply.reply)
-        reply = replace(reply, **added)
+        reply = Reply(**reply_row(reply) | added)
         self.folder.add(reply)
         with self._lock:
             self.replies[item.id] = reply

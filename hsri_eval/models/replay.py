@@ -1,7 +1,7 @@
 """Replies that were made earlier, read from a file."""
 
 from collections.abc import Collection
-from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from hsri_eval.errors import InputError, ItemFailure
@@ -57,5 +57,9 @@ def _read_reply(row: Row) -> Reply:
     if row.has("loglikelihoods"):
         where = row.where("loglikelihoods")
         return Reply(loglikelihoods=tuple(as_number(value, where) for value in row.sequence("loglikelihoods")))
-    reply = Reply(reply_text(row))
-    return replace(reply, finish=row.text("finish")) if row.has("finish") else reply
+    return _text_reply(reply_text(row), row.text("finish").strip() or "stop")
+
+
+@lru_cache(maxsize=1024)
+def _text_reply(text: str, finish: str) -> Reply:
+    return Reply(text, finish=finish)
