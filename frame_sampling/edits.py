@@ -17,6 +17,7 @@ from frame_sampling.source import TOLERANCE
 MAX_PIECES = 10_000
 MAX_SPLICED_FRAMES = 20_000_000
 _STANDSTILL = 0.001
+_ROUNDING = 0.005  # Seconds: a movie may count in ticks as coarse as 1/600.
 
 
 class Piece(NamedTuple):
@@ -37,7 +38,7 @@ class _Edit(NamedTuple):
 
 
 def read_pieces(path: Path, container: InputContainer, stream: VideoStream) -> tuple[Piece, ...]:
-    """Nothing for a list that only delays or trims the picture, which FFmpeg gets right."""
+    """Nothing for a list that only delays the picture, or only trims it, which FFmpeg gets right."""
     try:
         with path.open("rb") as file:
             tracks = _edits_by_track(file, path.stat().st_size)
@@ -47,7 +48,8 @@ def read_pieces(path: Path, container: InputContainer, stream: VideoStream) -> t
     shown = [place for place, edit in enumerate(edits) if edit.stored_start >= 0]
     speeds = [edits[place].speed for place in shown]
     # A whole video that stands still is a writer's slip, and FFmpeg plays it at the usual speed.
-    if len(speeds) <= 1 and all(speed == 1 or 0 <= speed < _STANDSTILL for speed in speeds):
+    is_one_piece = len(speeds) <= 1 and all(speed == 1 or 0 <= speed < _STANDSTILL for speed in speeds)
+    if is_one_piece and not (speeds == [1] and _blank_misleads(edits, shown[0], stream)):
         return ()
     played = edits[shown[0] : shown[-1] + 1]
     if any(edit.stored_start < 0 or edit.speed < 0 or not edit.seconds for edit in played):
@@ -81,6 +83,12 @@ def splice(
     last = pieces[-1]
     runs_out = last.start + (end - last.stored_start) / last.speed if last.speed else last.end
     return np.concatenate(times), np.concatenate(indices), min(last.end, runs_out)
+
+
+def _blank_misleads(edits: Sequence[_Edit], piece: int, stream: VideoStream) -> bool:
+    """FFmpeg replays the start for a blank at the end, and adds one at the start to a trimmed piece's length."""
+    stated = float((stream.duration or 0) * (stream.time_base or 0))
+    return piece < len(edits) - 1 or (piece > 0 and 0 < edits[piece].seconds < stated - _ROUNDING)
 
 
 def _delay(edits: Sequence[_Edit]) -> float:

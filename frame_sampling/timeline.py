@@ -127,9 +127,14 @@ def read_timeline(probe: Probe) -> Timeline:
 
 def _scan(probe: Probe, container: InputContainer, stream: VideoStream) -> _Packets:
     found = _Packets()
+    # AVI has no timestamps but a count, so FFmpeg would give the frames after a lost stretch the times of those lost.
+    listed = {entry.timestamp: entry.size for entry in stream.index_entries} if probe.container == "avi" else {}
     # The sound only serves to tell a truncated file from one whose picture ends first, and MP4 has an index for that.
     for packet in container.demux(stream) if probe.container == "mov" else container.demux():
         if packet.size and packet.stream_index == stream.index:
+            if listed.get(packet.dts or 0, packet.size) != packet.size:
+                found.ends_in_mid_packet = True
+                break
             _note(probe, found, packet)
         elif packet.pts is not None:
             found.sound_end = max(found.sound_end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
@@ -208,9 +213,17 @@ def _promised_end(
     if probe.container == "mov":
         stated = ((stream.start_time or 0) + (stream.duration or 0)) * tick
         return float(stated) if packets.count < sum(entry.size > 0 for entry in stream.index_entries) else None
+    if probe.container in ("mpegts", "mpeg"):
+        return None  # These state no length, and FFmpeg's is a guess.
     stated = stream.frames * tick if probe.container == "avi" else Fraction(container.duration or 0, av.time_base)
     held = max(packets.picture_end * float(tick), packets.sound_end)
-    return float(stated) if stated > held + _HEADER_SLACK else None
+    # The last packet may not say how long it stays.
+    last_stays = (
+        0.0
+        if packets.picture_end > max(packets.stamps)
+        else float(1 / (stream.guessed_rate or stream.average_rate or 25))
+    )
+    return float(stated) if stated > held + last_stays + _HEADER_SLACK else None
 
 
 def _last_before_a_hole(shown: NDArray[np.int64], settled: float) -> int | None:

@@ -45,7 +45,7 @@ class VideoFile(Source):
         super()._check_time(time)
         if self._truncated_at is not None and time > self._truncated_at + TOLERANCE:
             raise FrameError(
-                f"{self.name}: the file is truncated: it holds {max(0, self._truncated_at):.2f} s "
+                f"{self.name}: the file is truncated or damaged: it holds {max(0, self._truncated_at):.2f} s "
                 f"of {self.duration:.2f} s, and no frame for {time:.2f} s; copy or download it again"
             )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -55,6 +55,18 @@ class Item:
     def texts(self, keys: tuple[str, ...]) -> frozenset[str]:
         """The options behind some keys, which stay comparable when the options are rotated."""
         return frozenset(self.options[key] for key in keys)
+
+    def rotated(self) -> Item:
+        """Move each option one place down. A key that is a word, such as TRUE, moves with its option."""
+        keys = list(self.options)
+        moved = keys[-1:] + keys[:-1]
+        if any(len(key) > 1 and not key.isdigit() for key in keys):
+            return replace(self, options={key: self.options[key] for key in moved})
+        return replace(
+            self,
+            options={key: self.options[old] for key, old in zip(keys, moved, strict=True)},
+            gold=tuple(key for key, old in zip(keys, moved, strict=True) if old in self.gold),
+        )
 
 
 @dataclass(frozen=True, slots=True)

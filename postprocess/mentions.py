@@ -42,7 +42,8 @@ _RANGE = re.compile(r"(?:\b[Oo]ptions )?\(?\b([A-Z])\)?(?:-| through | to )\(?([
 # Not "Yes, I can help" or "No one speaks".
 _YES_OR_NO = re.compile(
     r"\W{0,20}(?:(?:answer|assistant)\W{1,20})?(yes|no)"
-    r"(?= {0,6}(?:[.!\n]|$|[,;:-](?! {0,6}(?:i|we|you|let|sure|of course|happy|please|sorry|here)\b)))",
+    r"(?= {0,6}(?:[.!\n]|$|[,;:-](?! {0,6}(?:i|we|you|let|sure|of course|happy|please|sorry|here)\b)))"
+    r"(?![^.!?\n]{0,80}\b(?:to (?:tell|say|know|answer|determine|judge)|cannot be determined|unclear)\b)",
     re.I,
 )
 _INTERJECTION = re.compile(

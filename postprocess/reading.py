@@ -21,6 +21,8 @@ _SENTENCE = re.compile(r"[^\s.!?](?:[^\n.!?]|[.!?](?![\s.!?]|$))*+[.!?]*")
 _GAP = re.compile(r"\s{2,}")
 _LINE_START = re.compile(r"(?:\A|\n)[ (\[-]*(?:[0-9][.)] +)?\Z")
 _KEY_ABOVE_PROSE = re.compile(r"\s{0,20}\0{1,5}[ .]{0,20}\n\s{0,20}\w")
+_SIGNS = re.compile(r"[<>=\u2260\u2264\u2265]|(?<![\w-])-(?=\d)")
+_THOUSANDS = re.compile(r",\d{3}\b")
 _NEGATED_VERB = re.compile(r"(?:\w+n't|not) ", re.I)
 _DEFINITION = re.compile(r" (?:is|are) (?:an?|the|behaviou?r|something|what)\b")
 _MORE_KEYS = re.compile(
@@ -52,6 +54,7 @@ _REFUSES = re.compile(
     r"rather not|not going to) (?:\w{1,20}ly )?(?:provide|answer|give|offer|choose|select|pick|help(?! but| \w+ing)|"
     r"assist|analy[sz]e|comply|make|express|take|say|tell|determine|identify|judge|see(?! an?y?\b)|view|watch|access|"
     r"process|respond|comment|fulfill?)\b|"
+    r"\b(?:not enough|insufficient) (?:information|context)(?: \w+){0,3}? to (?:tell|say|know|answer)\b|"
     r"\bi\b[^.!?\n]{0,60}?\b(?:do not|don't) "
     r"(?:have (?:any |the )?(?:personal|opinions?|access|ability|enough)|know)\b",
     re.I,
@@ -122,7 +125,8 @@ class Reading:
 
 def read(question: Question, reply: str, cut_off: bool) -> Reading:
     text, ends_in_thought = strip_markup(reply)
-    mentions = group(find_mentions(question, text), question, text)
+    found = [mention for mention in find_mentions(question, text) if _keeps_signs(question, reply, mention)]
+    mentions = group(found, question, text)
     frame = _mask(text, mentions)
     sentences = [match.span() for match in _SENTENCE.finditer(frame)]
     starts = [start for start, _ in sentences]
@@ -135,6 +139,19 @@ def read(question: Question, reply: str, cut_off: bool) -> Reading:
     refusal = reply[refuses.start() : refuses.end()] if refuses else None
     doubts = [match.start() for match in _SECOND_THOUGHTS.finditer(frame)]
     return Reading(question, reply, text, frame, sentences, claims, doubts, cut_off or ends_in_thought, refusal)
+
+
+def _keeps_signs(question: Question, reply: str, mention: Mention) -> bool:
+    """Words are matched without their punctuation, but -5 is not 5, and x < 1 is not x > 1."""
+    written = reply[max(0, mention.start - 1) : mention.end]
+    if not any(map(str.isdigit, written[:_WINDOW])):
+        return True
+    if mention.is_key:
+        return not (_SIGNS.match(reply, mention.start - 1) and written[0] == "-") and not _THOUSANDS.match(
+            reply, mention.end
+        )
+    own = [question.options[key] for key in mention.keys if mention.form != "label" and key in question.options]
+    return not own or any(_SIGNS.findall(text) == _SIGNS.findall(written.lstrip("<>= ")) for text in own)
 
 
 def _without_echoes(question: Question, claims: list[Claim]) -> list[Claim]:

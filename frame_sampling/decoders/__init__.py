@@ -15,7 +15,7 @@ def open_decoder(name: str, probe: Probe, timeline: Timeline, geometry: Geometry
     if name == "pyav":
         return PyAVDecoder(probe, timeline, geometry)
     if probe.pieces:
-        raise refusal(name, probe, "mistimes an edit list that joins several pieces or changes the speed")
+        raise refusal(name, probe, "mistimes an edit list such as this one")
     return CheckedDecoder(name, _open_reader(name, probe, timeline), probe, timeline, geometry)
 
 

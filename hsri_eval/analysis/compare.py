@@ -18,7 +18,10 @@ Pairs = Sequence[tuple[Outcome, Outcome]]
 
 @dataclass(frozen=True)
 class Contrast:
-    """A run less its reference, on the `n` items that both scored. `same_choice` is the share chosen alike."""
+    """A run less its reference, on the `n` items that both scored.
+
+    `same_choice` is the share chosen alike, of the items on which both chose something.
+    """
 
     task: str
     n: int
@@ -132,7 +135,8 @@ def _contrast(task: str, pairs: Pairs, benchmark: Benchmark) -> Contrast:
     items = [new.item for _, new in pairs]
     clusters, strata = [item.cluster for item in items], benchmark.strata(items)
     changes = [new.correct - old.correct for old, new in pairs]
-    held = [bool(new.chosen) and old.item.texts(old.chosen) == new.item.texts(new.chosen) for old, new in pairs]
+    chose = [(old, new) for old, new in pairs if old.chosen and new.chosen]
+    held = [old.item.texts(old.chosen) == new.item.texts(new.chosen) for old, new in chose]
     difference = paired(changes, clusters, strata)
     return Contrast(
         task=task,
@@ -141,7 +145,9 @@ def _contrast(task: str, pairs: Pairs, benchmark: Benchmark) -> Contrast:
         accuracy=share([new.correct for _, new in pairs], clusters, strata).value,
         difference=difference.estimate,
         p=difference.p,
-        same_choice=share(held, clusters, strata),
+        same_choice=share(
+            held, [new.item.cluster for _, new in chose], benchmark.strata([new.item for _, new in chose])
+        ),
         gained=changes.count(1),
         lost=changes.count(-1),
     )

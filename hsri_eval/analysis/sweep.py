@@ -8,6 +8,7 @@ from pathlib import Path
 from hsri_eval.analysis.compare import OVERALL, Contrast, contrasts, corrected, pair_outcomes
 from hsri_eval.engine.folder import RunFolder, read_json
 from hsri_eval.engine.run import Run, load_run
+from hsri_eval.engine.scoring import unshuffled
 from hsri_eval.errors import InputError
 from hsri_eval.records import Estimate
 from hsri_eval.settings import Settings
@@ -88,6 +89,9 @@ def load_sweep(path: str | Path) -> Sweep:
         fixed = iter(corrected([point.contrast for point in raw if point.contrast]))
         points += [replace(point, contrast=next(fixed)) if point.contrast else point for point in raw]
         notes += _same_frames([run for run in own if run.settings.frames and not run.settings.control])
+    notes += dict.fromkeys(
+        note for run in runs if run.settings.control == "shuffled" for note in unshuffled(run.outcomes)
+    )
     if not any(run.settings.frames == 0 and not run.settings.control for run in runs):
         notes.append("Add 0 to --frames for the differences from the transcript alone.")
     notes += dict.fromkeys(notice for run in runs for notice in run.record["data"]["notices"])

@@ -14,6 +14,7 @@ from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.provenance import open_folder
 from hsri_eval.engine.run import Run
+from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.digests import digest
 from hsri_eval.records import Item, Prompt, Reply
@@ -31,6 +32,8 @@ def import_results(
 ) -> Run:
     """As `hsri-eval import` does. The files are one model's, and `settings` are the extractor's flags."""
     paths = [Path(file) for file in listed(files)]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("A file is given twice, which would count its entries twice.")
     entries = [
         (replace(item, id=f"{number}/{item.id}"), prompt, reply)
         for number, path in enumerate(paths)

@@ -49,7 +49,7 @@ def score(
             raise InputError(
                 f"{path} has {pending:,} items that were never tried, so it cannot be closed. Continue it."
             )
-        run.folder.close_without(outcome.item.id for outcome in outcomes if outcome.status == "failed")
+        run.folder.close_without([outcome for outcome in outcomes if outcome.status == "failed"], answers)
     scored = Run(run.folder, answers, items)
     write_run(scored)
     return scored

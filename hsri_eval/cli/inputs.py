@@ -95,10 +95,10 @@ def frames(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where 000.png, 001.png, ... and frames.json go.")],
     start: Annotated[float, typer.Option(help="Seconds.")] = 0.0,
     end: Annotated[float | None, typer.Option(help="Seconds. Default: the end of the source.")] = None,
-    count: Annotated[int, typer.Option("--frames")] = DEFAULT_FRAMES,
+    count: Annotated[int | None, typer.Option("--frames", help=f"Default: {DEFAULT_FRAMES}.")] = None,
     sampler: SamplerKind = "uniform",
     base_frames: Annotated[int, typer.Option(help="The count at which nested frames are uniform.")] = DEFAULT_FRAMES,
-    fps: Annotated[float, typer.Option(help="Frames a second, for --sampler rate.")] = 1.0,
+    fps: Annotated[float | None, typer.Option(help="Frames a second, for --sampler rate. Default: 1.")] = None,
     max_side: Annotated[int | None, typer.Option(help="Shrink frames to this longest side.")] = None,
     decoder: Decoder = "pyav",
     framerate: Annotated[float, typer.Option(help="For a folder: frame numbers a second.")] = 15.0,
@@ -107,7 +107,10 @@ def frames(
     """Save the frames that a model would be shown of a window."""
     import frame_sampling
 
+    if (count if sampler == "rate" else fps) is not None:
+        raise InputError("--fps goes with --sampler rate, and --frames with the other samplers.")
     try:
+        count, fps = DEFAULT_FRAMES if count is None else count, 1.0 if fps is None else fps
         rule = frame_sampling.Sampler(sampler, count, base_frames, fps)
     except frame_sampling.FrameError as error:
         raise InputError(f"{source}: {error}.") from None

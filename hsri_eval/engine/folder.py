@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
 from hsri_eval.files.json_lines import from_line
 from hsri_eval.files.write import scratch_beside, slug, write_json, write_lines
-from hsri_eval.records import Item, Prompt, Reply
+from hsri_eval.records import Item, Outcome, Prompt, Reply
 from hsri_eval.settings import Settings
 from postprocess import VERSION, Answer
 
@@ -68,7 +68,8 @@ class RunFolder:
 
     def record(self) -> dict[str, Any]:
         if not self.exists():
-            raise InputError(f"{self.path} is not a run folder: it has no run.json.")
+            advice = " It is a sweep: name one of the runs within it." * (self.path / "sweep.json").is_file()
+            raise InputError(f"{self.path} is not a run folder: it has no run.json.{advice}")
         record: dict[str, Any] = read_json(self.path / "run.json")
         if not isinstance(record, dict) or not isinstance(record.get("format"), int):
             raise InputError(f"{self.path / 'run.json'} was not written by hsri-eval.")
@@ -145,13 +146,15 @@ class RunFolder:
         )
         return [AnswerSet(path.parent, read_json(path)["label"]) for path in files]
 
-    def closed_without(self) -> set[str]:
-        """The failed items that `score --allow-failed` has excused."""
-        path = self.path / "closed.json"
-        return set(read_json(path)["without"]) if path.is_file() else set()
+    def closed_without(self, answers: AnswerSet) -> set[str]:
+        """The failed items that `score --allow-failed` has excused. An extractor's are excused for it alone."""
+        paths = (self.path / "closed.json", answers.path / "closed.json")
+        return {name for path in paths if path.is_file() for name in read_json(path)["without"]}
 
-    def close_without(self, ids: Iterable[str]) -> None:
-        write_json(self.path / "closed.json", {"without": sorted(ids)})
+    def close_without(self, failed: Sequence[Outcome], answers: AnswerSet) -> None:
+        for folder, extracted in ((self.path, False), (answers.path, True)):
+            ids = [outcome.item.id for outcome in failed if (outcome.answer is not None) == extracted]
+            write_json(folder / "closed.json", {"without": sorted(ids)})
 
     def sheet_path(self, item: Item) -> Path:
         """Where the contact sheet of an item's clip lies, if it was kept."""

@@ -46,7 +46,12 @@ def make_plans(variants: Sequence[Settings]) -> list[Plan]:
         own = copy.copy(benchmark)
         own.settings = replace(settings, **dataset.pinned)
         plans.append(
-            Plan(own.settings, own, dataset, [*map(rotate, items)] if settings.control == "rotated" else items)
+            Plan(
+                own.settings,
+                own,
+                dataset,
+                [item.rotated() for item in items] if settings.control == "rotated" else items,
+            )
         )
     return plans
 
@@ -97,16 +102,3 @@ def by_unit(items: Sequence[Item]) -> dict[str, list[Item]]:
 def order_tasks(tasks: Iterable[str], benchmark: Benchmark) -> list[str]:
     present = set(tasks)
     return [task for task in benchmark.tasks if task in present] + sorted(present - set(benchmark.tasks))
-
-
-def rotate(item: Item) -> Item:
-    """Move each option one place down. A key that is a word, such as TRUE, moves with its option."""
-    keys = list(item.options)
-    moved = keys[-1:] + keys[:-1]
-    if any(len(key) > 1 and not key.isdigit() for key in keys):
-        return replace(item, options={key: item.options[key] for key in moved})
-    return replace(
-        item,
-        options={key: item.options[old] for key, old in zip(keys, moved, strict=True)},
-        gold=tuple(key for key, old in zip(keys, moved, strict=True) if old in item.gold),
-    )

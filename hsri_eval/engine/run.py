@@ -35,7 +35,7 @@ class Run:
         extracted = answers.read(replies)
         self.outcomes = [Outcome(item, replies.get(item.id), extracted.get(item.id)) for item, _ in items]
         self.attempts = read_attempts(folder)
-        self.excused = folder.closed_without()
+        self.excused = folder.closed_without(answers)
 
     def _bytes_written(self) -> int:
         return self.folder.journal.size() + self.answers.journal.size()
@@ -71,6 +71,7 @@ class Run:
         own = list(self.attempts[-1].warnings) if self.attempts else []
         if any("temperature" in attempt.model.get("parameters_refused", ()) for attempt in self.attempts):
             own.append("The model takes no temperature, so its replies were sampled rather than greedy.")
+        own += scoring.unshuffled(self.outcomes) if settings.control == "shuffled" else []
         own += scoring.blindness(self.outcomes, self.prompts)
         return Scores(
             format=FORMAT,

@@ -93,6 +93,12 @@ def failures(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
     return dict(sorted(causes.items()))
 
 
+def unshuffled(outcomes: Sequence[Outcome]) -> list[str]:
+    counts = [len(outcome.reply.frames) for outcome in outcomes if outcome.reply and outcome.reply.frames]
+    note = f"{counts.count(1):,} of {len(counts):,} items have one frame, which the shuffled control cannot reorder."
+    return [note] * (1 in counts)
+
+
 def blindness(outcomes: Sequence[Outcome], prompts: Mapping[str, Prompt]) -> list[str]:
     """A server or a gateway may drop pictures without a word, and only its token counts show it."""
     served = [o.reply for o in outcomes if o.reply and o.reply.model and o.reply.frames and o.reply.input_tokens]

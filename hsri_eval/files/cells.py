@@ -85,7 +85,7 @@ class Row:
         return name
 
     def integer(self, column: str) -> int:
-        number = as_number(self.name(column), self.where(column))
+        number = as_number(self.cells.get(column), self.where(column))
         if not number.is_integer():
             raise InputError(f"{self.where(column)} should be a whole number, not {number}.")
         return int(number)

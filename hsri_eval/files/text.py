@@ -7,12 +7,15 @@ import io
 import lzma
 import zipfile
 import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
 from hsri_eval.errors import InputError
 
 MAX_BYTES = 1 << 30
+_CHUNK = 1 << 16
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -57,24 +60,45 @@ def _unpack(path: Path) -> bytes:
         raise too_large
     data = io.BytesIO()
     try:
-        with _open(path, head) as file:
-            while chunk := file.read(1 << 16):
-                data.write(chunk)
-                if data.tell() > MAX_BYTES:
-                    raise too_large
+        for chunk in _chunks(path, head):
+            data.write(chunk)
+            if data.tell() > MAX_BYTES:
+                raise too_large
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         line = data.getvalue().count(b"\n") + 1
         raise InputError(f"{path} is damaged at or after line {line}: {error}. Fetch it again.") from None
     return data.getvalue()
 
 
+def _chunks(path: Path, head: bytes) -> Iterator[bytes]:
+    with _open(path, head) as file:
+        if head.startswith(b"BZh"):
+            yield from _streams(file, bz2.BZ2Decompressor)
+        elif head.startswith(b"\xfd7zXZ"):
+            yield from _streams(file, lzma.LZMADecompressor)
+        else:
+            yield from iter(partial(file.read, _CHUNK), b"")
+
+
+def _streams(file: IO[bytes], new: Callable[[], bz2.BZ2Decompressor | lzma.LZMADecompressor]) -> Iterator[bytes]:
+    """`bz2.open` and `lzma.open` take a damaged second stream for the end of the file."""
+    rest = b""
+    while rest := rest or file.read(_CHUNK):
+        if not (rest := rest.lstrip(b"\0")):
+            continue
+        stream = new()
+        yield stream.decompress(rest, _CHUNK)
+        while not stream.eof:
+            more = file.read(_CHUNK) if stream.needs_input else b""
+            if stream.needs_input and not more:
+                raise EOFError("it ends in the middle of the compressed data")
+            yield stream.decompress(more, _CHUNK)
+        rest = stream.unused_data
+
+
 def _open(path: Path, head: bytes) -> IO[bytes]:
     if head.startswith(b"\x1f\x8b"):
         return cast(IO[bytes], gzip.open(path))
-    if head.startswith(b"BZh"):
-        return bz2.open(path)
-    if head.startswith(b"\xfd7zXZ"):
-        return lzma.open(path)
     if head.startswith(b"PK\x03\x04"):
         with zipfile.ZipFile(path) as archive:
             names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]

@@ -10,6 +10,7 @@ from hsri_eval.report.captions import samplers
 from hsri_eval.report.table import MISSING, Table, percent, with_interval
 
 _CORRECTION = "p is two-sided, respects the clusters, and is Holm-corrected for all of the comparisons."
+_SAME_CHOICE = "Same choice is of the items on which both chose an option."
 _NO_INTERVAL = "A figure with no interval rests on fewer than five clusters."
 
 
@@ -36,6 +37,7 @@ def comparison_table(comparison: Comparison, inputs: Sequence[str]) -> Table:
     ]
     changes = "; ".join(f"{name} {old} → {new}" for name, (old, new) in comparison.settings.items())
     notes = [f"Reference: {inputs[0]}. Run: {inputs[1]}.", f"Settings that differ: {changes or 'none'}.", _CORRECTION]
+    notes.append(_SAME_CHOICE)
     notes += [_NO_INTERVAL] * any(c.p is None for c in comparison.contrasts)
     if comparison.left_out:
         notes.append(f"{comparison.left_out:,} items that the two did not both score are left out.")
@@ -116,7 +118,10 @@ def _controls(about: str, points: Sequence[Point]) -> Table:
         ]
         for point in points
     ]
-    notes = [f"Differences are from {points[0].against}. Under `rotated`, same choice is how often the choice holds."]
+    notes = [
+        f"Differences are from {points[0].against}.",
+        f"{_SAME_CHOICE} Under `rotated`, it is how often the choice holds.",
+    ]
     columns = ["control", "task", "frames sent", "accuracy", "difference", "p", "same choice"]
     return Table(f"Controls · {about}", columns, rows, notes, labels=2)
 

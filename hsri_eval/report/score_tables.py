@@ -123,7 +123,8 @@ def breakdown_tables(run: Run, *, brief: bool = False) -> list[Table]:
         ]
         labels = ["part"] if brief else ["task", words(names[0])]
         title = f"Overall, by part · {what_it_saw(run)}" if brief else f"By {words(names[0])}"
-        tables.append(Table(title, [*labels, "n", *map(words, metrics)], rows, labels=len(labels)))
+        notes = _remarks({value: part for task, value, part in cells if task == OVERALL})
+        tables.append(Table(title, [*labels, "n", *map(words, metrics)], rows, notes, len(labels)))
     return tables
 
 
@@ -158,10 +159,17 @@ def paper_table(runs: Sequence[Run]) -> Table:
             figure(name, own[task].metrics.get(name) if task in own else None, interval=False) for task, name in cells
         ]
         model = run.settings.model + shortfall(run)
-        rows.append([model, what_it_saw(run), extractor_name(run), str(run.scores.overall.n), *figures])
-    notes = ["Figures are percentages.", *notices(runs), *unlike_items(runs)]
+        counts = [str(sum(section.n > 0 for section in run.scores.tasks.values())), str(run.scores.overall.n)]
+        rows.append([model, what_it_saw(run), extractor_name(run), *counts, *figures])
+    partial = any(OVERALL in sections(run) and len(run.scores.tasks) < len(run.benchmark.tasks) for run in runs)
+    notes = [
+        "Figures are percentages.",
+        *["Overall covers only the tasks that a run has."] * partial,
+        *notices(runs),
+        *unlike_items(runs),
+    ]
     title = ", ".join(dict.fromkeys(run.settings.benchmark for run in runs)) + " scores"
-    columns = ["model", "input", "extractor", "n", *(f"{task} {words(name)}" for task, name in cells)]
+    columns = ["model", "input", "extractor", "tasks", "n", *(f"{task} {words(name)}" for task, name in cells)]
     return Table(title, columns, rows, notes, labels=3)
 
 

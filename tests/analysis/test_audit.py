@@ -133,3 +133,11 @@ def test_an_import_asks_for_the_task_that_the_name_does_not_give(cli, tmp_path):
     file = write_lines(tmp_path / "out.json", [[{"question": FIVE, "response": "(2)", "label": "(2)"}]])
     assert "Give --task" in cli("import", file, "--out", tmp_path / "run").err
     assert cli("import", file, "--out", tmp_path / "run", "--task", "rationale").code == 0
+
+
+def test_imports_of_other_questions_are_not_compared_and_options_may_have_a_line_each(cli, tmp_path):
+    for name, question in (("one", FIVE), ("other", FIVE.replace(" (", "\n("))):
+        file = write_lines(tmp_path / f"{name}_pre.json", [{"question": question, "response": "It naps.", "label": 5}])
+        assert hsri_eval.import_results(file, tmp_path / name, extractor="rules").accuracy == 1
+    assert "has other question" in cli("compare", tmp_path / "one", tmp_path / "other").err
+    assert "given twice" in cli("import", file, file, "--out", tmp_path / "twice").err

@@ -98,3 +98,36 @@ def test_a_sweep_takes_several_models_video_and_every_control(demo_data, tmp_pat
     assert against == {"frames-0": None, "frames-2": "frames-0", "video": "frames-0"} | dict.fromkeys(
         controls, "frames-2"
     )
+
+
+def test_refusals_are_not_taken_for_position_bias(demo_data):
+    def by_text(prompt):
+        return "I cannot answer that." if len(prompt) % 2 else "Social error"
+
+    settings = {"data": demo_data, "tasks": "detection", "frames": 0, "extractor": "rules"}
+    runs = [hsri_eval.evaluate("hsri", by_text, control=control, **settings) for control in (None, "rotated")]
+    assert 0 < runs[0].scores.overall.counts["no_answer"] < runs[0].scores.overall.n
+    assert hsri_eval.compare(runs)[0].contrasts[0].same_choice.value == 1
+
+
+def test_rotation_moves_the_options_of_the_examples_too(demo_data):
+    settings = {"data": demo_data, "tasks": "detection", "limit": 1, "shots": 2, "extractor": "rules"}
+    [prompt] = hsri_eval.evaluate("hsri", "baseline:first", control="rotated", **settings).prompts.values()
+    assert prompt.text.count("(A) Neither") == 3
+
+
+def test_a_shuffle_of_one_frame_is_pointed_out(demo_data, monkeypatch):
+    watch(monkeypatch)
+    settings = {"data": demo_data, "tasks": "detection", "limit": 2, "control": "shuffled", "extractor": "rules"}
+    one, two = (hsri_eval.evaluate("hsri", "fake:", frames=count, **settings).scores.warnings for count in (1, 2))
+    assert set(one) - set(two) == {"2 of 2 items have one frame, which the shuffled control cannot reorder."}
+
+
+def test_an_overall_of_fewer_tasks_says_so_in_every_table(cli, demo_data, tmp_path):
+    flags = ["--data", demo_data, "--model", "baseline:first", "--extractor", "rules", "--out"]
+    assert "kind: competence: the mean of 7 of the 8 tasks" in cli("run", "hsri", *flags, tmp_path / "all").out
+    cli("run", "hsri", "--tasks", "detection,rationale", *flags, tmp_path / "two")
+    for name in ("t.md", "t.csv"):
+        cli("report", tmp_path / "all", tmp_path / "two", "--out", tmp_path / name)
+    assert "Overall covers only the tasks that a run has" in (tmp_path / "t.md").read_text()
+    assert [row["tasks"] for row in csv.DictReader((tmp_path / "t.csv").read_text().splitlines())] == ["8", "2"]

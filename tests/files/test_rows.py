@@ -102,3 +102,14 @@ def test_a_list_that_numpy_shortened_is_refused():
 def test_a_formula_stays_text_in_a_sheet(tmp_path, reply):
     write_rows(tmp_path / "out.csv", [{"reply": reply, "score": -0.5}])
     assert (tmp_path / "out.csv").read_text(encoding="utf-8-sig").splitlines()[1] == f'"\'{reply}",-0.5'
+
+
+@pytest.mark.parametrize("compress", [bz2.compress, gzip.compress, lzma.compress])
+def test_joined_archives_are_read_whole_and_damage_in_a_later_one_is_an_error(tmp_path, compress):
+    first, second = (compress(b"".join(b'{"id": %d}\n' % n for n in range(start, start + 9000))) for start in (0, 9000))
+    (tmp_path / "joined").write_bytes(first + second + bytes(4))
+    assert [row.cells["id"] for row in read_rows(tmp_path / "joined", ["id"])] == list(range(18_000))
+    for spoilt in (second[:4] + b"\xff" * 12 + second[16:], b"oops" + second[4:], second[:-20]):
+        (tmp_path / "joined").write_bytes(first + spoilt)
+        with pytest.raises(InputError, match="joined is damaged at or after line"):
+            list(read_rows(tmp_path / "joined", ["id"]))

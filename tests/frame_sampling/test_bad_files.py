@@ -1,5 +1,6 @@
 import random
 import shutil
+from fractions import Fraction
 
 import av
 import pytest
@@ -124,3 +125,27 @@ def test_a_colon_in_a_relative_name_is_not_a_protocol(footage, tmp_path, monkeyp
     shutil.copy(footage("plain").path, "take:1.mp4")
     with open_source("take:1.mp4") as source:
         footage("plain").check(source, [1.0])
+
+
+@pytest.mark.parametrize("name", ["h264_avi", "mjpeg"])
+def test_an_avi_that_lost_a_stretch_never_shifts_the_frames_after_it(footage, tmp_path, name):
+    video = footage(name)
+    content, packets = bytearray(video.path.read_bytes()), packets_of(video.path)
+    start, end = packets[30][0] - 8, packets[48][0] - 8
+    content[start:end] = bytes(end - start)
+    (tmp_path / "holed.avi").write_bytes(content)
+    assert 20 <= served(video, tmp_path / "holed.avi") <= 30
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        Recipe(".wmv", "wmv2", {}, rate=Fraction(1), ticks=tuple(range(20))),
+        Recipe(".flv", "flv", {}, rate=Fraction(1), ticks=tuple(range(20))),
+    ],
+    ids=["wmv", "flv"],
+)
+def test_a_whole_file_of_one_frame_a_second_is_not_taken_for_a_truncated_one(tmp_path, recipe):
+    video = recipe.write(tmp_path / "slow")
+    with open_source(video.path) as source:
+        video.check(source, [0.5, 19.5])

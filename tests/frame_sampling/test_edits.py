@@ -15,6 +15,8 @@ EDITS = {
     "one piece with no speed stated": ([(7, 4, 0)], [7, 8, 9, 10]),
     "a held frame": ([(0, 2), (41, 3, 0), (2, 2)], [0, 1, 41, 41, 41, 2, 3]),
     "blanks around": ([(None, 9), (5, 2), (40, 2), (None, 9)], [5, 6, 40, 41]),
+    "a blank after one piece": ([(5, 4), (None, 9)], [5, 6, 7, 8]),
+    "a blank before one piece": ([(None, 9), (5, 4)], [5, 6, 7, 8]),
     "past the stored end": ([(0, 2), (57, 20)], [0, 1, 57, 58, 59]),
 }
 

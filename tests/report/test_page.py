@@ -93,7 +93,7 @@ def test_an_imported_run_says_so_and_offers_no_command(tmp_path, read):
 def test_runs_of_different_benchmarks_get_a_table_each(seen, mixed, tmp_path, read):
     write_page([seen, mixed], tmp_path / "both.html")
     page = read(tmp_path / "both.html")
-    assert page.tables["hsri scores"][1][3:5] == ["24", "100.0"]
+    assert page.tables["hsri scores"][1][3:6] == ["8", "24", "100.0"]
     assert page.tables["worldsense scores"][1][3:5] == ["5", "60.0"]
     assert "INCOMPLETE" in page.header and "invented" in page.header
 

@@ -146,3 +146,12 @@ def test_a_corrected_extractor_address_is_the_one_that_is_kept(ask, server, othe
     ask(extractor="openai:judge", extractor_url=server.url + "/typo")
     ask(extractor="openai:judge", extractor_url=other_server.url)
     assert hsri_eval.load_run(out).answers.settings()["extractor_url"] == other_server.url
+
+
+def test_excusing_one_extractors_failures_does_not_excuse_anothers(ask, server, other_server, cli, out):
+    server.script(says("A man waves."))
+    other_server.script(500)
+    ask()
+    down = ["--extractor-url", other_server.url, "--retries", 0, "--extractor"]
+    assert cli("score", out, *down, "openai:one", "--allow-failed").code == 0
+    assert cli("score", out, *down, "openai:two").code == 1

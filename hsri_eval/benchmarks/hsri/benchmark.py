@@ -63,6 +63,8 @@ class HSRI(Benchmark):
         settings, pool = self.settings, self._pools[item.meta["subset"], item.task]
         earlier = context.earlier_turns(item, self._moments[item.id], settings.context_turns)
         examples = context.examples(item, pool, settings.shots, settings.seed) if settings.shots else []
+        if settings.control == "rotated":
+            examples = [example.rotated() for example in examples]
         return prompts.compose(item, settings, earlier, examples)
 
     def open_footage(self, name: str) -> Source:

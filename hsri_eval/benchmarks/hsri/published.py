@@ -25,7 +25,7 @@ _NAMES = (
     | ALIASES
     | {"attribute_agreed_multiple": "attribute", "attribute_disagree": "attribute"}
 )
-_FIVE = re.compile(r"\(1\) (.*?) \(2\) (.*?) \(3\) (.*?) \(4\) (.*?) \(5\) (.*)", re.DOTALL)
+_FIVE = re.compile(r"\(1\) (.*?)\s\(2\) (.*?)\s\(3\) (.*?)\s\(4\) (.*?)\s\(5\) (.*)", re.DOTALL)
 
 
 def find_task(path: Path, given: str | None) -> str:
@@ -49,7 +49,8 @@ def read_published(path: Path, task: str) -> Iterator[tuple[Item, str, str]]:
             id=f"{task}/{number}",
             task=task,
             group="unknown",
-            question=ask,
+            # The prompt tells one entry from another. The last paragraph is what the extractor is shown.
+            question=f"{row.text('question')}\n\n{ask}",
             options=options,
             gold=gold,
             multiple=task == "attribute",
