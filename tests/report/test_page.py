@@ -94,7 +94,7 @@ def test_runs_of_different_benchmarks_get_a_table_each(seen, mixed, tmp_path, re
     write_page([seen, mixed], tmp_path / "both.html")
     page = read(tmp_path / "both.html")
     assert page.tables["hsri scores"][1][3:6] == ["8", "24", "100.0"]
-    assert page.tables["worldsense scores"][1][3:5] == ["5", "60.0"]
+    assert page.tables["worldsense scores"][1][3:6] == ["1", "5", "60.0"]
     assert "INCOMPLETE" in page.header and "invented" in page.header
 
 
