@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hsri_eval.analysis.compare import OVERALL, Contrast, contrasts, corrected, pair_outcomes
 from hsri_eval.engine.folder import RunFolder, read_json
-from hsri_eval.engine.run import Run, load_run
+from hsri_eval.engine.run import Run, load_run, notices
 from hsri_eval.engine.scoring import unshuffled
 from hsri_eval.errors import InputError
 from hsri_eval.records import Estimate
@@ -94,7 +94,7 @@ def load_sweep(path: str | Path) -> Sweep:
     )
     if not any(run.settings.frames == 0 and not run.settings.control for run in runs):
         notes.append("Add 0 to --frames for the differences from the transcript alone.")
-    notes += dict.fromkeys(notice for run in runs for notice in run.record["data"]["notices"])
+    notes += notices(runs)
     return Sweep(Path(path), runs, points, notes, len(runs) == len(planned) and all(run.complete for run in runs))
 
 

@@ -20,7 +20,7 @@ _TABLE_FORMATS: dict[str, Format] = {".md": "markdown", ".csv": "csv", ".tex": "
 
 
 def export_rows(out: Path, rows: Sequence[Mapping[str, Any]], runs: Sequence[Run]) -> None:
-    check_export(out, *(path for run in runs for path in inputs_of(run.settings)))
+    check_export(out, *inputs_of(runs))
     write_rows(out, rows)
 
 
@@ -43,7 +43,7 @@ def write_report(
     if out.suffix == ".html":
         write_page(runs, out, sweeps=list(sweeps.values()), scores_only=scores_only)
     else:
-        check_export(out, *(path for run in runs for path in inputs_of(run.settings)))
+        check_export(out, *inputs_of(runs))
         write_text(out, render(paper_table(runs), _TABLE_FORMATS[out.suffix]))
     if figures:
         save_figures(runs, list(sweeps.values()), Path(figures))

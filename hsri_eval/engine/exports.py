@@ -1,16 +1,17 @@
 """Keep a file that a command writes for its user off anything that could not be made again."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from hsri_eval.engine.folder import OUR_NAMES, RunFolder
+from hsri_eval.engine.run import Run
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.rows import read_rows
-from hsri_eval.settings import Settings
 
 
-def inputs_of(settings: Settings) -> list[str]:
-    return [*settings.data, settings.model.partition(":")[2]]
+def inputs_of(runs: Sequence[Run]) -> list[str]:
+    return [path for run in runs for path in (*run.settings.data, run.settings.model.partition(":")[2])]
 
 
 def check_export(out: Path, *inputs: PathLike) -> None:

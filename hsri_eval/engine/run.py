@@ -100,6 +100,10 @@ class Run:
         return f"<Run {self.path}: {self.settings.model}, {done} of {len(self.outcomes)} scored>"
 
 
+def notices(runs: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(notice for run in runs for notice in run.record["data"]["notices"]))
+
+
 def outcome_row(outcome: Outcome) -> dict[str, Any]:
     item, reply, answer = outcome.item, outcome.reply, outcome.answer
     return {

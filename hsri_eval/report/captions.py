@@ -56,10 +56,6 @@ def shortfall(run: Run) -> str:
     return " (incomplete)" if not run.complete else " (items failed)" if standing(run) else ""
 
 
-def notices(runs: Sequence[Run]) -> list[str]:
-    return list(dict.fromkeys(notice for run in runs for notice in run.record["data"]["notices"]))
-
-
 def unlike_items(runs: Sequence[Run]) -> list[str]:
     differ = len(runs) > 1 and len({(frozenset(run.prompts), run.settings.seed) for run in runs}) > 1
     return ["These runs did not all ask the same items."] * differ

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hsri_eval.analysis.sweep import Sweep
-from hsri_eval.engine.run import Run
+from hsri_eval.engine.run import Run, notices
 from hsri_eval.files.write import replacing, slug
 from hsri_eval.report import captions
 from hsri_eval.report.score_charts import by_benchmark, radars, score_charts
@@ -23,14 +23,14 @@ def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path) -> 
     saved = []
     with matplotlib.rc_context(plots.STYLE):
         figures = [
-            (chart.name, plots.draw_curves(chart, captions.notices(sweep.runs)))
+            (chart.name, plots.draw_curves(chart, notices(sweep.runs)))
             for sweep in sweeps
             for chart in sweep_charts(sweep)
         ]
         for own in by_benchmark(runs):
-            name, notices = slug(own[0].settings.benchmark), captions.notices(own)
-            figures += [(f"{name}-{c.metric}", plots.draw_scores(c, notices)) for c in score_charts(own)]
-            figures += [(f"{name}-radar", plots.draw_radar(chart, notices)) for chart in radars(own)]
+            name, notes = slug(own[0].settings.benchmark), notices(own)
+            figures += [(f"{name}-{c.metric}", plots.draw_scores(c, notes)) for c in score_charts(own)]
+            figures += [(f"{name}-radar", plots.draw_radar(chart, notes)) for chart in radars(own)]
         for name, (_, figure) in zip(captions.numbered((name for name, _ in figures), "{}-{}"), figures, strict=True):
             for form in FORMATS:
                 saved.append(folder / f"{name}.{form}")

@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from hsri_eval.analysis.audit import audit
 from hsri_eval.analysis.sweep import Sweep
-from hsri_eval.engine.run import Run
+from hsri_eval.engine.run import Run, notices
 from hsri_eval.files.write import write_text
 from hsri_eval.report import browser, captions, origin
 from hsri_eval.report import score_tables as tables
@@ -41,7 +41,7 @@ def write_page(runs: Sequence[Run], out: Path, *, sweeps: Sequence[Sweep] = (), 
     page = _template().render(
         runs=[_about(run, name, scores_only) for run, name in zip(runs, names, strict=True)],
         benchmarks=list(dict.fromkeys(run.settings.benchmark for run in runs)),
-        notices=captions.notices(runs),
+        notices=notices(runs),
         sweeps=[
             {"complete": sweep.complete, "charts": sweep_charts(sweep), "tables": sweep_tables(sweep)}
             for sweep in sweeps

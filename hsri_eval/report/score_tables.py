@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from hsri_eval.analysis.compare import OVERALL
-from hsri_eval.engine.run import Run
+from hsri_eval.engine.run import Run, notices
 from hsri_eval.records import Estimate, Section
-from hsri_eval.report.captions import extractor_name, heading, notices, shortfall, standing, unlike_items, what_it_saw
+from hsri_eval.report.captions import extractor_name, heading, shortfall, standing, unlike_items, what_it_saw
 from hsri_eval.report.table import MISSING, Table, percent, with_interval
 
 HEADLINE = ("accuracy", "accuracy_norm", "macro_f1", "weighted_accuracy", "weighted_bias")
