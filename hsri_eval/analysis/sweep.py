@@ -67,7 +67,10 @@ def is_sweep(path: str | Path) -> bool:
 def sweep_folders(path: str | Path) -> list[Path]:
     if not is_sweep(path):
         raise InputError(f"{path} is not a sweep's folder: it has no sweep.json.")
-    return [Path(path) / name for name in read_json(Path(path) / "sweep.json")["runs"]]
+    record = read_json(Path(path) / "sweep.json")
+    if not isinstance(record, dict) or not record.keys() >= {"format", "settings", "runs"}:
+        raise InputError(f"{Path(path) / 'sweep.json'} was not written by hsri-eval.")
+    return [Path(path) / name for name in record["runs"]]
 
 
 def load_runs(paths: Sequence[str | Path]) -> list[Run]:

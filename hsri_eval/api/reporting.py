@@ -40,10 +40,10 @@ def write_report(
         raise InputError("--items holds transcripts and replies, so it cannot go with --scores-only.")
     sweeps = {path: load_sweep(path) for path in paths if is_sweep(path)}
     runs = [run for path in paths for run in (sweeps[path].runs if path in sweeps else [load_run(path)])]
+    check_export(out, *inputs_of(runs))
     if out.suffix == ".html":
         write_page(runs, out, sweeps=list(sweeps.values()), scores_only=scores_only)
     else:
-        check_export(out, *inputs_of(runs))
         write_text(out, render(paper_table(runs), _TABLE_FORMATS[out.suffix]))
     if figures:
         save_figures(runs, list(sweeps.values()), Path(figures))

@@ -27,6 +27,7 @@ from hsri_eval.settings import Control, Settings
 
 DEFAULT_COUNTS = "0,1,2,4,8,15"
 _SWEPT = ("model", "frames", "video", "sampler", "control")
+_RESULTS = ("sweep.csv", "report.html", "sweep*.png", "sweep*.pdf")
 _OWN = ("model", "frames", "controls", "out", "shard")
 
 
@@ -52,8 +53,7 @@ def sweep_values(values: Mapping[str, Any], cancel: threading.Event) -> tuple[Sw
     if not values.get("out"):
         raise InputError("A sweep needs --out.")
     out, shard = Path(values["out"]), find_shard(values.get("shard") and str(values["shard"]))
-    if RunFolder(out).exists():
-        raise InputError(f"--out {out} holds a run, not a sweep. Name another.")
+    _check_folder(out)
     planned = list(plan_sweep(values))
     _check_same_sweep(out, planned[0][1][0][0], [name for _, plans in planned for _, name in plans])
     for model, plans in planned:
@@ -67,6 +67,17 @@ def sweep_values(values: Mapping[str, Any], cancel: threading.Event) -> tuple[Sw
         runs = [publish_run(plan, out / name, shard) for plan, name in plans]
         complete &= all(share_is_complete(run, shard) for run in runs)
     return publish_sweep(out, shard), complete
+
+
+def _check_folder(out: Path) -> None:
+    """A sweep's results go straight into its folder, where none of them may land on a file of the user's."""
+    if RunFolder(out).exists():
+        raise InputError(f"--out {out} holds a run, not a sweep. Name another.")
+    taken = [path for pattern in _RESULTS for path in out.glob(pattern)]
+    if is_sweep(out):
+        sweep_folders(out)
+    elif taken:
+        raise InputError(f"--out {out} holds {taken[0].name} and is not a sweep's folder. Name another.")
 
 
 def is_sweep_request(values: Mapping[str, Any]) -> bool:

@@ -105,8 +105,14 @@ def frames(
     sheet: Annotated[bool, typer.Option("--sheet", help="Draw sheet.png too.")] = False,
 ) -> None:
     """Save the frames that a model would be shown of a window."""
-    import frame_sampling
+    from PIL.PngImagePlugin import PngInfo
 
+    import frame_sampling
+    from hsri_eval.engine.exports import STAMP, check_export, is_export
+
+    sheet_path = out / "sheet.png"
+    if sheet:
+        check_export(sheet_path)
     if (count if sampler == "rate" else fps) is not None:
         raise InputError("--fps goes with --sampler rate, and --frames with the other samplers.")
     try:
@@ -117,10 +123,12 @@ def frames(
     try:
         with frame_sampling.open_source(source, decoder=decoder, max_side=max_side, framerate=framerate) as opened:
             found = frame_sampling.sample(opened, start, end, rule)
-        stale_sheet = (out / "frames.json").exists() and (out / "sheet.png").exists()
         frame_sampling.save_frames(found, out)
-        if sheet or stale_sheet:
-            frame_sampling.contact_sheet(found.frames).save(out / "sheet.png")
+        # An earlier sheet of ours would show other frames than those beside it.
+        if sheet or (sheet_path.is_file() and is_export(sheet_path)):
+            metadata = PngInfo()
+            metadata.add_text("Software", STAMP)
+            frame_sampling.contact_sheet(found.frames).save(sheet_path, pnginfo=metadata)
     except frame_sampling.FrameError as error:
         raise InputError(str(error)) from None
     cut = f" The window was cut at the end, {found.window.end:g} s." if found.window.cut else ""

@@ -46,7 +46,7 @@ class Attempt:
 
 def read_attempts(folder: RunFolder) -> list[Attempt]:
     """The oldest first."""
-    return [Attempt(**read_json(path)) for path in sorted(folder.path.glob("attempts/*.json"))]
+    return [Attempt(**read_json(path)) for path in folder.attempt_files()]
 
 
 def outlast_siblings(folder: RunFolder, own: Attempt, count: int, cancel: threading.Event) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hsri_eval.engine import codec
-from hsri_eval.engine.journal import Journal
+from hsri_eval.engine.journal import Journal, named_uniquely
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
 from hsri_eval.files.json_lines import from_line
@@ -18,7 +18,11 @@ from hsri_eval.settings import Settings
 from postprocess import VERSION, Answer
 
 _EXTRACTOR_SETTINGS = ("extractor", "extract_all", "trust_extractor", "extractor_url", "extractor_key_env")
-OUR_NAMES = ("items.jsonl", "scores.json", "report.html", "replies", "answers", "sweep.json")
+OUR_NAMES = (
+    *("items.jsonl", "scores.json", "report.html", "closed.json", "review.json", "sweep.json"),
+    *("replies", "answers"),
+)
+"""A folder that holds one of these cannot start a run. In attempts/ and frames/, our files lie among any others."""
 
 
 def read_json(path: Path) -> Any:
@@ -39,6 +43,9 @@ class AnswerSet:
         """The flags that call this extractor up again."""
         path = self.path / "extractor.json"
         return dict(read_json(path)["settings"]) if path.is_file() else {}
+
+    def files(self) -> list[Path]:
+        return [self.path / name for name in ("extractor.json", "scores.json", "closed.json")]
 
     def add(self, reply: Reply, answer: Answer) -> None:
         self.journal.append(codec.answer_row(reply, answer))
@@ -96,6 +103,18 @@ class RunFolder:
             if not self.exists():
                 scratch.replace(target)
         scratch.unlink(missing_ok=True)
+
+    def start_again(self, record: Mapping[str, Any]) -> None:
+        """Replace a run that has no reply. It goes file by file, since the user's own may lie in the same folders."""
+        sheets = [self.sheet_path(item) for item, _ in self.items()] if self.started() else []
+        answers = [path for own in self.answer_sets() for path in own.files()]
+        others = [self.path / name for name in ("scores.json", "closed.json", "report.html", "items.jsonl")]
+        for path in (*sheets, *answers, *self.attempt_files(), *others):
+            path.unlink(missing_ok=True)
+        write_json(self.path / "run.json", record)
+
+    def attempt_files(self) -> list[Path]:
+        return named_uniquely(self.path / "attempts", ".json")
 
     def write_items(self, items: Iterable[tuple[Item, Prompt]]) -> None:
         if not (self.path / "items.jsonl").exists():

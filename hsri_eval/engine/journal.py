@@ -1,6 +1,7 @@
 """A folder of JSON Lines files, to which each writer appends one of its own. It needs no lock between processes."""
 
 import os
+import re
 import threading
 import time
 import uuid
@@ -18,6 +19,11 @@ SECONDS_BETWEEN_SYNCS = 2.0
 def unique_name() -> str:
     """Names sort by the time at which they were made."""
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{uuid.uuid4().hex[:8]}"
+
+
+def named_uniquely(folder: Path, suffix: str) -> list[Path]:
+    """The files whose names came from `unique_name`, the oldest first."""
+    return sorted(path for path in folder.glob(f"*{suffix}") if re.fullmatch(r"\d{8}T\d{6}\.\d{6}-\w{8}", path.stem))
 
 
 class Journal:

@@ -2,7 +2,6 @@
 
 import json
 import platform
-import shutil
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
@@ -56,11 +55,7 @@ def open_folder(folder: RunFolder, plan: Plan, identity: Mapping[str, Any]) -> N
     record = make_record(plan, identity)
     folder.claim(record)
     if _changes(folder.record(), record) and _came_to_nothing(folder):
-        for name in ("items.jsonl", "scores.json", "report.html", "run.json"):
-            (folder.path / name).unlink(missing_ok=True)
-        for name in ("answers", "attempts", "frames"):
-            shutil.rmtree(folder.path / name, ignore_errors=True)
-        folder.claim(record)
+        folder.start_again(record)
     check_same_run(folder, record)
     folder.write_items(zip(plan.items, plan.prompts.values(), strict=True))
 

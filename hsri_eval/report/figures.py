@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hsri_eval.analysis.sweep import Sweep
+from hsri_eval.engine.exports import STAMP, check_export
 from hsri_eval.engine.run import Run, notices
 from hsri_eval.files.write import replacing, slug
 from hsri_eval.report import captions
 from hsri_eval.report.score_charts import by_benchmark, radars, score_charts
 from hsri_eval.report.sweep_charts import sweep_charts
 
-FORMATS = ("png", "pdf")
+_METADATA = {"png": {"Software": STAMP}, "pdf": {"Creator": STAMP}}
 
 
 def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path) -> list[Path]:
@@ -21,6 +22,7 @@ def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path) -> 
     from hsri_eval.report import plots
 
     saved = []
+    in_own_folder = any(folder.resolve() == sweep.path.resolve() for sweep in sweeps)
     with matplotlib.rc_context(plots.STYLE):
         figures = [
             (chart.name, plots.draw_curves(chart, notices(sweep.runs)))
@@ -32,8 +34,10 @@ def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path) -> 
             figures += [(f"{name}-{c.metric}", plots.draw_scores(c, notes)) for c in score_charts(own)]
             figures += [(f"{name}-radar", plots.draw_radar(chart, notes)) for chart in radars(own)]
         for name, (_, figure) in zip(captions.numbered((name for name, _ in figures), "{}-{}"), figures, strict=True):
-            for form in FORMATS:
+            for form, metadata in _METADATA.items():
                 saved.append(folder / f"{name}.{form}")
+                if not (in_own_folder and name.startswith("sweep")):
+                    check_export(saved[-1])
                 with replacing(saved[-1]) as scratch:
-                    figure.savefig(scratch, format=form)
+                    figure.savefig(scratch, format=form, metadata=metadata)
     return saved
