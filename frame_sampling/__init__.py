@@ -1,6 +1,6 @@
 """A stretch of a video file or frame folder, as the exact frames on screen or as a raw clip."""
 
-from frame_sampling.clip import encode_clip
+from frame_sampling.clip import clip_times, encode_clip
 from frame_sampling.decoders import DECODERS
 from frame_sampling.folder import FrameFolder
 from frame_sampling.geometry import MAX_SIDE
@@ -24,6 +24,7 @@ __all__ = [
     "Sampler",
     "Source",
     "Window",
+    "clip_times",
     "contact_sheet",
     "encode_clip",
     "open_source",

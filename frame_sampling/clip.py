@@ -23,13 +23,23 @@ _SMPTE_170M = 6  # FFmpeg's number for the matrix that turns RGB into YUV here.
 _X264_OPTIONS = {"preset": "veryfast", "crf": "18", "x264-params": "bframes=0:mbtree=0:threads=1"}
 
 
-def encode_clip(source: Source, window: Window) -> bytes:
-    """A silent H.264 MP4 that shows at time t what the source shows at `window.start` + t.
+def clip_times(source: Source, window: Window, max_frames: int | None = None) -> list[float]:
+    """The times at which a raw clip's frames start, and then its end. Past `max_frames`, they are spread evenly."""
+    window = source.window(window.start, window.end)
+    times = source._clip_times(window)
+    if max_frames is None or len(times) - 1 <= max_frames:
+        return times
+    return [window.start + (window.end - window.start) * part / max_frames for part in range(max_frames + 1)]
+
+
+def encode_clip(source: Source, window: Window, max_frames: int | None = None) -> bytes:
+    """A silent H.264 MP4 that shows at time t what the source shows at `window.start` + t, thinned to `max_frames`.
 
     It is encoded afresh: a copy of the stream would start at a keyframe, with hidden frames that some readers return.
     """
-    window = source.window(window.start, window.end)
-    times = source._clip_times(window)
+    times = clip_times(source, window, max_frames)
+    # Readers take a clip's n-th frame to be at n over its stated rate.
+    fps = max_frames / (times[-1] - times[0]) if max_frames and len(times) - 1 == max_frames else source.fps
     ticks = [round((time - window.start) * _TICKS_A_SECOND) for time in times]
     ticks[-1] = max(ticks[-1], 1)
     # A frame that would last less than a tick is left out.
@@ -39,7 +49,7 @@ def encode_clip(source: Source, window: Window) -> bytes:
         with tempfile.TemporaryDirectory() as folder:
             # A real file, because moving the index to the front reads the output back.
             path = Path(folder) / "clip.mp4"
-            _write(path, _pictures(_frames(source, [time for time, _, _ in shown])), lengths, source.fps)
+            _write(path, _pictures(_frames(source, [time for time, _, _ in shown])), lengths, fps)
             return path.read_bytes()
     except (av.FFmpegError, OSError) as error:
         raise FrameError(f"{source.name}: cannot encode {window.start:g} s to {window.end:g} s: {error}") from error

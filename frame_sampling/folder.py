@@ -60,6 +60,9 @@ class FrameFolder(Source):
                 if image.mode.startswith("I"):
                     # Pillow would clip 16-bit grey to white rather than scale it.
                     image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+                if image.has_transparency_data:
+                    # The colour under a transparent pixel is whatever its editor left there. A player shows black.
+                    image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
                 return image.convert("RGB")
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
             raise FrameError(f"{self.name}: cannot read the frame {path}: {error}") from error

@@ -4,15 +4,18 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 from numbers import Integral
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
-from frame_sampling.records import FrameError
+from frame_sampling.records import FrameError, Window
+
+if TYPE_CHECKING:
+    from frame_sampling.source import Source
 
 MAX_FRAMES = 1024
 
-Kind = Literal["uniform", "nested", "rate"]
+Kind = Literal["uniform", "nested", "rate", "authors"]
 
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
@@ -24,6 +27,7 @@ class Sampler:
     - uniform: the centres of `count` equal parts.
     - nested: `count` times that include those of every smaller count, and are the uniform ones at `base`.
     - rate: the centres of parts that last 1 / `fps` seconds.
+    - authors: the HSRI authors' rule. Of the window's n frames, every (n // `count`)th from the first, up to `count`.
     """
 
     kind: Kind = "uniform"
@@ -40,12 +44,21 @@ class Sampler:
         if not 0 < self.fps < math.inf:
             raise FrameError(f"the sampling rate must be above 0 frames a second, not {self.fps!r}")
 
+    def pick(self, source: "Source", window: Window) -> list[float]:
+        """The sorted times to look at in a window of a source."""
+        if self.kind != "authors" or self.count == 0:
+            return self.times(window.start, window.end)
+        times = source.frame_times(window.start, window.end)
+        return times[:: max(1, len(times) // self.count)][: self.count]
+
     def times(self, start: float, end: float) -> list[float]:
         """The sorted times to look at between `start` and `end`."""
         if not -math.inf < start <= end < math.inf:
             raise FrameError(f"cannot sample from {start:g} s to {end:g} s: that is not a window")
         if self.count == 0:
             return []
+        if self.kind == "authors":
+            raise FrameError("the authors' sampler counts a source's frames, so use `pick`")
         if self.kind == "rate":
             return self._at_rate(start, end)
         if self.kind == "nested":

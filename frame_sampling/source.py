@@ -40,6 +40,26 @@ class Source(ABC):
             return Window(start, self.duration)
         return Window(start, min(end, self.duration), cut=end > self.duration + TOLERANCE)
 
+    def window_near(self, start: float, end: float, margin: float) -> Window | None:
+        """The part of a window whose frames come on screen within `margin` seconds of it, or None if none does.
+
+        Across a hole in a recording, or past its end, `window` would show a frame from long before.
+        """
+        first = int(np.searchsorted(self._starts, start - margin - TOLERANCE))
+        if first == len(self._starts) or self._starts[first] > end + margin + TOLERANCE:
+            self._check_time(min(max(0.0, start), self.duration))  # A file that is cut short is damaged, not empty.
+            return None
+        if start >= self.duration:
+            return Window(float(self._starts[-1]), self.duration, cut=True)
+        shows_a_far_frame = first > 0 and self._starts[first] > start
+        start = float(self._starts[first]) if shows_a_far_frame else max(0.0, start)
+        return self.window(start, max(start, end))
+
+    def frame_times(self, start: float, end: float) -> list[float]:
+        """The times of the frames whose numbers, at the nominal rate, are within a window."""
+        numbers = np.round(self._starts * self.fps, 6)
+        return [float(time) for time in self._starts[(start * self.fps <= numbers) & (numbers <= end * self.fps)]]
+
     def read(self, times: Iterable[float]) -> list[Frame]:
         """The frame on screen at each time, in the order asked. Before the picture starts, its first frame."""
         indices = self._indices(times)
@@ -83,7 +103,7 @@ def sample(source: Source, start: float = 0.0, end: float | None = None, sampler
     """The frames that `sampler` picks from a window. A frame picked twice appears once."""
     window = source.window(start, end)
     try:
-        times = sampler.times(window.start, window.end)
+        times = sampler.pick(source, window)
     except FrameError as error:
         raise FrameError(f"{source.name}: {error}") from None
     return Sample(tuple({frame.time: frame for frame in source.read(times)}.values()), window)

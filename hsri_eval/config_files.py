@@ -30,6 +30,8 @@ _OWNERS = {
 def gather(config: PathLike | None, given: Mapping[str, Any], *, slurm: bool = False) -> dict[str, Any]:
     """A config file's values, overridden by those that were given. One file serves `submit` and the other commands."""
     stored = read_config(config) if config else {}
+    if str(stored.get("model")).startswith("imported:") and not (given.get("data") or given.get("task_files")):
+        raise InputError(f"{config} is an imported run's, and names no data to ask. Give --data or --task-files.")
     values = override({name: value for name, value in stored.items() if slurm or name not in SLURM_FLAGS}, given)
     # YAML reads `out: 2025` as a number, and no shell expands a `~` there.
     return values | ({"out": Path(str(values["out"])).expanduser()} if values.get("out") else {})

@@ -134,6 +134,10 @@ class Reply:
     footage_digest: str | None = None
     first_reply: str | None = None
     follow_up: str | None = None
+    no_frames: bool | None = None
+    """Whether the item was asked without pictures, because its window has none."""
+    clip_frames: int | None = None
+    """How many frames its raw clip had. A model that takes video fills this in."""
 
     @property
     def final(self) -> bool:
@@ -160,6 +164,10 @@ class Outcome:
         object.__setattr__(self, "chosen", chosen)
         object.__setattr__(self, "scored", self.answer is not None and self.answer.status != "failed")
         object.__setattr__(self, "correct", set(self.item.gold).issubset(chosen))
+
+    @property
+    def no_frames(self) -> bool:
+        return bool(self.reply and self.reply.no_frames)
 
     @property
     def status(self) -> str:
@@ -200,6 +208,8 @@ class Section:
     counts: Mapping[str, int] = field(default_factory=dict)
     baselines: Mapping[str, float] = field(default_factory=dict)
     breakdowns: Mapping[str, Mapping[str, Section]] = field(default_factory=dict)
+    caveats: Mapping[str, int] = field(default_factory=dict)
+    """How many of the `n` items have each mark, such as `no_frames`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,12 +5,17 @@ from typing import Any, Literal
 
 DEFAULT_EXTRACTOR = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_FRAMES = 15
+AUTHORS_FRAMES = 5
+VIDEO_FRAMES = 64
+"""The most frames in a raw clip. At the release's size, that many fit a context of 32,768 tokens."""
+NEAR_SECONDS = 3
+"""A frame that is further than this outside its window is never shown."""
 NEW_TOKENS = 256
 NEW_TOKENS_WITH_COT = 2048
 
 Control = Literal["shuffled", "other-recording", "no-transcript", "options-only", "rotated"]
 Decoder = Literal["pyav", "decord", "opencv"]
-SamplerKind = Literal["uniform", "nested", "rate"]
+SamplerKind = Literal["uniform", "nested", "rate", "authors"]
 
 
 def _setting(default: Any, topic: str, text: str, *, binding: bool = True, least: float | None = None) -> Any:
@@ -33,6 +38,14 @@ class Settings:
     # Where the data lies is free, because the run is bound to a digest of what it holds.
     data: tuple[str, ...] = _free((), "Items", "A data file or folder; can repeat. Without it the data is downloaded.")
     subset: tuple[str, ...] = _free((), "Items", "HSRI subsets to download or pick, or the subset of each --data.")
+    footage: str | None = _free(None, "Items", "The folder of the frames or videos, if they are not with the data.")
+    task_files: tuple[str, ...] = _free((), "Items", "Ask the HSRI authors' own items, from these pickles or a folder.")
+    rename: tuple[str, ...] = _setting((), "Items", "OLD=NEW, for a column, a speaker or an attribute; can repeat.")
+    exclude: tuple[str, ...] = _setting((), "Items", "A recording or participant to leave out, or a file of such.")
+    annotators: int = _setting(2, "Items", "With 1, the first annotator's marks count as agreed.", least=1)
+    excerpt: Literal["turns", "window"] = _setting(
+        "turns", "Items", "The two turns at the window's start, or the words from 5 s before it to 5 s after."
+    )
     tasks: tuple[str, ...] = _setting((), "Items", "The tasks to ask, with commas between. Default: all.")
     limit: int | None = _setting(None, "Items", "A seeded random sample of this many items for each task.", least=1)
     sample: int | None = _setting(
@@ -44,7 +57,7 @@ class Settings:
         None, "Prompt", "Default: likelihood where both the benchmark and the model have it."
     )
     cot: bool = _setting(False, "Prompt", "Ask for reasoning before the answer (chain of thought).")
-    shots: int = _setting(0, "Prompt", "Solved examples, from other recordings, in each prompt.", least=0)
+    shots: int = _setting(0, "Prompt", "Solved examples, from other participants, in each prompt.", least=0)
     context_turns: int = _setting(0, "Prompt", "Turns of transcript to add before the excerpt.", least=0)
     reask: bool = _setting(False, "Prompt", "Ask once more after a reply that is not an option (WorldSense).")
     control: Control | None = _setting(None, "Prompt", "Run a control in place of the real question.")
@@ -52,8 +65,10 @@ class Settings:
     frames: int | None = _setting(
         None, "Frames", f"Frames for each clip; 0 is the transcript alone. Default: {DEFAULT_FRAMES}.", least=0
     )
-    video: bool = _setting(False, "Frames", "Pass each clip as raw video.")
-    sampler: SamplerKind | None = _setting(None, "Frames", "Default: uniform, or nested in a sweep.")
+    video: bool = _setting(False, "Frames", f"Pass each clip as raw video, of {VIDEO_FRAMES} frames at most.")
+    sampler: SamplerKind | None = _setting(
+        None, "Frames", "Default: uniform, or nested in a sweep. authors takes 5 frames."
+    )
     base_frames: int = _setting(DEFAULT_FRAMES, "Frames", "The count at which nested frames are uniform.", least=1)
     fps: float = _setting(1.0, "Frames", "Frames a second, for --sampler rate.", least=0.001)
     max_side: int | None = _setting(None, "Frames", "Shrink frames to this longest side, in pixels.", least=1)

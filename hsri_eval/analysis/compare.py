@@ -116,6 +116,8 @@ def pair_outcomes(reference: Run, run: Run) -> Pairs:
     for old, new in pairs:
         if old.item != new.item and (before := _substance(old.item)) != (after := _substance(new.item)):
             parts = " and ".join(name for name in before if before[name] != after[name])
+            if parts == "question" and reference.settings.excerpt != run.settings.excerpt:
+                continue
             seeds = reference.settings.seed, run.settings.seed
             why = "their data differ" if seeds[0] == seeds[1] else f"their seeds are {seeds[0]} and {seeds[1]}"
             raise InputError(f"{refusal}: {why}, and the item {new.item.id} has other {parts} in each.")

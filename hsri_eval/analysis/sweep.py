@@ -8,7 +8,7 @@ from pathlib import Path
 from hsri_eval.analysis.compare import OVERALL, Contrast, contrasts, corrected, pair_outcomes
 from hsri_eval.engine.folder import RunFolder, read_json
 from hsri_eval.engine.run import Run, load_run, notices
-from hsri_eval.engine.scoring import unshuffled
+from hsri_eval.engine.scoring import NO_FRAMES, caveat_notes, unshuffled
 from hsri_eval.errors import InputError
 from hsri_eval.records import Estimate
 from hsri_eval.settings import Settings
@@ -35,6 +35,8 @@ class Point:
     accuracy: Estimate
     against: str | None
     contrast: Contrast | None
+    no_frames: int = 0
+    """Of the `n` items, those that were asked without pictures. They are outside the contrast."""
 
 
 @dataclass(frozen=True)
@@ -95,10 +97,23 @@ def load_sweep(path: str | Path) -> Sweep:
     notes += dict.fromkeys(
         note for run in runs if run.settings.control == "shuffled" for note in unshuffled(run.outcomes)
     )
+    notes += _caveats(runs)
     if not any(run.settings.frames == 0 and not run.settings.control for run in runs):
         notes.append("Add 0 to --frames for the differences from the transcript alone.")
     notes += notices(runs)
     return Sweep(Path(path), runs, points, notes, len(runs) == len(planned) and all(run.complete for run in runs))
+
+
+def _caveats(runs: Sequence[Run]) -> list[str]:
+    """Those of the run that has the most items with no frame. The other marks are the same in every run."""
+    if not runs:
+        return []
+    run = max(runs, key=lambda run: (run.scores.overall.caveats.get(NO_FRAMES, 0), run.scores.overall.n))
+    overall = run.scores.overall
+    notes = caveat_notes(overall.caveats, overall.n, run.benchmark)
+    if NO_FRAMES in overall.caveats:
+        notes.append("The items with no frame are in the accuracies, and outside the paired differences.")
+    return notes
 
 
 def _with_one_extractor(path: str | Path, runs: Sequence[Run]) -> list[Run]:
@@ -122,6 +137,8 @@ def _reference(run: Run, runs: Sequence[Run]) -> Run | None:
 def _points(run: Run, reference: Run | None) -> list[Point]:
     settings, scores, split = run.settings, run.scores, run.benchmark.ablation_breakdown or ""
     pairs = pair_outcomes(reference, run) if reference else []
+    # An item with no frame is the same at every setting, and would only water a difference down.
+    pairs = [(old, new) for old, new in pairs if not (old.no_frames or new.no_frames)]
     points = []
     for part in (ALL_ITEMS, *scores.overall.breakdowns.get(split, ())):
         own = [pair for pair in pairs if part == ALL_ITEMS or (split, part) in run.benchmark.breakdowns(pair[1].item)]
@@ -142,6 +159,7 @@ def _points(run: Run, reference: Run | None) -> list[Point]:
                         accuracy=section.metrics["accuracy"],
                         against=setting_name(reference.settings) if reference else None,
                         contrast=found.get(task),
+                        no_frames=section.caveats.get(NO_FRAMES, 0),
                     )
                 )
     return points

@@ -2,24 +2,27 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from frame_sampling import FrameError, encode_clip
 from hsri_eval.ahead import ahead
 from hsri_eval.api.sweeping import as_single_run, is_sweep_request, sweep_settings
+from hsri_eval.benchmarks.base import Count, Fault
 from hsri_eval.config import make_settings
 from hsri_eval.config_files import gather
 from hsri_eval.engine.codec import item_row
 from hsri_eval.engine.exports import check_export
 from hsri_eval.engine.plan import Plan, by_unit, make_plans, order_tasks
 from hsri_eval.engine.resolve import resolve
-from hsri_eval.engine.views import Views
+from hsri_eval.engine.scoring import caveat_notes, count_caveats
+from hsri_eval.engine.views import Shown, Views
 from hsri_eval.files import PathLike
 from hsri_eval.files.write import write_lines
 from hsri_eval.progress import progress
 from hsri_eval.records import Item
+from hsri_eval.settings import VIDEO_FRAMES
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,11 @@ class DataCheck:
     problems: dict[str, int]
     """Each fault in the footage, and how many items it would fail."""
     windows_cut: int
+    faults: list[Fault] = field(default_factory=list)
+    """Each damaged part of the data that is left out, with its place."""
+    caveats: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    published: list[Count] = field(default_factory=list)
 
 
 def plan_data(values: Mapping[str, Any]) -> list[Plan]:
@@ -44,7 +52,7 @@ def load_items(benchmark: str | None = None, *, config: PathLike | None = None, 
 
 
 def write_items(plan: Plan, out: Path) -> None:
-    check_export(out, *plan.settings.data)
+    check_export(out, *plan.settings.data, *plan.settings.task_files)
     write_lines(out, (item_row(item, plan.prompts[item.id]) for item in plan.items))
 
 
@@ -56,30 +64,45 @@ def check_data(benchmark: str | None = None, *, config: PathLike | None = None, 
 def check_plans(plans: Sequence[Plan]) -> DataCheck:
     plan, variants = plans[0], [plan.settings for plan in plans if plan.settings.sees_footage]
     views = Views(plan)
-    clips = [items for items in by_unit(plan.items).values() if items[0].clip and variants]
+    clips = [items for items in by_unit(plan.items).values() if items[0].footage and variants]
+    views.announce_downloads((items[0], settings) for items in clips for settings in variants)
 
-    def read(items: list[Item]) -> tuple[str | None, bool]:
-        try:
-            for shown in views.show(items[0], variants):
-                if isinstance(shown, FrameError):
-                    raise shown
-                if shown.view.video:
-                    encode_clip(shown.view.video, shown.view.window)
-            return None, views.window(items[0])[1].cut
-        except FrameError as error:
-            return str(error), False
+    def read(items: list[Item]) -> Shown | FrameError:
+        """What the last variant shows, or the first failure."""
+        for shown in views.show(items[0], variants):
+            if isinstance(shown, FrameError):
+                return shown
+            if shown.view and shown.view.video:
+                try:
+                    encode_clip(shown.view.video, shown.view.window, VIDEO_FRAMES)
+                except FrameError as error:
+                    return error
+        return shown
 
     problems: Counter[str] = Counter()
-    cut = 0
+    cut = no_frames = 0
     with progress("Reading footage", len(clips)) as advance:
-        for items, (problem, was_cut) in zip(clips, ahead(read, clips, depth=8, threads=4), strict=True):
-            problems.update({problem: len(items)} if problem else {})
-            cut += was_cut
+        for items, shown in zip(clips, ahead(read, clips, depth=8, threads=4), strict=True):
+            if isinstance(shown, FrameError):
+                problems[str(shown)] += len(items)
+            elif shown.view is None:
+                no_frames += len(items)
+            else:
+                cut += shown.view.window.cut
             advance(1)
-    return replace(summarise(plan), problems=dict(problems), windows_cut=cut)
+    return replace(summarise(plan, no_frames), problems=dict(problems), windows_cut=cut)
 
 
-def summarise(plan: Plan) -> DataCheck:
-    counts = Counter(item.task for item in plan.items)
-    tasks = {task: counts[task] for task in order_tasks(counts, plan.benchmark)}
-    return DataCheck(tasks, dict(plan.dataset.left_out), {}, 0)
+def summarise(plan: Plan, no_frames: int = 0) -> DataCheck:
+    counts, dataset = Counter(item.task for item in plan.items), plan.dataset
+    caveats = count_caveats(plan.items, no_frames, plan.benchmark)
+    return DataCheck(
+        tasks={task: counts[task] for task in order_tasks(counts, plan.benchmark)},
+        left_out=dict(dataset.left_out),
+        problems={},
+        windows_cut=0,
+        faults=list(dataset.faults),
+        caveats=caveats,
+        notes=[*dataset.notices, *caveat_notes(caveats, len(plan.items), plan.benchmark)],
+        published=list(dataset.published),
+    )

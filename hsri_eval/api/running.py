@@ -10,8 +10,10 @@ from typing import Any
 from hsri_eval.api.publishing import publish_run, share_is_complete
 from hsri_eval.config import make_settings
 from hsri_eval.config_files import gather
+from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.loop import execute
 from hsri_eval.engine.plan import Plan, make_plans
+from hsri_eval.engine.provenance import as_begun
 from hsri_eval.engine.resolve import open_model, resolve
 from hsri_eval.engine.run import Run
 from hsri_eval.engine.shards import Shard, find_shard
@@ -74,6 +76,7 @@ def run_values(
     plan, model = plan_run(values, loop)
     path = Path(out or tempfile.mkdtemp(prefix="hsri-eval-"))
     try:
+        plan = as_begun(plan, RunFolder(path))
         execute([(plan, path)], model, shard, cancel)
     finally:
         model.close()

@@ -14,7 +14,7 @@ from hsri_eval.engine.codec import FORMAT
 from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.loop import execute
 from hsri_eval.engine.plan import Plan, make_plans
-from hsri_eval.engine.provenance import changed_settings, open_folder
+from hsri_eval.engine.provenance import as_begun, changed_settings, open_folder
 from hsri_eval.engine.resolve import open_benchmark, open_model, resolve, unmet_need
 from hsri_eval.engine.shards import find_shard
 from hsri_eval.errors import InputError
@@ -54,7 +54,11 @@ def sweep_values(values: Mapping[str, Any], cancel: threading.Event) -> tuple[Sw
         raise InputError("A sweep needs --out.")
     out, shard = Path(values["out"]), find_shard(values.get("shard") and str(values["shard"]))
     _check_folder(out)
-    planned = list(plan_sweep(values))
+    planned = [
+        (model, [(as_begun(plan, RunFolder(out / name)), name) for plan, name in plans])
+        for model, plans in plan_sweep(values)
+    ]
+    _check_one_version(out, [plan for _, plans in planned for plan, _ in plans])
     _check_same_sweep(out, planned[0][1][0][0], [name for _, plans in planned for _, name in plans])
     for model, plans in planned:
         for plan, name in plans:
@@ -145,6 +149,12 @@ def _check_same_sweep(out: Path, plan: Plan, names: Collection[str]) -> None:
         raise InputError(f"{out} holds a sweep with other settings: {'; '.join(changes)}. Name another --out.")
     if dropped := [name for path in kept if (name := path.relative_to(out).as_posix()) not in names]:
         log.warning("%s keeps these runs, but its results leave them out until asked for: %s.", out, ", ".join(dropped))
+
+
+def _check_one_version(out: Path, plans: Sequence[Plan]) -> None:
+    """A difference between the tasks' versions would pass for an effect of frames."""
+    if any(plan.warnings for plan in plans) and not all(plan.saved_versions for plan in plans):
+        raise InputError(f"{out} was begun with older items or prompts, so no run can join it. Name another --out.")
 
 
 def _write_record(

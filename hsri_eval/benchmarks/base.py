@@ -1,13 +1,32 @@
 """What the engine asks of a benchmark."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar
 
 from frame_sampling import Source
 from hsri_eval.metrics.intervals import share
 from hsri_eval.records import Estimate, Item, Outcome, Prompt
 from hsri_eval.settings import Settings
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A damaged part of the data, which is left out. `place` names the file and the row, and says what is wrong."""
+
+    reason: str
+    place: str
+
+
+@dataclass(frozen=True)
+class Count:
+    """One of our counts beside a published one. `why` explains a difference."""
+
+    name: str
+    ours: int
+    published: int
+    why: str
 
 
 @dataclass(frozen=True)
@@ -22,6 +41,8 @@ class Dataset:
     """Shown beside every score from this data."""
     pinned: Mapping[str, Any] = field(default_factory=dict)
     """Settings that fetch exactly this data again."""
+    faults: Sequence[Fault] = ()
+    published: Sequence[Count] = ()
 
 
 class Benchmark:
@@ -44,6 +65,8 @@ class Benchmark:
     """The breakdown by which a sweep splits its results."""
     references: ClassVar[Mapping[str, float]] = {}
     """Accuracies that others report."""
+    caveats: ClassVar[Mapping[str, str]] = {}
+    """Marks that an item's `meta` can hold, which scores count. Each has words that follow "5 of 70 items"."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -57,6 +80,19 @@ class Benchmark:
     def follow_up(self, item: Item, reply: str) -> str | None:
         """What to say to a reply that calls for asking once more."""
         return None
+
+    def without_footage(self, prompt: Prompt) -> Prompt:
+        """The prompt for a window that has no frame. It must not claim to show any."""
+        return prompt
+
+    @property
+    def downloads_footage(self) -> bool:
+        """Whether frames are fetched as they are read."""
+        return False
+
+    def download_notice(self, files: Collection[Path]) -> str:
+        """What to tell the user before these frames are fetched."""
+        return f"{len(files):,} frames are to be downloaded."
 
     def open_footage(self, name: str) -> Source:
         raise NotImplementedError

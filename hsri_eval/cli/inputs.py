@@ -10,7 +10,7 @@ from hsri_eval.cli import flags
 from hsri_eval.cli.flags import BenchmarkName, Config, Controls, Counts, Json, Models, takes
 from hsri_eval.cli.output import emit, say
 from hsri_eval.errors import InputError
-from hsri_eval.settings import DEFAULT_FRAMES, Decoder, SamplerKind
+from hsri_eval.settings import AUTHORS_FRAMES, DEFAULT_FRAMES, Decoder, SamplerKind
 
 if TYPE_CHECKING:
     from hsri_eval.api.data import DataCheck
@@ -19,18 +19,9 @@ OutFile = Annotated[Path, typer.Option(metavar="FILE.jsonl", help="The file to w
 
 
 def _finish_check(found: "DataCheck", as_json: bool) -> None:
-    from hsri_eval.report.score_tables import left_out_table
-    from hsri_eval.report.table import Table
+    from hsri_eval.cli.check_tables import check_tables
 
-    notes = [f"{found.windows_cut:,} windows run past the end of their footage."] * bool(found.windows_cut)
-    tables = [
-        Table("Items", ["task", "items"], [[task, f"{count:,}"] for task, count in found.tasks.items()], notes),
-        *filter(None, [left_out_table(found.left_out)]),
-    ]
-    if found.problems:
-        rows = [[problem, f"{count:,}"] for problem, count in found.problems.items()]
-        tables.append(Table("Footage that is missing or unreadable", ["problem", "items"], rows))
-    emit(found, lambda: tables, as_json)
+    emit(found, lambda: check_tables(found), as_json)
     raise typer.Exit(1 if found.problems else 0)
 
 
@@ -116,7 +107,8 @@ def frames(
     if (count if sampler == "rate" else fps) is not None:
         raise InputError("--fps goes with --sampler rate, and --frames with the other samplers.")
     try:
-        count, fps = DEFAULT_FRAMES if count is None else count, 1.0 if fps is None else fps
+        default = AUTHORS_FRAMES if sampler == "authors" else DEFAULT_FRAMES
+        count, fps = default if count is None else count, 1.0 if fps is None else fps
         rule = frame_sampling.Sampler(sampler, count, base_frames, fps)
     except frame_sampling.FrameError as error:
         raise InputError(f"{source}: {error}.") from None

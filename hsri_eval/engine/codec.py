@@ -11,7 +11,8 @@ from hsri_eval.files.digests import digest
 from hsri_eval.records import Clip, Item, Prompt, Reply
 from postprocess import Answer
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 only adds settings and fields, so a folder of format 1 is read as it is, but for `migrate_imported`."""
 Row = dict[str, Any]
 _REPLY_FIELDS = ("id", *(field.name for field in fields(Reply) if field.name != "id"))
 _ANSWER_FIELDS = tuple(field.name for field in fields(Answer))
@@ -63,6 +64,13 @@ def read_reply(row: Row) -> Reply:
         if name in row:
             row[name] = tuple(row[name])
     return Reply(**row)
+
+
+def migrate_imported(reply: Reply) -> Reply:
+    """Format 1 kept a call that the authors' script marked as failed as if it were a reply."""
+    if not (reply.reply or "").lstrip().startswith("[ERROR]"):
+        return reply
+    return Reply(id=reply.id, error=reply.reply, cause="imported", finish="error")
 
 
 def reply_check(reply: Reply) -> int:

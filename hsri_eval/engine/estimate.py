@@ -8,11 +8,11 @@ from pathlib import Path
 from frame_sampling import FrameError, FrameFolder
 from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.plan import Plan, by_unit
-from hsri_eval.engine.provenance import check_same_run, make_record
-from hsri_eval.engine.resolve import sampler_for
+from hsri_eval.engine.provenance import as_begun, check_same_run, make_record
 from hsri_eval.engine.views import Views
 from hsri_eval.models.base import Model
 from hsri_eval.records import Item, Reply, Request
+from hsri_eval.settings import VIDEO_FRAMES
 
 VIDEO_FRAMES_A_SECOND = 1
 
@@ -34,11 +34,14 @@ class DryRun:
 def estimate(plan: Plan, model: Model, out: Path | None, setting: str) -> DryRun:
     saved: Mapping[str, Reply] = {}
     if out and (folder := RunFolder(out)).exists():
+        plan = as_begun(plan, folder)
         check_same_run(folder, make_record(plan, model.identity()))
         saved = folder.replies()
     waiting = [item for item in plan.items if item.id not in saved or not saved[item.id].final]
     views = Views(plan)
     seeing = model.reads_prompts and plan.settings.sees_footage
+    if seeing:
+        views.announce_downloads((items[0], plan.settings) for items in by_unit(waiting).values())
     requests = frames = tokens = unreadable = 0
     for items in by_unit(waiting).values():
         try:
@@ -57,11 +60,13 @@ def estimate(plan: Plan, model: Model, out: Path | None, setting: str) -> DryRun
 
 
 def _frames(plan: Plan, views: Views, item: Item) -> int:
-    source, window = views.window(item)
+    if (found := views.window(item)) is None:
+        return 0
+    source, window = found
     seconds = window.end - window.start
     if plan.settings.video:
-        return max(1, math.ceil(seconds * VIDEO_FRAMES_A_SECOND))
-    times = sampler_for(plan.settings).times(window.start, window.end)
+        return min(VIDEO_FRAMES, max(1, math.ceil(seconds * VIDEO_FRAMES_A_SECOND)))
+    times = views.times(item, plan.settings)
     if isinstance(source, FrameFolder):
         return len(source.files(times))
     return min(len(times), math.floor(seconds * source.fps) + 1)

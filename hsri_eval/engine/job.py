@@ -17,7 +17,7 @@ from hsri_eval.engine.shards import Shard, split
 from hsri_eval.engine.views import Shown, Views
 from hsri_eval.errors import InputError
 from hsri_eval.models.base import Model
-from hsri_eval.records import Item, Reply, Request, View
+from hsri_eval.records import Item, Reply, Request
 from hsri_eval.settings import BINDING
 
 
@@ -34,6 +34,7 @@ class Job:
         self.answers = self.folder.start_answers(plan.settings)
         free = {name: value for name, value in asdict(plan.settings).items() if name not in BINDING}
         warnings = model.check_ids({item.id for item in plan.dataset.items}, plan.prompts.keys())
+        warnings += plan.warnings
         self.attempt = Attempt(shard.index, shard.count, free, warnings)
         self.saved_tokens = [
             sum(_tokens(self.replies[i.id]) for i in share if i.id in self.replies) for share in shares
@@ -73,10 +74,13 @@ class Job:
         reply = self.replies.get(item.id)
         return reply if reply and reply.follow_up else None
 
-    def request(self, item: Item, view: View | None) -> Request:
+    def request(self, item: Item, shown: Shown | None) -> Request:
+        prompt, view = self.plan.prompts[item.id], shown.view if shown else None
+        if shown and not view:
+            prompt = self.plan.benchmark.without_footage(prompt)
         first = self._first(item)
         turns = (first.reply or "", first.follow_up or "") if first else ()
-        return Request(item.id, self.plan.prompts[item.id], item.options, item.multiple, view, turns)
+        return Request(item.id, prompt, item.options, item.multiple, view, turns)
 
     def keep(self, item: Item, reply: Reply, shown: Shown | None) -> None:
         if problem := self._misfit(item, reply):
@@ -116,6 +120,12 @@ class Job:
         if shown is None or reply.error is not None:
             return {}
         view = shown.view
+        if view is None:
+            return {
+                "frames": (),
+                "no_frames": True,
+                "footage_digest": self._views.digest(shown.footage) if item.clip else None,
+            }
         return {
             "frames": reply.frames if view.video else tuple(round(picture.time, 6) for picture in view.pictures),
             "window_cut_at": view.window.end if view.window.cut else None,

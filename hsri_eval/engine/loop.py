@@ -130,9 +130,17 @@ class _Asking:
             if not work or self._cancel.is_set() or self._spent():
                 return
             if retry:
+                self._announce_downloads(work)
                 self._model.load()
             with progress(label, sum(len(items) for _, items in work)) as self._advance:
                 self._model.answer(self._batches(work), self._deliver)
+
+    def _sees(self, job: Job, item: Item) -> bool:
+        return self._model.reads_prompts and job.plan.settings.sees_footage and bool(item.footage)
+
+    def _announce_downloads(self, work: Work) -> None:
+        units = ((unit[0], job) for job, items in work for unit in by_unit(items).values())
+        self._views.announce_downloads((item, job.plan.settings) for item, job in units if self._sees(job, item))
 
     def _deliver(self, request: Request, reply: Reply) -> None:
         job, item, shown = self._sent.pop(request)
@@ -145,17 +153,16 @@ class _Asking:
             self._model.stop.set()
 
     def _requests(self, job: Job, items: Sequence[Item], shown: Shown | None) -> list[Request]:
-        sent = {job.request(item, shown.view if shown else None): (job, item, shown) for item in items}
+        sent = {job.request(item, shown): (job, item, shown) for item in items}
         self._sent.update(sent)
         return list(sent)
 
     def _batches(self, work: Work) -> Iterator[list[Request]]:
         clips: dict[str, Work] = {}
         for job, items in work:
-            seeing = self._model.reads_prompts and job.plan.settings.sees_footage
-            for unit, own in by_unit([item for item in items if seeing and item.clip]).items():
+            for unit, own in by_unit([item for item in items if self._sees(job, item)]).items():
                 clips.setdefault(unit, []).append((job, own))
-            text = [item for item in items if not (seeing and item.clip)]
+            text = [item for item in items if not self._sees(job, item)]
             for start in range(0, len(text), TEXT_BATCH):
                 yield self._requests(job, text[start : start + TEXT_BATCH], None)
         for decoded in ahead(self._decode, clips.values(), CLIPS_AHEAD, threads=2):
@@ -170,6 +177,6 @@ class _Asking:
         item = work[0][1][0]
         views = self._views.show(item, [job.plan.settings for job, _ in work])
         for (job, _), shown in zip(work, views, strict=True):
-            if isinstance(shown, Shown) and item.unit in self._sheets:
+            if isinstance(shown, Shown) and shown.view and item.unit in self._sheets:
                 save_sheet(shown.view, job.folder.sheet_path(item))
         return [(job, items, shown) for (job, items), shown in zip(work, views, strict=True)]

@@ -21,9 +21,15 @@ class Plan:
     benchmark: Benchmark
     dataset: Dataset
     items: Sequence[Item]
+    saved_prompts: dict[str, Prompt] | None = None
+    """For a run that was begun under `saved_versions` of its tasks, whose items and prompts are its own."""
+    saved_versions: dict[str, int] | None = None
+    warnings: Sequence[str] = ()
 
     @cached_property
     def prompts(self) -> dict[str, Prompt]:
+        if self.saved_prompts is not None:
+            return self.saved_prompts
         return {item.id: self.benchmark.prompt(item) for item in self.items}
 
     @cached_property
@@ -57,7 +63,7 @@ def make_plans(variants: Sequence[Settings]) -> list[Plan]:
 
 
 def _check(dataset: Dataset, settings: Settings) -> None:
-    source = ", ".join(settings.data) or settings.benchmark
+    source = ", ".join(settings.task_files or settings.data) or settings.benchmark
     if not dataset.items:
         reasons = "; ".join(f"{reason}: {count}" for reason, count in dataset.left_out.items())
         raise InputError(f"{source} gives no items." + (f" Left out: {reasons}." if reasons else ""))

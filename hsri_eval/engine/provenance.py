@@ -3,6 +3,7 @@
 import json
 import platform
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib import metadata
@@ -14,9 +15,11 @@ from hsri_eval.engine.codec import FORMAT
 from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.plan import Plan
 from hsri_eval.errors import InputError
+from hsri_eval.progress import log
 from hsri_eval.settings import BINDING, Settings, flag
 
 _LIBRARIES = ("hsri-eval", "torch", "transformers", "instructor", "openai", "av")
+_DIGESTS = {"data_digest": "digest", "prompt_digest": "prompt_digest"}
 
 
 def _version(name: str) -> str | None:
@@ -37,7 +40,7 @@ def make_record(plan: Plan, identity: Mapping[str, Any]) -> dict[str, Any]:
             "items": len(plan.items),
             "digest": plan.data_digest,
             "prompt_digest": plan.prompt_digest,
-            "task_versions": {item.task: plan.benchmark.version for item in plan.items},
+            "task_versions": plan.saved_versions or {item.task: plan.benchmark.version for item in plan.items},
             "left_out": plan.dataset.left_out,
             "baselines": plan.dataset.baselines,
             "notices": plan.dataset.notices,
@@ -48,6 +51,36 @@ def make_record(plan: Plan, identity: Mapping[str, Any]) -> dict[str, Any]:
         return dict(_plain(record))
     except TypeError as error:
         raise InputError(f"Settings are written to run.json, so they must be plain JSON: {error}.") from None
+
+
+def as_begun(plan: Plan, folder: RunFolder) -> Plan:
+    """A folder that was begun under an older version of its tasks goes on with the items and prompts that it saved."""
+    if not folder.started() or _came_to_nothing(folder):
+        return plan
+    record = folder.record()
+    versions = record["data"]["task_versions"]
+    if min(versions.values()) >= plan.benchmark.version or changed_settings(record, plan.settings):
+        return plan
+    saved = folder.items()
+    questions = {item.id: item.question for item in plan.dataset.items}
+    # A new version mends a few items. If most of them differ, this is other data.
+    if 2 * sum(questions.get(item.id) == item.question for item, _ in saved) <= len(saved):
+        return plan
+    message = (
+        f"This run was begun under version {min(versions.values())} of its tasks, and continues with the items and "
+        "prompts that it saved."
+    )
+    log.info("%s", message)
+    is_unchanged = False
+    with suppress(InputError):  # Today's rules may allow no prompt for these settings.
+        is_unchanged = all(getattr(plan, name) == record["data"][key] for name, key in _DIGESTS.items())
+    return replace(
+        plan,
+        items=[item for item, _ in saved],
+        saved_prompts={item.id: prompt for item, prompt in saved},
+        saved_versions=versions,
+        warnings=[] if is_unchanged else [f"{message} A new run would ask others."],
+    )
 
 
 def open_folder(folder: RunFolder, plan: Plan, identity: Mapping[str, Any]) -> None:

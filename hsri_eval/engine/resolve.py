@@ -10,9 +10,13 @@ from hsri_eval.errors import InputError
 from hsri_eval.extraction import NO_LLM
 from hsri_eval.models.base import Model
 from hsri_eval.plugins import load_class
-from hsri_eval.settings import DEFAULT_FRAMES, Settings, flag
+from hsri_eval.settings import AUTHORS_FRAMES, DEFAULT_FRAMES, Settings, flag
 
 FRAME_CONTROLS = ("shuffled", "other-recording")
+_BENCHMARK_FLAGS = (
+    *("subset", "footage", "task_files", "rename", "exclude", "annotators", "excerpt"),
+    *("cot", "shots", "context_turns", "reask"),
+)
 
 
 def open_benchmark(settings: Settings) -> Benchmark:
@@ -33,14 +37,15 @@ def open_model(settings: Settings) -> Model:
 
 
 def sampler_for(settings: Settings) -> Sampler:
-    count = DEFAULT_FRAMES if settings.frames is None else settings.frames
+    default = AUTHORS_FRAMES if settings.sampler == "authors" else DEFAULT_FRAMES
+    count = default if settings.frames is None else settings.frames
     return Sampler(settings.sampler or "uniform", count, settings.base_frames, settings.fps)
 
 
 def resolve(settings: Settings, model: Model | None) -> Settings:
     benchmark = open_benchmark(settings)
-    for name in ("subset", "cot", "shots", "context_turns", "reask"):
-        if getattr(settings, name) and name not in benchmark.supports:
+    for name in _BENCHMARK_FLAGS:
+        if getattr(settings, name) != getattr(Settings(), name) and name not in benchmark.supports:
             raise InputError(f"{settings.benchmark} takes no {flag(name)}.")
     if settings.control and settings.control not in benchmark.supports:
         raise InputError(f"{settings.benchmark} has no --control {settings.control}.")
@@ -53,7 +58,9 @@ def resolve(settings: Settings, model: Model | None) -> Settings:
         settings = replace(settings, extractor_key_env=settings.extractor_key_env or settings.api_key_env)
     settings = replace(
         settings,
-        data=tuple(str(Path(path).expanduser().absolute()) for path in settings.data),
+        data=tuple(map(_absolute, settings.data)),
+        task_files=tuple(map(_absolute, settings.task_files)),
+        footage=settings.footage and _absolute(settings.footage),
         tasks=tuple(sorted({benchmark.task_aliases.get(task, task) for task in settings.tasks})),
         max_new_tokens=settings.new_tokens,
         **_method(settings, benchmark, model),
@@ -68,6 +75,10 @@ def resolve(settings: Settings, model: Model | None) -> Settings:
                 "--frames 0 for the transcript alone."
             )
     return settings
+
+
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().absolute())
 
 
 def _method(settings: Settings, benchmark: Benchmark, model: Model | None) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A run, as its folder holds it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ from hsri_eval.benchmarks.base import Benchmark
 from hsri_eval.config import make_settings
 from hsri_eval.engine import scoring
 from hsri_eval.engine.attempts import read_attempts
-from hsri_eval.engine.codec import FORMAT
+from hsri_eval.engine.codec import FORMAT, migrate_imported
 from hsri_eval.engine.folder import AnswerSet, RunFolder
 from hsri_eval.engine.resolve import open_benchmark
 from hsri_eval.errors import InputError
@@ -29,11 +29,16 @@ class Run:
         self.record = folder.record()
         self.settings = make_settings(self.record["settings"])
         items = folder.items() if items is None else items
-        self.prompts: Mapping[str, Prompt] = {item.id: prompt for item, prompt in items}
+        self.prompts: dict[str, Prompt] = {item.id: prompt for item, prompt in items}
         self._read_at = self._bytes_written()
         replies = folder.replies()
+        if self.settings.model.startswith("imported:"):
+            replies = {name: migrate_imported(reply) for name, reply in replies.items()}
         extracted = answers.read(replies)
         self.outcomes = [Outcome(item, replies.get(item.id), extracted.get(item.id)) for item, _ in items]
+        for outcome in self.outcomes:
+            if outcome.no_frames:
+                self.prompts[outcome.item.id] = self.benchmark.without_footage(self.prompts[outcome.item.id])
         self.attempts = read_attempts(folder)
         self.excused = folder.closed_without(answers)
 
@@ -73,6 +78,7 @@ class Run:
             own.append("The model takes no temperature, so its replies were sampled rather than greedy.")
         own += scoring.unshuffled(self.outcomes) if settings.control == "shuffled" else []
         own += scoring.blindness(self.outcomes, self.prompts)
+        own += scoring.caveat_notes(overall.caveats, overall.n, self.benchmark)
         return Scores(
             format=FORMAT,
             complete=self.complete,
@@ -120,6 +126,7 @@ def outcome_row(outcome: Outcome) -> dict[str, Any]:
         "loglikelihoods": reply and reply.loglikelihoods and list(reply.loglikelihoods),
         "finish": reply and reply.finish,
         "frames_sent": len(reply.frames) if reply and reply.frames is not None else None,
+        "no_frames": outcome.no_frames,
         "status": outcome.status,
         "answer": list(outcome.chosen),
         "correct": outcome.correct if outcome.scored else None,

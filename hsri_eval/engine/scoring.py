@@ -6,9 +6,11 @@ from statistics import fmean
 
 from hsri_eval.benchmarks.base import Benchmark
 from hsri_eval.engine.plan import order_tasks
-from hsri_eval.records import Estimate, Outcome, Prompt, Section
+from hsri_eval.records import Estimate, Item, Outcome, Prompt, Section
+from hsri_eval.settings import VIDEO_FRAMES
 
 STATUSES = ("answered", "no_answer", "undecided", "failed", "pending")
+NO_FRAMES = "no_frames"
 WARNING_SHARE = 0.02
 MOST_CHARACTERS_A_TOKEN = 4.6
 FEWEST_TOKENS_A_FRAME = 32
@@ -55,10 +57,26 @@ def _section(
         counts={status: counts[status] for status in STATUSES},
         baselines=baselines,
         breakdowns={
-            name: {value: Section(len(part), measure(part)) for value, part in sorted(values.items())}
+            name: {value: _part(part, measure) for value, part in sorted(values.items())}
             for name, values in sorted(parts.items())
         },
+        caveats=count_caveats([o.item for o in scored], sum(o.no_frames for o in scored), benchmark),
     )
+
+
+def _part(outcomes: Sequence[Outcome], measure: Measure) -> Section:
+    no_frames = sum(outcome.no_frames for outcome in outcomes)
+    return Section(len(outcomes), measure(outcomes), caveats={NO_FRAMES: no_frames} if no_frames else {})
+
+
+def count_caveats(items: Sequence[Item], no_frames: int, benchmark: Benchmark) -> dict[str, int]:
+    counts = {name: sum(name in item.meta for item in items) for name in benchmark.caveats} | {NO_FRAMES: no_frames}
+    return {name: count for name, count in counts.items() if count}
+
+
+def caveat_notes(counts: Mapping[str, int], total: int, benchmark: Benchmark) -> list[str]:
+    words = {NO_FRAMES: "have no frame in or near their window, so the model gets no pictures", **benchmark.caveats}
+    return [f"{count:,} of {total:,} items {words[name]}." for name, count in counts.items()]
 
 
 def frames_sent(outcomes: Sequence[Outcome]) -> float | None:
@@ -126,6 +144,8 @@ def warnings_about(outcomes: Sequence[Outcome]) -> list[str]:
         )
     if cut := sum(reply.window_cut_at is not None for reply in replies):
         warnings.append(f"{cut:,} items' windows ran past the end of their footage, and were cut there.")
+    if thinned := sum(reply.clip_frames == VIDEO_FRAMES for reply in replies):
+        warnings.append(f"{thinned:,} items' raw clips were thinned to {VIDEO_FRAMES} frames.")
     if again := sum(reply.first_reply is not None for reply in replies):
         warnings.append(f"{again:,} items were asked once more after a reply that was not an option.")
     for who, names in versions(outcomes).items():

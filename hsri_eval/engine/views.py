@@ -1,17 +1,19 @@
 """What a model is shown of each clip. A clip is decoded once, for all the settings that are being run."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from pathlib import Path
 
-from frame_sampling import Frame, FrameError, Sampler, Source, Window, sample
+from frame_sampling import Frame, FrameError, FrameFolder, Sampler, Source, Window, clip_times, sample
 from hsri_eval.engine.plan import Plan, by_unit
 from hsri_eval.engine.resolve import sampler_for
 from hsri_eval.files.digests import seeded
+from hsri_eval.progress import log
 from hsri_eval.records import Item, Picture, View
-from hsri_eval.settings import Settings
+from hsri_eval.settings import NEAR_SECONDS, VIDEO_FRAMES, Settings
 
 OPEN_RECORDINGS = 4
 DONORS_TRIED = 8
@@ -19,9 +21,9 @@ DONORS_TRIED = 8
 
 @dataclass(frozen=True)
 class Shown:
-    """A view, and the recording that it comes from."""
+    """A view, or None for a window that has no frame, and the recording that it comes from."""
 
-    view: View
+    view: View | None
     footage: str
 
 
@@ -32,16 +34,43 @@ class Views:
         self._open = lru_cache(OPEN_RECORDINGS)(plan.benchmark.open_footage)
         self.digest = lru_cache(None)(plan.benchmark.footage_digest)
 
-    def window(self, item: Item) -> tuple[Source, Window]:
-        assert item.clip is not None
+    def window(self, item: Item) -> tuple[Source, Window] | None:
+        """The part of an item's clip that has frames, if any does."""
+        if item.clip is None:
+            return None
         with self._lock:
             source = self._open(item.footage)
-        return source, source.window(item.clip.start, item.clip.end)
+        window = source.window_near(item.clip.start, item.clip.end, NEAR_SECONDS)
+        return (source, window) if window else None
+
+    def times(self, item: Item, settings: Settings) -> list[float]:
+        """The moments of an item's recording that it is shown."""
+        if item.clip is None or (found := self.window(item)) is None:
+            return []
+        source, window = found
+        if settings.video:
+            return clip_times(source, window, VIDEO_FRAMES)[:-1]
+        # The authors' rule takes no frame from outside the clip as it was marked.
+        marked = Window(item.clip.start, item.clip.end)
+        return sampler_for(settings).pick(source, marked if settings.sampler == "authors" else window)
+
+    def announce_downloads(self, wanted: Iterable[tuple[Item, Settings]]) -> None:
+        if not self._plan.benchmark.downloads_footage:
+            return
+        files: set[Path] = set()
+        for item, settings in wanted:
+            with suppress(FrameError):  # It is reported when the item's turn comes.
+                if (found := self.window(item)) and isinstance(found[0], FrameFolder):
+                    files.update(found[0].files(self.times(item, settings)))
+        if missing := [path for path in files if not path.exists()]:
+            log.info("%s", self._plan.benchmark.download_notice(missing))
 
     def show(self, item: Item, variants: Sequence[Settings]) -> list[Shown | FrameError]:
         try:
-            source, window = self.window(item)
-            times = [[] if s.video else sampler_for(s).times(window.start, window.end) for s in variants]
+            if (found := self.window(item)) is None:
+                return [Shown(None, item.footage)] * len(variants)
+            source, window = found
+            times = [[] if settings.video else self.times(item, settings) for settings in variants]
             every = sorted({time for own in times for time in own})
             frames = dict(zip(every, source.read(every), strict=True))
         except FrameError as error:
@@ -59,6 +88,8 @@ class Views:
         footage = item.footage
         if settings.video:
             return Shown(View(window, video=source), footage)
+        if not frames:
+            return Shown(None, footage)
         if settings.control == "shuffled":
             generator = seeded(settings.seed, "shuffled", item.unit)
             while len(frames) > 1 and frames == sorted(frames, key=lambda frame: frame.time):
@@ -84,7 +115,9 @@ class Views:
 
     def _around(self, item: Item, count: int) -> list[Frame]:
         """The clip is widened until it has `count` frames, or is the whole recording."""
-        source, window = self.window(item)
+        if (found := self.window(item)) is None:
+            return []
+        source, window = found
         start, end = window.start, window.end
         while True:
             frames = sample(source, start, end, Sampler(count=count)).frames

@@ -4,8 +4,9 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,27 +20,50 @@ from hsri_eval.files.text import first_bytes, read_text
 ROWS_ABOVE_HEADER = 20
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]+|(?:#|//|```).*)*")
 _Numbered = Iterator[tuple[str, Any]]
+"""Each row's place, and its record or the error that says why it has none."""
+Naming = Callable[[Sequence[str]], list[str]]
+
+
+class MissingColumn(InputError):
+    pass
 
 
 def read_rows(
     path: Path, required: Sequence[str], aliases: Mapping[str, str] | None = None, skip: Sequence[str] = ()
 ) -> Iterator[Row]:
     """The rows of a table that has the `required` columns. `aliases` maps other names to ours."""
-    aliases = aliases or {}
+    for row in read_rows_or_errors(path, required, partial(column_names, aliases=aliases or {}), skip):
+        if isinstance(row, InputError):
+            raise row
+        yield row
+
+
+def read_rows_or_errors(
+    path: Path, required: Sequence[str], naming: Naming, skip: Sequence[str] = ()
+) -> Iterator[Row | InputError]:
+    """A row that cannot be read comes as its error, and the rest follow. `naming` turns a header into our names."""
     names: dict[tuple[str, ...], list[str]] = {}
-    for place, record in _records(path, required, aliases, skip):
-        if not isinstance(record, dict):
-            raise InputError(f"{path}, {place}: expected an object with {', '.join(required)}.")
-        header = tuple(record)
-        if header not in names:
-            names[header] = _columns(header, aliases)
-            _check_columns(names[header], required, f"{path}, {place}")
-        yield Row(path, place, dict(zip(names[header], record.values(), strict=True)))
-    if not names:
+    is_empty = True
+    for place, record in _records(path, required, naming, skip):
+        is_empty = False
+        try:
+            if isinstance(record, InputError):
+                raise record
+            if not isinstance(record, dict):
+                raise InputError(f"{path}, {place}: expected an object with {', '.join(required)}.")
+            header = tuple(record)
+            if header not in names:
+                _check_columns(naming(header), required, f"{path}, {place}")
+                names[header] = naming(header)
+        except InputError as error:
+            yield error
+        else:
+            yield Row(path, place, dict(zip(names[header], record.values(), strict=True)))
+    if is_empty:
         raise InputError(f"{path} holds no rows.")
 
 
-def _columns(header: Sequence[str], aliases: Mapping[str, str]) -> list[str]:
+def column_names(header: Sequence[str], aliases: Mapping[str, str]) -> list[str]:
     folded = [fold(str(name)) for name in header]
     return [aliases[name] if name in aliases and aliases[name] not in folded else name for name in folded]
 
@@ -47,12 +71,12 @@ def _columns(header: Sequence[str], aliases: Mapping[str, str]) -> list[str]:
 def _check_columns(columns: Sequence[str], required: Sequence[str], where: str) -> None:
     if missing := [name for name in required if name not in columns]:
         found = ", ".join(name[:30] for name in columns[:20] if name)
-        raise InputError(f"{where}: {', '.join(missing)} is missing. The fields there are: {found}.")
+        raise MissingColumn(f"{where}: {', '.join(missing)} is missing. The fields there are: {found}.")
     if repeated := [name for name in set(columns) if name and columns.count(name) > 1]:
         raise InputError(f"{where}: two columns are called {repeated[0]}. Remove or rename one.")
 
 
-def _records(path: Path, required: Sequence[str], aliases: Mapping[str, str], skip: Sequence[str]) -> _Numbered:
+def _records(path: Path, required: Sequence[str], naming: Naming, skip: Sequence[str]) -> _Numbered:
     if first_bytes(path).startswith(b"PAR1"):
         return _parquet(path, skip)
     text = read_text(path)
@@ -60,7 +84,7 @@ def _records(path: Path, required: Sequence[str], aliases: Mapping[str, str], sk
         return iter(())
     if re.match(r"\{|\[\s*[{\[\]]", text[_next_value(text, 0) :][:200]):
         return _json(path, text)
-    return _delimited(path, text, required, aliases)
+    return _delimited(path, text, required, naming)
 
 
 def _next_value(text: str, position: int) -> int:
@@ -94,16 +118,22 @@ def _json(path: Path, text: str) -> _Numbered:
             check_depth(value, text[counted:position], "it")
         except (ValueError, RecursionError, InputError) as error:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error).rstrip(".")
-            raise InputError(f"{path}, {place} is not valid JSON: {cause}.") from None
+            value = InputError(f"{path}, {place} is not valid JSON: {cause}.")
+            position = _line_end(text, counted)
         if isinstance(value, list):
             yield from ((f"entry {number}", entry) for number, entry in enumerate(value, 1))
         else:
             yield place, value
 
 
+def _line_end(text: str, start: int) -> int:
+    end = text.find("\n", start)
+    return len(text) if end < 0 else end
+
+
 def _json_value(text: str, start: int) -> tuple[Any, int]:
     """The value and its end. It may be a line of JSON, JSON over several lines, or a line that Python printed."""
-    end = text.find("\n", start) % (len(text) + 1)
+    end = _line_end(text, start)
     with suppress(ValueError):
         return from_line(text[start:end]), end
     try:
@@ -114,34 +144,36 @@ def _json_value(text: str, start: int) -> tuple[Any, int]:
         raise
 
 
-def _delimited(path: Path, text: str, required: Sequence[str], aliases: Mapping[str, str]) -> _Numbered:
+def _delimited(path: Path, text: str, required: Sequence[str], naming: Naming) -> _Numbered:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LITERAL_CHARACTERS))
-    delimiter, above = _find_header(text, required, aliases)
+    delimiter, above = _find_header(text, required, naming)
     reader = csv.reader(
         io.StringIO(text.split("\n", above)[-1]), delimiter=delimiter, skipinitialspace=True, strict=True
     )
     line = above + 1
     try:
         header = next(reader)
-        _check_columns(_columns(header, aliases), required, f"{path}, line {line}")
+        _check_columns(naming(header), required, f"{path}, line {line}")
         width = max(index + 1 for index, name in enumerate(header) if fold(name))
         line = above + reader.line_num + 1
         for cells in reader:
             if any(cell.strip() for cell in cells) and cells != header:
                 if len(cells) < width or any(cell.strip() for cell in cells[len(header) :]):
-                    raise InputError(f"{path}, line {line} has {len(cells)} cells, and the header has {width}.")
-                yield f"line {line}", {name: cell for name, cell in zip(header, cells, strict=False) if fold(name)}
+                    message = f"{path}, line {line} has {len(cells)} cells, and the header has {width}."
+                    yield f"line {line}", InputError(message)
+                else:
+                    yield f"line {line}", {name: cell for name, cell in zip(header, cells, strict=False) if fold(name)}
             line = above + reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, line {line} is not valid CSV: {error}. Check its quotation marks.") from None
 
 
-def _find_header(text: str, required: Sequence[str], aliases: Mapping[str, str]) -> tuple[str, int]:
+def _find_header(text: str, required: Sequence[str], naming: Naming) -> tuple[str, int]:
     """The delimiter and the line, from 0, that give the most required columns."""
     scored = []
     for number, line in enumerate(islice(io.StringIO(text[:1_000_000]), ROWS_ABOVE_HEADER + 1)):
         for delimiter in ",;\t|":
             cells = [cell[:100] for cell in line.split(delimiter)[:1000]]
-            scored.append((len(set(required) & set(_columns(cells, aliases))), -number, len(cells), delimiter))
+            scored.append((len(set(required) & set(naming(cells))), -number, len(cells), delimiter))
     _, line_negated, _, delimiter = max(scored)
     return delimiter, -line_negated

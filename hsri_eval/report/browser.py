@@ -139,6 +139,8 @@ class _Sheets:
         said = [f"The clip runs from {item.clip.start:g} to {item.clip.end:g} s."]
         if not settings.sees_footage:
             return {"frames": f"{said[0]} The model was shown no frames."}
+        if outcome.no_frames:
+            return {"frames": f"{said[0]} It has no frame, so the model was shown none."}
         if reply and reply.frames:
             source = f" from {reply.frames_from}" if reply.frames_from else ""
             said.append(f"Frames sent{source}, in seconds: {', '.join(f'{time:.3f}' for time in reply.frames)}.")

@@ -26,6 +26,9 @@ def what_it_saw(run: Run) -> str:
         f"{settings.shots}-shot": settings.shots,
         f"{settings.context_turns} earlier turns": settings.context_turns,
         "one re-ask": settings.reask,
+        "window excerpts": settings.excerpt == "window",
+        "one annotator": settings.annotators == 1,
+        "the authors' items": settings.task_files,
     }
     return ", ".join([seen, *(name for name, used in extras.items() if used)])
 

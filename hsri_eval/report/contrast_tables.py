@@ -135,6 +135,10 @@ def sweep_rows(sweep: Sweep) -> list[dict[str, Any]]:
         for name, estimate in (("accuracy", point.accuracy), ("difference", contrast.difference if contrast else None)):
             low, high = estimate.ci95 if estimate and estimate.ci95 else (None, None)
             row |= {name: estimate and estimate.value, f"{name}_low": low, f"{name}_high": high}
-        row |= {"p": contrast and contrast.p, "p_corrected": contrast and contrast.p_corrected}
+        row |= {
+            "paired_n": contrast and contrast.n,
+            "p": contrast and contrast.p,
+            "p_corrected": contrast and contrast.p_corrected,
+        }
         rows.append(row | {"same_choice": contrast and contrast.same_choice.value, "complete": sweep.complete})
     return rows

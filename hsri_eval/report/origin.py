@@ -26,7 +26,7 @@ def _flags(values: Mapping[str, Any]) -> list[str]:
             continue
         if isinstance(value, bool):
             arguments.append(flag(name if value else f"no_{name}"))
-        elif name == "data":
+        elif name in ("data", "task_files"):
             arguments += [part for path in value for part in (flag(name), path)]
         else:
             arguments += [flag(name), _text(value)]
@@ -56,7 +56,7 @@ def settings_table(run: Run, *, private: bool) -> Table:
     """Every setting that has a value. Without `private`, none that can hold a path or an address."""
     values = _settings(run)
     if not private:
-        values = {name: values[name] for name in BINDING if not name.endswith("_args")}
+        values = {name: values[name] for name in BINDING if not name.endswith("_args") and name != "exclude"}
     rows = [[name, _text(value)] for name, value in values.items() if value not in (None, (), {})]
     notes = [] if private else ["Paths, addresses and further arguments to the model are left out."]
     return Table("Settings", ["setting", "value"], rows, notes, labels=2)

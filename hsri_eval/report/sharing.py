@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hsri_eval.analysis.sweep import Sweep
 from hsri_eval.engine.run import Run
-from hsri_eval.engine.scoring import blindness, failures, warnings_about
+from hsri_eval.engine.scoring import blindness, caveat_notes, failures, warnings_about
 from hsri_eval.records import Outcome
 from hsri_eval.report.captions import numbered
 
@@ -75,4 +75,5 @@ def _warnings(run: Run) -> tuple[str, ...]:
         Outcome(o.item, o.reply, o.answer if o.scored else None) for o in run.outcomes if o.reply and o.reply.final
     ]
     counted = [f"{len(failed):,} failed ({cause})." for cause, failed in failures(run.outcomes).items()]
+    counted += caveat_notes(run.scores.overall.caveats, run.scores.overall.n, run.benchmark)
     return (*run.record["data"]["notices"], *counted, *blindness(replied, run.prompts), *warnings_about(replied))

@@ -141,3 +141,30 @@ def test_imports_of_other_questions_are_not_compared_and_options_may_have_a_line
         assert hsri_eval.import_results(file, tmp_path / name, extractor="rules").accuracy == 1
     assert "has other question" in cli("compare", tmp_path / "one", tmp_path / "other").err
     assert "given twice" in cli("import", file, file, "--out", tmp_path / "twice").err
+
+
+def test_their_failed_calls_are_failures_and_never_answers(cli, tmp_path):
+    replies = ["[ERROR]", None, float("nan"), "(B) Social Error"]
+    entries = [{"question": FIVE, "response": reply, "label": True} for reply in replies]
+    file = write_lines(tmp_path / "m_detection_error_only.json", [entries])
+    assert cli("import", file, "--out", tmp_path / "run", "--extractor", "rules").code == 1
+    assert [outcome.status for outcome in hsri_eval.load_run(tmp_path / "run").outcomes] == [
+        *["failed"] * 3,
+        "answered",
+    ]
+    journal = next((tmp_path / "run" / "replies").iterdir())
+    write_lines(journal, [{"id": row["id"], "reply": "[ERROR]"} for row in read_lines(journal)])
+    assert hsri_eval.score(tmp_path / "run").accuracy is None
+    done = cli("run", "--config", tmp_path / "run" / "run.json", "--model", "baseline:first", "--out", tmp_path / "new")
+    assert (done.code, "an imported run's" in done.err) == (2, True)
+
+
+def test_their_extractors_folder_gives_the_raw_replies_and_a_label_with_no_attribute_is_left_out(tmp_path):
+    (folder := tmp_path / "output_pydantic").mkdir()
+    entry = {"question": FIVE, "pre-response": "(A), (F)", "response": {"answers": ["Intention"]}}
+    write_lines(folder / "m_empathic_attribute.pickle.json", [[entry | {"label": TICKS}, entry | {"label": {}}]])
+    run = hsri_eval.import_results(folder, tmp_path / "run", extractor="rules")
+    assert (run.accuracy, run.record["data"]["left_out"]) == (1, {"entries whose label has no attribute": 1})
+    write_lines(folder / "other_empathic_attribute.pickle.json", [[entry | {"label": TICKS}]])
+    with pytest.raises(hsri_eval.InputError, match="Name one model's files"):
+        hsri_eval.import_results(folder, tmp_path / "both", extractor="rules")

@@ -9,9 +9,16 @@ import hsri_eval
 from hsri_eval.api.data import plan_data
 from hsri_eval.api.demo import demo_settings
 from hsri_eval.benchmarks.hsri.annotations import Annotation
+from hsri_eval.benchmarks.hsri.damage import Ledger
 from hsri_eval.benchmarks.hsri.events import pair_up
+from hsri_eval.benchmarks.hsri.excerpts import two_turns
+from hsri_eval.benchmarks.hsri.names import Names
 from hsri_eval.benchmarks.hsri.tasks import FIXED_OPTION_TASKS, TASKS, essence
-from hsri_eval.benchmarks.hsri.transcript import excerpt, parse_transcript
+from hsri_eval.benchmarks.hsri.transcript import parse_transcript
+
+
+def turns_of(transcript, ledger=None):
+    return parse_transcript(transcript, "here", Names(), ledger or Ledger(Path()))
 
 
 def plan(data, **settings):
@@ -38,14 +45,70 @@ def test_both_transcript_layouts_give_the_same_turns():
         "User B:\n(00:01:05) The (00:01:05) User (00:01:06) guide: (00:01:06) lost."
     )
     for layout in (by_line, by_word):
-        turns = parse_transcript(layout, "here")
+        turns = turns_of(layout)
         assert [(t.start, str(t)) for t in turns] == [(2, "Robot: Hi (again)."), (65, "User B: The User guide: lost.")]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "AI Agent (00:00:10): Great!",
+        "(00:00:10) AI Agent: Great!",
+        "[00:00:10] AI Agent: Great!",
+        "ai  agent : (00:00:10) Great!",
+        "**AI Agent:** (00:00:10) Great!",
+        "AI Agent - (00:00:10) Great!",
+        "AI_Agent\n(00:00:10) Great!",
+    ],
+)
+def test_a_known_speakers_turn_is_read_however_it_is_laid_out(line):
+    turns = turns_of(f"User A: (00:00:01) Hi\n{line}")
+    assert [(turn.start, str(turn)) for turn in turns] == [(1, "User A: Hi"), (10, "Robot: Great!")]
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        *(
+            (line, "turns by an unknown speaker")
+            for line in (
+                "Jibo: (00:00:10) Great!",
+                "Jibo: Great!",
+                "Jibo (00:00:10): Great!",
+                "Jibo (00:00:10) Great!",
+                "(00:00:10) Jibo: Great!",
+                "Speaker 2:\n(00:00:10) Great!",
+                "Speaker 2\n(00:00:10) Great!",
+                "the robot: (00:00:10) Great!",
+                "User B (child): (00:00:10) Great!",
+            )
+        ),
+        ("AI Agent: Great!", "turns with no time"),
+        ("AI Agent (00:10): Great!", "turns with no time"),
+        ("AI Agent: (00:00:10) Great! User A: (00:00:11) So", "turns that run into another speaker's"),
+        ("AI Agent: (00:00:10) Great!\\nUser A:\\n(00:00:11) So", "turns that run into another speaker's"),
+    ],
+)
+def test_a_line_that_looks_like_another_turn_is_counted_and_never_merged(line, reason):
+    ledger = Ledger(Path())
+    turns = turns_of(f"User A: (00:00:01) Hi\n{line}\nAI Agent: (00:00:20) Bye", ledger)
+    assert [(str(turn), turn.after_loss) for turn in turns] == [("User A: Hi", False), ("Robot: Bye", True)]
+    assert [fault.reason for fault in ledger.faults] == [reason]
+
+
+@pytest.mark.parametrize(
+    "line", ["and here is the thing: I left", "(00:00:03) Note: (00:00:03) milk", "We met at 10:30 there", "Okay."]
+)
+def test_speech_that_runs_over_a_line_stays_in_its_turn(line):
+    ledger = Ledger(Path())
+    [turn] = turns_of(f"User A: (00:00:01) Hi\n{line}", ledger)
+    assert (turn.text, ledger.faults) == ("Hi " + line.replace("(00:00:03) ", ""), [])
 
 
 @pytest.mark.parametrize(("start", "indices"), [(0, [0]), (5, [0]), (5.5, [1, 2]), (9.5, [1, 2]), (20, [3])])
 def test_an_excerpt_starts_from_the_last_turn_strictly_before_the_window(start, indices):
     lines = ["AI Agent: (00:00:01) a", "User A: (00:00:05) b", "AI Agent: (00:00:09) c", "User A: (00:00:12) d"]
-    assert list(excerpt(parse_transcript("\n".join(lines), "here"), start)) == indices
+    assert list(two_turns(turns_of("\n".join(lines)), start)) == indices
 
 
 @pytest.mark.parametrize(
@@ -118,6 +181,16 @@ def test_examples_come_from_other_recordings(demo_data):
         examples = made.prompts[item.id].text.partition("solved examples")[2]
         assert examples.count("Answer: (") == 3
         assert not any(other.question in examples for other in made.items if other.group == item.group)
+
+
+def test_examples_come_from_other_participants_and_the_items_transcript_follows_them(shared_data):
+    made = plan(shared_data / "hsri-layout", shots=3, tasks="detection")
+    for item in made.items:
+        examples, _, own = made.prompts[item.id].text.partition("That ends the examples.")
+        assert item.question in own
+        same_person = {other.question for other in made.items if other.cluster == item.cluster}
+        others = {other.question for other in made.items if other.cluster != item.cluster}
+        assert not any(question in examples for question in same_person - others)
 
 
 def test_too_many_examples_is_an_error_rather_than_fewer(demo_data):

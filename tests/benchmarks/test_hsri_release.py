@@ -68,38 +68,6 @@ def test_the_subset_comes_from_the_name_or_the_flag_and_data_can_repeat(tmp_path
         hsri_eval.load_items("hsri", data=folders, subset="lab")
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"Annotations_A": ["{'timestamp': "]}, "row 2, annotations_a[0] is not a Python or JSON literal"),
-        ({"Annotations_A": ["__import__('os').getcwd()"]}, "row 2, annotations_a[0] is not a Python or JSON literal"),
-        (
-            {"Annotations_B": ["{'timestamp': {'start': 1, 'end': 2}, 'error': True, 'attribute': {'Wit': True}}"]},
-            "'wit'",
-        ),
-        ({"frame_paths": ["../elsewhere/0001.png"]}, "row 2, frame_paths: '../elsewhere/0001.png' leaves"),
-        ({"frame_paths": ["/elsewhere/0001.png"]}, "leaves the dataset's folder"),
-        ({"ID": "../D02"}, "leaves the dataset's folder"),
-        ({"framerate": 0.0}, "row 2, framerate should be above 0"),
-        ({"transcript": "User A: no time"}, "row 2, transcript has a turn with no time"),
-        ({"transcript": "User A: (00:00:01) Hi\nJibo: (00:00:02) Hi"}, "has the speaker 'Jibo'"),
-        ({"transcript": "User A: (00:00:01) Hi\nUser B (child): (00:00:02) Hi"}, "has the speaker 'User B (child)'"),
-        ({"transcript": "User A: (00:00:01) Hi AI Agent: (00:00:02) Hi"}, "line breaks may have been lost"),
-        ({"transcript": "User A: (00:00:01) Hi\\nAI Agent:\\n(00:00:02) Hi"}, "line breaks may have been lost"),
-    ],
-)
-def test_a_bad_row_is_named_with_exit_status_two(cli, tmp_path, change, message):
-    rows = demo_rows()
-    rows[1] |= change
-    done = cli(
-        "run", "hsri", "--data", write_release(tmp_path, rows), "--model", "baseline:first", "--out", tmp_path / "run"
-    )
-    assert (done.code, done.err.count("\n")) == (2, 1)
-    assert "demo.parquet" in done.err
-    assert message in done.err
-    assert not (tmp_path / "run").exists()
-
-
 def test_subset_picks_among_the_subsets_of_one_folder(tmp_path):
     write_release(tmp_path / "shrec_wellness_home", demo_rows()[:3])
     empathic = write_release(tmp_path / "shrec_empathic", demo_rows()[3:])

@@ -1,4 +1,5 @@
 import json
+import random
 import shutil
 from pathlib import Path
 
@@ -20,7 +21,7 @@ def test_the_folder_holds_what_the_design_names(cli, command, tmp_path):
     run = tmp_path / "run"
     scores = json.loads((run / "scores.json").read_text())
     assert (done.code, json.loads(done.out)) == (0, scores)
-    assert (scores["format"], scores["complete"], scores["overall"]["n"]) == (1, True, 16)
+    assert (scores["format"], scores["complete"], scores["overall"]["n"]) == (2, True, 16)
     assert scores["tasks"]["detection"]["metrics"]["accuracy"].keys() >= {"value", "ci95"}
     assert read_lines(run / "items.jsonl")[0].keys() >= {
         "id",
@@ -166,3 +167,24 @@ def test_a_run_of_format_1_opens_continues_and_scores(tmp_path, monkeypatch):
     assert (continued.complete, continued.scores.overall.n) == (True, 16)
     assert continued.outcomes[:2] == run.outcomes[:2]
     assert hsri_eval.score("run").accuracy == continued.accuracy == 15 / 16
+
+
+def test_a_folder_of_an_older_version_continues_with_its_own_items_and_prompts(demo_data, tmp_path, monkeypatch):
+    settings = {"data": demo_data, "tasks": "rationale", "shots": 1, "frames": 0, "extractor": "rules"}
+    with monkeypatch.context() as older:
+        older.setattr("hsri_eval.benchmarks.hsri.benchmark.HSRI.version", 1)
+        older.setattr("hsri_eval.benchmarks.hsri.prompts.OPENING", "In older words: ")
+        older.setattr("hsri_eval.benchmarks.hsri.tasks.seeded", lambda *names: random.Random(0))
+        watch(older, lambda request: 1 / 0)
+        begun = hsri_eval.evaluate("hsri", "fake:", tmp_path / "run", **settings)
+        hsri_eval.sweep("hsri", "fake:", tmp_path / "sweep", **settings)
+    requests = watch(monkeypatch)
+    run = hsri_eval.evaluate("hsri", "fake:", tmp_path / "run", **settings)
+    assert (run.complete, [o.item for o in run.outcomes]) == (True, [o.item for o in begun.outcomes])
+    assert {request.id: request.prompt for request in requests} == begun.prompts
+    assert any("begun under version 1" in warning for warning in run.scores.warnings)
+    with pytest.raises(hsri_eval.InputError, match="no run can join it"):
+        hsri_eval.sweep("hsri", "fake:", tmp_path / "sweep", **settings | {"frames": "0,1"})
+    assert hsri_eval.sweep("hsri", "fake:", tmp_path / "sweep", **settings).complete
+    with pytest.raises(hsri_eval.InputError, match="the data has changed"):
+        hsri_eval.evaluate("hsri", "fake:", tmp_path / "run", **settings, subset="empathic")

@@ -77,3 +77,12 @@ def test_too_many_frames_are_refused_before_any_is_read():
 def test_sixteen_bit_grey_keeps_its_brightness(tmp_path):
     Image.fromarray(np.full((4, 4), 0x8000, np.uint16)).save(tmp_path / "0000.png")
     assert open_source(tmp_path).read([0])[0].image.getpixel((0, 0)) == (128, 128, 128)
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_a_transparent_pixel_is_black_and_not_its_hidden_colour(tmp_path, mode):
+    image = Image.new("RGBA", (2, 1), (255, 255, 255, 255))
+    image.putpixel((0, 0), (200, 200, 200, 0))
+    image.convert(mode).save(tmp_path / "0.png")
+    [frame] = open_source(tmp_path).read([0])
+    assert [frame.image.getpixel((x, 0)) for x in (0, 1)] == [(0, 0, 0), (255, 255, 255)]

@@ -1,7 +1,8 @@
 import pytest
 import torch
+from PIL import Image
 from support import tiny_models
-from support.fakes import hellaswag_rows, write_lines
+from support.fakes import hellaswag_rows, write_lines, write_release
 
 import hsri_eval
 from hsri_eval.models.hf import features, loading, packed
@@ -184,3 +185,18 @@ def test_each_process_takes_the_gpu_that_its_launcher_meant(monkeypatch, variabl
     device = loading.choose_device("auto")
     assert (device, loading.choose_dtype("auto", device)) == (torch.device("cuda", index), "bfloat16")
     assert loading.choose_dtype("auto", torch.device("cpu")) == "float32"
+
+
+@pytest.mark.parametrize("name", ["qwen2_5_vl", "qwen3_vl", "llava_onevision"])
+def test_raw_video_works_from_one_frame_to_eight_minutes_and_where_the_size_changes(run, tmp_path, name):
+    (tmp_path / "P1_a").mkdir()
+    for second in range(0, 490, 2):
+        Image.new("RGB", (64 + second % 3, 48), (second % 256, 0, 0)).save(tmp_path / "P1_a" / f"{second * 15}.png")
+    windows = [{"start": 1.31, "end": 1.38}, {"start": 8, "end": 488}]
+    marks = [repr({"timestamp": window, "error": True, "attribute": {"Emotions": True}}) for window in windows]
+    row = {"ID": "P1_a", "transcript": "User A: (00:00:01) Hi", "Annotations_A": marks, "framerate": 15}
+    done = run(name, data=write_release(tmp_path, [row]), annotators=1, tasks="attribute", video=True)
+    assert len(replies(done)) == 2
+    short, long = (outcome.reply for outcome in done.outcomes)
+    assert (short.clip_frames <= 4, long.clip_frames, len(long.frames)) == (True, 64, 64)
+    assert (long.frames[0] < 16, long.frames[-1] > 472) == (True, True)

@@ -1,36 +1,18 @@
 """One annotator's mark on a recording."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from hsri_eval.benchmarks.hsri.damage import Damaged, Ledger, rename_advice
+from hsri_eval.benchmarks.hsri.names import Names, plain
 from hsri_eval.errors import InputError
-from hsri_eval.files.cells import as_flag, as_number, fold, is_blank
+from hsri_eval.files.cells import as_flag, as_number, is_blank
 from hsri_eval.files.literals import parse_literal
 
-ATTRIBUTES = {
-    "A": "Emotions",
-    "B": "Engagement",
-    "C": "Conversational Mechanics",
-    "D": "Knowledge State",
-    "E": "Intention",
-    "F": "Social Context & Relationships",
-    "G": "Social Norms & Routines",
+_PLACEHOLDERS = {
+    *("", "na", "nan", "nil", "none", "null", "x", "tbd", "todo", "unknown", "notapplicable", "notavailable"),
+    *("noneneeded", "notneeded", "nocorrection", "nocorrectionneeded", "norationale"),
 }
-_OLDER_SPELLINGS = {
-    "Recognizing Emotions": "A",
-    "Recongizing Engamenet": "B",
-    "Recognizing Engagement": "B",
-    "Recognition of Conversational Mechanics": "C",
-    "Understanding Knowledge State of Others and Self": "D",
-    "Understanding Intention of Others": "E",
-    "Recognizing Social and Context Relationships": "F",
-    "Recognizing Social Norms (Toxicity)": "G",
-}
-_ATTRIBUTE_KEYS = {fold(name): key for key, name in ATTRIBUTES.items()} | {
-    fold(name): key for name, key in _OLDER_SPELLINGS.items()
-}
-_SOURCES = {"verbal": "verbal", "non_verbal": "non-verbal", "nonverbal": "non-verbal"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,50 +26,65 @@ class Annotation:
     correction: str = ""
 
 
-def parse_annotation(value: Any, where: str) -> Annotation | str:
-    """The annotation, or the reason why it cannot be used."""
-    fields = _fields(parse_literal(value, where) if isinstance(value, str) else value, where)
-    if "timestamp" not in fields:
-        raise InputError(f"{where} has no timestamp.")
-    times = _fields(fields["timestamp"], f"{where}, timestamp")
-    if is_blank(times.get("start")) or is_blank(times.get("end")):
-        return "annotations with a missing time"
-    if is_blank(fields.get("error")):
-        return "annotations that say neither error nor competence"
-    start, end = (as_number(times[name], f"{where}, {name}") for name in ("start", "end"))
+def parse_annotation(value: Any, where: str, names: Names, ledger: Ledger) -> Annotation:
+    """Raises `Damaged` for one that cannot be used."""
+    try:
+        fields = fields_of(parse_literal(value, where) if isinstance(value, str) else value, where)
+        times = fields_of(fields.get("timestamp"), f"{where}, timestamp")
+        attributes, sources = (
+            ticked(kind, fields.get(kind), f"{where}, {kind}", names, ledger) for kind in ("attribute", "source")
+        )
+    except InputError as error:
+        raise Damaged("that cannot be read", str(error)) from None
+    start, end = (read_time(times.get(name), f"{where}, {name}") for name in ("start", "end"))
+    try:
+        is_error = as_flag(fields.get("error"), f"{where}, error")
+    except InputError as error:
+        raise Damaged("that say neither error nor competence", str(error)) from None
     if end < start:
-        return "annotations that end before they start"
+        raise Damaged("that end before they start", f"{where} runs from {start:g} s to {end:g} s.")
     if start < 0:
-        return "annotations that start before the recording"
-    return Annotation(
-        start,
-        end,
-        as_flag(fields["error"], f"{where}, error"),
-        attribute_keys(fields.get("attribute"), f"{where}, attribute"),
-        _ticked(fields.get("source"), _SOURCES, f"{where}, source"),
-        *(
-            "" if is_blank(text := fields.get(name)) else " ".join(str(text).split())
-            for name in ("rationale", "correction")
-        ),
-    )
+        raise Damaged("that start before the recording", f"{where} starts at {start:g} s.")
+    rationale, correction = (_explanation(fields.get(name)) for name in ("rationale", "correction"))
+    return Annotation(start, end, is_error, attributes, sources, rationale, correction)
 
 
-def attribute_keys(ticks: Any, where: str) -> frozenset[str]:
-    return _ticked(ticks, _ATTRIBUTE_KEYS, where)
+def read_time(value: Any, where: str) -> float:
+    if is_blank(value):
+        raise Damaged("with a missing time", f"{where} is missing.")
+    try:
+        return as_number(value, where)
+    except InputError as error:
+        raise Damaged("with a time that is not a number", str(error)) from None
 
 
-def _fields(value: Any, where: str) -> dict[str, Any]:
+def _explanation(value: Any) -> str:
+    text = "" if is_blank(value) else " ".join(str(value).split())
+    return "" if len(text) < 30 and plain(text) in _PLACEHOLDERS else text
+
+
+def fields_of(value: Any, where: str) -> dict[str, Any]:
+    return {plain(str(name)): field for name, field in _mapping(value, where).items()}
+
+
+def _mapping(value: Any, where: str) -> dict[Any, Any]:
     if value is not None and not isinstance(value, dict):
         raise InputError(f"{where} should be a dict, not {str(value)[:60]!r}.")
-    return {fold(str(name)): field for name, field in (value or {}).items()}
+    return value or {}
 
 
-def _ticked(ticks: Any, known: Mapping[str, str], where: str) -> frozenset[str]:
-    names = [
-        name
-        for name, tick in _fields(ticks, where).items()
-        if tick is True or (tick is not False and not is_blank(tick) and as_flag(tick, f"{where}, {name}"))
-    ]
-    if unknown := [name for name in names if name not in known]:
-        raise InputError(f"{where} has the unknown name {unknown[0]!r}. The known ones are {', '.join(known)}.")
-    return frozenset(known[name] for name in names)
+def ticked(kind: str, ticks: Any, where: str, names: Names, ledger: Ledger | None = None) -> frozenset[str]:
+    """The keys of the ticked attributes or sources. Raises `Damaged` if one of them is unknown."""
+    keys = set()
+    for name, tick in _mapping(ticks, where).items():
+        key = names.tick(kind, str(name))
+        is_ticked = tick is True or (tick is not False and not is_blank(tick) and as_flag(tick, f"{where}, {name}"))
+        if key is None and ledger:
+            ledger.stranger("annotations", kind, str(name), costly=is_ticked)
+        if is_ticked and key is None:
+            raise Damaged(
+                f"with an unknown {kind}", f"{where} has the unknown name {name!r}. {rename_advice(kind, name)}"
+            )
+        if is_ticked and key:
+            keys.add(key)
+    return frozenset(keys)

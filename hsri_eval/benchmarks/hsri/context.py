@@ -36,11 +36,11 @@ def examples(item: Item, pool: Sequence[Item], count: int, seed: int) -> list[It
     for size in (min(len(pool), _FIRST_DRAW + count), len(pool)):
         chosen = []
         for other in seeded(seed, "examples", item.id).sample(pool, size):
-            if other.group != item.group and not _gives_away(item, f"{other.question}\n{list_options(other)}"):
+            if other.cluster != item.cluster and not _gives_away(item, f"{other.question}\n{list_options(other)}"):
                 chosen.append(other)
                 if len(chosen) == count:
                     return chosen
     raise InputError(
-        f"--shots {count} is too many for {item.id}: only {len(chosen)} items of other recordings hold none of its "
-        "options. Ask for fewer, or leave the task out."
+        f"--shots {count} is too many for {item.id}: only {len(chosen)} items of other participants hold none of "
+        "its options. Ask for fewer, or leave the task out."
     )

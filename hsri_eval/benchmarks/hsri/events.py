@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hsri_eval.benchmarks.hsri.annotations import Annotation
+from hsri_eval.benchmarks.hsri.excerpts import two_turns
 from hsri_eval.benchmarks.hsri.release import Recording
-from hsri_eval.benchmarks.hsri.transcript import Turn, excerpt
+from hsri_eval.benchmarks.hsri.transcript import Turn
 
 NEAR_SECONDS = 3
 NESTED_SECONDS = 10
 SHORTEST_GAP = 1
+TOO_FEW_ANNOTATORS = "recordings with fewer than two annotators"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,17 +58,15 @@ def _overlaps(one: Annotation, other: Annotation) -> bool:
     return ends < NEAR_SECONDS or (nested and ends < NESTED_SECONDS) or _apart(one.start, other.start) < NEAR_SECONDS
 
 
-def find_moments(recording: Recording, left_out: Counter[str]) -> tuple[list[Moment], list[Pair]]:
+def find_moments(recording: Recording, annotators: int, left_out: Counter[str]) -> tuple[list[Moment], list[Pair]]:
     """The recording's events and gaps, and the pairs behind its events. What is left out is counted."""
-    if len(recording.annotators) < 2:
-        left_out["recordings with fewer than two annotators"] += 1
+    if len(recording.annotators) < annotators:
+        left_out[TOO_FEW_ANNOTATORS if annotators == 2 else "recordings with no annotator"] += 1
         return [], []
     if not recording.turns:
         left_out["recordings with no transcript"] += 1
         return [], []
-    left_out["annotations by a third annotator"] += sum(map(len, recording.annotators[2:]))
-    left_out.update(mark for marks in recording.annotators[:2] for mark in marks if isinstance(mark, str))
-    first, second = ([mark for mark in marks if isinstance(mark, Annotation)] for marks in recording.annotators[:2])
+    first, second = recording.annotators[0], recording.annotators[1] if annotators == 2 else ()
     pairs, unpaired = pair_up(first, second)
     windows: Counter[str] = Counter()
 
@@ -74,7 +74,7 @@ def find_moments(recording: Recording, left_out: Counter[str]) -> tuple[list[Mom
         name = f"{recording.name}/{start:.2f}-{end:.2f}"
         windows[name] += 1
         name += f"#{windows[name]}" if windows[name] > 1 else ""
-        return Moment(recording, name, start, end, excerpt(recording.turns, start), mark, agreed)
+        return Moment(recording, name, start, end, two_turns(recording.turns, start), mark, agreed)
 
     moments = []
     for mark, partner in [*pairs, *((mark, None) for mark in unpaired)]:
@@ -84,7 +84,7 @@ def find_moments(recording: Recording, left_out: Counter[str]) -> tuple[list[Mom
             )
             moments.append(moment(mark.start, mark.end, both, agreed=True))
         else:
-            moments.append(moment(mark.start, mark.end, mark))
+            moments.append(moment(mark.start, mark.end, mark, agreed=annotators == 1))
     taken = {event.span for event in moments}
     covered = 0.0
     for mark in sorted(first + second, key=lambda mark: mark.start):
@@ -96,7 +96,7 @@ def find_moments(recording: Recording, left_out: Counter[str]) -> tuple[list[Mom
             else:
                 moments.append(gap)
         covered = max(covered, mark.end)
-    return moments, pairs
+    return moments, pairs if annotators == 2 else []
 
 
 def agreement(pairs: Sequence[Pair]) -> dict[str, float]:

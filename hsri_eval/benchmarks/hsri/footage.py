@@ -1,13 +1,18 @@
 """A recording's pictures: a lab's own video file if there is one, and otherwise the release's frames."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from frame_sampling import VIDEO_SUFFIXES, Frame, FrameError, FrameFolder, Source, open_source
-from hsri_eval.benchmarks.hsri.release import Recording
+from hsri_eval.benchmarks.hsri.release import FRAME_NUMBER, Recording, subset_in
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, quick_digest
 from hsri_eval.settings import Settings
+
+RELEASE_FRAMERATE = 15.0
+_FRAME_FILE = re.compile(r"(?!\.).*\d\.(png|jpe?g|webp)", re.IGNORECASE)
 
 
 class _HubFrames(FrameFolder):
@@ -16,8 +21,8 @@ class _HubFrames(FrameFolder):
     def __init__(self, recording: Recording, repository: str, commit: str, max_side: int | None) -> None:
         self._snapshot = recording.table.roots[0]
         self._origin = (repository, commit)
-        frames = [(time, self._snapshot / path) for time, path in recording.frames()]
-        super().__init__(frames, name=recording.name, fps=recording.framerate, max_side=max_side)
+        frames, framerate = _timed_frames(recording, self._snapshot)
+        super().__init__(frames, name=recording.name, fps=framerate, max_side=max_side)
 
     def read(self, times: Iterable[float]) -> list[Frame]:
         from hsri_eval.benchmarks.hsri.hub import download
@@ -32,29 +37,60 @@ class _HubFrames(FrameFolder):
         return super().read(times)
 
 
+def footage_roots(folder: Path, subset: str) -> tuple[Path, ...]:
+    """Where --footage keeps a subset's recordings: in a folder that is named after the subset, or else in itself."""
+    if not folder.is_dir():
+        raise InputError(f"--footage {folder} is not a folder.")
+    return (*sorted(path for path in folder.iterdir() if subset_in(path.name) == subset and path.is_dir()), folder)
+
+
+def moved_to(recordings: Iterable[Recording], folder: Path) -> dict[str, Recording]:
+    """The recordings, with their footage in --footage."""
+    moved, roots = {}, {}
+    for recording in recordings:
+        subset = recording.table.subset
+        if subset not in roots:
+            roots[subset] = footage_roots(folder, subset)
+        moved[recording.name] = replace(recording, table=replace(recording.table, roots=roots[subset], repository=None))
+    return moved
+
+
 def open_footage(recording: Recording, settings: Settings) -> Source:
     if video := _video(recording):
         return open_source(video, decoder=settings.decoder, max_side=settings.max_side)
-    if not recording.frame_paths:
-        raise FrameError(f"{recording.name} lists no frames, and there is no {recording.id}.mp4 or other video for it")
     if recording.table.repository:
         return _HubFrames(recording, *recording.table.repository, settings.max_side)
-    root = _frames_root(recording)
-    frames = [(time, root / path) for time, path in recording.frames()]
-    return FrameFolder(frames, name=recording.name, fps=recording.framerate, max_side=settings.max_side)
+    frames, framerate = _timed_frames(recording, _frames_root(recording))
+    return FrameFolder(frames, name=recording.name, fps=framerate, max_side=settings.max_side)
+
+
+def _timed_frames(recording: Recording, root: Path) -> tuple[list[tuple[float, Path]], float]:
+    paths, framerate = _frame_paths(recording, root), recording.framerate
+    if not paths:
+        raise FrameError(
+            f"{recording.name} has no frames in {recording.id}/, and no {recording.id}.mp4 or other video. "
+            "If they lie elsewhere, pass --footage."
+        )
+    if framerate is None:
+        raise FrameError(f"{recording.name} has no framerate, and its frames' times depend on it")
+    return [(int(FRAME_NUMBER.findall(path)[0]) / framerate, root / path) for path in paths], framerate
+
+
+def _frame_paths(recording: Recording, root: Path) -> Sequence[str]:
+    """Those that the table lists, or else those in the recording's folder."""
+    if recording.frame_paths or recording.table.repository:
+        return recording.frame_paths
+    names = (path.name for path in (root / recording.id).glob("*"))
+    return sorted(f"{recording.id}/{name}" for name in names if _FRAME_FILE.fullmatch(name))
 
 
 def footage_digest(recording: Recording) -> str:
     if video := _video(recording):
         return quick_digest(video)[:16]
-    return digest([str(recording.framerate), *recording.frame_paths, *_frame_versions(recording)])[:16]
-
-
-def _frame_versions(recording: Recording) -> list[str]:
-    if recording.table.repository:
-        return list(recording.table.repository)
     root = _frames_root(recording)
-    return [str(path.stat().st_size) for name in recording.frame_paths if (path := root / name).is_file()]
+    paths = _frame_paths(recording, root)
+    sizes = (str(path.stat().st_size) for name in paths if (path := root / name).is_file())
+    return digest([str(recording.framerate), *paths, *(recording.table.repository or sizes)])[:16]
 
 
 def _video(recording: Recording) -> Path | None:
@@ -74,8 +110,9 @@ def _video(recording: Recording) -> Path | None:
 
 
 def _frames_root(recording: Recording) -> Path:
-    roots, first = recording.table.roots, Path(next(iter(recording.frame_paths), ""))
-    return next(
-        (root for root in roots if (root / first).exists() or (first.parent.name and (root / first.parent).is_dir())),
-        roots[-1],
-    )
+    roots = recording.table.roots
+    first = Path(recording.frame_paths[0] if recording.frame_paths else f"{recording.id}/0.png")
+    for root in roots:
+        if (root / first).exists() or (first.parent.name and (root / first.parent).is_dir()):
+            return root
+    return roots[-1]

@@ -20,7 +20,18 @@ OWNER = "MIT-personal-robots"
 DOWNLOADS_AT_ONCE = 8
 RATE_LIMIT_WAITS = 12
 RATE_LIMIT_SECONDS = 60.0
+FILES_A_MINUTE = 1000
+"""A free account's limit, which is 5,000 in five minutes."""
 T = TypeVar("T")
+
+
+def download_notice(frames: int) -> str:
+    minutes = frames / FILES_A_MINUTE
+    wait = "under a minute" if minutes < 1 else f"about {minutes:,.0f} min"
+    return (
+        f"{frames:,} frames are to be downloaded. The Hub gives a free account {5 * FILES_A_MINUTE:,} files in five "
+        f"minutes, which makes that {wait}."
+    )
 
 
 def hub_tables(subsets: Sequence[str]) -> Iterator[Table]:

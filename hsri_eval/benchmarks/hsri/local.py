@@ -34,18 +34,35 @@ def local_tables(data: Sequence[str], subsets: Sequence[str]) -> list[Table]:
 def _tables(given: Path) -> Iterator[Table]:
     root = given if given.is_dir() else given.parent
     for path in _table_files(given) if given.is_dir() else [given]:
-        roots = tuple(folder for folder in path.parents if folder.is_relative_to(root))
-        if not given.is_dir():
-            # The authors' recipe puts X.csv beside the folder X, and the release keeps its tables in data/.
-            roots += (path.with_suffix(""), *([root.parent] if root.name == "data" else []))
+        # The authors' recipe puts X.csv beside the folder X, and the release keeps its tables in data/.
+        roots = (
+            *(folder for folder in path.parents if folder.is_relative_to(root)),
+            path.parent / _folder_name(path),
+            *([root.parent] if root.name == "data" else []),
+        )
         # Folders further up are not consulted, other than the Hub's cache: they may be named after anything.
         names = [path.name, *(folder.name for folder in roots), *(p for p in path.parts if p.startswith("datasets--"))]
         yield Table(path, next(filter(None, map(subset_in, names)), UNKNOWN_SUBSET), roots)
 
 
+def _folder_name(table: Path) -> str:
+    return table.stem.removesuffix(".reprocessed")
+
+
 def _table_files(folder: Path) -> list[Path]:
-    parquets = sorted(_parquet_files(folder))
-    sheets = sorted(path for path in folder.glob("*.csv") if not path.name.startswith("."))
+    files = sorted(_files_under(folder))
+    parquets = [path for path in files if path.suffix == ".parquet"]
+    csv_files = [path for path in files if path.suffix == ".csv"]
+    sheets = (
+        [path for path in csv_files if path.parent == folder]
+        or [path for path in csv_files if path.parent.name == "data"]
+        or [path for path in folder.parent.glob("*.csv") if _folder_name(path) == folder.name and not parquets]
+    )
+    for sheet in list(sheets):
+        original = sheet.with_name(f"{_folder_name(sheet)}.csv")
+        if original != sheet and original in sheets:
+            log.warning("%s is not read, as %s is beside it. To read it, give it as --data.", sheet, original.name)
+            sheets.remove(sheet)
     if parquets and sheets:
         # The authors' CSV holds the same recordings again.
         log.warning(
@@ -56,11 +73,12 @@ def _table_files(folder: Path) -> list[Path]:
     return parquets or sheets
 
 
-def _parquet_files(folder: Path) -> Iterator[Path]:
-    """Through symbolic links, and into each real folder once."""
+def _files_under(folder: Path) -> Iterator[Path]:
+    """The parquet and CSV files, through symbolic links, and into each real folder once."""
     seen = {folder.resolve()}
     for parent, folders, names in os.walk(folder, followlinks=True):
-        yield from (Path(parent, name) for name in names if name.endswith(".parquet") and not name.startswith("."))
+        tables = [name for name in names if name.endswith((".parquet", ".csv")) and not name.startswith(".")]
+        yield from (Path(parent, name) for name in tables)
         real = {Path(parent, name).resolve(): name for name in sorted(folders) if not name.startswith(".")}
         folders[:] = [name for place, name in real.items() if place not in seen]
         seen.update(real)

@@ -1,6 +1,7 @@
 """Every word that a model reads in HSRI. A prompt runs from the most shared part to the least."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from hsri_eval.benchmarks.base import instruction, list_options
 from hsri_eval.records import Item, Prompt
@@ -19,8 +20,9 @@ OPENING = "\nHere is what you are told about it.\n\n"
 EARLIER = "Earlier in the conversation:\n"
 WITHHELD = "[A turn is left out.]"
 TRANSCRIPT = "Transcript:\n"
-EXAMPLES = "First, some solved examples from other recordings, in words alone."
-AFTER_EXAMPLES = "That ends the examples. The question below is about the moment at the top."
+NO_SPEECH = "[The transcript has no words at this moment.]"
+EXAMPLES = "First, some solved examples from other people's conversations, in words alone."
+AFTER_EXAMPLES = "That ends the examples. What follows is about the moment at the top."
 OPTIONS_ONLY = "The moment is not shown. Which option is the most likely to be the right answer to a question about it?"
 
 CONDUCT = """\
@@ -60,12 +62,13 @@ QUESTIONS = {
     "correction": "The robot's behaviour here is a social error. What should it have done instead?",
 }
 DETECTION_OPTIONS = {"A": "Social competence", "B": "Social error", "C": "Neither"}
+DETECTION_KEYS = {"competence": "A", "error": "B", "neither": "C"}
 ERROR_OPTIONS = {"A": "Social error", "B": "No social error"}
 MULTI_OPTIONS = {"TRUE": "True", "FALSE": "False"}
 
 
 def question(task: str, kind: str, lines: Sequence[str]) -> str:
-    return TRANSCRIPT + "\n".join(lines) + "\n\n" + QUESTIONS[task].format(kind=kind)
+    return TRANSCRIPT + "\n".join(lines or [NO_SPEECH]) + "\n\n" + QUESTIONS[task].format(kind=kind)
 
 
 def solved(item: Item) -> str:
@@ -78,13 +81,16 @@ def compose(item: Item, settings: Settings, earlier: Sequence[str], examples: Se
     if settings.control == "options-only":
         return Prompt("\n\n".join([OPTIONS_ONLY, *ending]))
     transcript, ask = item.question.split("\n\n")
-    paragraphs = []
+    told = []
     if settings.control != "no-transcript":
-        paragraphs += [EARLIER + "\n".join(earlier), transcript] if earlier else [transcript]
-    if item.task in TERMS:
-        paragraphs.append(TERMS[item.task])
-    if examples:
-        paragraphs += [EXAMPLES, *map(solved, examples), AFTER_EXAMPLES]
+        told = [EARLIER + "\n".join(earlier), transcript] if earlier else [transcript]
+    terms = [TERMS[item.task]] if item.task in TERMS else []
+    # The examples have transcripts too, so the item's own comes after them, next to its question.
+    paragraphs = [*terms, EXAMPLES, *map(solved, examples), AFTER_EXAMPLES, *told] if examples else [*told, *terms]
     setting = SETTING.format(robot=ROBOTS.get(item.meta["subset"], "a social robot"))
     setting += VIDEO if settings.video else FRAMES if settings.sees_footage else ""
     return Prompt(OPENING + "\n\n".join([*paragraphs, ask, *ending]), setting)
+
+
+def without_footage(prompt: Prompt) -> Prompt:
+    return replace(prompt, setting=prompt.setting.removesuffix(FRAMES).removesuffix(VIDEO))

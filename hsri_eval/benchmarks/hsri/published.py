@@ -1,49 +1,65 @@
 """The output files of the authors' own scripts, as items and replies."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from hsri_eval.benchmarks.hsri.annotations import ATTRIBUTES, attribute_keys
+from hsri_eval.benchmarks.hsri.annotations import ticked
+from hsri_eval.benchmarks.hsri.damage import Damaged
+from hsri_eval.benchmarks.hsri.names import ATTRIBUTES, Names
 from hsri_eval.benchmarks.hsri.prompts import MULTI_OPTIONS, QUESTIONS
-from hsri_eval.benchmarks.hsri.tasks import ALIASES, TASKS
+from hsri_eval.benchmarks.hsri.task_files import task_in, task_named
+from hsri_eval.benchmarks.hsri.tasks import TASKS
 from hsri_eval.errors import InputError
-from hsri_eval.files.cells import Row, as_flag
-from hsri_eval.files.replies import ALIASES as REPLY_ALIASES
-from hsri_eval.files.replies import reply_text
+from hsri_eval.files.cells import Row, as_flag, is_blank
 from hsri_eval.files.rows import read_rows
-from hsri_eval.records import Item
+from hsri_eval.records import Item, Reply
 
 NOTICE = (
     "Imported from the output of the authors' scripts: their items and prompts, with our extraction and metrics. "
     "The files name no participants, so there are no intervals."
 )
+FAILED_CALL = "[ERROR]"
 # Their scripts ask this three-way question for the error task too.
 _THREE_WAY = {"A": "Social Competence", "B": "Social Error", "C": "None"}
-_NAMES = (
-    {task: task for task in TASKS}
-    | ALIASES
-    | {"attribute_agreed_multiple": "attribute", "attribute_disagree": "attribute"}
-)
 _FIVE = re.compile(r"\(1\) (.*?)\s\(2\) (.*?)\s\(3\) (.*?)\s\(4\) (.*?)\s\(5\) (.*)", re.DOTALL)
+_REPLY_COLUMNS = ("pre_response", "response", "reply", "resp")
+"""Under output_pydantic/ the model's reply is the first of these, and `response` is their extractor's."""
+
+
+def output_files(given: Sequence[Path]) -> list[Path]:
+    """A folder stands for its JSON files, if they are one model's."""
+    files = []
+    for path in given:
+        own = sorted(path.glob("[!.]*.json")) if path.is_dir() else [path]
+        if not own:
+            raise InputError(f"{path} holds no .json file.")
+        # Their files are called MODEL_DATA_TASK.pickle.json.
+        runs = {re.split(r"_(?:detection|attribute|rationale|correction|pre|post)(?![a-z])", f.name)[0] for f in own}
+        if len(runs) > 1:
+            raise InputError(f"{path} holds files of {' and '.join(sorted(runs)[:2])}. Name one model's files.")
+        files += own
+    if len({path.resolve() for path in files}) < len(files):
+        raise InputError("A file is given twice, which would count its entries twice.")
+    return files
 
 
 def find_task(path: Path, given: str | None) -> str:
+    if task := task_named(given) if given else task_in(path):
+        return task
     if given:
-        if given not in _NAMES:
-            raise InputError(f"--task {given} is unknown. The tasks are {', '.join(TASKS)}.")
-        return _NAMES[given]
-    names = "|".join(sorted(_NAMES, key=len, reverse=True))
-    found = {_NAMES[name] for name in re.findall(rf"(?<![a-z])({names})(?![a-z])", path.name.lower())}
-    if len(found) != 1:
-        raise InputError(f"The name of {path} does not say which one task it holds. Give --task.")
-    return found.pop()
+        raise InputError(f"--task {given} is unknown. The tasks are {', '.join(TASKS)}.")
+    raise InputError(f"The name of {path} does not say which one task it holds. Give --task.")
 
 
-def read_published(path: Path, task: str) -> Iterator[tuple[Item, str, str]]:
+def read_published(path: Path, task: str, names: Names, left_out: Counter[str]) -> Iterator[tuple[Item, str, Reply]]:
     """Each entry's item, its prompt and its reply."""
-    for number, row in enumerate(read_rows(path, ["question", "reply", "label"], REPLY_ALIASES)):
-        options, gold = _options_and_gold(row, task)
+    for number, row in enumerate(read_rows(path, ["question", "label"])):
+        options, gold = _options_and_gold(row, task, names)
+        if not gold:
+            left_out["entries whose label has no attribute"] += 1
+            continue
         ask = QUESTIONS["detection" if options is _THREE_WAY else task].format(kind="error or competence")
         item = Item(
             id=f"{task}/{number}",
@@ -55,20 +71,37 @@ def read_published(path: Path, task: str) -> Iterator[tuple[Item, str, str]]:
             gold=gold,
             multiple=task == "attribute",
         )
-        yield item, row.text("question"), reply_text(row)
+        yield item, row.text("question"), _reply(row)
 
 
-def _options_and_gold(row: Row, task: str) -> tuple[Mapping[str, str], tuple[str, ...]]:
+def _reply(row: Row) -> Reply:
+    column = next((name for name in _REPLY_COLUMNS if name in row.cells), None)
+    if column is None:
+        raise InputError(f"{row.where()}: response is missing.")
+    is_null = is_blank(row.cells[column]) and not isinstance(row.cells[column], str)
+    if is_null or row.text(column).lstrip().startswith(FAILED_CALL):
+        return failed_call(row.text(column) or "null")
+    return Reply(row.text(column))
+
+
+def failed_call(reply: str) -> Reply:
+    return Reply(error=f"their script's call failed, and it wrote {reply[:200]}", cause="imported", finish="error")
+
+
+def _options_and_gold(row: Row, task: str, names: Names) -> tuple[Mapping[str, str], tuple[str, ...]]:
     where = row.where("label")
     if task in ("detection", "error_detection"):
         return _THREE_WAY, ("C" if not row.has("label") else "B" if as_flag(row.cells["label"], where) else "A",)
     if task == "multi_attribute" and isinstance(row.cells["label"], bool):
         return MULTI_OPTIONS, (str(row.cells["label"]).upper(),)
     if task in ("attribute", "multi_attribute"):
-        keys = tuple(sorted(attribute_keys(row.value("label"), where)))
-        if not keys:
-            raise InputError(f"{where} has no attribute, so nothing could be scored against it. Remove the entry.")
-        return (ATTRIBUTES, keys) if task == "attribute" else (MULTI_OPTIONS, ("TRUE" if len(keys) > 1 else "FALSE",))
+        try:
+            keys = tuple(sorted(ticked("attribute", row.value("label"), where, names)))
+        except Damaged as damage:
+            raise InputError(damage.place) from None
+        if task == "attribute" or not keys:
+            return ATTRIBUTES, keys
+        return MULTI_OPTIONS, ("TRUE" if len(keys) > 1 else "FALSE",)
     label = re.fullmatch(r"\(?([1-5])\)?", row.text("label").strip())
     if not label:
         raise InputError(f"{where} should be such as (3) for the task {task}, not {row.cells['label']!r}.")

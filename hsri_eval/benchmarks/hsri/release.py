@@ -1,21 +1,24 @@
 """Read recordings from the release's parquet files, or from the authors' CSV."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
+from hsri_eval.benchmarks.base import Fault
 from hsri_eval.benchmarks.hsri.annotations import Annotation, parse_annotation
+from hsri_eval.benchmarks.hsri.damage import Damaged, Ledger
+from hsri_eval.benchmarks.hsri.exclusions import Exclusions, participant_of
+from hsri_eval.benchmarks.hsri.names import ANNOTATOR_COLUMNS, Names
 from hsri_eval.benchmarks.hsri.transcript import Turn, parse_transcript
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row, as_number
-from hsri_eval.files.rows import read_rows
+from hsri_eval.files.rows import MissingColumn, read_rows_or_errors
 
 SUBSETS = ("wellness_home", "wellness_dorm", "empathic")
-_ANNOTATORS = ("annotations_a", "annotations_b", "annotations_c")
-_COLUMNS = ("id", "transcript", *_ANNOTATORS[:2])
+FRAME_NUMBER = re.compile(r"(\d+)\.\w+$")
 _SUBSET_IN_NAME = re.compile(r"(?<![a-z])(wellness[-_ ]?(?:home|dorm)|empathic)(?![a-z])")
-_FRAME_NUMBER = re.compile(r"(\d+)\.\w+$")
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,11 @@ class Table:
 class Recording:
     table: Table
     id: str
-    turns: tuple[Turn, ...]
-    annotators: tuple[tuple[Annotation | str, ...], ...]
-    """Those who marked anything. A string is the reason why an annotation cannot be used."""
-    framerate: float
-    frame_paths: Sequence[str]
+    turns: tuple[Turn, ...] = ()
+    annotators: tuple[tuple[Annotation, ...], ...] = ()
+    """The usable marks of each annotator who counts."""
+    framerate: float | None = None
+    frame_paths: Sequence[str] = ()
 
     @property
     def name(self) -> str:
@@ -44,10 +47,7 @@ class Recording:
 
     @property
     def participant(self) -> str:
-        return f"{self.table.subset}/{self.id.partition('_')[0] or self.id}"
-
-    def frames(self) -> list[tuple[float, str]]:
-        return [(int(_FRAME_NUMBER.findall(path)[0]) / self.framerate, path) for path in self.frame_paths]
+        return f"{self.table.subset}/{participant_of(self.id)}"
 
 
 def subset_in(name: str) -> str | None:
@@ -55,44 +55,164 @@ def subset_in(name: str) -> str | None:
     return match and re.sub(r"wellness[-_ ]?", "wellness_", match[1])
 
 
-def read_recordings(tables: Sequence[Table]) -> Iterator[Recording]:
-    seen: dict[str, str] = {}
-    for table in tables:
-        for row in read_rows(table.path, _COLUMNS, {"file_name": "id"}, skip=["sample_frame"]):
-            recording = _recording(table, row)
-            if recording.name in seen:
-                raise InputError(
-                    f"{row.where()}: the recording {recording.id} is also in {seen[recording.name]}. "
-                    "Remove one, or give each --data its own --subset."
-                )
-            seen[recording.name] = row.where()
-            yield recording
+@dataclass
+class Reader:
+    """Reads tables, and keeps account of what it did to them. It uses the first `annotators` who marked anything."""
+
+    names: Names
+    exclusions: Exclusions
+    annotators: int
+    faults: list[Fault] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)
+    """What is sound, and is not used."""
+    notices: list[str] = field(default_factory=list)
+
+    def read(self, tables: Sequence[Table]) -> dict[str, Recording]:
+        recordings: dict[str, Recording] = {}
+        for table in tables:
+            for recording in self._read_table(table):
+                if known := recordings.get(recording.name):
+                    raise InputError(
+                        f"{table.path}: the recording {recording.id} is also in {known.table.path}. "
+                        "Remove one, or give each --data its own --subset."
+                    )
+                recordings[recording.name] = recording
+        return recordings
+
+    def _read_table(self, table: Table) -> list[Recording]:
+        ledger = Ledger(table.path)
+        placed: list[tuple[Recording, str]] = []
+        required = ("id", "transcript", *ANNOTATOR_COLUMNS[: self.annotators])
+        try:
+            for row in read_rows_or_errors(table.path, required, self.names.columns, skip=["sample_frame"]):
+                if isinstance(row, Row) and self._is_excluded(table, row):
+                    self.left_out["recordings that --exclude names"] += 1
+                    continue
+                ledger.met["recordings"] += 1
+                try:
+                    if isinstance(row, InputError):
+                        raise row
+                    placed.append((self._recording(table, row, ledger), row.where()))
+                except InputError as error:
+                    ledger.leave_out("recordings", Damaged("that cannot be read", _advised(error)))
+        except MissingColumn as error:
+            raise InputError(_advised(error)) from None
+        recordings = self._with_framerates(_without_repeats(placed, ledger), ledger)
+        ledger.check()
+        self.faults += ledger.faults
+        return recordings
+
+    def _is_excluded(self, table: Table, row: Row) -> bool:
+        return self.exclusions.cover(table.subset, str(row.cells["id"]).strip())
+
+    def _recording(self, table: Table, row: Row, ledger: Ledger) -> Recording:
+        name = row.name("id")
+        check_inside(name, row.where("ID"))
+        transcript, framerate, frame_paths = row.text("transcript"), _framerate(row), _frame_paths(row, ledger)
+        annotators = self._annotators(row, ledger)
+        turns = parse_transcript(transcript, row.where("transcript"), self.names, ledger)
+        if row.has("new_transcript"):
+            notice = (
+                f'{table.subset} has a column "new transcript", which is not used. To use it, pass '
+                '--rename "new transcript=transcript".'
+            )
+            if notice not in self.notices:
+                self.notices.append(notice)
+        return Recording(table, name, turns, annotators, framerate, frame_paths)
+
+    def _annotators(self, row: Row, ledger: Ledger) -> tuple[tuple[Annotation, ...], ...]:
+        used: dict[str, list[object]] = {}
+        for column in ANNOTATOR_COLUMNS:
+            try:
+                marks = row.sequence(column)
+            except InputError as error:
+                if len(used) < self.annotators:
+                    raise
+                ledger.faults.append(Fault("annotators who are not used and cannot be read", str(error)))
+                continue
+            if len(used) == self.annotators:
+                ordinal = "third" if self.annotators == 2 else "second or third"
+                self.left_out[f"annotations by a {ordinal} annotator"] += len(marks)
+            elif marks:
+                used[column] = marks
+        return tuple(self._usable(marks, row.where(column), ledger) for column, marks in used.items())
+
+    def _usable(self, marks: Sequence[object], where: str, ledger: Ledger) -> tuple[Annotation, ...]:
+        usable = []
+        for index, mark in enumerate(marks):
+            ledger.met["annotations"] += 1
+            try:
+                usable.append(parse_annotation(mark, f"{where}[{index}]", self.names, ledger))
+            except Damaged as damage:
+                ledger.leave_out("annotations", damage)
+        return tuple(usable)
+
+    def _with_framerates(self, placed: Sequence[tuple[Recording, str]], ledger: Ledger) -> list[Recording]:
+        rates = {recording.framerate for recording, _ in placed if recording.framerate}
+        agreed = rates.pop() if len(rates) == 1 else None
+        recordings, borrowed = [], 0
+        for recording, where in placed:
+            if recording.framerate is None and agreed:
+                borrowed += 1
+                recordings.append(replace(recording, framerate=agreed))
+            elif recording.framerate is None and recording.frame_paths:
+                message = f"{where}, framerate is missing, and the other recordings do not agree on one."
+                ledger.leave_out("recordings", Damaged("with frames and no framerate", message))
+            else:
+                recordings.append(recording)
+        if borrowed:
+            self.notices.append(
+                f"{recordings[0].table.subset}: the framerate is missing for {borrowed:,} of {len(placed):,} "
+                f"recordings, and is taken to be {agreed:g}, on which the others agree."
+            )
+        return recordings
 
 
-def _recording(table: Table, row: Row) -> Recording:
-    name, paths = row.name("id"), row.sequence("frame_paths")
-    _check_inside(name, row.where("ID"))
-    for path in paths:
-        if not isinstance(path, str) or not _FRAME_NUMBER.search(path):
-            raise InputError(f"{row.where('frame_paths')}: {path!r} is not named by its number, as in ID/0013.png.")
-        if ".." in path or ":" in path or path[0] in "/\\":
-            _check_inside(path, row.where("frame_paths"))
-    if paths and not row.has("framerate"):
-        raise InputError(f"{row.where('framerate')} is missing, and the frames' times depend on it.")
-    framerate = as_number(row.cells["framerate"], row.where("framerate")) if row.has("framerate") else 15.0
-    if framerate <= 0:
+def _advised(error: InputError) -> str:
+    if not isinstance(error, MissingColumn):
+        return str(error)
+    alone = " For one annotator, pass --annotators 1." if ": annotations_b is missing" in str(error) else ""
+    return f"{error} If the column has another name, give it with --rename OLD=NEW.{alone}"
+
+
+def _without_repeats(placed: Sequence[tuple[Recording, str]], ledger: Ledger) -> list[tuple[Recording, str]]:
+    """A row that is repeated counts once. Where two rows of one ID differ, nothing says which is right."""
+    first: dict[str, tuple[Recording, str]] = {}
+    for recording, where in placed:
+        first.setdefault(recording.id, (recording, where))
+    disputed = {recording.id for recording, _ in placed if recording != first[recording.id][0]}
+    kept = []
+    for recording, where in placed:
+        if recording.id in disputed:
+            message = f"{where}: the recording {recording.id} is in the file twice, with other content."
+            ledger.leave_out("recordings", Damaged("that share an ID", message))
+        elif where != first[recording.id][1]:
+            ledger.faults.append(Fault("rows that repeat another", f"{where} repeats the recording {recording.id}."))
+        else:
+            kept.append((recording, where))
+    return kept
+
+
+def _framerate(row: Row) -> float | None:
+    framerate = as_number(row.cells["framerate"], row.where("framerate")) if row.has("framerate") else 0
+    if framerate < 0:
         raise InputError(f"{row.where('framerate')} should be above 0, not {framerate:g}.")
-    annotators = (
-        tuple(
-            parse_annotation(mark, row.where(f"{column}[{index}]")) for index, mark in enumerate(row.sequence(column))
-        )
-        for column in _ANNOTATORS
-    )
-    turns = parse_transcript(row.text("transcript"), row.where("transcript"))
-    return Recording(table, name, turns, tuple(filter(None, annotators)), framerate, paths)
+    return framerate or None
 
 
-def _check_inside(path: str, where: str) -> None:
+def _frame_paths(row: Row, ledger: Ledger) -> list[str]:
+    paths, where = [], row.where("frame_paths")
+    for path in row.sequence("frame_paths"):
+        if not isinstance(path, str) or not FRAME_NUMBER.search(path):
+            ledger.faults.append(Fault("frames that are not named by their number", f"{where} has {path!r}."))
+            continue
+        if ".." in path or ":" in path or path[0] in "/\\":
+            check_inside(path, where)
+        paths.append(path)
+    return paths
+
+
+def check_inside(path: str, where: str) -> None:
     """The path is judged as written, because the Hub's cache is made of symbolic links that lead elsewhere."""
     pure = PurePosixPath(path.replace("\\", "/"))
     if pure.is_absolute() or ".." in pure.parts or re.match(r"[A-Za-z]:", path):

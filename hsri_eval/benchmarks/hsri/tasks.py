@@ -3,12 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
 from hsri_eval.benchmarks.hsri import prompts
-from hsri_eval.benchmarks.hsri.annotations import ATTRIBUTES
 from hsri_eval.benchmarks.hsri.events import Moment
+from hsri_eval.benchmarks.hsri.excerpts import is_near, spoken_near
+from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
 from hsri_eval.benchmarks.hsri.transcript import Turn
 from hsri_eval.files.digests import rank, seeded
 from hsri_eval.records import Clip, Item
@@ -21,6 +23,8 @@ ALIASES = {
     "pre": "pre_condition",
     "post": "post_condition",
 }
+FLOW_TASKS = ("pre_condition", "post_condition")
+FAR_EXCERPT = "far_excerpt"
 COMMONEST_ATTRIBUTE = "C"
 Asked = Iterator[tuple[Item, Moment]]
 
@@ -50,6 +54,18 @@ def build_items(moments: Sequence[Moment], seed: int, left_out: Counter[str]) ->
     yield from _explanations("correction", [event for event in events if _kind(event) == "error"], seed, left_out)
 
 
+def with_window_excerpt(item: Item, moment: Moment) -> tuple[Item, Moment]:
+    """The item with the words spoken around its window, in place of its two turns."""
+    if item.task in FLOW_TASKS:
+        return item, moment
+    near = spoken_near(moment.recording.turns, moment.start, moment.end)
+    question = prompts.question(item.task, _kind(moment), [str(turn) for turn in near.values()])
+    meta = {name: value for name, value in item.meta.items() if name != FAR_EXCERPT}
+    if not near:
+        return replace(item, question=question, meta=meta | {FAR_EXCERPT: True}), moment
+    return replace(item, question=question, meta=meta), replace(moment, span=range(min(near), max(near) + 1))
+
+
 def _kind(moment: Moment) -> str:
     return "neither" if moment.mark is None else "error" if moment.mark.error else "competence"
 
@@ -67,6 +83,8 @@ def _item(
     **meta: Any,
 ) -> tuple[Item, Moment]:
     recording = moment.recording
+    if not is_near(moment.turns, moment.start, moment.end):
+        meta[FAR_EXCERPT] = True
     item = Item(
         id=f"{moment.name}/{task}",
         task=task,
@@ -101,9 +119,7 @@ def _detection(moments: Sequence[Moment], seed: int, left_out: Counter[str]) -> 
         left_out["detection: agreed events or gaps beyond an equal number of each"] += abs(len(agreed) - len(gaps))
         for moment in agreed[:count] + gaps[:count]:
             kind = _kind(moment)
-            yield _item(
-                "detection", moment, prompts.DETECTION_OPTIONS, {"competence": "A", "error": "B"}.get(kind, "C")
-            )
+            yield _item("detection", moment, prompts.DETECTION_OPTIONS, prompts.DETECTION_KEYS[kind])
             yield _item("error_detection", moment, prompts.ERROR_OPTIONS, "A" if kind == "error" else "B")
 
 
@@ -120,7 +136,8 @@ def _attributes(events: Sequence[Moment], left_out: Counter[str]) -> Asked:
 def _flow(events: Sequence[Moment], seed: int, left_out: Counter[str]) -> Asked:
     exchanges = []
     for event in (event for event in events if _kind(event) == "competence"):
-        if [turn.by_robot for turn in event.turns] == [False, True] and all(essence(t.text) for t in event.turns):
+        is_exchange = [turn.by_robot for turn in event.turns] == [False, True] and not event.turns[1].after_loss
+        if is_exchange and all(essence(turn.text) for turn in event.turns):
             exchanges.append(event)
         else:
             left_out["pre_condition, post_condition: competences that are not a user's turn, then the robot's"] += 1

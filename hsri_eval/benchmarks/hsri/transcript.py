@@ -1,56 +1,120 @@
 """Turns of speech, from either of the release's two layouts."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from hsri_eval.errors import InputError
+from hsri_eval.benchmarks.hsri.damage import Damaged, Ledger, rename_advice
+from hsri_eval.benchmarks.hsri.names import ROBOT, Names
 
-ROBOT = "AI Agent"
-_TIME = re.compile(r"\((\d+):(\d\d):(\d\d(?:\.\d+)?)\)")
-# Only a name at the start of a line, with its colon, opens a turn: speech may hold "User" too.
-_SPEAKER = re.compile(r"^[ \t]*(AI Agent|User(?: [A-Z0-9]+)?)[ \t]*:", re.MULTILINE)
-_STRANGER = re.compile(rf"^[ \t]*([^\W\d][^\n:]{{0,40}}):\s*{_TIME.pattern}", re.MULTILINE)
-_RUN_TOGETHER = re.compile(rf"(AI Agent|User [A-Z0-9]+):(?:\s|\\n)*{_TIME.pattern}")
+_TIME = re.compile(r"[(\[](\d+):(\d\d):(\d\d(?:\.\d+)?)[)\]]")
+_ANY_TIME = r"[(\[]?\d+:\d\d(?::\d\d)?(?:\.\d+)?[)\]]?"
+_LABELLED = re.compile(
+    rf"[\s*>-]*(?P<before>{_ANY_TIME})?[\s*-]*(?P<label>[^\W\d](?:(?!{_ANY_TIME})[^:]){{0,40}}?)[\s*,-]*"
+    rf"(?:(?P<after>{_ANY_TIME})[\s*]*)?(?:(?P<colon>:)[\s*]*|(?(after)|$))(?P<speech>.*)"
+)
+"""A line that begins with a few words and then has a colon, a time or nothing."""
+_NAME = re.compile(r"[^\W\d_a-z][\w'-]*(?: (?:[^\W_a-z][\w'-]*|\(\w+\))){0,2}")
+_RUN_TOGETHER = re.compile(rf"(AI Agent|User [A-Z0-9]+)(?::(?:\s|\\n)*{_TIME.pattern}| {_TIME.pattern}:)")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Turn:
+    """`timed` is the speech with its times. `after_loss` says that the turn before it was left out."""
+
     speaker: str
     start: float
     text: str
+    timed: str = ""
+    after_loss: bool = False
 
     @property
     def by_robot(self) -> bool:
         return self.speaker == ROBOT
 
+    @cached_property
+    def pieces(self) -> list[tuple[float, list[str]]]:
+        """Each time, with the word or the words that follow it."""
+        untimed, *parts = _TIME.split(self.timed)
+        timed = [(_seconds(*parts[at : at + 3]), parts[at + 3].split()) for at in range(0, len(parts), 4)]
+        return [(self.start, untimed.split()), *timed]
+
     def __str__(self) -> str:
-        return f"{'Robot' if self.by_robot else self.speaker}: {self.text}"
+        return spoken_by(self.speaker, self.text)
 
 
-def parse_transcript(transcript: str, where: str) -> tuple[Turn, ...]:
-    before, *pieces = _SPEAKER.split(transcript.replace("\r", "\n"))
-    if before.strip():
-        raise InputError(f"{where} should begin with a speaker, such as 'AI Agent:', not {before.strip()[:40]!r}.")
-    turns = []
-    for speaker, speech in zip(pieces[::2], pieces[1::2], strict=True):
-        if inline := _RUN_TOGETHER.search(speech):
-            raise InputError(f"{where} has a turn by {inline[1]} within a line. Its line breaks may have been lost.")
-        if stranger := _STRANGER.search(speech):
-            raise InputError(
-                f"{where} has the speaker {stranger[1]!r}. Speakers are 'AI Agent' and 'User A', 'User B'."
-            )
-        if time := _TIME.search(speech):
-            seconds = int(time[1]) * 3600 + int(time[2]) * 60 + float(time[3])
-            turns.append(Turn(speaker, seconds, " ".join(_TIME.sub(" ", speech).split())))
-        elif speech.strip():
-            raise InputError(f"{where} has a turn with no time such as (00:01:05): {speech.strip()[:40]!r}.")
+def spoken_by(speaker: str, text: str) -> str:
+    return f"{'Robot' if speaker == ROBOT else speaker}: {text}"
+
+
+def _seconds(hours: str, minutes: str, seconds: str) -> float:
+    return int(hours) * 3600 + int(minutes) * 60 + float(seconds)
+
+
+@dataclass
+class _Block:
+    """A label, or None before the first, and the lines that it speaks."""
+
+    label: str | None
+    line: int
+    speech: list[str] = field(default_factory=list)
+
+
+def parse_transcript(transcript: str, where: str, names: Names, ledger: Ledger) -> tuple[Turn, ...]:
+    turns, after_loss = [], False
+    for block in _blocks(transcript, names):
+        if not block.speech:
+            continue
+        ledger.met["turns"] += 1
+        try:
+            turns.append(_turn(block, f"{where}, its line {block.line}", names, ledger, after_loss))
+            after_loss = False
+        except Damaged as damage:
+            ledger.leave_out("turns", damage)
+            after_loss = True
     return tuple(turns)
 
 
-def excerpt(turns: Sequence[Turn], start: float) -> range:
-    """The indices of the turns that belong to a window which starts at `start`."""
-    anchor = max((index for index, turn in enumerate(turns) if turn.start < start), default=0)
-    if turns[anchor].by_robot:
-        return range(max(0, anchor - 1), anchor + 1)
-    return range(anchor, min(len(turns), anchor + 2))
+def _blocks(transcript: str, names: Names) -> list[_Block]:
+    lines = [(number, line) for number, line in enumerate(re.split(r"\r\n?|\n", transcript), 1) if line.strip()]
+    blocks = [_Block(None, 1)]
+    for (number, line), (_, following) in zip(lines, [*lines[1:], (0, "")], strict=False):
+        # The line under a bare label is its speech, even if that begins "(00:00:05) Note:".
+        awaits_speech = blocks[-1].label is not None and not blocks[-1].speech
+        match = None if awaits_speech and _TIME.match(line.lstrip()) else _LABELLED.match(line)
+        if match and _opens_turn(match, following, names):
+            blocks.append(_Block(match["label"], number))
+            line = f"{match['before'] or match['after'] or ''} {match['speech']}"
+        if line.strip():
+            blocks[-1].speech.append(line)
+    return blocks
+
+
+def _opens_turn(match: re.Match[str], following: str, names: Names) -> bool:
+    """A line that only might be another speaker's is taken for one, as it is then reported and not merged."""
+    is_known, is_name = names.speaker(match["label"]) is not None, _NAME.fullmatch(match["label"]) is not None
+    time_follows = _TIME.match(match["speech"] or following.lstrip()) is not None
+    if match["before"]:
+        # Where each word has its time, a word can end in a colon.
+        return bool(match["colon"]) and (is_known or (is_name and not _TIME.match(match["speech"])))
+    if match["colon"]:
+        return is_known or is_name or time_follows or bool(match["after"])
+    return is_known or (is_name and (bool(match["after"]) or time_follows))
+
+
+def _turn(block: _Block, where: str, names: Names, ledger: Ledger, after_loss: bool) -> Turn:
+    timed = " ".join(block.speech)
+    if block.label is None:
+        raise Damaged("with no speaker", f"{where} has words before the first speaker: {timed.strip()[:40]!r}.")
+    speaker = names.speaker(block.label)
+    if speaker is None:
+        ledger.stranger("turns", "speaker", block.label)
+        advice = rename_advice("speaker", block.label)
+        raise Damaged("by an unknown speaker", f"{where} has the speaker {block.label!r}. {advice}")
+    if inline := _RUN_TOGETHER.search(timed):
+        message = f"{where} has a turn by {inline[1]} within it. Its line breaks may have been lost."
+        raise Damaged("that run into another speaker's", message)
+    time = _TIME.search(timed)
+    if time is None:
+        raise Damaged("with no time", f"{where} has no time such as (00:01:05): {timed.strip()[:40]!r}.")
+    return Turn(speaker, _seconds(*time.groups()), " ".join(_TIME.sub(" ", timed).split()), timed, after_loss)

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL import ImageOps
 from PIL.Image import Image
 from transformers.video_utils import VideoMetadata
 
 from frame_sampling import FrameError
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.records import Request, View
+from hsri_eval.settings import VIDEO_FRAMES
 
 Inputs = dict[str, Any]
 VIDEO_FPS = 2.0
@@ -64,9 +66,11 @@ class Chat:
         if view and view.video:
             metadata, times = self._video_plan(view)
             try:
-                frames = np.stack([np.asarray(frame.image) for frame in view.video.read(times)])
+                images = [frame.image for frame in view.video.read(times)]
             except FrameError as error:
                 raise ItemFailure("footage", str(error)) from None
+            # A video has one size, so where the picture's changes, it is fitted into the first frame's.
+            frames = np.stack([np.asarray(ImageOps.pad(image, images[0].size)) for image in images])
             metadata.height, metadata.width = frames.shape[1:3]
             media = [{"type": "video", "video": frames}]
             arguments |= {"video_metadata": [metadata], "do_sample_frames": False}
@@ -119,7 +123,13 @@ class Chat:
         rule = {name: self.arguments[name] for name in ("fps", "num_frames") if name in self.arguments}
         if not rule and not (getattr(sampler, "fps", None) or getattr(sampler, "num_frames", None)):
             rule = {"fps": max(VIDEO_FPS, 1.001 * fps / metadata.total_num_frames)}
-        metadata.frames_indices = [int(index) for index in sampler.sample_frames(metadata=metadata, **rule)]
+        indices = [int(index) for index in sampler.sample_frames(metadata=metadata, **rule)]
+        if len(indices) > VIDEO_FRAMES:
+            indices = [indices[len(indices) * part // VIDEO_FRAMES] for part in range(VIDEO_FRAMES)]
+        # A processor that pairs frames refuses fewer than a pair, so a lone one is repeated.
+        fewest = getattr(sampler, "temporal_patch_size", None) or 1
+        indices = indices or [0]
+        metadata.frames_indices = indices + indices[-1:] * (fewest - len(indices))
         return metadata, [min(start + index / fps, end) for index in metadata.frames_indices]
 
     def _without_media(self, request: Request) -> list[int]:

@@ -170,10 +170,8 @@ class TransformersModel(Model):
         for index, tokens in self._paths.generate(prepared, batch, choosers, settings.new_tokens):
             ended = tokens[-1] in self._paths.ends
             text = self._chat.decode(tokens[:-1] if ended else tokens)
-            yield (
-                index,
-                Reply(text, None, "stop" if ended else "length", prepared.length(index), len(tokens), frames=frames),
-            )
+            reply = Reply(text, None, "stop" if ended else "length", prepared.length(index), len(tokens))
+            yield index, replace(reply, frames=frames, clip_frames=len(frames) if frames else None)
 
 
 def _size(prepared: Prepared, index: int) -> int:

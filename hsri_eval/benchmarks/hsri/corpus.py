@@ -1,0 +1,140 @@
+"""One run's HSRI data: its items, from the recordings or from the authors' task files, and where their footage is."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from frame_sampling import FrameError
+from hsri_eval.benchmarks.base import Dataset, Fault
+from hsri_eval.benchmarks.hsri import counts, footage, task_files
+from hsri_eval.benchmarks.hsri.events import TOO_FEW_ANNOTATORS, Moment, agreement, find_moments
+from hsri_eval.benchmarks.hsri.exclusions import Exclusions
+from hsri_eval.benchmarks.hsri.local import UNKNOWN_SUBSET, local_tables
+from hsri_eval.benchmarks.hsri.names import Names
+from hsri_eval.benchmarks.hsri.release import SUBSETS, Reader, Recording, Table, subset_in
+from hsri_eval.benchmarks.hsri.tasks import TASKS, build_items, with_window_excerpt
+from hsri_eval.errors import InputError
+from hsri_eval.files.text import read_text
+from hsri_eval.progress import log
+from hsri_eval.records import Item
+from hsri_eval.settings import Settings
+
+NOTICE_FILE = "NOTICE.txt"
+
+
+class Corpus:
+    def __init__(self, settings: Settings) -> None:
+        if settings.annotators > 2:
+            raise InputError(f"--annotators is 1 or 2, not {settings.annotators}.")
+        if settings.task_files and (settings.context_turns or settings.excerpt != "turns" or settings.annotators != 2):
+            raise InputError(
+                "--task-files asks their items as they are: no --context-turns, --excerpt or --annotators."
+            )
+        self._settings = settings
+        self._names, self._exclusions = Names(settings.rename), Exclusions(settings.exclude)
+        # Task files need no annotations, and so take a table with one annotator too.
+        self._reader = Reader(self._names, self._exclusions, 1 if settings.task_files else settings.annotators)
+        self._subsets = settings.subset
+        self._task_file_items: Sequence[Item] = ()
+        self.moments: dict[str, Moment] = {}
+
+    def load(self) -> Dataset:
+        dataset = self._from_task_files() if self._settings.task_files else self._from_recordings()
+        for rename in self._names.unused():
+            log.warning("--rename %s changed nothing, as the data has no such name.", rename)
+        return replace(dataset, pinned={**dataset.pinned, "exclude": self._exclusions.matched()})
+
+    def recording(self, name: str) -> Recording:
+        if name in self._recordings:
+            return self._recordings[name]
+        # A task file's name gives its subset, and the folder that holds the recordings may be called anything.
+        recording_id = name.partition("/")[2]
+        if unnamed := self._recordings.get(f"{UNKNOWN_SUBSET}/{recording_id}"):
+            return unnamed
+        raise FrameError(f"{name} is not among the recordings of the data")
+
+    @cached_property
+    def _tables(self) -> list[Table]:
+        if self._settings.data:
+            return local_tables(self._settings.data, self._settings.subset)
+        from hsri_eval.benchmarks.hsri.hub import hub_tables
+
+        return list(hub_tables(self._subsets))
+
+    @cached_property
+    def _recordings(self) -> Mapping[str, Recording]:
+        if self._has_no_table:
+            places = {(item.meta["subset"], item.group) for item in self._task_file_items}
+            found = [Recording(Table(Path(), s, ()), name, framerate=footage.RELEASE_FRAMERATE) for s, name in places]
+        else:
+            found = list(self._reader.read(self._tables).values())
+        if self._settings.footage:
+            return footage.moved_to(found, Path(self._settings.footage))
+        return {recording.name: recording for recording in found}
+
+    @property
+    def _has_no_table(self) -> bool:
+        return bool(self._settings.task_files and self._settings.footage and not self._settings.data)
+
+    def _from_recordings(self) -> Dataset:
+        settings, recordings, left_out = self._settings, self._recordings, self._reader.left_out
+        subsets: dict[str, list[Moment]] = defaultdict(list)
+        pairs = []
+        for _, recording in sorted(recordings.items()):
+            moments, own_pairs = find_moments(recording, settings.annotators, left_out)
+            subsets[recording.table.subset] += moments
+            pairs += own_pairs
+        if left_out[TOO_FEW_ANNOTATORS] == len(recordings) > 0:
+            raise InputError("No recording has marks by two annotators. For one annotator, pass --annotators 1.")
+        asked = [pair for moments in subsets.values() for pair in build_items(moments, settings.seed, left_out)]
+        if settings.excerpt == "window":
+            asked = [with_window_excerpt(item, moment) for item, moment in asked]
+        self.moments = {item.id: moment for item, moment in asked}
+        items = sorted((item for item, _ in asked), key=_place)
+        published = []
+        if counts.SUBSET in subsets:
+            rows = sum(recording.table.subset == counts.SUBSET for recording in recordings.values())
+            published = counts.published_counts(items, rows, sum(moment.agreed for moment in subsets[counts.SUBSET]))
+        commits = tuple(dict.fromkeys(f"{t.subset}@{t.repository[1]}" for t in self._tables if t.repository))
+        return Dataset(
+            items=items,
+            left_out=_counted(left_out, self._reader.faults),
+            baselines={task: {"second_annotator": value} for task, value in agreement(pairs).items()},
+            notices=self._notices(),
+            pinned={"subset": commits} if commits else {},
+            faults=self._reader.faults,
+            published=published,
+        )
+
+    def _from_task_files(self) -> Dataset:
+        """The release is downloaded only once a frame is needed, so a run on transcripts needs no access to it."""
+        settings = self._settings
+        notices = [task_files.NOTICE]
+        subsets = {subset_in(name) or name for name in settings.subset}
+        if settings.data:
+            subsets = {recording.table.subset for recording in self._recordings.values()}
+            notices += self._notices()
+        unnamed_subset = subsets.pop() if len(subsets) == 1 else UNKNOWN_SUBSET
+        files = task_files.TaskFiles(self._names, self._exclusions, unnamed_subset, settings.seed)
+        self._task_file_items = items = sorted(files.read(settings.task_files), key=_place)
+        self._subsets = settings.subset or tuple({item.meta["subset"] for item in items} & set(SUBSETS))
+        if self._has_no_table:
+            notices.append(f"No --data gives a framerate, so the release's {footage.RELEASE_FRAMERATE:g} is used.")
+        return Dataset(items, _counted(files.left_out, files.faults), notices=notices, faults=files.faults)
+
+    def _notices(self) -> list[str]:
+        """What a data folder says of itself, such as that it is invented, and then what the reader did to it."""
+        paths = {root / NOTICE_FILE for table in self._tables for root in table.roots}
+        own = [" ".join(read_text(path).split())[:1000] for path in sorted(paths) if path.is_file()]
+        return [*own, *self._reader.notices]
+
+
+def _place(item: Item) -> tuple[str, float, float, int]:
+    start, end = (item.clip.start, item.clip.end) if item.clip else (0, 0)
+    return item.footage, start, end, TASKS.index(item.task)
+
+
+def _counted(left_out: Counter[str], faults: Sequence[Fault]) -> dict[str, int]:
+    return dict(sorted((left_out + Counter(fault.reason for fault in faults)).items()))

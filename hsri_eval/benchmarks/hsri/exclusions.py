@@ -1,0 +1,46 @@
+"""The recordings and participants that --exclude leaves out."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from hsri_eval.errors import InputError
+from hsri_eval.files.text import read_text
+from hsri_eval.progress import log
+
+
+def participant_of(recording_id: str) -> str:
+    return recording_id.partition("_")[0] or recording_id
+
+
+class Exclusions:
+    """Each is a recording or a participant, with or without `SUBSET/` before it, or a file that lists such names."""
+
+    def __init__(self, given: Sequence[str]) -> None:
+        self._sources: dict[str, str] = {}
+        for entry in given:
+            path = Path(entry).expanduser()
+            if path.is_file():
+                names = re.findall(r"[^\s,;\"'\[\]]+", re.sub(r"#.*", "", read_text(path)))
+                self._sources |= dict.fromkeys(names, entry)
+            else:
+                self._sources[entry] = entry
+        self._given = given
+        self._matched: set[str] = set()
+
+    def cover(self, subset: str, recording_id: str) -> bool:
+        names = [
+            prefix + name for prefix in ("", f"{subset}/") for name in (recording_id, participant_of(recording_id))
+        ]
+        matched = [name for name in names if name in self._sources]
+        self._matched.update(matched)
+        return bool(matched)
+
+    def matched(self) -> tuple[str, ...]:
+        """The names that left something out. A misspelt one must not pass for an exclusion."""
+        for entry in self._given:
+            if entry not in self._matched and entry not in map(self._sources.get, self._matched):
+                raise InputError(f"--exclude {entry} is no recording or participant of this data, or file of such.")
+        if unmatched := sorted(self._sources.keys() - self._matched):
+            log.warning("--exclude lists %d names that this data lacks, such as %s.", len(unmatched), unmatched[0])
+        return tuple(sorted(self._matched))

@@ -1,0 +1,236 @@
+"""The items that the authors' own script made, from its pickles."""
+
+import pickle
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+from hsri_eval.benchmarks.base import Fault
+from hsri_eval.benchmarks.hsri import prompts
+from hsri_eval.benchmarks.hsri.annotations import fields_of, read_time, ticked
+from hsri_eval.benchmarks.hsri.damage import Damaged, Ledger
+from hsri_eval.benchmarks.hsri.exclusions import Exclusions, participant_of
+from hsri_eval.benchmarks.hsri.names import ATTRIBUTES, Names
+from hsri_eval.benchmarks.hsri.release import check_inside, subset_in
+from hsri_eval.benchmarks.hsri.tasks import ALIASES, FLOW_TASKS, TASKS, essence
+from hsri_eval.benchmarks.hsri.transcript import spoken_by
+from hsri_eval.errors import InputError
+from hsri_eval.files.cells import as_flag, is_blank
+from hsri_eval.files.digests import seeded
+from hsri_eval.progress import log
+from hsri_eval.records import Clip, Item
+
+NOTICE = (
+    "These are the authors' own items, from their task files, with our prompts. Both detection tasks are three-way."
+)
+CAVEATS = {
+    "repeated": "repeat an earlier entry of their task file",
+    "gold_among_wrong_options": "have a wrong option that equals the gold, and choosing it counts as wrong",
+    "few_options": "have fewer than four wrong options",
+    "no_attribute": 'have no attribute ticked, so their gold for "more than one" is FALSE',
+    "no_window": "have a window that lacks a time, or ends before it starts",
+}
+_TASK_NAMES = (
+    {task: task for task in TASKS}
+    | ALIASES
+    | {"attribute_agreed_multiple": "attribute", "attribute_disagree": "attribute"}
+)
+_TASK_IN_NAME = re.compile(rf"(?<![a-z])({'|'.join(sorted(_TASK_NAMES, key=len, reverse=True))})(?![a-z])")
+_FIELDS = {
+    "rationale": ("transcript", "rationale", "other_reason_list"),
+    "correction": ("transcript", "correction", "other_recovery_list"),
+    "pre_condition": ("transcript_agent", "transcript_user", "other_transcript_user_list"),
+    "post_condition": ("transcript_user", "transcript_agent", "other_transcript_agent_list"),
+}
+"""For the tasks with five options: the excerpt, the gold, and the wrong options."""
+
+
+def task_named(name: str) -> str | None:
+    """Our name for a task, given ours or the authors'."""
+    return _TASK_NAMES.get(name)
+
+
+def task_in(path: Path) -> str | None:
+    found = {_TASK_NAMES[name] for name in _TASK_IN_NAME.findall(path.name.lower())}
+    return found.pop() if len(found) == 1 else None
+
+
+class _PlainData(pickle.Unpickler):
+    """A pickle can run code only through a class or a function that it names."""
+
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise pickle.UnpicklingError(f"it names {module}.{name}, and only plain data is read")
+
+
+def _entries(path: Path) -> list[Any]:
+    try:
+        with path.open("rb") as file:
+            entries = _PlainData(file).load()
+    except Exception as error:  # A damaged pickle can raise nearly anything.
+        raise InputError(f"Cannot read the task file {path}: {error}.") from None
+    if not isinstance(entries, list):
+        raise InputError(f"{path} should hold a list of entries, not a {type(entries).__name__}.")
+    return entries
+
+
+def _files(given: Sequence[str]) -> Iterator[tuple[Path, str]]:
+    for path in map(Path, given):
+        if not path.is_dir():
+            if not (task := task_in(path)):
+                raise InputError(f"The name of {path} does not say its task, as shrec_empathic_detection.pickle does.")
+            yield path, task
+            continue
+        pickles = sorted(path.glob("[!.]*.pickle"))
+        if not pickles:
+            raise InputError(f"--task-files {path} holds no .pickle file.")
+        for file in pickles:
+            if task := task_in(file):
+                yield file, task
+            else:
+                log.warning("%s is not read, as its name says none of the tasks.", file)
+
+
+@dataclass
+class TaskFiles:
+    """`subset` is for the files whose names give none."""
+
+    names: Names
+    exclusions: Exclusions
+    subset: str
+    seed: int
+    faults: list[Fault] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    def read(self, given: Sequence[str]) -> list[Item]:
+        files: dict[tuple[str, str], Path] = {}
+        for path, task in _files(given):
+            key = (subset_in(path.name) or self.subset, task)
+            if key in files:
+                raise InputError(f"{files[key]} and {path} both hold the task {task}. Give --task-files one of them.")
+            files[key] = path
+        return [item for (subset, task), path in files.items() for item in self._read_file(path, subset, task)]
+
+    def _read_file(self, path: Path, subset: str, task: str) -> list[Item]:
+        ledger, items = Ledger(path), []
+        windows: Counter[str] = Counter()
+        asked = set()
+        for number, entry in enumerate(_entries(path), 1):
+            where = f"{path}, entry {number}"
+            if isinstance(entry, dict) and self.exclusions.cover(subset, str(entry.get("video_id"))):
+                self.left_out["entries that --exclude names"] += 1
+                continue
+            ledger.met.update(["entries", "annotations"])
+            try:
+                item = self._item(_Entry(entry, where, self.names, ledger), subset, task, windows)
+            except InputError as error:
+                ledger.leave_out("entries", Damaged("that cannot be read", str(error)))
+            except Damaged as damage:
+                ledger.leave_out("entries", damage)
+            else:
+                substance = (item.unit, item.question, item.texts(item.gold))
+                items.append(replace(item, meta={**item.meta, "repeated": True}) if substance in asked else item)
+                asked.add(substance)
+        ledger.check()
+        self.faults += ledger.faults
+        return items
+
+    def _item(self, entry: "_Entry", subset: str, task: str, windows: Counter[str]) -> Item:
+        recording, clip = entry.text("video_id").strip(), entry.window()
+        check_inside(recording, f"{entry.where}, video_id")
+        window = f"{subset}/{recording}/" + (f"{clip.start:.2f}-{clip.end:.2f}" if clip else "untimed")
+        windows[window] += 1
+        name = f"{window}#{windows[window]}/{task}" if windows[window] > 1 else f"{window}/{task}"
+        kind, attributes = entry.kind(), entry.ticked("attribute")
+        caveats = {"no_window": clip is None or clip.end < clip.start}
+        options: Mapping[str, str]
+        if task in _FIELDS:
+            right, *wrong = texts = entry.options(task)
+            order = seeded(self.seed, "task file", name).sample(range(len(texts)), len(texts))
+            options = {str(key): texts[index] for key, index in enumerate(order, 1)}
+            gold = [str(order.index(0) + 1)]
+            caveats |= {
+                "gold_among_wrong_options": essence(right) in map(essence, wrong),
+                "few_options": len(wrong) < 4,
+            }
+        elif task == "attribute":
+            if not attributes:
+                raise Damaged("whose gold has no attribute", f"{entry.where} has no attribute ticked.")
+            options, gold = ATTRIBUTES, attributes
+        elif task == "multi_attribute":
+            options, gold = prompts.MULTI_OPTIONS, ["TRUE" if len(attributes) > 1 else "FALSE"]
+            caveats["no_attribute"] = not attributes
+        else:
+            options, gold = prompts.DETECTION_OPTIONS, [prompts.DETECTION_KEYS[kind]]
+        asked_as = "detection" if task == "error_detection" else task
+        excerpt = entry.lines(_FIELDS[task][0] if task in _FIELDS else "transcription")
+        return Item(
+            id=name,
+            task=task,
+            group=recording,
+            question=prompts.question(asked_as, "error or competence" if kind == "neither" else kind, excerpt),
+            options=options,
+            gold=tuple(gold),
+            multiple=task == "attribute",
+            clip=None if caveats["no_window"] else clip,
+            cluster=f"{subset}/{participant_of(recording)}",
+            footage=f"{subset}/{recording}",
+            meta={"subset": subset, "kind": kind, "attributes": attributes, "sources": entry.ticked("source")}
+            | {caveat: True for caveat, applies in caveats.items() if applies},
+        )
+
+
+class _Entry:
+    """One dict of a task file, whose getters name it when a value is wrong."""
+
+    def __init__(self, fields: Any, where: str, names: Names, ledger: Ledger) -> None:
+        if not isinstance(fields, dict):
+            raise InputError(f"{where} should be a dict, not a {type(fields).__name__}.")
+        self._fields, self.where, self._names, self._ledger = fields, where, names, ledger
+
+    def text(self, name: str) -> str:
+        value = self._fields.get(name)
+        if not isinstance(value, str):
+            raise InputError(f"{self.where}, {name} should be text, not {type(value).__name__}.")
+        return value
+
+    def window(self) -> Clip | None:
+        times = fields_of(self._fields.get("timestamp"), f"{self.where}, timestamp")
+        try:
+            return Clip(*(read_time(times.get(name), self.where) for name in ("start", "end")))
+        except Damaged:
+            return None
+
+    def kind(self) -> str:
+        if "error" not in self._fields:
+            raise InputError(f"{self.where} has no error.")
+        if is_blank(self._fields["error"]):
+            return "neither"
+        return "error" if as_flag(self._fields["error"], f"{self.where}, error") else "competence"
+
+    def ticked(self, kind: str) -> list[str]:
+        return sorted(ticked(kind, self._fields.get(kind), f"{self.where}, {kind}", self._names, self._ledger))
+
+    def lines(self, name: str) -> list[str]:
+        turns = (self._turn(line) for line in self.text(name).splitlines() if line.strip())
+        return [spoken_by(speaker, words) if speaker else words for speaker, words in turns]
+
+    def options(self, task: str) -> list[str]:
+        """The gold, and then the first four wrong options."""
+        _, gold, others = _FIELDS[task]
+        wrong = self._fields.get(others)
+        if not isinstance(wrong, list) or not wrong:
+            raise Damaged("with no wrong option", f"{self.where} has nothing in {others}.")
+        if is_blank(self._fields.get(gold)):
+            raise Damaged("with no gold", f"{self.where} has nothing in {gold}.")
+        texts = [self.text(gold), *(option if isinstance(option, str) else "" for option in wrong[:4])]
+        if task in FLOW_TASKS:
+            return [" ".join(self._turn(line)[1] for line in text.splitlines()).strip() for text in texts]
+        return [" ".join(text.split()) for text in texts]
+
+    def _turn(self, line: str) -> tuple[str | None, str]:
+        label, colon, words = line.partition(":")
+        speaker = self._names.speaker(label) if colon else None
+        return speaker, " ".join((words if speaker else line).split())

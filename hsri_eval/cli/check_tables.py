@@ -1,0 +1,49 @@
+"""A check of the data as tables."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from hsri_eval.api.data import DataCheck
+from hsri_eval.benchmarks.base import Count, Fault
+from hsri_eval.report.score_tables import left_out_table
+from hsri_eval.report.table import Table
+
+PLACES_LISTED = 20
+
+
+def check_tables(found: DataCheck) -> list[Table]:
+    notes = list(found.notes)
+    if found.windows_cut:
+        notes.append(f"{found.windows_cut:,} windows run past the end of their footage.")
+    tables = [Table("Items", ["task", "items"], [[task, f"{count:,}"] for task, count in found.tasks.items()], notes)]
+    if left_out := left_out_table(found.left_out):
+        tables.append(Table(left_out.title, left_out.columns, left_out.rows, _places(found.faults)))
+    if found.published:
+        tables.append(_published(found.published))
+    if found.problems:
+        rows = [[problem, f"{count:,}"] for problem, count in found.problems.items()]
+        tables.append(Table("Footage that is missing or unreadable", ["problem", "items"], rows))
+    return tables
+
+
+def _places(faults: Sequence[Fault]) -> list[str]:
+    places = defaultdict(list)
+    for fault in faults:
+        places[fault.reason].append(fault.place)
+    lines = []
+    for reason, own in sorted(places.items()):
+        lines += [f"{reason.capitalize()}:", *(f"  {place}" for place in own[:PLACES_LISTED])]
+        if len(own) > PLACES_LISTED:
+            lines.append(f"  And {len(own) - PLACES_LISTED:,} more, which --json lists.")
+    return lines
+
+
+def _published(counts: Sequence[Count]) -> Table:
+    rows = [[c.name, f"{c.ours:,}", f"{c.published:,}", f"{c.ours - c.published:+,}"] for c in counts]
+    names = defaultdict(list)
+    for count in counts:
+        if count.why:
+            names[count.why].append(count.name)
+    notes = [f"{', '.join(own)}: {why}" for why, own in names.items()]
+    title = "The whole empathic subset, beside the counts of the authors' script"
+    return Table(title, ["", "ours", "published", "difference"], rows, notes)
