@@ -16,15 +16,6 @@ from hsri_eval.settings import Settings
 
 MAX_CONFIG_CHARACTERS = 1_000_000
 SLURM_FLAGS = ("shards", "partition", "gpus", "cpus", "memory_gb", "time", "sbatch")
-_OWNERS = {
-    "api_key_env": "base_url",
-    "extractor_key_env": "extractor_url",
-    "revision": "model",
-    "frames": "video",
-    "sampler": "video",
-    "fps": "video",
-    "video": "frames",
-}
 
 
 def gather(config: PathLike | None, given: Mapping[str, Any], *, slurm: bool = False) -> dict[str, Any]:
@@ -38,13 +29,47 @@ def gather(config: PathLike | None, given: Mapping[str, Any], *, slurm: bool = F
 
 
 def override(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """A stored value that belongs to another, as a key does to an address, goes when that one is replaced."""
+    """The given values win, over the stored ones of the same name and over any that could not go with them."""
     given = {name: value for name, value in given.items() if value is not None}
-    replaced = {name for name in stored.keys() & given.keys() if listed(stored[name]) != listed(given[name])}
-    replaced |= {name for name in ("video", "frames") if name not in stored and given.get(name, False) is not False}
-    is_derived = stored.get("max_new_tokens") == Settings(cot=bool(stored.get("cot"))).new_tokens
-    owners = _OWNERS | ({"max_new_tokens": "cot"} if is_derived else {})
-    return {name: value for name, value in stored.items() if owners.get(name) not in replaced} | given
+    displaced = _displaced(stored, given)
+    return {name: value for name, value in stored.items() if name not in displaced} | given
+
+
+def _displaced(stored: Mapping[str, Any], given: Mapping[str, Any]) -> set[str]:
+    def changes(name: str) -> bool:
+        return name in given and stored.get(name) is not None and listed(stored[name]) != listed(given[name])
+
+    displaced = set()
+    # A key must never go to another address than its own.
+    if "base_url" in given and "base_url" in stored and stored["base_url"] != given["base_url"]:
+        displaced.add("api_key_env")
+    if "extractor_url" in given and "extractor_url" in stored and stored["extractor_url"] != given["extractor_url"]:
+        displaced.add("extractor_key_env")
+    if changes("model"):
+        displaced.add("revision")
+    if given.get("extractor") == "rules":
+        displaced |= {"extract_all", "trust_extractor"}
+    if "limit" in given or "sample" in given:
+        displaced |= {"limit", "sample"}
+    if changes("cot") and stored.get("max_new_tokens") == Settings(cot=bool(stored["cot"])).new_tokens:
+        displaced.add("max_new_tokens")
+    if given.get("cot") and stored.get("method") == "likelihood":
+        displaced.add("method")
+    return displaced | _displaced_view(stored, given)
+
+
+def _displaced_view(stored: Mapping[str, Any], given: Mapping[str, Any]) -> set[str]:
+    """A clip is shown as raw video, at a rate, or as a count of frames."""
+    sampler = given.get("sampler")
+    if given.get("video"):
+        return {"frames", "sampler", "fps"}
+    if sampler == "rate":
+        return {"frames", "video"}
+    if sampler and sampler != stored.get("sampler") and "authors" in (sampler, stored.get("sampler")):
+        return {"frames", "video", "fps"}
+    if sampler or "frames" in given:
+        return {"video", "fps", "sampler"} if stored.get("sampler") == "rate" else {"video", "fps"}
+    return set()
 
 
 def read_config(path: PathLike) -> dict[str, Any]:

@@ -134,6 +134,10 @@ class Reply:
     footage_digest: str | None = None
     first_reply: str | None = None
     follow_up: str | None = None
+    thinking: str | None = None
+    """What the model thought before its `reply`. No answer is read from it."""
+    frames_digest: str | None = None
+    """Of the frame files that it was shown, where `footage_digest` is of the whole recording."""
     no_frames: bool | None = None
     """Whether the item was asked without pictures, because its window has none."""
     clip_frames: int | None = None

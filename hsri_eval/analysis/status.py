@@ -1,7 +1,5 @@
 """How far each shard of a run has got."""
 
-import os
-import socket
 from dataclasses import dataclass
 
 from hsri_eval.engine.attempts import Attempt
@@ -65,11 +63,6 @@ def _state(attempt: Attempt | None) -> str:
         return "not started"
     if attempt.state != "running":
         return "incomplete" if attempt.state == "finished" else "stopped"
-    if attempt.host == socket.gethostname() and os.name == "posix":
-        try:
-            os.kill(attempt.pid, 0)
-        except ProcessLookupError:
-            return "stopped"
-        except PermissionError:
-            pass  # It is another user's, and alive.
+    if attempt.is_known_dead:
+        return "stopped"
     return "silent" if attempt.silent else "running"

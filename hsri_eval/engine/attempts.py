@@ -1,15 +1,20 @@
 """One file for each process that has worked on a run: its shard, how it ran, and how far it got."""
 
 import os
+import random
 import socket
 import threading
 import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from hsri_eval.engine.folder import RunFolder, read_json
 from hsri_eval.engine.journal import unique_name
+from hsri_eval.errors import InputError
 from hsri_eval.files.write import write_json
+from hsri_eval.progress import log
 
 HEARTBEAT_SECONDS = 10.0
 SILENT_SECONDS = 12 * HEARTBEAT_SECONDS
@@ -39,14 +44,68 @@ class Attempt:
     def silent(self) -> bool:
         return time.time() - self.updated > SILENT_SECONDS
 
+    @property
+    def may_be_running(self) -> bool:
+        return self.state == "running" and not self.silent and not self.is_known_dead
+
+    @property
+    def is_known_dead(self) -> bool:
+        if self.host != socket.gethostname() or os.name != "posix":
+            return False
+        try:
+            os.kill(self.pid, 0)
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)  # Otherwise it is another user's, and alive.
+        return False
+
+    def overlaps(self, other: "Attempt") -> bool:
+        """Shard I of N is the stretch of the items from I / N to (I + 1) / N."""
+        starts_before_its_end = self.shard * other.shards < (other.shard + 1) * self.shards
+        return starts_before_its_end and other.shard * self.shards < (self.shard + 1) * other.shards
+
+    def path(self, folder: RunFolder) -> Path:
+        return folder.path / "attempts" / f"{self.name}.json"
+
     def save(self, folder: RunFolder) -> None:
         self.updated = time.time()
-        write_json(folder.path / "attempts" / f"{self.name}.json", asdict(self))
+        write_json(self.path(folder), asdict(self))
 
 
 def read_attempts(folder: RunFolder) -> list[Attempt]:
-    """The oldest first."""
-    return [Attempt(**read_json(path)) for path in folder.attempt_files()]
+    """The oldest first. A crash can leave a file empty, and no score depends on one, so it is passed over."""
+    attempts = []
+    for path in folder.attempt_files():
+        with suppress(InputError, TypeError, FileNotFoundError):
+            attempts.append(Attempt(**read_json(path)))
+    return attempts
+
+
+def take_share(folder: RunFolder, own: Attempt, cancel: threading.Event) -> None:
+    """Save an attempt, unless another process is at work on the same items.
+
+    Each saves before it looks, so of two that start together, at least one sees the other and steps back.
+    """
+    while True:
+        own.save(folder)
+        rivals = _rivals(folder, own)
+        if not rivals or cancel.is_set():
+            return
+        own.path(folder).unlink()
+        rival = rivals[0]
+        log.info("Process %d on %s has these items. Waiting to see whether it is alive.", rival.pid, rival.host)
+        last_heard = {attempt.name: attempt.updated for attempt in rivals}
+        while rivals and not cancel.is_set():
+            time.sleep(POLL_SECONDS * random.random())
+            rivals = _rivals(folder, own)
+            if alive := [a for a in rivals if a.updated > last_heard.setdefault(a.name, a.updated)]:
+                raise InputError(
+                    f"Process {alive[0].pid} on {alive[0].host} is at work on shard {alive[0].shard}/{alive[0].shards} "
+                    f"of {folder.path}, and both would pay for the same replies. Wait for it, or stop it."
+                )
+
+
+def _rivals(folder: RunFolder, own: Attempt) -> list[Attempt]:
+    return [a for a in read_attempts(folder) if a.name != own.name and a.overlaps(own) and a.may_be_running]
 
 
 def outlast_siblings(folder: RunFolder, own: Attempt, count: int, cancel: threading.Event) -> None:

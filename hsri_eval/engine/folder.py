@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,7 @@ from hsri_eval.settings import Settings
 from postprocess import VERSION, Answer
 
 _EXTRACTOR_SETTINGS = ("extractor", "extract_all", "trust_extractor", "extractor_url", "extractor_key_env")
+_ROOM_BYTES = 1 << 18
 OUR_NAMES = (
     *("items.jsonl", "scores.json", "report.html", "closed.json", "review.json", "sweep.json"),
     *("replies", "answers"),
@@ -129,6 +131,15 @@ class RunFolder:
         if codec.items_digest(item for item, _ in items) != self.record()["data"]["digest"]:
             raise InputError(f"{path} no longer holds the items that were asked. Delete it and run its command again.")
         return items
+
+    def check_room(self) -> None:
+        """Raise OSError now, if the disk that stopped this run is still full. Later, replies would be paid for."""
+        if not self.journal.folder.exists():
+            return
+        with tempfile.TemporaryFile(dir=self.journal.folder) as probe:
+            probe.write(os.urandom(_ROOM_BYTES))  # Zeros take no room where files are compressed.
+            probe.flush()
+            os.fsync(probe.fileno())
 
     def add(self, reply: Reply) -> None:
         self.journal.append(codec.reply_row(reply))

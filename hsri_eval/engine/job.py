@@ -7,7 +7,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from hsri_eval.engine.attempts import Attempt
+from frame_sampling import FrameError
+from hsri_eval.engine.attempts import Attempt, take_share
 from hsri_eval.engine.codec import reply_row
 from hsri_eval.engine.extracting import Extraction
 from hsri_eval.engine.folder import RunFolder
@@ -27,20 +28,29 @@ class Job:
         self._views, self._extraction = views, extraction
         self._lock = threading.Lock()
         open_folder(self.folder, plan, model.identity())
-        shares = split(plan.items, shard.count)
-        self.items = shares[shard.index]
-        self.replies = self.folder.replies()
+        self._shares = split(plan.items, shard.count)
+        self.items = self._shares[shard.index]
+        self._read_replies()
         self._check_saved(model)
         self.answers = self.folder.start_answers(plan.settings)
         free = {name: value for name, value in asdict(plan.settings).items() if name not in BINDING}
         warnings = model.check_ids({item.id for item in plan.dataset.items}, plan.prompts.keys())
         warnings += plan.warnings
         self.attempt = Attempt(shard.index, shard.count, free, warnings)
+        self.new_tokens = 0
+
+    def _read_replies(self) -> None:
+        self._bytes_read = self.folder.journal.size()
+        self.replies = self.folder.replies()
         self.saved_tokens = [
-            sum(_tokens(self.replies[i.id]) for i in share if i.id in self.replies) for share in shares
+            sum(_tokens(self.replies[i.id]) for i in share if i.id in self.replies) for share in self._shares
         ]
         """For each shard, what its share had used when this process began."""
-        self.new_tokens = 0
+
+    def take_share(self, cancel: threading.Event) -> None:
+        take_share(self.folder, self.attempt, cancel)
+        if self.folder.journal.size() != self._bytes_read:
+            self._read_replies()
 
     def _check_saved(self, model: Model) -> None:
         for item in self.plan.items:
@@ -48,7 +58,7 @@ class Job:
             if reply is None or reply.error is not None:
                 continue
             footage = reply.frames_from or item.footage
-            if reply.footage_digest and reply.footage_digest != self._views.digest(footage):
+            if reply.footage_digest not in (None, self._views.digest(footage)) and not self._same_frames(item, reply):
                 raise InputError(
                     f"The footage of {footage} has changed since {self.folder.path} saw it. Name another --out."
                 )
@@ -56,6 +66,16 @@ class Job:
                 raise InputError(
                     f"{self.folder.path} holds another reply to {item.id} than {model.name}. Name another --out."
                 )
+
+    def _same_frames(self, item: Item, reply: Reply) -> bool:
+        """Whether the files behind a reply are as they were, although others of the recording are not."""
+        try:
+            pictures = None if self.plan.settings.video else reply.frames
+            times = pictures or self._views.times(item, self.plan.settings)
+            now = self._views.frames_digest(reply.frames_from or item.footage, times)
+        except FrameError:
+            return False
+        return now is not None and now == reply.frames_digest
 
     def waiting(self, *, retry: bool) -> list[Item]:
         """The items that have no final reply; without `retry`, only those that are to be asked once more."""
@@ -120,18 +140,16 @@ class Job:
         if shown is None or reply.error is not None:
             return {}
         view = shown.view
-        if view is None:
-            return {
-                "frames": (),
-                "no_frames": True,
-                "footage_digest": self._views.digest(shown.footage) if item.clip else None,
+        seen: dict[str, Any] = {"frames": (), "no_frames": True}
+        if view:
+            seen = {
+                "frames": reply.frames if view.video else tuple(round(picture.time, 6) for picture in view.pictures),
+                "window_cut_at": view.window.end if view.window.cut else None,
+                "frames_from": shown.footage if shown.footage != item.footage else None,
             }
-        return {
-            "frames": reply.frames if view.video else tuple(round(picture.time, 6) for picture in view.pictures),
-            "window_cut_at": view.window.end if view.window.cut else None,
-            "frames_from": shown.footage if shown.footage != item.footage else None,
-            "footage_digest": self._views.digest(shown.footage),
-        }
+        if item.clip:
+            seen |= {"footage_digest": self._views.digest(shown.footage), "frames_digest": shown.frames_digest}
+        return seen
 
     def close(self) -> None:
         self.folder.journal.close()

@@ -64,7 +64,7 @@ class Journal:
     def read(self) -> list[dict[str, Any]]:
         """Every row, oldest file first. A last line that is torn, or still being written, is passed over."""
         rows = []
-        for path in sorted(self.folder.glob("*.jsonl")):
+        for path in self._files():
             lines = path.read_text(encoding="utf-8", errors="replace").rstrip().split("\n")
             for number, line in enumerate(lines, 1):
                 try:
@@ -78,4 +78,8 @@ class Journal:
         return rows
 
     def size(self) -> int:
-        return sum(path.stat().st_size for path in self.folder.glob("*.jsonl"))
+        return sum(path.stat().st_size for path in self._files())
+
+    def _files(self) -> list[Path]:
+        # Copying a folder from a Mac puts a ._NAME beside each file.
+        return sorted(self.folder.glob("[!.]*.jsonl"))

@@ -8,6 +8,7 @@ from pathlib import Path
 from frame_sampling import FrameError
 from hsri_eval.ahead import ahead
 from hsri_eval.engine.attempts import HEARTBEAT_SECONDS, State, outlast_siblings
+from hsri_eval.engine.cut_offs import CutOffs
 from hsri_eval.engine.extracting import Extraction
 from hsri_eval.engine.job import Job
 from hsri_eval.engine.plan import Plan, by_unit
@@ -30,6 +31,7 @@ def execute(plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, canc
     first = plans[0][0]
     views, extraction = Views(first), Extraction(first.settings, cancel, at_once=model.remote)
     jobs = [Job(plan, out, model, shard, views, extraction) for plan, out in plans]
+    _take_shares(jobs, cancel)
     asking = _Asking(jobs, model, views, shard, cancel)
     state: State = "stopped"
     message = ""
@@ -60,6 +62,16 @@ def execute(plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, canc
     # torchrun ends all its processes once one exits with 1, so one bad file would stop every shard on every attempt.
     if (siblings := torchrun_processes()) > 1 and shard.count > 1 and not all(job.all_scored() for job in jobs):
         outlast_siblings(jobs[0].folder, jobs[0].attempt, siblings, cancel)
+
+
+def _take_shares(jobs: Sequence[Job], cancel: threading.Event) -> None:
+    try:
+        for job in jobs:
+            job.take_share(cancel)
+    except BaseException:
+        for job in jobs:
+            job.attempt.path(job.folder).unlink(missing_ok=True)
+        raise
 
 
 def _save_attempts(jobs: Sequence[Job], model: Model) -> None:
@@ -112,6 +124,8 @@ class _Asking:
         budget = jobs[0].plan.settings.token_budget
         saved = [sum(tokens) for tokens in zip(*(job.saved_tokens for job in jobs), strict=True)]
         self._budget = _allowance(budget, saved, shard.index) if budget else None
+        has_replies = any(len(job.waiting(retry=True)) < len(job.items) for job in jobs)
+        self._cut_offs = CutOffs(model, is_new=not has_replies)
         self._sheets = clips_to_keep(jobs[0].plan.items)
         self._sent: dict[Request, tuple[Job, Item, Shown | None]] = {}
         self._advance: Callable[[int], None] = lambda count: None
@@ -130,6 +144,8 @@ class _Asking:
             if not work or self._cancel.is_set() or self._spent():
                 return
             if retry:
+                for job, _ in work:
+                    job.folder.check_room()
                 self._announce_downloads(work)
                 self._model.load()
             with progress(label, sum(len(items) for _, items in work)) as self._advance:
@@ -146,6 +162,7 @@ class _Asking:
         job, item, shown = self._sent.pop(request)
         job.keep(item, reply, shown)
         self._advance(1)
+        self._cut_offs.watch(item, job.replies[item.id])
         uncounted = reply.error is None and reply.finish in ("stop", "length") and not reply.input_tokens
         if self._budget is not None and self._model.remote and uncounted:
             raise Halt("The server reports no token counts, so --token-budget cannot be kept. Leave it out to go on.")

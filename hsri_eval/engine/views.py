@@ -10,7 +10,7 @@ from pathlib import Path
 from frame_sampling import Frame, FrameError, FrameFolder, Sampler, Source, Window, clip_times, sample
 from hsri_eval.engine.plan import Plan, by_unit
 from hsri_eval.engine.resolve import sampler_for
-from hsri_eval.files.digests import seeded
+from hsri_eval.files.digests import digest, seeded
 from hsri_eval.progress import log
 from hsri_eval.records import Item, Picture, View
 from hsri_eval.settings import NEAR_SECONDS, VIDEO_FRAMES, Settings
@@ -25,6 +25,7 @@ class Shown:
 
     view: View | None
     footage: str
+    frames_digest: str | None = None
 
 
 class Views:
@@ -34,12 +35,25 @@ class Views:
         self._open = lru_cache(OPEN_RECORDINGS)(plan.benchmark.open_footage)
         self.digest = lru_cache(None)(plan.benchmark.footage_digest)
 
+    def _source(self, footage: str) -> Source:
+        with self._lock:
+            return self._open(footage)
+
+    def frames_digest(self, footage: str, times: Sequence[float]) -> str | None:
+        """Of the files that are on screen at these times, by name and size. A video is one file, and has none."""
+        if not times:
+            return digest([])[:16]
+        source = self._source(footage)
+        if not isinstance(source, FrameFolder):
+            return None
+        sizes = [f"{path.name} {path.stat().st_size}" for path in source.files(times) if path.is_file()]
+        return digest([str(source.fps), *sizes])[:16]
+
     def window(self, item: Item) -> tuple[Source, Window] | None:
         """The part of an item's clip that has frames, if any does."""
         if item.clip is None:
             return None
-        with self._lock:
-            source = self._open(item.footage)
+        source = self._source(item.footage)
         window = source.window_near(item.clip.start, item.clip.end, NEAR_SECONDS)
         return (source, window) if window else None
 
@@ -68,7 +82,7 @@ class Views:
     def show(self, item: Item, variants: Sequence[Settings]) -> list[Shown | FrameError]:
         try:
             if (found := self.window(item)) is None:
-                return [Shown(None, item.footage)] * len(variants)
+                return [Shown(None, item.footage, self.frames_digest(item.footage, []))] * len(variants)
             source, window = found
             times = [[] if settings.video else self.times(item, settings) for settings in variants]
             every = sorted({time for own in times for time in own})
@@ -87,9 +101,9 @@ class Views:
     def _controlled(self, item: Item, settings: Settings, source: Source, window: Window, frames: list[Frame]) -> Shown:
         footage = item.footage
         if settings.video:
-            return Shown(View(window, video=source), footage)
+            return Shown(View(window, video=source), footage, self.frames_digest(footage, self.times(item, settings)))
         if not frames:
-            return Shown(None, footage)
+            return Shown(None, footage, self.frames_digest(footage, []))
         if settings.control == "shuffled":
             generator = seeded(settings.seed, "shuffled", item.unit)
             while len(frames) > 1 and frames == sorted(frames, key=lambda frame: frame.time):
@@ -97,7 +111,7 @@ class Views:
         elif settings.control == "other-recording":
             footage, frames = self._borrow(item, len(frames), settings.seed)
         pictures = tuple(Picture(f"{footage} {frame.time}", frame.time, frame.image) for frame in frames)
-        return Shown(View(window, pictures), footage)
+        return Shown(View(window, pictures), footage, self.frames_digest(footage, [frame.time for frame in frames]))
 
     @cached_property
     def _donors(self) -> list[Item]:

@@ -1,5 +1,6 @@
 """What the engine asks of a model."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -12,6 +13,9 @@ from hsri_eval.settings import Settings
 
 CHARACTERS_A_TOKEN = 4
 TOKENS_A_FRAME = 258
+_GPU_LOST = re.compile(
+    r"(CUDA|HIP) (driver )?error(?!: out of memory)|device-side assert|CU\w+_STATUS_EXECUTION_FAILED"
+)
 Deliver = Callable[[Request, Reply], None]
 
 
@@ -107,8 +111,18 @@ class Model:
         except (Halt, InputError):
             raise
         except Exception as error:
+            halt_if_gpu_is_lost(error)
             reply = failure(error)
         return replace(reply, seconds=time.perf_counter() - started) if self.reads_prompts else reply
+
+
+def halt_if_gpu_is_lost(error: Exception) -> None:
+    """After one of these errors, every later call to the GPU in this process fails too."""
+    if isinstance(error, RuntimeError) and _GPU_LOST.search(str(error)):
+        cause = str(error).partition("\n")[0]
+        raise Halt(
+            f"The GPU can do no more in this process ({cause}). Repeat the command, on another GPU if it recurs."
+        )
 
 
 def failure(error: Exception) -> Reply:

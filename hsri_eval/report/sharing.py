@@ -8,8 +8,6 @@ from pathlib import Path
 
 from hsri_eval.analysis.sweep import Sweep
 from hsri_eval.engine.run import Run
-from hsri_eval.engine.scoring import blindness, caveat_notes, failures, warnings_about
-from hsri_eval.records import Outcome
 from hsri_eval.report.captions import numbered
 
 _HUB_NAME = re.compile(r"\w[^/\\]*/[^/\\]+")
@@ -52,7 +50,7 @@ def _is_local(run: Run) -> bool:
 
 def _run(run: Run, model: str) -> Run:
     shared = copy.copy(run)
-    shared.scores = replace(run.scores, warnings=_warnings(run), extractor=public_name(run.scores.extractor))
+    shared.scores = replace(run.scores, warnings=_warnings(run, model), extractor=public_name(run.scores.extractor))
     shared.settings = replace(run.settings, model=model)
     shared.record = run.record | {"model": {k: v for k, v in run.record["model"].items() if k in _IDENTITY}}
     shared.attempts = [
@@ -69,11 +67,13 @@ def _run(run: Run, model: str) -> Run:
     return shared
 
 
-def _warnings(run: Run) -> tuple[str, ...]:
-    """Failures are only counted, since their messages name items and files and may quote a prompt."""
-    replied = [
-        Outcome(o.item, o.reply, o.answer if o.scored else None) for o in run.outcomes if o.reply and o.reply.final
-    ]
-    counted = [f"{len(failed):,} failed ({cause})." for cause, failed in failures(run.outcomes).items()]
-    counted += caveat_notes(run.scores.overall.caveats, run.scores.overall.n, run.benchmark)
-    return (*run.record["data"]["notices"], *counted, *blindness(replied, run.prompts), *warnings_about(replied))
+def _warnings(run: Run, model: str) -> tuple[str, ...]:
+    """Every warning, without its example, since that names an item or a file and may quote a prompt."""
+    notices = run.record["data"]["notices"]
+    path, name = run.settings.model.partition(":")[2], model.partition(":")[2]
+    shared = []
+    for warning in run.scores.warnings[len(notices) :]:
+        text, example, _ = warning.partition(", such as ")
+        text = text.replace(path, name) if path else text
+        shared.append(f"{text}." if example else text)
+    return (*notices, *shared)

@@ -178,7 +178,7 @@ def test_no_option_shows_in_the_earlier_turns_or_the_examples(demo_data):
 def test_examples_come_from_other_recordings(demo_data):
     made = plan(demo_data, shots=3, tasks="attribute")
     for item in made.items:
-        examples = made.prompts[item.id].text.partition("solved examples")[2]
+        examples = made.prompts[item.id].text.partition("solved examples")[2].partition("That ends")[0]
         assert examples.count("Answer: (") == 3
         assert not any(other.question in examples for other in made.items if other.group == item.group)
 

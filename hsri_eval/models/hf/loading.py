@@ -10,6 +10,7 @@ from typing import Any
 import torch
 import transformers
 from huggingface_hub import HfApi, snapshot_download
+from packaging.version import Version
 from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 from transformers.utils.hub import cached_file
 
@@ -17,6 +18,7 @@ from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, quick_digest
 from hsri_eval.progress import console
 
+OLDEST_TRANSFORMERS = "5.27"
 _MODEL_FILES = ("*.json", "*.txt", "*.jinja", "*.model", "*.tiktoken", "*.py", "*.safetensors")
 
 
@@ -51,6 +53,12 @@ class Checkpoint:
     """A model's files, pinned to one commit or to the digest of a folder. Only its config is read at first."""
 
     def __init__(self, name: str, revision: str | None = None, trust_remote_code: bool = False) -> None:
+        # An environment that is shared with vLLM may have been given an older one, under which logits can be wrong.
+        if Version(transformers.__version__).release < Version(OLDEST_TRANSFORMERS).release:
+            raise InputError(
+                f"transformers {transformers.__version__} can give wrong results here with no error. "
+                f"Run: pip install 'transformers>={OLDEST_TRANSFORMERS}'"
+            )
         if not console.is_terminal:
             transformers.utils.logging.disable_progress_bar()
         self.name = name

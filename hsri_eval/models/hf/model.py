@@ -3,6 +3,7 @@
 import gc
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,8 +12,8 @@ import torch
 from PIL import Image
 
 from hsri_eval.ahead import ahead
-from hsri_eval.errors import InputError, ItemFailure
-from hsri_eval.models.base import Deliver, Model, failure
+from hsri_eval.errors import Halt, InputError, ItemFailure
+from hsri_eval.models.base import Deliver, Model, failure, halt_if_gpu_is_lost
 from hsri_eval.models.hf.chat import Chat
 from hsri_eval.models.hf.loading import Checkpoint, choose_device, choose_dtype
 from hsri_eval.models.hf.paths import PLAIN, Paths, Prepared, Reuse
@@ -69,7 +70,8 @@ class TransformersModel(Model):
     def close(self) -> None:
         if vars(self).pop("_paths", None):
             gc.collect()
-            torch.cuda.empty_cache()
+            with suppress(RuntimeError):  # The GPU may be lost, which has been reported.
+                torch.cuda.empty_cache()
 
     @torch.inference_mode()
     def answer(self, batches: Iterable[Sequence[Request]], deliver: Deliver) -> None:
@@ -108,9 +110,10 @@ class TransformersModel(Model):
             for index, reply in self._replies(prepared):
                 deliver(waiting.pop(index), reply)
             return
-        except (InputError, OSError):
+        except (Halt, InputError, OSError):
             raise
         except Exception as error:
+            halt_if_gpu_is_lost(error)
             failed = failure(error)
         if len(requests) == 1 and (isinstance(prepared, Exception) or prepared.reuse == PLAIN):
             deliver(requests[0], failed)
