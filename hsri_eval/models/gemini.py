@@ -1,14 +1,16 @@
 """Gemini, through Google's own SDK, because only its own API takes video."""
 
+import math
 import os
 import re
 from typing import TYPE_CHECKING
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.files.digests import seeded
-from hsri_eval.models.base import Model
+from hsri_eval.models.base import TOKENS_A_FRAME, Model
 from hsri_eval.models.media import encode_view
-from hsri_eval.models.serving import DEFAULT_CONCURRENCY, Retrier, Transient, hide_key, read_key, status_error
+from hsri_eval.models.server_errors import FILTERED, LONGEST_MESSAGE, Transient, explain
+from hsri_eval.models.serving import DEFAULT_CONCURRENCY, Retrier, hide_key, naming_bad_proxies, read_key
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
 
@@ -16,8 +18,20 @@ if TYPE_CHECKING:
     from google.genai import types
 
 MAX_INLINE_BYTES = 70_000_000  # A request holds 100 MB, and base64 adds a third.
+MOST_FPS = 24
+TOKENS_A_PICTURE = 1120
+TOKENS_A_VIDEO_FRAME = 70
+_BEFORE_GEMINI_3 = re.compile(r"gemini-[12]\b|gemma")
 _FINISHES = {"STOP": "stop", "MAX_TOKENS": "length"}
-_FILTERS = {"SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "IMAGE_SAFETY"}
+_FILTERS = {
+    "SAFETY",
+    "RECITATION",
+    "BLOCKLIST",
+    "PROHIBITED_CONTENT",
+    "SPII",
+    "IMAGE_SAFETY",
+    "IMAGE_PROHIBITED_CONTENT",
+}
 _RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
 
 
@@ -32,13 +46,25 @@ class GeminiModel(Model):
             from google.genai import types
         except ImportError:
             raise InputError("gemini: needs Google's SDK. In the checkout, run: pip install '.[gemini]'") from None
+        fields = dict(settings.request_args)
+        self._fps = fields.pop("fps", None)
+        fps_is_valid = type(self._fps) in (int, float) and 0 < self._fps <= MOST_FPS
+        if self._fps is not None and not (settings.video and fps_is_valid):
+            raise InputError(f"The fps in --request-args needs --video, and a number above 0 and up to {MOST_FPS}.")
         config = {"temperature": settings.temperature, "max_output_tokens": settings.new_tokens}
         try:
             self._config = types.GenerateContentConfig.model_validate(
-                config | {"automatic_function_calling": {"disable": True}} | settings.request_args
+                config | {"automatic_function_calling": {"disable": True}} | fields
             )
         except ValueError as error:
             raise InputError(f"--request-args does not fit Gemini's generation config: {error}") from None
+
+    def count_tokens(self, request: Request, frames: int) -> int:
+        """For a video, `frames` is one for each second."""
+        each = TOKENS_A_VIDEO_FRAME if self.settings.video else TOKENS_A_PICTURE
+        if _BEFORE_GEMINI_3.search(self.name):
+            each = TOKENS_A_FRAME
+        return super().count_tokens(request, 0) + each * math.ceil(frames * (self._fps or 1))
 
     def load(self) -> None:
         from google.genai import Client, types
@@ -57,15 +83,21 @@ class GeminiModel(Model):
             # The key travels in a header of Google's own, which a redirect to another server would keep.
             client_args={"follow_redirects": False},
         )
-        self._client = Client(vertexai=False, api_key=self._key, http_options=options)
+        with naming_bad_proxies():
+            self._client = Client(vertexai=False, api_key=self._key, http_options=options)
         self._retrier = Retrier(settings, self.stop)
 
     def reply(self, request: Request) -> Reply:
-        contents, config = _contents(request), self._config
+        contents, config = _contents(request, self._fps), self._config
         if self.settings.temperature:
             seed = seeded(self.settings.seed, "sampling", request.id).getrandbits(31)
             config = config.model_copy(update={"seed": seed})
-        return self._retrier.call(lambda: _read(self._send(contents, config)))
+        try:
+            return self._retrier.call(lambda: _read(self._send(contents, config)))
+        except ItemFailure as error:
+            if error.cause == FILTERED:
+                return Reply("", finish="content_filter")
+            raise
 
     def _send(
         self, contents: "list[types.Content]", config: "types.GenerateContentConfig"
@@ -75,30 +107,29 @@ class GeminiModel(Model):
         try:
             return self._client.models.generate_content(model=self.name, contents=contents, config=config)
         except errors.APIError as error:
-            whole = str(error)
-            message = hide_key(whole, self._key)
+            whole = hide_key(str(error), self._key)
             if error.code == 429 and "PerDay" in whole:
-                raise Halt(f"The day's quota is spent. {message}") from None
-            if error.code == 400 and "exceeds the maximum number of tokens" in whole:
-                raise ItemFailure("prompt too long", message) from None
+                raise Halt(f"The day's quota is spent. {whole[:LONGEST_MESSAGE]}") from None
             # Google answers a bad key with 400.
             status = 401 if "API_KEY_INVALID" in whole or "API key not valid" in whole else error.code
             delay = _RETRY_DELAY.search(whole)
             headers = {"retry-after": delay[1]} if delay else getattr(error.response, "headers", None) or {}
             advice = "Check GEMINI_API_KEY, or name the key's variable with --api-key-env."
-            raise status_error(status, message, headers, advice) from None
+            raise explain(status, whole, headers, advice, self.settings) from None
         except Exception as error:  # The SDK lets the errors of whichever HTTP library it uses through.
             raise Transient("connection", hide_key(f"{type(error).__name__}: {error}", self._key)) from None
 
 
-def _contents(request: Request) -> "list[types.Content]":
+def _contents(request: Request, fps: float | None) -> "list[types.Content]":
     from google.genai import types
 
     media = encode_view(request.view)
     if sum(len(data) for _, data in media) > MAX_INLINE_BYTES:
         raise ItemFailure("prompt too long", "the clip is over Gemini's limit for one request; lower --max-side")
     parts = [types.Part(text=request.prompt.setting)] if request.prompt.setting else []
-    parts += [types.Part.from_bytes(data=data, mime_type=media_type) for media_type, data in media]
+    rate = types.VideoMetadata(fps=fps) if fps else None
+    for media_type, data in media:
+        parts.append(types.Part(inline_data=types.Blob(data=data, mime_type=media_type), video_metadata=rate))
     turns = [[*parts, types.Part(text=request.prompt.text)], *([types.Part(text=turn)] for turn in request.turns)]
     return [types.Content(role="model" if index % 2 else "user", parts=turn) for index, turn in enumerate(turns)]
 

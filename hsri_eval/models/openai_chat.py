@@ -10,13 +10,15 @@ from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.files.digests import seeded
 from hsri_eval.models.base import CHARACTERS_A_TOKEN, Model
 from hsri_eval.models.media import encode_view
-from hsri_eval.models.openai_server import FILTERED, OPENAI_URL, Server, home_url
+from hsri_eval.models.openai_server import OPENAI_URL, Server, home_url
+from hsri_eval.models.server_errors import FILTERED, REFUSED
 from hsri_eval.models.serving import DEFAULT_CONCURRENCY
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
 
 _LENGTH_STOPS = ("length", "max_tokens", "model_length")
 _JOINING_TOKENS = 2  # What the parts of a message may cost more than the same words in one.
+_LOW_DETAIL_TOKENS = 85
 _OWN_FIELDS = {"model", "messages", "prompt", "stream", "echo"}
 
 
@@ -28,6 +30,10 @@ class OpenAIModel(Model):
         self.concurrency = settings.concurrency or DEFAULT_CONCURRENCY
         if own := _OWN_FIELDS & settings.request_args.keys():
             raise InputError(f"--request-args cannot set {min(own)!r}: the run would not be what its record says.")
+        self._fields = dict(settings.request_args)
+        self._detail = self._fields.pop("detail", None)
+        if self._detail and settings.video:
+            raise InputError("The detail in --request-args is for pictures, and --video sends none.")
         self._sight_checked = False
         self.takes = frozenset({"images"})
         if (settings.base_url or home_url()).rstrip("/") != OPENAI_URL:
@@ -39,7 +45,8 @@ class OpenAIModel(Model):
 
     def count_tokens(self, request: Request, frames: int) -> int:
         repeats = len(request.prompt.endings) * len(str(request.prompt)) // CHARACTERS_A_TOKEN
-        return super().count_tokens(request, 0) + repeats + frames * _frame_tokens(self.settings.max_side or 1280)
+        each = _LOW_DETAIL_TOKENS if self._detail == "low" else _frame_tokens(self.settings.max_side or 1280)
+        return super().count_tokens(request, 0) + repeats + frames * each
 
     def load(self) -> None:
         settings = self.settings
@@ -57,13 +64,11 @@ class OpenAIModel(Model):
             options["seed"] = seeded(settings.seed, "sampling", request.id).getrandbits(31)
         try:
             completion = self._server.chat(
-                model=self.name, messages=_messages(request), extra_body=settings.request_args, **options
+                model=self.name, messages=_messages(request, self._detail), extra_body=self._fields, **options
             )
         except ItemFailure as error:
             if error.cause == FILTERED:
                 return Reply("", finish="content_filter")
-            if error.cause == "request refused" and "video_url" in str(error):
-                raise InputError(f"This server takes no --video. Use --frames. {error}") from None
             raise
         finally:
             if self._server.refused:
@@ -86,7 +91,7 @@ class OpenAIModel(Model):
             model=self.name,
             messages=_messages(replace(request, view=None)),
             max_tokens=1,
-            extra_body=self.settings.request_args,
+            extra_body=self._fields,
         )
         if 0 < _used(completion, "prompt_tokens") <= _used(blind, "prompt_tokens") + _JOINING_TOKENS:
             raise InputError(f"The server drops the pictures, so {self.name} would run blind. Use --frames 0.")
@@ -110,10 +115,10 @@ class OpenAIModel(Model):
         unable = f"{self._server.url} gives no log-probabilities of a prompt. Use --method generate."
         try:
             completion = self._server.complete(
-                model=self.name, prompt=text, echo=True, logprobs=1, max_tokens=1, extra_body=self.settings.request_args
+                model=self.name, prompt=text, echo=True, logprobs=1, max_tokens=1, extra_body=self._fields
             )
         except ItemFailure as error:
-            if error.cause == "request refused" and re.search(r"\b(echo|logprobs)\b", str(error)):
+            if error.cause == REFUSED and re.search(r"\b(echo|logprobs)\b", str(error)):
                 raise InputError(f"{unable} {error}") from None
             raise
         values = getattr(completion.choices[0].logprobs, "token_logprobs", None) or []
@@ -141,16 +146,19 @@ def _text(message: Any, finish: str) -> str:
 def _frame_tokens(longest_side: int) -> int:
     """GPT-4o's count for a 16:9 picture: its short side is capped at 768, and each 512-pixel tile costs 170."""
     height = min(768, longest_side * 9 / 16)
-    return 85 + 170 * math.ceil(height / 512) * math.ceil(height * 16 / 9 / 512)
+    return _LOW_DETAIL_TOKENS + 170 * math.ceil(height / 512) * math.ceil(height * 16 / 9 / 512)
 
 
-def _messages(request: Request) -> list[dict[str, Any]]:
+def _messages(request: Request, detail: str | None = None) -> list[dict[str, Any]]:
     content: str | list[dict[str, Any]] = str(request.prompt)
     if request.view:
         content = [{"type": "text", "text": request.prompt.setting}] if request.prompt.setting else []
         for media_type, data in encode_view(request.view):
             kind = media_type.split("/")[0] + "_url"
-            content.append({"type": kind, kind: {"url": f"data:{media_type};base64,{base64.b64encode(data).decode()}"}})
+            media = {"url": f"data:{media_type};base64,{base64.b64encode(data).decode()}"}
+            if detail:
+                media["detail"] = detail
+            content.append({"type": kind, kind: media})
         content.append({"type": "text", "text": request.prompt.text})
     turns = (content, *request.turns)
     return [{"role": "assistant" if index % 2 else "user", "content": turn} for index, turn in enumerate(turns)]

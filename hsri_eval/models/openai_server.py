@@ -3,7 +3,8 @@
 import os
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,22 +12,25 @@ import openai
 from openai.types import Completion
 from openai.types.chat import ChatCompletion
 
-from hsri_eval.errors import Halt, InputError, ItemFailure
+from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.models.ollama import OllamaCheck
-from hsri_eval.models.serving import Retrier, Transient, hide_key, read_key, status_error
+from hsri_eval.models.server_errors import BROKE_OFF, REFUSED, Transient, explain, is_moderation
+from hsri_eval.models.serving import Retrier, hide_key, naming_bad_proxies, read_key
 from hsri_eval.progress import log
 from hsri_eval.settings import Settings
 
 OPENAI_URL = "https://api.openai.com/v1"
-_UNKNOWN_MODEL = re.compile(
-    r"model_not_found|pinned to|model\b.{0,120}(does not exist|not found)|(invalid|unknown) model", re.I
+_FILTER_STOPS = re.compile(
+    r"content_filter(ed)?|refusal|safety|sensitive|prohibited_content|guardrail_intervened", re.I
 )
-_TOO_LONG = re.compile(r"context[ _](length|window|size)|maximum model length", re.I)
-_BROKE_OFF = re.compile(r"error|abort|insufficient|cancel|time.?out|interrupt|fail|overload", re.I)
-_NO_PICTURES = re.compile(r"image input is not supported|is not a multimodal model", re.I)
-_FILTERED = re.compile(r"content_filter|content_policy_violation")
-FILTERED = "content filter"
-"""The cause of a failure in which the server's filter turned the prompt down."""
+_UNSUPPORTED = re.compile(r"unsupported|not support|deprecated", re.I)
+
+
+class _ParameterRefused(Exception):
+    """An error that names a parameter which the request can do without."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
 
 
 def home_url() -> str:
@@ -45,7 +49,23 @@ def _finished(choice: Any) -> bool:
     """Servers have their own words for a normal end, so one that we do not know counts if it comes with a reply."""
     finish, message = str(choice.finish_reason), getattr(choice, "message", None)
     has_reply = getattr(message, "content", None) or getattr(message, "refusal", None) or hasattr(choice, "text")
-    return finish in ("stop", "length", "content_filter") or bool(has_reply and not _BROKE_OFF.search(finish))
+    return finish in ("stop", "length", "content_filter") or bool(has_reply and not BROKE_OFF.search(finish))
+
+
+def _status_of(error: Any) -> int:
+    """The HTTP status that an error inside a 200 reply stands for."""
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    if re.fullmatch(r"[45]\d\d", code):
+        return int(code)
+    return 400 if is_moderation(str(error)) else 500
+
+
+def _blamed_parameter(error: Exception, sent: dict[str, Any]) -> str | None:
+    if not isinstance(error, ItemFailure) or error.cause != REFUSED:
+        return None
+    # An error may also name max_tokens because its value is too large.
+    names = ("max_tokens", "temperature", "seed") if _UNSUPPORTED.search(str(error)) else ("temperature", "seed")
+    return next((name for name in names if name in sent and name in str(error).lower()), None)
 
 
 class Server:
@@ -58,77 +78,71 @@ class Server:
             raise InputError(f"OPENAI_API_KEY belongs to OPENAI_BASE_URL. Name OpenAI's key with {key_flag}.")
         self._key = read_key(key_env) if key_env else "none"
         self._key_advice = f"Put the key for {urlsplit(self.url).netloc} in a variable, and name it with {key_flag}."
-        self._client = openai.OpenAI(
-            base_url=self.url,
-            api_key=self._key,
-            timeout=settings.timeout,
-            max_retries=0,
-            default_headers=None if at_home else _headers_away_from_home(self._key),
-        )
+        with naming_bad_proxies():
+            self._client = openai.OpenAI(
+                base_url=self.url,
+                api_key=self._key,
+                timeout=settings.timeout,
+                max_retries=0,
+                default_headers=None if at_home else _headers_away_from_home(self._key),
+            )
+        self._settings = settings
         self._retrier = Retrier(settings, stop)
         self._ollama = OllamaCheck(self._client, self.url)
         self.refused: set[str] = set()
         """Parameters that the model turned down, as reasoning models do."""
 
     def chat(self, *, reasoning_tokens: int = 0, **request: Any) -> ChatCompletion:
+        left_out = set(self.refused)
         while True:
-            sent = {name: value for name, value in request.items() if name not in self.refused}
-            if "max_tokens" in self.refused and "max_tokens" in request:
+            sent = {name: value for name, value in request.items() if name not in left_out}
+            if "max_tokens" in left_out and "max_tokens" in request:
                 sent["max_completion_tokens"] = request["max_tokens"] + reasoning_tokens
             try:
-                completion: ChatCompletion = self._call(self._client.chat.completions.create, sent)
-            except ItemFailure as error:
-                if not self._learn_from(error, sent):
-                    raise
-            else:
-                return completion
-
-    def complete(self, **request: Any) -> Completion:
-        completion: Completion = self._call(self._client.completions.create, request)
+                completion: ChatCompletion = self._retrier.call(partial(self._send, sent))
+                break
+            except _ParameterRefused as refusal:
+                left_out.add(refusal.name)
+        # Only a reply shows that the parameters were the cause. The error may have quoted the whole request.
+        newly_refused = left_out - self.refused
+        self.refused |= newly_refused
+        if "temperature" in newly_refused:
+            log.warning("%s takes no temperature, so its replies are sampled rather than greedy.", request["model"])
         return completion
 
-    def _learn_from(self, error: ItemFailure, sent: dict[str, Any]) -> bool:
-        if error.cause != "request refused" or not re.search(r"unsupported|not support", str(error), re.I):
-            return False
-        name = next(
-            (name for name in ("max_tokens", "temperature", "seed") if name in sent and name in str(error)), None
-        )
-        if name == "temperature" and sent[name]:
-            raise InputError(f"This model takes no --temperature. {error}")
-        if name == "temperature" and name not in self.refused:
-            log.warning("%s takes no temperature, so its replies are sampled rather than greedy.", sent["model"])
-        self.refused.update([name] if name else [])
-        return name is not None
+    def complete(self, **request: Any) -> Completion:
+        completion: Completion = self._retrier.call(partial(self._send, request))
+        return completion
 
-    def _call(self, create: Callable[..., Any], request: dict[str, Any]) -> Any:
-        def send() -> Any:
-            try:
-                completion = create(**request)
-            except openai.APIStatusError as error:
-                raise self._explain(error) from None
-            except openai.APITimeoutError:
-                raise Transient("time-out", f"{self.url} did not answer in time") from None
-            except (openai.APIError, ValueError) as error:
-                raise Transient("connection", hide_key(f"{self.url}: {error.__cause__ or error}", self._key)) from None
-            choices = getattr(completion, "choices", None)
-            if not choices or not _finished(choices[0]):
-                why = f" (finish reason {choices[0].finish_reason})" if choices else ""
-                raise Transient("server", f"{self.url} answered without a finished reply{why}")
-            if "messages" in request:
-                self._ollama.check(request, completion)
-            return completion
+    def _send(self, request: dict[str, Any]) -> Any:
+        route: Any = self._client.chat.completions if "messages" in request else self._client.completions
+        try:
+            completion = route.create(**request)
+        except openai.APIStatusError as error:
+            raise self._explain(
+                request, error.status_code, error.body or error.message, error.response.headers
+            ) from None
+        except openai.APITimeoutError:
+            raise Transient("time-out", f"{self.url} did not answer in time") from None
+        except (openai.APIError, ValueError) as error:
+            raise Transient("connection", hide_key(f"{self.url}: {error.__cause__ or error}", self._key)) from None
+        choices = getattr(completion, "choices", None)
+        choice = choices[0] if choices else None
+        # A gateway that has already sent its 200 can only put an error in the body.
+        if inside := getattr(completion, "error", None) or getattr(choice, "error", None):
+            raise self._explain(request, _status_of(inside), inside, {})
+        if choice and _FILTER_STOPS.fullmatch(str(choice.finish_reason)):
+            choice.finish_reason = "content_filter"
+        if not choice or not _finished(choice):
+            why = f" (finish reason {choice.finish_reason})" if choice else ""
+            raise Transient("server", f"{self.url} answered without a finished reply{why}")
+        if "messages" in request:
+            self._ollama.check(request, completion)
+        return completion
 
-        return self._retrier.call(send)
-
-    def _explain(self, error: openai.APIStatusError) -> Exception:
-        message = hide_key(str(error.body or error.message), self._key)
-        if "insufficient_quota" in message:
-            return Halt(f"The account's quota is spent. {message}")
-        if _NO_PICTURES.search(message):
-            return InputError(f"This model takes no pictures. Use --frames 0. {message}")
-        if error.status_code == 400 and _TOO_LONG.search(message):
-            return ItemFailure("prompt too long", message)
-        if error.status_code == 400 and _FILTERED.search(message):
-            return ItemFailure(FILTERED, message)
-        unknown = error.status_code in (400, 422) and _UNKNOWN_MODEL.search(message)
-        return status_error(404 if unknown else error.status_code, message, error.response.headers, self._key_advice)
+    def _explain(self, request: dict[str, Any], status: int, body: object, headers: Mapping[str, str]) -> Exception:
+        error = explain(status, hide_key(str(body), self._key), headers, self._key_advice, self._settings)
+        name = _blamed_parameter(error, request)
+        if name == "temperature" and request[name]:
+            return InputError(f"This model takes no --temperature {request[name]}. {error}")
+        return _ParameterRefused(name) if name else error

@@ -1,34 +1,26 @@
-"""How to treat any server: its key, what its errors mean, and one layer of retries and rate limiting."""
+"""How to treat any server: its key, the way to it, and one layer of retries and rate limiting."""
 
 import os
-import random
 import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential_jitter
+
 from hsri_eval.errors import Halt, InputError, ItemFailure
+from hsri_eval.models.server_errors import REFUSED, Crashed, Transient
 from hsri_eval.settings import Settings
 
 DEFAULT_CONCURRENCY = 8
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 60.0
-LONGEST_RETRY_AFTER = 600.0
 FAILURES_IN_A_ROW = 20
-LONGEST_MESSAGE = 500
 SHORTEST_SECRET = 6
 """A shorter key is a placeholder, such as `x`, and hiding it would garble the words by which errors are told apart."""
+_PROXY_VARIABLES = ("all_proxy", "http_proxy", "https_proxy", "no_proxy")
 T = TypeVar("T")
-
-
-class Transient(ItemFailure):
-    """A failure that another try may not meet. `wait` is the pause that the server asked for."""
-
-    def __init__(self, cause: str, message: str, wait: float = 0.0) -> None:
-        super().__init__(cause, message)
-        self.wait = wait
 
 
 def read_key(variable: str) -> str:
@@ -43,42 +35,35 @@ def read_key(variable: str) -> str:
 
 def hide_key(message: str, key: str) -> str:
     """A server's words, fit for a file or a log."""
-    return (message.replace(key, "[key]") if len(key) >= SHORTEST_SECRET else message)[:LONGEST_MESSAGE]
+    return message.replace(key, "[key]") if len(key) >= SHORTEST_SECRET else message
 
 
-def _seconds_until(retry_after: str) -> float:
-    """The header holds seconds or a date."""
-    with suppress(ValueError):
-        return max(0.0, float(retry_after))
-    with suppress(ValueError):
-        return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
-    return 0.0
-
-
-def status_error(status: int, message: str, headers: Mapping[str, str], key_advice: str) -> Exception:
-    """What an HTTP status means for the run."""
-    message = f"HTTP {status}: {message}"
-    if status in (401, 403):
-        return InputError(f"The server refused the key. {key_advice} {message}")
-    if status == 404:
-        return InputError(f"The server does not know this model or address. {message}")
-    if 300 <= status < 400:
-        return InputError(f"The server has moved, and a key does not follow it. Name its new address. {message}")
-    if status == 402:
-        return Halt(f"The account's quota is spent. {message}")
-    if status in (408, 409, 429) or status >= 500:
-        wait = _seconds_until(headers.get("retry-after", ""))
-        if wait > LONGEST_RETRY_AFTER:
-            return Halt(f"The server asks for a pause of {wait:,.0f} seconds. {message}")
-        return Transient("rate limit" if status == 429 else "server", message, wait)
-    return ItemFailure("request refused", message)
+@contextmanager
+def naming_bad_proxies() -> Iterator[None]:
+    """Wraps the making of an HTTP client, which reads the proxy variables. Their values may hold a password."""
+    try:
+        yield
+    except Exception as error:  # Each HTTP library has errors of its own for an address that it cannot use.
+        names = sorted(name for name, value in os.environ.items() if value and name.lower() in _PROXY_VARIABLES)
+        if not names or isinstance(error, OSError):
+            raise
+        raise InputError(
+            f"The proxy settings in {', '.join(names)} cannot be used ({type(error).__name__}). Unset them, or name "
+            "the proxy as http://HOST:PORT, or as socks5://HOST:PORT after `pip install socksio`."
+        ) from None
 
 
 class Retrier:
     """Shared by all the threads that talk to one server."""
 
     def __init__(self, settings: Settings, stop: threading.Event) -> None:
-        self._retries = settings.retries
+        self._retrying = Retrying(
+            retry=retry_if_exception_type(Transient),
+            stop=stop_after_attempt(1 + settings.retries),
+            wait=wait_exponential_jitter(FIRST_WAIT, LONGEST_WAIT, jitter=FIRST_WAIT),
+            sleep=self._pause,
+            reraise=True,
+        )
         self._spacing = 60 / settings.rate_limit if settings.rate_limit else 0.0
         self._stop = stop
         self._lock = threading.Lock()
@@ -87,43 +72,51 @@ class Retrier:
         self._fatal: Exception | None = None
 
     def call(self, send: Callable[[], T]) -> T:
-        pause, longest, attempt = 0.0, FIRST_WAIT, 0
+        try:
+            result: T = self._retrying.copy()(self._try_once, send)
+        except (Halt, InputError) as error:
+            self._fatal = error
+            raise
+        except ItemFailure as error:
+            self._count_failure(error)
+            raise
+        self._failures = 0
+        return result
+
+    def _try_once(self, send: Callable[[], T]) -> T:
+        self._wait_for_turn()
+        try:
+            return send()
+        except Transient as error:
+            # A pause that the server asks for is meant for every request.
+            with self._lock:
+                self._next_start = max(self._next_start, time.monotonic() + error.wait)
+            raise
+
+    def _count_failure(self, error: ItemFailure) -> None:
+        if isinstance(error, Crashed):
+            self._fatal = Halt(str(error))
+        elif isinstance(error, Transient) or error.cause == REFUSED:
+            with self._lock:
+                self._failures += 1
+                if self._failures >= FAILURES_IN_A_ROW:
+                    state = "seems down" if isinstance(error, Transient) else "seems to refuse every request"
+                    self._fatal = Halt(f"The server {state}: {self._failures} in a row failed. Last: {error}")
+
+    def _wait_for_turn(self) -> None:
+        """No turn is booked ahead, since the server may ask for a pause while a request waits."""
+        self._pause(0)
         while True:
-            self._wait(pause)
-            try:
-                result = send()
-            except (Halt, InputError) as error:
-                self._fatal = error
-                raise
-            except Transient as error:
-                self._hold_back(error.wait)
-                if attempt == self._retries:
-                    self._count_failure(error)
-                    raise
-                pause, longest = longest * random.uniform(0.5, 1), min(LONGEST_WAIT, 2 * longest)
-                attempt += 1
-            else:
-                self._failures = 0
-                return result
+            with self._lock:
+                now = time.monotonic()
+                early = self._next_start - now
+                if early <= 0:
+                    self._next_start = now + self._spacing
+                    return
+            self._pause(early)
 
-    def _hold_back(self, seconds: float) -> None:
-        """A pause that the server asks for is meant for every request."""
-        with self._lock:
-            self._next_start = max(self._next_start, time.monotonic() + seconds)
-
-    def _count_failure(self, error: Transient) -> None:
-        with self._lock:
-            self._failures += 1
-            if self._failures >= FAILURES_IN_A_ROW:
-                self._fatal = Halt(f"The server seems down: {self._failures} requests in a row failed. Last: {error}")
-
-    def _wait(self, pause: float) -> None:
-        self._stop.wait(pause)
-        with self._lock:
-            now = time.monotonic()
-            start = max(now, self._next_start)
-            self._next_start = start + self._spacing
-        stopped = not self._fatal and self._stop.wait(start - now)
+    def _pause(self, seconds: float) -> None:
+        stopped = not self._fatal and self._stop.wait(seconds)
         if self._fatal:
             raise self._fatal
         if stopped:

@@ -12,7 +12,6 @@ def _quick_and_isolated(monkeypatch):
         if name.startswith(("OPENAI_", "GEMINI_", "GOOGLE_", "SLURM_", "TORCHELASTIC_")) or name == "RANK":
             monkeypatch.delenv(name)
     monkeypatch.setattr("hsri_eval.models.serving.FIRST_WAIT", 0.001)
-    monkeypatch.setattr("hsri_eval.api.publishing.write_page", lambda *arguments, **options: None)
 
 
 @pytest.fixture

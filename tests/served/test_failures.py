@@ -49,12 +49,19 @@ def test_retry_after_holds_back_the_next_request_even_for_another_item(ask, serv
     assert server.received[1].time - server.received[0].time >= 0.5
 
 
+def test_retry_after_holds_back_requests_that_were_waiting_for_the_rate_limit(ask, server):
+    server.script(fails(429, headers={"Retry-After": 1}), steady)
+    assert ask(limit=3, rate_limit=150).code == 0
+    assert server.received[1].time - server.received[0].time >= 1
+
+
 def test_the_next_attempt_asks_only_what_failed(ask, server, out):
     server.script(steady, 500, steady)
     assert [ask(retries=0, concurrency=1).code for _ in range(3)] == [1, 0, 0]
     assert len(server.received) == 5
     assert server.received[4].text == server.received[1].text
     assert saved_scores(out)["overall"]["n"] == 4
+    assert "openai:mock" in (out / "report.html").read_text()
 
 
 def test_a_prompt_too_long_is_not_retried_and_can_be_closed_without(ask, cli, server, out):
@@ -155,3 +162,12 @@ def test_excusing_one_extractors_failures_does_not_excuse_anothers(ask, server, 
     down = ["--extractor-url", other_server.url, "--retries", 0, "--extractor"]
     assert cli("score", out, *down, "openai:one", "--allow-failed").code == 0
     assert cli("score", out, *down, "openai:two").code == 1
+
+
+@pytest.mark.parametrize("model", ["openai:mock", "gemini:mock"])
+@pytest.mark.parametrize("proxy", ["socks://me:hunter2@127.0.0.1:1", "http://127.0.0.1:port"])
+def test_a_proxy_that_cannot_be_used_is_named_and_not_quoted(ask, server, monkeypatch, model, proxy):
+    monkeypatch.setenv("all_proxy", proxy)
+    result = ask(model=model)
+    assert (result.code, server.received) == (2, [])
+    assert "all_proxy" in result.err and "hunter2" not in result.err

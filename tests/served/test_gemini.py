@@ -1,10 +1,11 @@
 """`gemini:`, through Google's real SDK and a mock of its API."""
 
 import base64
+import json
 import sys
 
 import pytest
-from support.chat_server import DROP, Response, saved_replies
+from support.chat_server import DROP, Response, items_by_text, saved_replies
 
 import hsri_eval
 
@@ -102,6 +103,8 @@ def test_the_delay_that_google_asks_for_is_kept(gemini, server):
     ("response", "code", "words"),
     [
         (refuses(400, "API key not valid.", {"reason": "API_KEY_INVALID"}), 2, "refused the key"),
+        (refuses(403, "Your API key was reported as leaked."), 2, "refused the key"),
+        (refuses(400, "Image input modality is not enabled for models/mock"), 2, "--frames 0"),
         (refuses(404, "models/mock is not found"), 2, "does not know this model"),
         (refuses(429, "Quota exceeded", {"quotaId": "GenerateRequestsPerDayPerProject"}), 1, "quota is spent"),
     ],
@@ -124,3 +127,34 @@ def test_without_the_sdk_the_extra_is_named(gemini, monkeypatch):
     result = gemini()
     assert result.code == 2
     assert ".[gemini]" in result.err
+
+
+def test_the_rate_of_a_video_goes_on_its_part(gemini, server):
+    assert gemini(frames=None, video=True, request_args={"fps": 2.5}).code == 0
+    [request] = server.requests
+    [part] = [part for part in request["contents"][0]["parts"] if "inlineData" in part]
+    assert part["videoMetadata"] == {"fps": 2.5}
+
+
+@pytest.mark.parametrize(("video", "fps"), [(None, 2), (True, 0), (True, "fast")])
+def test_a_rate_that_cannot_apply_is_refused(gemini, server, video, fps):
+    result = gemini(frames=None, video=video, request_args={"fps": fps})
+    assert (result.code, server.received) == (2, [])
+    assert "needs --video, and a number" in result.err
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "tokens_a_frame"),
+    [
+        ("gemini-3.5-flash", {"frames": 3}, 1120),
+        ("gemini-flash-latest", {"frames": 3}, 1120),
+        ("gemini-3.5-flash", {"frames": None, "video": True}, 70),
+        ("gemini-3.5-flash", {"frames": None, "video": True, "request_args": {"fps": 2}}, 140),
+        ("gemini-2.5-pro", {"frames": 3}, 258),
+    ],
+)
+def test_a_dry_run_counts_a_frame_as_that_generation_does(gemini, out, name, flags, tokens_a_frame):
+    [told] = json.loads(gemini(model=f"gemini:{name}", dry_run=True, json=True, **flags).out)
+    gemini(**flags)
+    [text] = items_by_text(out)
+    assert told["input_tokens"] - len(text) // 4 == told["frames"] * tokens_a_frame > 0

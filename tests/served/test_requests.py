@@ -78,6 +78,17 @@ def test_further_fields_pass_through(ask, server):
     }
 
 
+def test_the_detail_goes_on_each_picture_and_into_the_estimate(ask, server):
+    flags = {"limit": 1, "request_args": {"detail": "low"}}
+    one, two = (json.loads(ask(frames=count, dry_run=True, json=True, **flags).out)[0] for count in (1, 2))
+    assert two["input_tokens"] - one["input_tokens"] == 85
+    assert ask(frames=2, **flags).code == 0
+    [sent] = server.requests
+    assert "detail" not in sent
+    assert [part["image_url"]["detail"] for part in sent["messages"][0]["content"][1:3]] == ["low", "low"]
+    assert "--video sends none" in ask(frames=None, video=True, **flags).err
+
+
 def test_further_fields_cannot_swap_the_model(ask, server):
     result = ask(request_args={"model": "another"})
     assert (result.code, server.received) == (2, [])
@@ -132,6 +143,23 @@ def test_a_reasoning_models_parameters_are_learnt_once_and_recorded(ask, server,
     assert "sampled rather than greedy" in result.err
     assert any("sampled rather than greedy" in warning for warning in hsri_eval.load_run(out).scores.warnings)
     assert hsri_eval.load_run(out).attempts[0].model == {"parameters_refused": ["max_tokens", "temperature"]}
+
+
+@pytest.mark.parametrize(
+    "words", ["`temperature` is deprecated for this model.", "invalid temperature: only 1 is allowed for this model"]
+)
+def test_a_temperature_is_left_out_in_whatever_words_it_is_refused(ask, server, words):
+    server.respond = lambda request: fails(400, words) if "temperature" in request.body else steady(request)
+    result = ask(tasks=None, limit=None, concurrency=32)
+    assert result.code == 0
+    assert "sampled rather than greedy" in result.out
+
+
+def test_an_error_that_only_quotes_the_temperature_leaves_later_replies_greedy(ask, server):
+    quoting = fails(400, "Malformed request: {'temperature': 0}")
+    server.respond = lambda request: quoting if request.text == server.received[0].text else steady(request)
+    assert "sampled rather than greedy" not in ask(concurrency=1).out
+    assert server.requests[-1]["temperature"] == 0
 
 
 def test_a_temperature_that_was_asked_for_is_never_dropped(ask, server):

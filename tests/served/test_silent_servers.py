@@ -6,10 +6,11 @@ from support.chat_server import fails, saved_replies, says
 
 @pytest.fixture
 def ollama(server):
-    def serve(capabilities, context):
+    def serve(capabilities, context, projector=None):
+        about = {"capabilities": capabilities, "projector_info": projector}
         server.pages["/api/ps"] = {"models": [{"name": "mock:latest", "context_length": context}]}
         chat = says("(A)") | {"system_fingerprint": "fp_ollama"}
-        server.respond = lambda request: {"capabilities": capabilities} if request.path == "/api/show" else chat
+        server.respond = lambda request: about if request.path == "/api/show" else chat
 
     return serve
 
@@ -59,3 +60,15 @@ def test_transformers_serve_is_asked_once_whether_the_pictures_count(ask, server
 def test_any_other_server_that_counts_no_tokens_for_frames_is_warned_of(ask, server, tokens_a_frame, warned):
     server.respond = counting("mock", tokens_a_frame)
     assert ("too few input tokens" in ask(frames=4).out) == warned
+
+
+@pytest.mark.parametrize(
+    ("has_projector", "context", "code"), [(True, 2048, 2), (True, 3100, 1), (True, 8192, 0), (False, 2048, 0)]
+)
+def test_frames_that_ollama_drops_by_its_flat_count_are_never_scored(ask, ollama, out, has_projector, context, code):
+    """Four frames count as 3,072 tokens, although the reply counts 100 in all."""
+    ollama(["completion", "vision"], context, {"clip.has_vision_encoder": True} if has_projector else None)
+    result = ask(frames=4)
+    assert result.code == code
+    assert sum("reply" in row for row in saved_replies(out)) == (0 if code else 4)
+    assert ("OLLAMA_CONTEXT_LENGTH" in result.out + result.err) == bool(code)
