@@ -9,8 +9,12 @@ from hsri_eval.files.cells import Row, as_number
 from hsri_eval.files.replies import ALIASES, reply_text
 from hsri_eval.files.rows import read_rows
 from hsri_eval.models.base import Model
+from hsri_eval.models.server_errors import BROKE_OFF
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
+
+_UNSET = {"false", "no", "0", "0.0", "none", "null", "nan", "{}", "[]"}
+"""How tables and the programs that write them spell "no error"."""
 
 
 class Replay(Model):
@@ -20,8 +24,12 @@ class Replay(Model):
         super().__init__(name, settings)
         self._replies: dict[str, Reply] = {}
         self._repeated: list[str] = []
+        self._failures: dict[str, str] = {}
         for row in read_rows(Path(name), ["id"], ALIASES):
-            if row.has("error") or row.has("follow_up"):
+            if failure := _failure(row):
+                self._failures[row.name("id")] = f"{row.where()}: {failure}"
+                continue
+            if _is_set(row, "follow_up"):
                 continue
             key, reply = row.name("id"), _read_reply(row)
             if key in self._replies:
@@ -33,24 +41,50 @@ class Replay(Model):
             self.takes = frozenset({"likelihoods"})
 
     def reply(self, request: Request) -> Reply:
-        if request.id not in self._replies:
-            raise ItemFailure("not in the replay file", f"{self.name} has no reply with the id {request.id}")
-        return self._replies[request.id]
+        if request.id in self._replies:
+            return self._replies[request.id]
+        if request.id in self._failures:
+            raise ItemFailure("failed in the replay file", self._failures[request.id])
+        raise ItemFailure("not in the replay file", f"{self.name} has no reply with the id {request.id}")
 
     def check_ids(self, known: Collection[str], wanted: Collection[str]) -> list[str]:
+        empty = [key for key, reply in self._replies.items() if reply.finish == "stop" and _is_empty(reply)]
         findings = {
             "lacks ids that the run needs": [key for key in wanted if key not in self._replies],
             "has ids that are unknown to the data": [key for key in self._replies if key not in known],
             "has ids that repeat with the same reply": self._repeated,
+            "has empty replies, which count as wrong even if a request failed": [key for key in empty if key in wanted],
         }
         rotated = f"The replies in {self.name} are read against rotated options, and must have been made for those."
-        return [rotated] * (self.settings.control == "rotated") + [
+        warnings = [rotated] if self.settings.control == "rotated" else []
+        return warnings + [
             f"{self.name} {what}: {len(ids):,}, such as {ids[0]}." for what, ids in findings.items() if ids
         ]
 
     def disowns(self, reply: Reply) -> bool:
         now = self._replies.get(reply.id)
         return now is None or (now.reply, now.loglikelihoods) != (reply.reply, reply.loglikelihoods)
+
+
+def _is_set(row: Row, column: str) -> bool:
+    return row.has(column) and str(row.cells[column]).strip().lower() not in _UNSET
+
+
+def _failure(row: Row) -> str | None:
+    """Why a row stands for a failed request, if it does."""
+    if _is_set(row, "error"):
+        return str(row.cells["error"])
+    for column in ("finish", "finish_reason"):
+        if row.has(column) and BROKE_OFF.search(str(row.cells[column])):
+            return f"its {column} is {row.cells[column]}"
+    # pandas writes a missing value as NaN, which becomes a word in a text file.
+    if not row.has("loglikelihoods") and str(row.cells.get("reply")) in ("nan", "NaN"):
+        return "its reply is NaN"
+    return None
+
+
+def _is_empty(reply: Reply) -> bool:
+    return reply.reply is not None and not reply.reply.strip()
 
 
 def _read_reply(row: Row) -> Reply:

@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 from support.fakes import gold_reply, hellaswag_rows, replay, write_lines
 
@@ -56,3 +57,42 @@ def test_replaying_the_gold_scores_one_on_every_task(demo_data, tmp_path):
 def test_baselines_choose_as_their_names_say(data, name, chosen):
     run = hsri_eval.evaluate("hellaswag", f"baseline:{name}", data=data, extractor="rules")
     assert {outcome.chosen for outcome in run.outcomes} == chosen
+
+
+def replayed(data, path, first_row):
+    rows = [{"id": 0} | first_row, *({"id": number, "reply": "A"} for number in (1, 2, 3))]
+    if path.suffix == ".csv":
+        pd.DataFrame(rows).to_csv(path, index=False)
+    else:
+        write_lines(path, rows)
+    return hsri_eval.evaluate("hellaswag", f"replay:{path}", data=data, extractor="rules")
+
+
+@pytest.mark.parametrize(
+    ("name", "row", "words"),
+    [
+        ("r.jsonl", {"reply": "", "finish": "error"}, "its finish is error"),
+        ("r.jsonl", {"reply": "A", "finish_reason": "abort"}, "its finish_reason is abort"),
+        ("r.jsonl", {"reply": float("nan")}, "its reply is NaN"),
+        ("r.jsonl", {"reply": None, "error": "HTTP 502"}, "HTTP 502"),
+        ("r.csv", {"reply": "nan"}, "its reply is NaN"),
+        ("r.csv", {"reply": "A", "error": True}, "True"),
+    ],
+)
+def test_a_row_that_records_a_failure_is_a_failure_and_says_why(data, tmp_path, name, row, words):
+    run = replayed(data, tmp_path / name, row)
+    assert (run.complete, run.scores.overall.n, run.outcomes[0].status) == (False, 3, "failed")
+    assert words in run.outcomes[0].reason
+
+
+@pytest.mark.parametrize("name", ["r.jsonl", "r.csv"])
+@pytest.mark.parametrize("nothing", [False, 0, "None", {}])
+def test_a_row_that_says_it_has_no_error_is_scored(data, tmp_path, name, nothing):
+    run = replayed(data, tmp_path / name, {"reply": "A", "error": nothing, "follow_up": nothing})
+    assert (run.complete, run.accuracy) == (True, 0.25)
+
+
+def test_an_empty_cell_is_scored_with_a_warning(data, tmp_path):
+    run = replayed(data, tmp_path / "r.csv", {"reply": ""})
+    assert (run.complete, run.outcomes[0].status) == (True, "no_answer")
+    assert "has empty replies" in run.scores.warnings[0]
