@@ -2,8 +2,9 @@
 
 import difflib
 import os
+import re
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,7 +17,14 @@ from hsri_eval.files.literals import parse_literal
 from hsri_eval.settings import Settings, flag
 
 _FIELDS = {setting.name: setting for setting in fields(Settings)}
-_SECRETS = {"token", "api_key", "use_auth_token", "authorization"}
+_HIDDEN = "[key]"
+# A tokenizer's `pad_token` and OpenAI's `prompt_cache_key` are no secrets, so "token" and "key" need more beside them.
+_SECRET_NAME = re.compile(
+    r"(.*_)?(auth|authorization|cookie|credentials?|password|secret|(api|access|private|secret|subscription)_?key)"
+    r"|(.*_)?(access|api|auth|bearer|hf|refresh|session)_?token|token|key|x_.*_(key|token)"
+)
+_SECRET_TEXT = re.compile(r"bearer \S{8,}|\w+://[^/\s]*:[^/\s]*@\S+", re.IGNORECASE)
+_USUAL_VARIABLE = re.compile(r"(?!.*[A-Z0-9]{20})[A-Z_][A-Z0-9_]*|[a-z_]+_(key|token)")
 
 
 def make_settings(values: Mapping[str, Any]) -> Settings:
@@ -35,6 +43,13 @@ def make_settings(values: Mapping[str, Any]) -> Settings:
         if least is not None and not least <= value < float("inf"):
             raise InputError(f"{flag(name)} must be {least:g} or more, not {value}.")
     return settings
+
+
+def recorded_settings(values: Mapping[str, Any]) -> Settings:
+    """The settings in a run folder. It opens on any machine, and even if it holds a key that is now refused."""
+    variables = {name: value for name, value in values.items() if name.endswith("_env") and name in _FIELDS}
+    others = {name: _hide_secrets(value) if name.endswith("_args") else value for name, value in values.items()}
+    return replace(make_settings(others | dict.fromkeys(variables)), **variables)
 
 
 def listed(value: Any) -> list[Any]:
@@ -57,12 +72,30 @@ def _normalise(name: str, value: Any) -> Any:
         raise InputError(f"{flag(name)} takes a value, not {value}.")
     if name.endswith("_args"):
         value = parse_literal(value, flag(name)) if isinstance(value, str) else value
-        if isinstance(value, dict) and _SECRETS & {fold(str(key)) for key in value}:
+        if _hide_secrets(value) != value:
             raise InputError(f"{flag(name)} is written to run.json, so it cannot hold a key. Use the environment.")
     if name.endswith("_url"):
         _check_url(name, str(value))
-    if name.endswith("_env") and not str(value).isidentifier():
-        raise InputError(f"{flag(name)} takes the name of an environment variable, not the key itself.")
+    if name.endswith("_env") and not _names_a_variable(str(value)):
+        raise InputError(f"{flag(name)} takes the name of an environment variable that is set, not the key itself.")
+    return value
+
+
+def _names_a_variable(text: str) -> bool:
+    """A dry run needs no key, so a name that is not set passes too, if nothing about it suggests a key."""
+    if text in os.environ:
+        return True
+    return bool(_USUAL_VARIABLE.fullmatch(text)) and text not in os.environ.values()
+
+
+def _hide_secrets(value: Any, name: str = "") -> Any:
+    if isinstance(value, Mapping):
+        return {key: _hide_secrets(inner, str(key)) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        members = [_hide_secrets(inner, name) for inner in value]
+        return members if isinstance(value, list) else tuple(members)
+    if isinstance(value, str) and (_SECRET_NAME.fullmatch(fold(name)) or _SECRET_TEXT.fullmatch(value)):
+        return _HIDDEN
     return value
 
 

@@ -3,6 +3,8 @@
 import pytest
 from support.chat_server import Response, fails, says
 
+from hsri_eval.config import make_settings, recorded_settings
+
 KEY = "sk-test-0123456789"
 OPEN_REPLY = says("Ouch. My money is on **social error** here. Poor her!")
 
@@ -94,3 +96,49 @@ def test_a_key_does_not_follow_a_redirect_to_another_server(ask, server, other_s
     assert ask(model=f"{kind}:mock", api_key_env="MY_KEY", limit=1).code == 2
     assert saw(server, KEY)
     assert KEY not in str(other_server.received)
+
+
+@pytest.mark.parametrize("name", ["api_key_env", "extractor_key_env"])
+@pytest.mark.parametrize(
+    "key", ["AIzaSyD0123456789abcdefghij", "gsk_Ab12", "deadbeef01", "A1B2C3D4E5F6A7B8C9D0E1F2", "EXPORTED123"]
+)
+def test_a_key_typed_in_place_of_its_variable_is_neither_printed_nor_saved(ask, out, monkeypatch, name, key):
+    monkeypatch.setenv("OTHER_KEY", "EXPORTED123")
+    result = ask(**{name: key})
+    assert (result.code, out.exists()) == (2, False)
+    assert "not the key itself" in result.err and key not in result.out + result.err
+
+
+def test_any_variable_that_is_set_can_be_named_and_a_dry_run_needs_none_set(ask, monkeypatch):
+    monkeypatch.setenv("labKey2", KEY)
+    assert ask(api_key_env="labKey2").code == 0
+    assert ask(api_key_env="LAB_GPT5_KEY", dry_run=True).code == 0
+
+
+@pytest.mark.parametrize("name", ["request_args", "model_args", "processor_args"])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"extra_headers": {"Authorization": f"Basic {KEY}"}},
+        {"http_options": {"headers": {"x-goog-api-key": KEY}}},
+        {"data_sources": [{"parameters": {"authentication": {"key": KEY}}}]},
+        {"headers": [["X-Gateway", f"Bearer {KEY}"]]},
+        {"proxies": {"https": f"http://me:{KEY}@127.0.0.1:1"}},
+        {"hub": {"accessToken": KEY}},
+    ],
+)
+def test_a_secret_at_any_depth_of_further_arguments_is_refused(ask, out, name, arguments):
+    result = ask(**{name: arguments})
+    assert (result.code, out.exists()) == (2, False)
+    assert "cannot hold a key" in result.err and KEY not in result.err
+
+
+def test_arguments_that_only_sound_like_secrets_pass():
+    schema = {"properties": {"password": {"type": "string"}}}
+    arguments = {"prompt_cache_key": "a", "tokenizer": {"pad_token": "<pad>", "max_tokens": 5}, "schema": schema}
+    assert make_settings({"request_args": arguments}).request_args == arguments
+
+
+def test_settings_that_were_recorded_with_a_secret_still_open_without_it():
+    settings = recorded_settings({"request_args": {"headers": {"Authorization": KEY}}, "api_key_env": "labKey2"})
+    assert (settings.request_args, settings.api_key_env) == ({"headers": {"Authorization": "[key]"}}, "labKey2")
