@@ -13,6 +13,8 @@ def fingerprint(function: Any) -> Iterator[str]:
     """Its code, and the texts and numbers bound to it as arguments, defaults, a closure or attributes.
 
     What the code itself assigns, such as a count of calls, is its state rather than its identity.
+    Run folders hold a digest of this, so it must never change. Pickling cannot stand in for it: a pickle names an
+    importable function without its code, takes in state and line numbers, and fails on a client.
     """
     if isinstance(function, partial):
         yield from fingerprint(function.func)
@@ -29,11 +31,11 @@ def fingerprint(function: Any) -> Iterator[str]:
         with suppress(ValueError):  # The cell is still empty.
             held[name] = cell.cell_contents
     assigned = {step.argval for step in dis.get_instructions(code) if step.opname in ("STORE_DEREF", "STORE_ATTR")}
-    yield from _plain({name: value for name, value in held.items() if name not in assigned and name in _names(code)})
+    yield from _plain({name: value for name, value in held.items() if name not in assigned and name in names_in(code)})
 
 
-def _names(code: CodeType) -> set[str]:
-    nested = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+def names_in(code: CodeType) -> set[str]:
+    nested = (names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
     return {*code.co_names, *code.co_freevars}.union(*nested)
 
 
