@@ -1,23 +1,35 @@
 """Send a run or a sweep to Slurm, as an array of shards that requeue themselves."""
 
 import logging
-from collections.abc import Callable, Mapping
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from types import FrameType
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from hsri_eval.api.preflight import plan_request
 from hsri_eval.api.running import run_values
 from hsri_eval.api.sweeping import as_single_run, is_sweep_request, sweep_values
+from hsri_eval.config import listed
 from hsri_eval.config_files import SLURM_FLAGS, gather
 from hsri_eval.engine.signals import GRACE_SECONDS, stop_on_signals
 from hsri_eval.errors import InputError
 from hsri_eval.extraction import extractor_for
 from hsri_eval.files import PathLike
+from hsri_eval.settings import flag
 
 MOST_TIME_OUTS = 100
 LONGEST_WARNING_SECONDS = 90
+_SITE_VARIABLES = ("SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT", "SUBMITIT_PREEMPT_SIGNAL")
+_OneLine = Annotated[str, Field(pattern=r"^[^\r\n]*$")]
 
 
 @dataclass(frozen=True)
@@ -26,8 +38,36 @@ class Submission:
     logs: Path
 
 
+class _Resources(BaseModel):
+    """Slurm's options, which a config file may give in any shape."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    shards: int = Field(1, ge=1)
+    partition: _OneLine | None = None
+    gpus: str = Field("0", pattern=r"^([\w.-]+:)?\d+$")
+    cpus: int | None = Field(None, ge=1)
+    memory_gb: int | None = Field(None, ge=0)
+    time: str = ""
+    sbatch: dict[_OneLine, _OneLine | bool] = {}
+
+    @field_validator("memory_gb", mode="before")
+    @classmethod
+    def _without_unit(cls, size: Any) -> Any:
+        return re.sub(r"(?i)\s*gb?$", "", size) if isinstance(size, str) else size
+
+    @field_validator("sbatch", mode="before")
+    @classmethod
+    def _as_mapping(cls, options: Any) -> Any:
+        """A config may list them as the flag takes them: account=lab."""
+        if not all(isinstance(option, str) for option in listed(options)):
+            return options
+        pairs = (option.partition("=") for option in listed(options))
+        return {name.lstrip("-"): value or True for name, _, value in pairs}
+
+
 class _ShardJob:
-    """submitit calls `checkpoint` on Slurm's warning signal, and then requeues the job. Nothing else requeues it."""
+    """submitit calls `checkpoint` on Slurm's warning signal, and then requeues the job."""
 
     def __init__(self, values: Mapping[str, Any], sweep: bool) -> None:
         self._values, self._sweep = dict(values), sweep
@@ -38,7 +78,7 @@ class _ShardJob:
         logging.getLogger("hsri_eval").setLevel(logging.INFO)
         work = sweep_values if self._sweep else run_values
         # `checkpoint` interrupts the main thread and never returns to it, so that thread must not be holding a reply.
-        with stop_on_signals(["SIGINT", "SIGTERM"]) as cancel, ThreadPoolExecutor(1) as pool:
+        with stop_on_signals(["SIGINT", "SIGHUP"]) as cancel, ThreadPoolExecutor(1) as pool:
             result = pool.submit(work, self._values | {"shard": shard}, cancel)
 
             def stop() -> None:
@@ -46,8 +86,23 @@ class _ShardJob:
                 wait([result], GRACE_SECONDS)
 
             self._stop = stop
+            signal.signal(signal.SIGTERM, self._terminate)
             if not result.result()[1]:
                 raise SystemExit(f"Shard {shard} is incomplete. See `hsri-eval status {self._values['out']}`.")
+
+    def _terminate(self, number: int, frame: FrameType | None) -> None:
+        """SIGTERM also opens a preemption's grace time, and Slurm does not requeue a job that exits within it."""
+        from submitit import JobEnvironment
+
+        try:
+            if self._stop:
+                self._stop()
+            job = JobEnvironment().job_id
+            about = subprocess.run(["scontrol", "show", "job", job], capture_output=True, text=True).stdout
+            if "JobState=RUNNING" in about and re.search(r"PreemptTime=(?!None)", about):
+                subprocess.run(["scontrol", "requeue", job])
+        finally:
+            os._exit(1)
 
     def checkpoint(self, shard: str) -> Any:
         from submitit.helpers import DelayedSubmission
@@ -73,26 +128,26 @@ def submit(
     """As `hsri-eval submit` does. `gpus`, `cpus`, `memory_gb` and `time` are for each shard."""
     given = {"shards": shards, "partition": partition, "gpus": gpus, "cpus": cpus, "memory_gb": memory_gb, "time": time}
     values = gather(config, settings | given | {"benchmark": benchmark, "sbatch": sbatch}, slurm=True)
-    slurm = {name: values.pop(name, None) for name in SLURM_FLAGS}
+    slurm = _read_resources({name: values.pop(name, None) for name in SLURM_FLAGS})
     try:
         import submitit
     except ImportError:
         raise InputError("submit needs submitit. In the checkout, run: pip install '.[slurm]'") from None
     if not values.get("out") or values.get("shard"):
         raise InputError("submit needs --out, on a file system that the nodes share, and takes --shards, not --shard.")
-    count, minutes = int(slurm["shards"] if slurm["shards"] is not None else 1), _minutes(slurm["time"] or 240)
-    if count < 1:
-        raise InputError(f"--shards must be 1 or more, not {count}.")
+    count, minutes = slurm.shards, _minutes(slurm.time if slurm.time not in ("", "0") else 240)
     out, sweep = Path(values["out"]).absolute(), is_sweep_request(values)
+    if special := re.search(r"%[%0-9A-Za-z]|[\\\n]", str(out)):
+        raise InputError(f"Slurm would read the {special[0]!r} in {out} as a pattern. Name another --out.")
     _rehearse(values)
     job = _ShardJob((values if sweep else as_single_run(values)) | {"out": str(out)}, sweep)
     try:
         executor = submitit.SlurmExecutor(out / "slurm", max_num_timeout=MOST_TIME_OUTS)
         wanted = {
-            "partition": slurm["partition"],
-            "gpus_per_node": slurm["gpus"] or None,
-            "cpus_per_task": slurm["cpus"],
-            "mem": slurm["memory_gb"] and f"{slurm['memory_gb']}G",
+            "partition": slurm.partition,
+            "gpus_per_node": slurm.gpus if slurm.gpus != "0" else None,
+            "cpus_per_task": slurm.cpus,
+            "mem": slurm.memory_gb and f"{slurm.memory_gb}G",
         }
         executor.update_parameters(
             job_name="hsri-eval",
@@ -100,13 +155,36 @@ def submit(
             signal_delay_s=min(LONGEST_WARNING_SECONDS, minutes * 15),
             array_parallelism=count,
             stderr_to_stdout=True,
-            additional_parameters={"requeue": True, **(slurm["sbatch"] or {})},
+            additional_parameters={"requeue": True, **slurm.sbatch},
             **{name: value for name, value in wanted.items() if value is not None},
         )
-        jobs = executor.map_array(job, [f"{index}/{count}" for index in range(count)])
+        with _outside_any_job():
+            jobs = executor.map_array(job, [f"{index}/{count}" for index in range(count)])
     except RuntimeError as error:
         raise InputError(f"Slurm did not take the job: {error}") from None
     return Submission([job.job_id for job in jobs], out / "slurm")
+
+
+def _read_resources(given: Mapping[str, Any]) -> _Resources:
+    try:
+        return _Resources(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{flag(str(first['loc'][0]))} {first['input']!r}: {first['msg']}.") from None
+
+
+@contextmanager
+def _outside_any_job() -> Iterator[None]:
+    """A job passes its variables on to one that it submits, whose srun then asks for the old job's resources."""
+    from submitit.helpers import clean_env
+
+    if "SLURM_JOB_ID" not in os.environ:
+        yield
+        return
+    site = {name: value for name, value in os.environ.items() if name.startswith(_SITE_VARIABLES)}
+    with clean_env(["CUDA_VISIBLE_DEVICES"]):
+        os.environ.update(site)
+        yield
 
 
 def _rehearse(values: Mapping[str, Any]) -> None:

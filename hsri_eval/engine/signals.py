@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 
 GRACE_SECONDS = 4.0
-STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2")
+STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGHUP")
 _MESSAGE = b"Stopping. Every finished reply is saved, and the same command continues the run.\n"
 
 
@@ -27,10 +27,15 @@ def stop_on_signals(names: Sequence[str] = STOP_SIGNALS) -> Iterator[threading.E
             with suppress(OSError):
                 os.write(2, _MESSAGE)
 
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name) and not _is_ignored_hangup(name)]
     previous = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield cancel
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def _is_ignored_hangup(name: str) -> bool:
+    """Under nohup, a run is meant to outlive its terminal."""
+    return name == "SIGHUP" and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN

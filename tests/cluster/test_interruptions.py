@@ -28,7 +28,7 @@ KILLS = 20
 FAULTS = [429, 500, HANG, DROP]
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGUSR1"])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGUSR1", "SIGHUP"])
 def test_a_signal_stops_a_run_within_seconds_and_keeps_every_finished_reply(start, cli, flags, out, undisturbed, name):
     signalled = threading.Event()
 
@@ -50,6 +50,16 @@ def test_a_signal_stops_a_run_within_seconds_and_keeps_every_finished_reply(star
         assert cli("run", *flags(server)).code == 0
         assert len(server.received) == len(undisturbed.texts) - 11
     assert saved_scores(out) == undisturbed.scores
+
+
+def test_a_run_under_nohup_outlives_a_hangup(start, flags):
+    signalled = threading.Event()
+    with ChatServer(lambda request: signalled.wait(PATIENCE) and steady(request)) as server:
+        process = start("nohup", "hsri-eval", "run", *flags(server))
+        wait_until(lambda: server.received, "the run is at work")
+        process.send_signal(signal.SIGHUP)
+        signalled.set()
+        assert process.wait(PATIENCE) == 0
 
 
 class Unreliable:

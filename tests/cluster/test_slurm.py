@@ -49,6 +49,7 @@ PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=16000
 PartitionName=main Nodes={host} Default=YES PriorityTier=1
+PartitionName=patient Nodes={host} PriorityTier=1 GraceTime=60
 PartitionName=urgent Nodes={host} PriorityTier=2
 """
 
@@ -153,13 +154,37 @@ def test_submit_requeues_a_shard_on_its_warning_signal(midway, cli, flags, out, 
     check_requeued_run(midway, out, undisturbed)
 
 
-def test_a_submitted_run_survives_preemption(midway, cli, flags, out, undisturbed):
-    [job] = submit(cli, *flags(midway), "--concurrency", 1)
+@pytest.mark.parametrize("partition", ["main", "patient"], ids=["at once", "after a grace time"])
+def test_a_submitted_run_survives_preemption(midway, cli, flags, out, undisturbed, partition):
+    [job] = submit(cli, *flags(midway), "--concurrency", 1, "--partition", partition)
     wait_until(midway.respond.reached.is_set, "the run is midway")
     call("sbatch", "--partition=urgent", "--cpus-per-task=4", "--output=/dev/null", "--wrap=true")
     drain()
     assert endings(job) == [("COMPLETED", 1)]
     check_requeued_run(midway, out, undisturbed)
+
+
+def test_a_cancelled_job_stops_and_is_not_requeued(midway, cli, flags, out):
+    [job] = submit(cli, *flags(midway), "--concurrency", 1)
+    wait_until(midway.respond.reached.is_set, "the run is midway")
+    call("scancel", job)
+    drain()
+    assert endings(job) == [("CANCELLED", 0)]
+    assert [attempt.state for attempt in hsri_eval.load_run(out).attempts] == ["stopped"]
+
+
+@pytest.mark.usefixtures("slurm")
+def test_a_run_that_a_job_submits_has_its_own_resources(start, flags, tmp_path):
+    out = tmp_path / "50%_of it"
+    with ChatServer() as server:
+        command = ["hsri-eval", "submit", *flags(server), "--limit", 1, "--memory-gb", 1, "--out", out]
+        outer = start("srun", "--cpus-per-task=2", "--mem-per-cpu=2G", *command)
+        assert outer.wait(PATIENCE) == 0, outer.log.read_text()
+        drain()
+    [log] = (out / "slurm").glob("*.out")
+    assert (out / "scores.json").exists(), log.read_text()
+    assert saved_scores(out)["complete"]
+    assert "Job completed successfully" in log.read_text()
 
 
 def test_the_manuals_sbatch_script_shards_a_run_and_requeues_on_its_signal(midway, flags, out, undisturbed, tmp_path):

@@ -11,7 +11,9 @@ def submit(cli, demo_data, out, server, tmp_path, monkeypatch):
     programs, script = tmp_path / "bin", tmp_path / "script"
     programs.mkdir()
     for name in ("sbatch", "srun"):
-        (programs / name).write_text(f'#!/bin/sh\ncp "$1" "{script}"\necho Submitted batch job 7\n')
+        (programs / name).write_text(
+            f'#!/bin/sh\ncp "$1" "{script}"\nenv > "{tmp_path}/env"\necho Submitted batch job 7\n'
+        )
         (programs / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
 
@@ -46,3 +48,52 @@ def test_bad_input_fails_before_it_reaches_the_queue(submit, arguments):
     result, options = submit(*arguments)
     assert (result.code, options) == (2, None)
     assert str(arguments[1]) in result.err
+
+
+@pytest.fixture
+def configured(submit, tmp_path):
+    def call(text):
+        (tmp_path / "job.yaml").write_text(text)
+        return submit("--config", tmp_path / "job.yaml")
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("memory_gb: 64G", {"--mem=64G"}),
+        ("memory_gb: 64", {"--mem=64G"}),
+        ("gpus: a100:2\npartition: 2025", {"--gpus-per-node=a100:2", "--partition=2025"}),
+        ("sbatch: [account=lab, --exclusive]", {"--account=lab", "--exclusive"}),
+        ("sbatch: {nice: 1, exclusive: true}", {"--nice=1", "--exclusive"}),
+    ],
+)
+def test_a_config_gives_resources_as_people_write_them(configured, text, expected):
+    assert expected <= configured(text)[1]
+
+
+@pytest.mark.parametrize(
+    "text", ["shards: two", "shards: 2.5", "memory_gb: 500M", "cpus: [1]", "gpus: all", "partition: [a]", "sbatch: 3"]
+)
+def test_a_resource_that_makes_no_sense_is_named(configured, text):
+    result, options = configured(text)
+    assert (result.code, options) == (2, None)
+    assert "--" + text.partition(":")[0].replace("_", "-") in result.err
+
+
+@pytest.mark.parametrize("name", ["run%j", "a%20b", "100%%"])
+def test_a_folder_that_slurm_would_read_as_a_pattern_is_refused(submit, tmp_path, name):
+    result, options = submit("--out", tmp_path / name)
+    assert (result.code, options, (tmp_path / name).exists()) == (2, None, False)
+    assert "as a pattern" in result.err
+
+
+def test_a_job_that_submits_passes_on_the_sites_variables_and_not_its_own(submit, tmp_path, monkeypatch):
+    site, own = ["SLURM_CONF", "SBATCH_ACCOUNT"], ["SLURM_JOB_ID", "SLURM_CPU_BIND", "SLURM_ARRAY_TASK_ID", "RANK"]
+    for name in site + own:
+        monkeypatch.setenv(name, "0")
+    assert submit()[0].code == 0
+    passed_on = (tmp_path / "env").read_text().splitlines()
+    assert [name for name in site + own if f"{name}=0" in passed_on] == site
+    assert all(os.environ[name] == "0" for name in site + own)
