@@ -59,7 +59,7 @@ class Probe:
     """If there are any, the file is read as stored, without its edit list."""
 
     def open(self, *, strict: bool = False) -> tuple[InputContainer, VideoStream]:
-        """The open file and its first moving picture. The caller closes the file.
+        """The open file and its main picture. The caller closes the file.
 
         Decoders stop at any flaw. H.264's does so only if `strict`, as it also sees flaws in some healthy files.
         """
@@ -79,6 +79,8 @@ def _open_video(path: Path, *, strict: bool = False, as_stored: bool = False) ->
     with naming_errors(path, "cannot be read as a video; it is damaged, cut short or something else"):
         container = av.open(str(path), metadata_errors="ignore", options={"ignore_editlist": "1"} if as_stored else {})
     streams = [stream for stream in container.streams.video if Disposition.attached_pic not in stream.disposition]
+    # A preview or a poster may be stored before the track that players show.
+    streams.sort(key=lambda stream: (stream.frames == 1, Disposition.default not in stream.disposition))
     if not streams:
         problem = "has sound but no picture" if container.streams.audio else "has no picture"
     elif _container_name(container) not in _CONTAINERS:

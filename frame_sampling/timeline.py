@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import av
 import numpy as np
 from av.container import InputContainer
-from av.packet import Packet
+from av.packet import Packet, PacketSideData
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
@@ -53,6 +53,8 @@ class Timeline:
     """In a file that was cut short, the last second whose frame is known."""
     stamps_in_order: bool
     """Whether the decoder shows the frames in the order of their own timestamps."""
+    palettes: dict[int, PacketSideData]
+    """By packet, the palette in force. A file states each only once, so a seek would pass it by."""
 
 
 @dataclass
@@ -69,6 +71,7 @@ class _Packets:
     settled: float = -math.inf
     """Packets still to come would all be shown after this stamp."""
     ends_in_mid_packet: bool = False
+    palettes: dict[int, PacketSideData] = field(default_factory=dict)
 
 
 def stamp_of(probe: Probe, packet: Packet[Any]) -> int | None:
@@ -122,6 +125,7 @@ def read_timeline(probe: Probe) -> Timeline:
         fps=fps,
         truncated_at=truncated_at,
         stamps_in_order=bool((stamps[order] == shown).all()),
+        palettes=packets.palettes,
     )
 
 
@@ -147,6 +151,8 @@ def _note(probe: Probe, found: _Packets, packet: Packet[Any]) -> None:
     found.ends_in_mid_packet = packet.is_corrupt
     if stamp is None:
         raise FrameError(f"{probe.path}: some frames have no timestamp; encode the video again")
+    if probe.pixel_format == "pal8" and (palette := packet.get_sidedata("palette") or found.palettes.get(number - 1)):
+        found.palettes[number] = palette
     decoded_at = stamp if packet.dts is None else min(stamp, packet.dts)
     if packet.is_keyframe:
         found.keyframes.append(Keyframe(number, stamp, packet.size, decoded_at))

@@ -40,9 +40,12 @@ class DecordReader:
 
     def stored_image(self, index: int) -> Image.Image:
         try:
-            image = Image.fromarray(self._reader[index].asnumpy())
+            pixels = self._reader[index].asnumpy()
         except _ERRORS as error:
             raise refusal("decord", self._probe, f"cannot decode the frame at {self._starts[index]:.2f} s") from error
+        if pixels.shape[2:] != (3,):
+            raise refusal("decord", self._probe, "garbles a picture as narrow as this one")
+        image = Image.fromarray(pixels)
         return image if self._undo is None else image.transpose(self._undo)
 
     def close(self) -> None:

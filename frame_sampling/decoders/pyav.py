@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -22,6 +23,9 @@ from frame_sampling.records import FrameError
 from frame_sampling.timeline import Keyframe, Timeline, picture_packets, stamp_of
 
 _MOST_THREADS = 4
+# Colour matrices that FFmpeg does not convert, by their numbers in H.273. The reserved one is read as unspecified, and
+# BT.2020 with constant luminance as plain BT.2020, which has the same weights.
+_NEAREST_MATRIX = {3: 2, 10: 9}
 
 
 class PyAVDecoder:
@@ -73,7 +77,7 @@ class _Cursor:
         self._reformatter = VideoReformatter()
         # About half of H.264's frames are referred to by no other, and need decoding only if they are wanted.
         self._skips = probe.codec == "h264" and not probe.interlaced
-        self._container, self._stream = probe.open(strict=self._skips)
+        self._open()
 
     def close(self) -> None:
         self._container.close()
@@ -129,6 +133,8 @@ class _Cursor:
             if index >= 0 and self._timeline.keyframes[self._timeline.keyframe_of[index]].number < key.number:
                 continue  # It refers to pictures from before the seek.
             packet.pts = number
+            if palette := self._timeline.palettes.get(number):
+                packet.set_sidedata(palette)
             self._stream.codec_context.skip_frame = "NONREF" if self._skips and index not in wanted else "DEFAULT"
             yield from self._stream.decode(packet)
         yield from self._stream.decode(None)
@@ -146,15 +152,35 @@ class _Cursor:
                         return chain([packet], packets)
                     if packet.is_keyframe and stamp is not None and stamp > key.stamp:
                         break
-        self._reopen()
-        return islice(picture_packets(self._container, self._stream), key.number, None)
+        return islice(self._reopen(), key.number, None)
 
-    def _reopen(self) -> None:
-        fresh = self._probe.open(strict=self._skips)
-        self._container.close()
-        self._container, self._stream = fresh
+    def _open(self) -> Iterator[Packet[VideoStream]]:
+        """Open the file, and give its packets from the first."""
+        self._container, self._stream = self._probe.open(strict=self._skips)
+        packets = picture_packets(self._container, self._stream)
+        if self._probe.codec != "h264" or not re.search("444|gbr", self._probe.pixel_format):
+            return packets
+        # Old versions of x264 wrote 4:4:4 wrongly. FFmpeg allows for that once the first frame has named the version.
+        first = next(packets)
+        with suppress(av.FFmpegError):
+            self._stream.decode(first)
+        self._stream.codec_context.flush_buffers()
+        return chain([first], packets)
+
+    def _reopen(self) -> Iterator[Packet[VideoStream]]:
+        old = self._container
+        packets = self._open()
+        old.close()
+        return packets
 
     def _image(self, frame: VideoFrame) -> Image.Image:
         size = self._geometry.scaled_size(frame.width, frame.height)
-        rgb = self._reformatter.reformat(frame, *size, format="rgb0", interpolation="BICUBIC", threads=1).planes[0]
+        frame.colorspace = _NEAREST_MATRIX.get(frame.colorspace, frame.colorspace)
+        try:
+            rgb = self._reformatter.reformat(frame, *size, format="rgb0", interpolation="BICUBIC", threads=1).planes[0]
+        except av.FFmpegError as error:
+            raise FrameError(
+                f"{self._probe.path}: FFmpeg cannot turn its colours into RGB ({frame.format.name}, colour matrix "
+                f"{frame.colorspace} of H.273); export it again as BT.709"
+            ) from error
         return self._geometry.upright(Image.frombytes("RGB", size, memoryview(rgb), "raw", "RGBX", rgb.line_size))

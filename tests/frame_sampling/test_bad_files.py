@@ -8,6 +8,9 @@ import pytest
 from frame_sampling import DECODERS, MAX_SIDE, FrameError, encode_clip, open_source, sample
 from tests.frame_sampling.footage import Recipe, picture, silence
 
+MOST_FRAMES_IN_DOUBT = 6
+"""Before a cut, these may be shown after a B-frame that was lost."""
+
 
 def packets_of(path):
     with av.open(str(path)) as container:
@@ -38,12 +41,17 @@ def served(video, path, decoder="pyav"):
 def test_a_file_cut_anywhere_never_gives_a_stale_frame(footage, tmp_path, name):
     video = footage(name)
     content = video.path.read_bytes()
-    between_packets = [position for position, _ in packets_of(video.path)[-6::2]]
+    packets = [(position, length) for position, length in packets_of(video.path) if position]
+    between_packets = [position for position, _ in packets[-6::2]]
     anywhere = random.Random(name).sample(range(len(content) // 3, len(content)), 4)
     for size in [*between_packets, *anywhere, len(content) - 500]:
         cut = tmp_path / f"cut{video.path.suffix}"
         cut.write_bytes(content[:size])
-        served(video, cut)
+        count = served(video, cut)
+        if name in ("plain", "late_picture"):
+            assert count == 0, "the index is at the end"
+        elif any(position <= size < position + length for position, length in packets):
+            assert count >= sum(position + length <= size for position, length in packets) - MOST_FRAMES_IN_DOUBT
 
 
 @pytest.mark.parametrize("name", ["index_first", "h264_mkv", "mjpeg"])
@@ -68,7 +76,7 @@ def test_a_lost_reference_frame_spoils_only_its_own_group(footage, tmp_path, dec
     content[position + spared : position + size] = bytes(size - spared)
     (tmp_path / "spoilt.mp4").write_bytes(content)
     count = served(video, tmp_path / "spoilt.mp4", decoder)
-    assert count == 45 if decoder == "pyav" else count <= 45
+    assert count == 45 if decoder == "pyav" else 16 <= count <= 45
 
 
 def sound_only(path):
