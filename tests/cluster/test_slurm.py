@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -174,12 +175,11 @@ def test_a_cancelled_job_stops_and_is_not_requeued(midway, cli, flags, out):
 
 
 @pytest.mark.usefixtures("slurm")
-def test_a_run_that_a_job_submits_has_its_own_resources(start, flags, tmp_path):
+def test_a_run_that_an_arrays_task_submits_is_a_job_of_its_own(flags, tmp_path):
     out = tmp_path / "50%_of it"
     with ChatServer() as server:
-        command = ["hsri-eval", "submit", *flags(server), "--limit", 1, "--memory-gb", 1, "--out", out]
-        outer = start("srun", "--cpus-per-task=2", "--mem-per-cpu=2G", *command)
-        assert outer.wait(PATIENCE) == 0, outer.log.read_text()
+        command = shlex.join(map(str, ["hsri-eval", "submit", *flags(server), "--limit", 1, "--out", out]))
+        call("sbatch", "--array=3", "--chdir", tmp_path, f"--wrap={command}")
         drain()
     [log] = (out / "slurm").glob("*.out")
     assert (out / "scores.json").exists(), log.read_text()
