@@ -64,8 +64,12 @@ def split_list(value: Any) -> list[str]:
 
 def _normalise(name: str, value: Any) -> Any:
     default = _FIELDS[name].default
-    if name == "data":
+    if name in ("data", "task_files"):
         return [os.fspath(p) if isinstance(p, Path) else p for p in listed(value)]
+    if isinstance(value, Path) and name == "footage":
+        return os.fspath(value)
+    if isinstance(value, Mapping) and name == "rename":
+        return [f"{old}={new or ''}" for old, new in value.items()]
     if default == ():
         return split_list(value)
     if isinstance(value, bool) and not isinstance(default, bool):

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from hsri_eval.config import listed
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.cells import fold
-from hsri_eval.files.literals import MAX_DEPTH, parse_literal
+from hsri_eval.files.literals import parse_literal
 from hsri_eval.files.text import read_text
+from hsri_eval.files.yaml_text import parse_yaml
 from hsri_eval.settings import Settings
 
 MAX_CONFIG_CHARACTERS = 1_000_000
@@ -77,7 +76,7 @@ def read_config(path: PathLike) -> dict[str, Any]:
     text = read_text(Path(path))
     if len(text) > MAX_CONFIG_CHARACTERS:
         raise InputError(f"{path} is over {MAX_CONFIG_CHARACTERS:,} characters, which is too long for a config.")
-    content = parse_literal(text, str(path)) if Path(path).suffix == ".json" else _parse_yaml(text, path)
+    content = parse_literal(text, str(path)) if Path(path).suffix == ".json" else parse_yaml(text, path)
     if not isinstance(content, dict):
         raise InputError(f"{path} should hold flags and their values, such as `frames: 8`.")
     if "format" in content and isinstance(content.get("settings"), dict):
@@ -91,29 +90,3 @@ def read_config(path: PathLike) -> dict[str, Any]:
             raise InputError(f"{path} gives {name} twice.")
         values[name] = value
     return values
-
-
-class _Loader(yaml.SafeLoader):
-    """Keeps a time such as 4:00:00 as text. YAML would read it as a number in base 60."""
-
-    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        is_time = isinstance(value, str) and ":" in value
-        return self.DEFAULT_SCALAR_TAG if is_time else super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
-
-
-def _parse_yaml(text: str, path: PathLike) -> Any:
-    try:
-        depth = 0
-        for event in yaml.parse(text, yaml.SafeLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
-                raise InputError(f"{path} uses an alias or is nested over {MAX_DEPTH} deep. Write the values out.")
-        root = yaml.compose(text, yaml.SafeLoader)
-        if isinstance(root, yaml.MappingNode):
-            keys = [key.value for key, _ in root.value]
-            for key in keys:
-                if keys.count(key) > 1:
-                    raise InputError(f"{path} gives {key} twice.")
-        return yaml.load(text, _Loader)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
