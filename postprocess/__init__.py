@@ -2,5 +2,6 @@
 
 from postprocess.extractor import VERSION, Extractor
 from postprocess.records import REASONS, Answer, Question
+from postprocess.thinking import split_thinking
 
-__all__ = ["REASONS", "VERSION", "Answer", "Extractor", "Question"]
+__all__ = ["REASONS", "VERSION", "Answer", "Extractor", "Question", "split_thinking"]

@@ -7,8 +7,9 @@ from typing import Any
 
 from postprocess.records import Answer, Question
 from postprocess.rules import apply_rules
+from postprocess.thinking import ends_in_thinking, split_thinking
 
-VERSION = 1
+VERSION = 2
 """Raise this when the rules, the prompt or the evidence check change, so that stored answers are extracted again."""
 
 _OPEN = Answer((), "undecided", "rule")
@@ -46,6 +47,8 @@ class Extractor:
 
     def extract(self, question: Question, reply: str, *, cut_off: bool = False) -> Answer:
         """Find what `reply` chose. `cut_off` says that its model hit the token limit."""
+        cut_off = cut_off or ends_in_thinking(reply)
+        _, reply = split_thinking(reply)
         ruled = apply_rules(question, reply, cut_off=cut_off)
         if self._create is None or (ruled and not self._extract_all):
             return ruled or _OPEN
