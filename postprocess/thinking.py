@@ -11,7 +11,7 @@ OPENING_MARK = re.compile(
 )
 CLOSING_MARK = re.compile(
     rf"</(?:{_TAGS})>|\[/(?:{_TAGS})\]|◁/think▷|<channel\|>|<\|end_of_thought\|>|<\|END_THINKING\|>|"
-    r"(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>final(?:<\|message\|>)?|assistantfinal",
+    r"(?:<\|end\|>)?(?:<\|start\|>)?(?:assistant)?<\|channel\|>final(?:<\|message\|>)?|assistantfinal",
     re.I,
 )
 MARK_TOKENS = frozenset(
@@ -25,8 +25,6 @@ MARK_TOKENS = frozenset(
 
 _MARK = re.compile(rf"(?P<closing>{CLOSING_MARK.pattern})|{OPENING_MARK.pattern}", re.I)
 _AROUND_THE_ANSWER = re.compile(r"<\|(?:(?:begin|end)_of_solution|(?:START|END)_(?:RESPONSE|TEXT)|return)\|>")
-# With `<|start|>` dropped as a special token, gpt-oss's thinking ends in the name of the next speaker.
-_NEXT_SPEAKER = re.compile(r"assistant(?=<\|channel\|>final)")
 
 
 def split_thinking(reply: str) -> tuple[str, str]:
@@ -37,7 +35,6 @@ def split_thinking(reply: str) -> tuple[str, str]:
     """
     if not _MARK.search(reply):
         return "", reply
-    reply = _NEXT_SPEAKER.sub("", reply)
     thoughts: list[str] = []
     said: list[str] = []
     done, thinking = 0, False
