@@ -12,6 +12,7 @@ NEAR_SECONDS = 3
 """A frame that is further than this outside its window is never shown."""
 NEW_TOKENS = 256
 NEW_TOKENS_WITH_COT = 2048
+NEW_TOKENS_SERVED = 4096
 
 Control = Literal["shuffled", "other-recording", "no-transcript", "options-only", "rotated"]
 Decoder = Literal["pyav", "decord", "opencv"]
@@ -77,7 +78,10 @@ class Settings:
     model: str = _setting("", "Model", "hf:NAME_OR_FOLDER, openai:NAME, gemini:NAME, replay:FILE or baseline:NAME.")
     revision: str | None = _free(None, "Model", "A Hub branch, tag or commit. The run is bound to the commit.")
     max_new_tokens: int | None = _setting(
-        None, "Model", f"The longest reply. Default: {NEW_TOKENS}, or {NEW_TOKENS_WITH_COT} with --cot.", least=1
+        None,
+        "Model",
+        f"The longest reply. Default: {NEW_TOKENS}; {NEW_TOKENS_WITH_COT} with --cot; {NEW_TOKENS_SERVED} if served.",
+        least=1,
     )
     temperature: float = _setting(0.0, "Model", "0 is greedy.", least=0)
     device: str = _free("auto", "Model", "cpu, mps, cuda or cuda:N. Default: the best there is.")

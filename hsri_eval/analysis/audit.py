@@ -19,7 +19,8 @@ from postprocess import REASONS
 class TaskAudit:
     """Counts are of all the task's `items`. In `accuracy_range`, every item with no option goes one way or the other.
 
-    A false positive is a reply that holds the gold's label and did not choose it; a false negative is the reverse.
+    The false positives and negatives are raw containment's errors. A false positive is a reply that holds the gold's
+    label and did not choose it, and a false negative is the reverse.
     """
 
     items: int
@@ -39,6 +40,7 @@ class TaskAudit:
     partial_match: float | None
     random_partial_match: float | None
     disagreements: list[str]
+    undecided_because: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -83,10 +85,10 @@ def audit(
     findings = {outcome.item.id: _findings(run, outcome, seconds.get(outcome.item.id)) for outcome in outcomes}
     return Audit(
         run=str(run.path),
-        extractor="none" if run.settings.method == "likelihood" else run.answers.label,
-        second_extractor=second.answers.label if second else None,
+        extractor="none" if run.settings.method == "likelihood" else run.extractor,
+        second_extractor=_named_apart(second, run) if second else None,
         tasks={task: _audit_task(run, own, findings) for task, own in grouped.items()},
-        review=summarise_review(run, outcomes),
+        review=summarise_review(run, grouped),
         items=[
             outcome_row(outcome)
             | {"findings": findings[outcome.item.id]}
@@ -97,17 +99,20 @@ def audit(
     )
 
 
+def _named_apart(second: Run, run: Run) -> str:
+    is_older = second.answers.version != run.answers.version
+    return f"{second.extractor} under rules version {second.answers.version}" if is_older else second.extractor
+
+
 def _reason(outcome: Outcome) -> str | None:
     return outcome.cause or outcome.reason
 
 
 def _findings(run: Run, outcome: Outcome, second: Outcome | None) -> list[str]:
     findings = []
-    if (
-        outcome.scored
-        and run.settings.method != "likelihood"
-        and run.benchmark.contains_gold(outcome) != outcome.correct
-    ):
+    # Nobody knows what an undecided reply chose, so it shows no error of raw containment's.
+    was_read = outcome.status in ("answered", "no_answer") and run.settings.method != "likelihood"
+    if was_read and run.benchmark.contains_gold(outcome) != outcome.correct:
         findings.append("false negative" if outcome.correct else "false positive")
     if second and second.scored and outcome.scored and second.chosen != outcome.chosen:
         findings.append("disagreement")
@@ -126,10 +131,13 @@ def _audit_task(run: Run, outcomes: Sequence[Outcome], findings: Mapping[str, li
     def found(finding: str) -> list[str]:
         return [outcome.item.id for outcome in outcomes if finding in findings[outcome.item.id]]
 
+    def reasons(status: str) -> dict[str, int]:
+        return dict(Counter(a.reason or "not recorded" for a in answers if a.status == status).most_common())
+
     return TaskAudit(
         items=len(outcomes),
         answered_by=dict(Counter(answer.method for answer in answers if answer.status == "answered")),
-        no_answer=dict(Counter(str(answer.reason) for answer in answers if answer.status == "no_answer").most_common()),
+        no_answer=reasons("no_answer"),
         undecided=section.counts["undecided"],
         failed=section.counts["failed"],
         pending=section.counts["pending"],
@@ -144,4 +152,5 @@ def _audit_task(run: Run, outcomes: Sequence[Outcome], findings: Mapping[str, li
         partial_match=metric("partial_match"),
         random_partial_match=metric("random_partial_match"),
         disagreements=found("disagreement"),
+        undecided_because=reasons("undecided"),
     )

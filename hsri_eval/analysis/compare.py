@@ -84,6 +84,8 @@ def _compare(reference: Run, run: Run) -> Comparison:
                 "answer": list(new.chosen),
                 "reference_reply": old.text,
                 "reply": new.text,
+                "reference_extractor": reference.extractor,
+                "extractor": run.extractor,
             }
             for old, new in pairs
             if old.correct != new.correct
@@ -93,7 +95,9 @@ def _compare(reference: Run, run: Run) -> Comparison:
 
 def _describe(run: Run) -> dict[str, Any]:
     settings = {name: value for name, value in asdict(run.settings).items() if name in BINDING}
-    return settings | dict(run.record["model"]) | {"extractor": run.answers.path.name}
+    return (
+        settings | dict(run.record["model"]) | {"extractor": run.answers.path.name, "reviewed": bool(run.as_extracted)}
+    )
 
 
 def _substance(item: Item) -> dict[str, Any]:

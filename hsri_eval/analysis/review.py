@@ -1,15 +1,14 @@
 """Let a person say what some replies chose, and measure the extractor against that."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hsri_eval.benchmarks.base import list_options
 from hsri_eval.engine.codec import reply_check
 from hsri_eval.engine.exports import check_export
-from hsri_eval.engine.folder import read_json
 from hsri_eval.engine.run import Run
 from hsri_eval.engine.scoring import score_sections
 from hsri_eval.errors import InputError
@@ -19,7 +18,6 @@ from hsri_eval.files.rows import read_rows
 from hsri_eval.files.write import write_json, write_rows
 from hsri_eval.metrics.intervals import share
 from hsri_eval.records import Estimate, Outcome, Section
-from postprocess import Answer
 
 NOTHING = "none"
 # A spreadsheet rounds a long number, and reads a leading minus as a formula.
@@ -38,6 +36,8 @@ class Review:
     corrected_ids: list[str]
     overall: Section
     tasks: dict[str, Section]
+    lapsed: int = 0
+    """Verdicts on replies that have changed since, which no longer count."""
 
 
 def is_doubtful(outcome: Outcome) -> bool:
@@ -45,9 +45,9 @@ def is_doubtful(outcome: Outcome) -> bool:
     return outcome.status != "answered" or (outcome.answer is not None and outcome.answer.method == "llm")
 
 
-def _check(outcome: Outcome) -> str:
+def _check(outcome: Outcome) -> int:
     assert outcome.reply is not None
-    return f"c{reply_check(outcome.reply):08x}"
+    return reply_check(outcome.reply)
 
 
 def _reviewable(run: Run) -> dict[str, Outcome]:
@@ -72,7 +72,7 @@ def export_review(run: Run, out: str | Path, *, sample: int = 100, doubtful: boo
             "reply": outcome.text,
             "chose": "",
             "drawn": "doubtful" if doubtful else "sample",
-            "check": _check(outcome),
+            "check": f"c{_check(outcome):08x}",
         }
         for outcome in outcomes
     ]
@@ -86,7 +86,7 @@ def import_review(run: Run, sheet: str | Path) -> int:
     verdicts: dict[str, dict[str, Any]] = {}
     for row in read_rows(Path(sheet), ["id", "chose", "drawn", "check"]):
         name = row.name("id").removeprefix(_ID_PREFIX)
-        if name not in outcomes or row.name("check").lower() != _check(outcomes[name]):
+        if name not in outcomes or row.name("check").lower() != f"c{_check(outcomes[name]):08x}":
             raise InputError(f"{row.where()}: {run.path} has no such reply to {name}. Is this another run's sheet?")
         if (drawn := row.name("drawn").lower()) not in ("sample", "doubtful"):
             raise InputError(f"{row.where('drawn')} should still say sample or doubtful, not {drawn!r}.")
@@ -96,9 +96,10 @@ def import_review(run: Run, sheet: str | Path) -> int:
                 raise InputError(f"{row.where()}: {name} is on the sheet twice, with different verdicts.")
     if not verdicts:
         raise InputError(f"{sheet} has nothing in its `chose` column.")
-    kept = _verdicts(run)
+    kept, current = run.folder.verdicts(), run.verdicts
     for name, verdict in verdicts.items():
-        kept[name] = verdict | {"sampled": verdict["sampled"] or kept.get(name, {}).get("sampled", False)}
+        was_sampled = current.get(name, {}).get("sampled", False)
+        kept[name] = verdict | {"sampled": verdict["sampled"] or was_sampled, "check": _check(outcomes[name])}
     write_json(run.path / "review.json", kept)
     return len(verdicts)
 
@@ -115,27 +116,18 @@ def _chosen(row: Row, outcome: Outcome) -> list[str]:
     return chosen
 
 
-def _verdicts(run: Run) -> dict[str, dict[str, Any]]:
-    path = run.path / "review.json"
-    return dict(read_json(path)) if path.is_file() else {}
-
-
-def summarise_review(run: Run, outcomes: Sequence[Outcome]) -> Review | None:
-    verdicts = _verdicts(run)
-    seen = [outcome for outcome in outcomes if outcome.item.id in verdicts]
+def summarise_review(run: Run, tasks: Collection[str]) -> Review | None:
+    run = run.as_extracted or run
+    saved, verdicts = run.folder.verdicts(), run.verdicts
+    seen = [outcome for outcome in run.outcomes if outcome.item.task in tasks and outcome.item.id in saved]
     if not seen:
         return None
-    errors = {o.item.id: set(o.chosen) != set(verdicts[o.item.id]["chose"]) for o in seen if o.scored}
+    current = [outcome for outcome in seen if outcome.item.id in verdicts]
+    errors = {o.item.id: set(o.chosen) != set(verdicts[o.item.id]["chose"]) for o in current if o.scored}
     sampled = [name for name in errors if verdicts[name]["sampled"]]
     doubtful = [name for name in errors if not verdicts[name]["sampled"]]
-
-    def reviewed(outcome: Outcome) -> Outcome:
-        if outcome.item.id not in verdicts:
-            return outcome
-        chose = tuple(verdicts[outcome.item.id]["chose"])
-        return replace(outcome, answer=Answer(chose, "answered" if chose else "no_answer", "review"))
-
-    overall, tasks = score_sections([*map(reviewed, outcomes)], run.benchmark, {})
+    corrected = [outcome for outcome in run.with_review().outcomes if outcome.item.task in tasks]
+    overall, sections = score_sections(corrected, run.benchmark, {})
     return Review(
         sampled=len(sampled),
         error_rate=share([errors[name] for name in sampled], sampled),
@@ -143,5 +135,6 @@ def summarise_review(run: Run, outcomes: Sequence[Outcome]) -> Review | None:
         doubtful_errors=sum(errors[name] for name in doubtful),
         corrected_ids=[name for name, wrong in errors.items() if wrong],
         overall=overall,
-        tasks=tasks,
+        tasks=sections,
+        lapsed=len(seen) - len(current),
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hsri_eval.analysis.compare import OVERALL, Contrast, contrasts, corrected, pair_outcomes
 from hsri_eval.engine.folder import RunFolder, read_json
-from hsri_eval.engine.run import Run, load_run, notices
+from hsri_eval.engine.run import Run, load_run, notices, with_reviews
 from hsri_eval.engine.scoring import NO_FRAMES, caveat_notes, unshuffled
 from hsri_eval.errors import InputError
 from hsri_eval.records import Estimate
@@ -81,13 +81,18 @@ def load_runs(paths: Sequence[str | Path]) -> list[Run]:
     return [load_run(folder) for own in folders for folder in own]
 
 
-def load_sweep(path: str | Path) -> Sweep:
+def load_sweep(path: str | Path, *, reviewed: bool = False) -> Sweep:
     """Open a sweep's folder. The p-values are corrected for all the comparisons of one model."""
     planned, runs = sweep_folders(path), load_runs([path])
     points, notes = [], []
     if len({run.answers.path.name for run in runs}) > 1:
         runs = _with_one_extractor(path, runs)
         notes.append(f"Some runs were scored again. These figures use {runs[0].answers.label}, which all of them have.")
+    if reviewed and any(run.verdicts for run in runs):
+        runs = with_reviews(runs)
+        notes.append(
+            f"REVIEWED: {sum(bool(run.as_extracted) for run in runs)} of the runs have a reviewer's corrections."
+        )
     for model in dict.fromkeys(run.settings.model for run in runs):
         own = [run for run in runs if run.settings.model == model]
         raw = [point for run in own for point in _points(run, _reference(run, own))]

@@ -9,7 +9,9 @@ from hsri_eval.api.running import plan_run
 from hsri_eval.api.sweeping import as_single_run, is_sweep_request, plan_sweep
 from hsri_eval.config_files import gather
 from hsri_eval.engine.estimate import DryRun, estimate
+from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.plan import Plan
+from hsri_eval.engine.provenance import with_saved_limit
 from hsri_eval.files import PathLike
 from hsri_eval.models.base import Model
 
@@ -18,7 +20,8 @@ def plan_request(values: Mapping[str, Any]) -> list[tuple[Model, list[tuple[Plan
     """As `plan_sweep` gives it, whether this is a sweep or one run, whose folder has no name."""
     if is_sweep_request(values):
         return list(plan_sweep(values))
-    plan, model = plan_run(as_single_run(values))
+    own = as_single_run(values)
+    plan, model = plan_run(with_saved_limit(own, RunFolder(values["out"])) if values.get("out") else own)
     return [(model, [(plan, "")])]
 
 

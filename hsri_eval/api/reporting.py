@@ -7,7 +7,7 @@ from typing import Any
 from hsri_eval.analysis.sweep import is_sweep, load_sweep
 from hsri_eval.config import listed
 from hsri_eval.engine.exports import check_export, inputs_of
-from hsri_eval.engine.run import Run, load_run
+from hsri_eval.engine.run import Run, load_run, with_reviews
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.write import write_rows, write_text
@@ -31,6 +31,7 @@ def write_report(
     scores_only: bool = False,
     figures: PathLike | None = None,
     items: PathLike | None = None,
+    reviewed: bool = False,
 ) -> list[Run]:
     """Write a page (.html), or the table of models by task and metric (.md, .csv, .tex), as `hsri-eval report` does."""
     out, paths = Path(out), listed(paths)
@@ -38,8 +39,9 @@ def write_report(
         raise InputError(f"--out {out} should end in .html for the page, or in .md, .csv or .tex for the table.")
     if scores_only and items:
         raise InputError("--items holds transcripts and replies, so it cannot go with --scores-only.")
-    sweeps = {path: load_sweep(path) for path in paths if is_sweep(path)}
+    sweeps = {path: load_sweep(path, reviewed=reviewed) for path in paths if is_sweep(path)}
     runs = [run for path in paths for run in (sweeps[path].runs if path in sweeps else [load_run(path)])]
+    runs = with_reviews(runs) if reviewed else runs
     check_export(out, *inputs_of(runs))
     if out.suffix == ".html":
         write_page(runs, out, sweeps=list(sweeps.values()), scores_only=scores_only)

@@ -6,7 +6,7 @@ from typing import Any
 
 from hsri_eval.analysis.sweep import is_sweep
 from hsri_eval.api.publishing import write_run
-from hsri_eval.config import make_settings
+from hsri_eval.config import make_settings, recorded_settings
 from hsri_eval.config_files import override
 from hsri_eval.engine.extracting import Extraction
 from hsri_eval.engine.run import Run, load_run
@@ -32,7 +32,8 @@ def score(
     run = load_run(path)
     latest = {} if extractor else run.answers.settings() or {"extractor": run.settings.extractor}
     given = override(latest, settings | {"extractor": extractor})
-    chosen = make_settings(given)
+    make_settings(settings)
+    chosen = recorded_settings(given)
     if run.settings.method == "likelihood":
         chosen = replace(chosen, **NO_LLM)
     extraction = Extraction(chosen, cancel or threading.Event(), at_once=True)

@@ -13,7 +13,7 @@ from hsri_eval.config_files import gather
 from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.loop import execute
 from hsri_eval.engine.plan import Plan, make_plans
-from hsri_eval.engine.provenance import as_begun
+from hsri_eval.engine.provenance import as_begun, with_saved_limit
 from hsri_eval.engine.resolve import open_model, resolve
 from hsri_eval.engine.run import Run
 from hsri_eval.engine.shards import Shard, find_shard
@@ -73,7 +73,7 @@ def run_values(
     shard = find_shard(given and str(given)) if out or given else Shard()
     if shard.count > 1 and not out:
         raise InputError("Shards share one folder, so they need --out.")
-    plan, model = plan_run(values, loop)
+    plan, model = plan_run(with_saved_limit(values, RunFolder(out)) if out else values, loop)
     path = Path(out or tempfile.mkdtemp(prefix="hsri-eval-"))
     try:
         plan = as_begun(plan, RunFolder(path))

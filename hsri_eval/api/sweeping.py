@@ -14,7 +14,7 @@ from hsri_eval.engine.codec import FORMAT
 from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.loop import execute
 from hsri_eval.engine.plan import Plan, make_plans
-from hsri_eval.engine.provenance import as_begun, changed_settings, open_folder
+from hsri_eval.engine.provenance import as_begun, changed_settings, is_same_model, open_folder, with_saved_limit
 from hsri_eval.engine.resolve import open_benchmark, open_model, resolve, unmet_need
 from hsri_eval.engine.shards import find_shard
 from hsri_eval.errors import InputError
@@ -26,7 +26,7 @@ from hsri_eval.progress import log
 from hsri_eval.settings import Control, Settings
 
 DEFAULT_COUNTS = "0,1,2,4,8,15"
-_SWEPT = ("model", "frames", "video", "sampler", "control")
+_SWEPT = ("model", "frames", "video", "sampler", "control", "max_new_tokens")
 _RESULTS = ("sweep.csv", "report.html", "sweep*.png", "sweep*.pdf")
 _OWN = ("model", "frames", "controls", "out", "shard")
 
@@ -117,11 +117,20 @@ def plan_sweep(values: Mapping[str, Any]) -> Iterator[tuple[Model, list[tuple[Pl
     servers = {spec.partition(":")[0] for spec in _models(values)} & {"openai", "gemini"}
     if len(servers) > 1 and (values.get("api_key_env") or values.get("base_url")):
         raise InputError("--api-key-env and --base-url belong to one server. Sweep openai: and gemini: models apart.")
+    out = values.get("out")
+    begun = [RunFolder(path) for path in sweep_folders(out)] if out and is_sweep(out) else []
+    begun = [folder for folder in begun if folder.started()]
     for spec in _models(values):
         variants = sweep_settings(values, spec)
         model = open_model(variants[0])
+        full_spec = model.settings.model
+        own = [folder for folder in begun if is_same_model(folder.record()["settings"]["model"], full_spec)]
+        folder_name = own[0].path.parent.name if own else f"{slug(full_spec)}-{digest([full_spec])[:4]}"
+        if own and model.remote:
+            variants = sweep_settings(with_saved_limit(values, own[0]), spec)
+            model = open_model(variants[0])
         plans = make_plans([resolve(variant, model) for variant in variants])
-        yield model, [(plan, f"{slug(spec)}-{digest([spec])[:4]}/{setting_name(plan.settings)}") for plan in plans]
+        yield model, [(plan, f"{folder_name}/{setting_name(plan.settings)}") for plan in plans]
 
 
 def _variants(settings: Settings, values: Mapping[str, Any]) -> list[Settings]:
@@ -164,7 +173,8 @@ def _write_record(
     first = plans[0][0].settings
     shared_revision = model.identity().get("revision", first.revision) if len(planned) == 1 else first.revision
     settings = asdict(first) | {
-        "model": _models(values),
+        "model": [model.settings.model for model, _ in planned],
+        "max_new_tokens": first.max_new_tokens if len(planned) == 1 else values.get("max_new_tokens"),
         "frames": split_list(values.get("frames", DEFAULT_COUNTS)),
         "controls": split_list(values.get("controls", ())),
         "revision": shared_revision,

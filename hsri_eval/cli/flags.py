@@ -20,6 +20,7 @@ Config = Annotated[str | None, typer.Option(metavar="FILE", help="A YAML file of
 ShardFlag = Annotated[str | None, typer.Option("--shard", metavar="I/N", help="This process's share, from 0.")]
 DryRunFlag = Annotated[bool, typer.Option("--dry-run", help="Count requests, frames, tokens and cost. Ask nothing.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
+Reviewed = Annotated[bool, typer.Option("--reviewed", help="Use a reviewer's verdicts in place of the extractor's.")]
 RunPath = Annotated[str, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]
 Models = Annotated[list[str] | None, typer.Option("--model", metavar="SPEC", help="A model; can repeat in a sweep.")]
 Counts = Annotated[str | None, typer.Option("--frames", help="Frame counts, such as 0,1,2,4,8,15,video.")]

@@ -8,7 +8,7 @@ import typer
 
 import hsri_eval
 from hsri_eval.cli import flags
-from hsri_eval.cli.flags import Json, RunPath, takes
+from hsri_eval.cli.flags import Json, Reviewed, RunPath, takes
 from hsri_eval.cli.output import emit, finish_run, say
 from hsri_eval.errors import InputError
 
@@ -31,13 +31,14 @@ def audit(
     against: Annotated[str | None, typer.Option(help="A second extractor. Default: the one before.")] = None,
     out: Export = None,
     as_json: Json = False,
+    reviewed: Reviewed = False,
 ) -> None:
     """Show how much of a run's scores is the model, and how much is the extraction."""
     from hsri_eval.api.reporting import export_rows
     from hsri_eval.report.audit_tables import audit_tables, item_tables
     from hsri_eval.report.captions import heading, standing
 
-    opened = hsri_eval.load_run(run, extractor)
+    opened = hsri_eval.load_run(run, extractor, reviewed=reviewed)
     found = hsri_eval.audit(opened, tasks=tasks or (), statuses=statuses or (), reasons=reasons or (), against=against)
     filtered = bool(statuses or reasons)
     for line in filter(None, [heading(opened), standing(opened)]):
@@ -69,21 +70,20 @@ def review(
         audit(run)
 
 
-def compare(runs: RunPaths, out: Export = None, as_json: Json = False) -> None:
+def compare(runs: RunPaths, out: Export = None, as_json: Json = False, reviewed: Reviewed = False) -> None:
     """Compare runs with the first, item by item. --out writes the items that flipped."""
     from hsri_eval.analysis.sweep import load_runs
     from hsri_eval.api.reporting import export_rows
-    from hsri_eval.report.captions import what_it_saw
+    from hsri_eval.engine.run import with_reviews
+    from hsri_eval.report.captions import heading
     from hsri_eval.report.contrast_tables import comparison_table
 
-    first, *others = opened = load_runs(runs)
+    first, *others = opened = with_reviews(load_runs(runs)) if reviewed else load_runs(runs)
     comparisons = hsri_eval.compare(opened)
     if out:
         export_rows(out, [row for comparison in comparisons for row in comparison.flipped], opened)
     pairs = zip(comparisons, others, strict=True)
-    emit(
-        comparisons, lambda: [comparison_table(c, [what_it_saw(first), what_it_saw(run)]) for c, run in pairs], as_json
-    )
+    emit(comparisons, lambda: [comparison_table(c, [heading(first), heading(run)]) for c, run in pairs], as_json)
 
 
 def report(
@@ -95,12 +95,14 @@ def report(
     figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the figures as PNG and PDF.")] = None,
     items: Export = None,
     as_json: Json = False,
+    reviewed: Reviewed = False,
 ) -> None:
     """Write one page, or one table, for any runs and sweeps."""
     from hsri_eval.report.score_tables import paper_table, transposed
 
-    out = out or Path(runs[0] if len(runs) == 1 else "") / ("scores.html" if scores_only else "report.html")
-    opened = hsri_eval.write_report(runs, out, scores_only=scores_only, figures=figures, items=items)
+    name = ("scores" if scores_only else "report") + ("-reviewed.html" if reviewed else ".html")
+    out = out or Path(runs[0] if len(runs) == 1 else "") / name
+    opened = hsri_eval.write_report(runs, out, scores_only=scores_only, figures=figures, items=items, reviewed=reviewed)
     emit({str(run.path): run.scores for run in opened}, lambda: [transposed(paper_table(opened))], as_json)
     say(f"Wrote {out}.")
 

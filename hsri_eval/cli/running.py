@@ -142,6 +142,7 @@ def score(
         bool, typer.Option("--allow-failed", help="Close the run without its failed items.")
     ] = False,
     as_json: Json = False,
+    reviewed: flags.Reviewed = False,
     **settings: Any,
 ) -> None:
     """Extract and score a run again, with no call to the model."""
@@ -149,4 +150,6 @@ def score(
 
     with stop_on_signals() as cancel:
         scored = hsri_eval.score(run, allow_failed=allow_failed, cancel=cancel, **settings)
+    if reviewed:
+        scored = hsri_eval.load_run(run, reviewed=True)
     finish_run(scored, scored.complete, as_json)

@@ -14,6 +14,7 @@ from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
 from hsri_eval.files.json_lines import from_line
 from hsri_eval.files.write import scratch_beside, slug, write_json, write_lines
+from hsri_eval.progress import log
 from hsri_eval.records import Item, Outcome, Prompt, Reply
 from hsri_eval.settings import Settings
 from postprocess import VERSION, Answer
@@ -40,6 +41,8 @@ class AnswerSet:
     def __init__(self, path: Path, label: str) -> None:
         self.path, self.label = path, label
         self.journal = Journal(path)
+        self.version = int(path.name.rpartition("-v")[2])
+        """That of the rules."""
 
     def settings(self) -> dict[str, Any]:
         """The flags that call this extractor up again."""
@@ -163,6 +166,15 @@ class RunFolder:
     def start_answers(self, settings: Settings) -> AnswerSet:
         answers = self.answer_set(settings)
         own = {name: getattr(settings, name) for name in _EXTRACTOR_SETTINGS}
+        older = [other for other in self.answer_sets() if other.version < VERSION]
+        if older and not answers.settings():
+            log.warning(
+                "The extraction rules have changed since this run was scored, from version %d to %d, so its scores "
+                "may change. The earlier answers stay in %s.",
+                older[0].version,
+                VERSION,
+                older[0].path,
+            )
         if answers.settings() != own:
             write_json(answers.path / "extractor.json", {"label": answers.label, "version": VERSION, "settings": own})
         return answers
@@ -172,7 +184,8 @@ class RunFolder:
         scores = self.path / "scores.json"
         latest = read_json(scores)["answers"] if scores.is_file() else None
         files = sorted(
-            self.path.glob("answers/*/extractor.json"), key=lambda p: (p.parent.name != latest, -p.stat().st_mtime)
+            self.path.glob("answers/*-v[0-9]*/extractor.json"),
+            key=lambda p: (p.parent.name != latest, -p.stat().st_mtime),
         )
         return [AnswerSet(path.parent, read_json(path)["label"]) for path in files]
 
@@ -185,6 +198,11 @@ class RunFolder:
         for folder, extracted in ((self.path, False), (answers.path, True)):
             ids = [outcome.item.id for outcome in failed if (outcome.answer is not None) == extracted]
             write_json(folder / "closed.json", {"without": sorted(ids)})
+
+    def verdicts(self) -> dict[str, dict[str, Any]]:
+        """For each reviewed item: what its reply `chose`, whether it was `sampled`, and that reply's `check`."""
+        path = self.path / "review.json"
+        return dict(read_json(path)) if path.is_file() else {}
 
     def sheet_path(self, item: Item) -> Path:
         """Where the contact sheet of an item's clip lies, if it was kept."""

@@ -17,7 +17,7 @@ from hsri_eval.engine.provenance import open_folder
 from hsri_eval.engine.shards import Shard, split
 from hsri_eval.engine.views import Shown, Views
 from hsri_eval.errors import InputError
-from hsri_eval.models.base import Model
+from hsri_eval.models.base import Model, part_thinking
 from hsri_eval.records import Item, Reply, Request
 from hsri_eval.settings import BINDING
 
@@ -103,6 +103,7 @@ class Job:
         return Request(item.id, prompt, item.options, item.multiple, view, turns)
 
     def keep(self, item: Item, reply: Reply, shown: Shown | None) -> None:
+        reply = part_thinking(reply)
         if problem := self._misfit(item, reply):
             reply = replace(reply, reply=None, loglikelihoods=None, error=problem, cause="model", finish="error")
         added: dict[str, Any] = {"id": item.id, "seconds": round(reply.seconds, 4)} | self._seen(item, reply, shown)

@@ -7,9 +7,10 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
-from hsri_eval.config import make_settings
+from hsri_eval.config import recorded_settings
 from hsri_eval.engine.attempts import read_attempts
 from hsri_eval.engine.codec import FORMAT
 from hsri_eval.engine.folder import RunFolder
@@ -108,7 +109,9 @@ def _came_to_nothing(folder: RunFolder) -> bool:
 
 
 def changed_settings(record: Mapping[str, Any], settings: Settings, but: Collection[str] = ()) -> list[str]:
-    before = make_settings(record["settings"])
+    before = recorded_settings(record["settings"])
+    if is_same_model(before.model, settings.model):
+        before = replace(before, model=settings.model)
     pairs = {name: (getattr(before, name), getattr(settings, name)) for name in BINDING if name not in but}
     return [
         f"{flag(name)} was {_plain(old)}, now {_plain(new)}"
@@ -117,16 +120,33 @@ def changed_settings(record: Mapping[str, Any], settings: Settings, but: Collect
     ]
 
 
+def is_same_model(recorded: str, given: str) -> bool:
+    """Format 1 kept a path as it was typed. The model's identity and its saved replies are still checked."""
+    (old_kind, _, old), (kind, _, new) = recorded.partition(":"), given.partition(":")
+    relative = tuple(part for part in Path(old).parts if part != "..")
+    is_same_path = Path(new).is_absolute() and Path(new).parts[-len(relative) :] == relative
+    return recorded == given or (old_kind == kind and is_same_path)
+
+
+def with_saved_limit(values: Mapping[str, Any], folder: RunFolder) -> dict[str, Any]:
+    """A run goes on with the default limit on new tokens that it was begun with."""
+    if values.get("max_new_tokens") is None and folder.started() and not _came_to_nothing(folder):
+        saved = recorded_settings(folder.record()["settings"])
+        if saved.max_new_tokens == Settings(cot=saved.cot).new_tokens and saved.cot == bool(values.get("cot")):
+            return {**values, "max_new_tokens": saved.max_new_tokens}
+    return dict(values)
+
+
 def _plain(value: Any) -> Any:
     return json.loads(json.dumps(value))
 
 
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    if changes := changed_settings(old, make_settings(new["settings"])):
+    if changes := changed_settings(old, recorded_settings(new["settings"])):
         return changes
     changes = [
         f"the model's {name} was {old['model'].get(name)}, now {new['model'].get(name)}"
-        for name in sorted({*old["model"], *new["model"]})
+        for name in sorted(old["model"])
         if old["model"].get(name) != new["model"].get(name)
     ]
     parts = {"digest": "data has", "prompt_digest": "prompts have", "task_versions": "tasks' versions have"}

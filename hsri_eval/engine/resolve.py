@@ -10,7 +10,7 @@ from hsri_eval.errors import InputError
 from hsri_eval.extraction import NO_LLM
 from hsri_eval.models.base import Model
 from hsri_eval.plugins import load_class
-from hsri_eval.settings import AUTHORS_FRAMES, DEFAULT_FRAMES, Settings, flag
+from hsri_eval.settings import AUTHORS_FRAMES, DEFAULT_FRAMES, NEW_TOKENS_SERVED, Settings, flag
 
 FRAME_CONTROLS = ("shuffled", "other-recording")
 _BENCHMARK_FLAGS = (
@@ -32,7 +32,11 @@ def open_model(settings: Settings) -> Model:
         raise InputError(
             f"--model {settings.model!r} should be KIND:NAME, such as hf:NAME. `hsri-eval list` shows the kinds."
         )
-    model: Model = load_class("models", kind)(name, settings)
+    model_class = load_class("models", kind)
+    name = model_class.full_name(name)
+    # A served model may think first, and its hidden tokens count against the limit.
+    limit = settings.max_new_tokens or (NEW_TOKENS_SERVED if model_class.remote else None)
+    model: Model = model_class(name, replace(settings, model=f"{kind}:{name}", max_new_tokens=limit))
     return model
 
 
@@ -62,7 +66,8 @@ def resolve(settings: Settings, model: Model | None) -> Settings:
         task_files=tuple(map(_absolute, settings.task_files)),
         footage=settings.footage and _absolute(settings.footage),
         tasks=tuple(sorted({benchmark.task_aliases.get(task, task) for task in settings.tasks})),
-        max_new_tokens=settings.new_tokens,
+        model=model.settings.model if model else settings.model,
+        max_new_tokens=(model.settings if model else settings).new_tokens,
         **_method(settings, benchmark, model),
         **_frames(settings, benchmark),
     )

@@ -1,5 +1,6 @@
 """A run, as its folder holds it."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -7,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from hsri_eval.benchmarks.base import Benchmark
-from hsri_eval.config import make_settings
+from hsri_eval.config import recorded_settings
 from hsri_eval.engine import scoring
 from hsri_eval.engine.attempts import read_attempts
-from hsri_eval.engine.codec import FORMAT, migrate_imported
+from hsri_eval.engine.codec import FORMAT, migrate_imported, reply_check
 from hsri_eval.engine.folder import AnswerSet, RunFolder
 from hsri_eval.engine.resolve import open_benchmark
 from hsri_eval.errors import InputError
 from hsri_eval.files.write import write_json
 from hsri_eval.records import Item, Outcome, Prompt, Scores
+from postprocess import Answer
 
 
 class Run:
@@ -26,8 +28,10 @@ class Run:
     ) -> None:
         self.folder, self.answers = folder, answers
         self.path = folder.path
+        self.as_extracted: Run | None = None
+        """For a run with a reviewer's corrections, the run without them."""
         self.record = folder.record()
-        self.settings = make_settings(self.record["settings"])
+        self.settings = recorded_settings(self.record["settings"])
         items = folder.items() if items is None else items
         self.prompts: dict[str, Prompt] = {item.id: prompt for item, prompt in items}
         self._read_at = self._bytes_written()
@@ -41,6 +45,33 @@ class Run:
                 self.prompts[outcome.item.id] = self.benchmark.without_footage(self.prompts[outcome.item.id])
         self.attempts = read_attempts(folder)
         self.excused = folder.closed_without(answers)
+
+    @property
+    def verdicts(self) -> dict[str, dict[str, Any]]:
+        """A reviewer's, on the replies that are still the ones reviewed. Format 1 recorded no check."""
+        saved, current = self.folder.verdicts(), {}
+        for outcome in self.outcomes:
+            verdict, reply = saved.get(outcome.item.id), outcome.reply
+            if verdict and reply and reply.final and verdict.get("check") in (None, reply_check(reply)):
+                current[outcome.item.id] = verdict
+        return current
+
+    def with_review(self) -> "Run":
+        """This run with a reviewer's verdicts in place of the extractor's answers, or itself if it has none."""
+        verdicts = self.verdicts
+        if not verdicts or self.as_extracted:
+            return self
+        reviewed = copy.copy(self)
+        for cached in ("scores", "complete"):
+            vars(reviewed).pop(cached, None)
+        reviewed.as_extracted = self
+        reviewed.outcomes = [_reviewed(outcome, verdicts.get(outcome.item.id)) for outcome in self.outcomes]
+        return reviewed
+
+    @property
+    def extractor(self) -> str:
+        """Every table, chart and page names this, and so says whether its figures are reviewed."""
+        return f"{self.answers.label} + review" if self.as_extracted else self.answers.label
 
     def _bytes_written(self) -> int:
         return self.folder.journal.size() + self.answers.journal.size()
@@ -68,7 +99,7 @@ class Run:
     @cached_property
     def scores(self) -> Scores:
         overall, tasks = scoring.score_sections(self.outcomes, self.benchmark, self.record["data"]["baselines"])
-        usage, settings = scoring.usage(self.outcomes), self.settings
+        usage, settings = scoring.usage((self.as_extracted or self).outcomes), self.settings
         priced = [a.settings for a in self.attempts if a.settings["price_in"] is not None]
         prices = {name: priced[-1][name] for name in ("price_in", "price_out")} if priced else {}
         if (cost := replace(settings, **prices).cost(usage["input_tokens"], usage["output_tokens"])) is not None:
@@ -79,11 +110,13 @@ class Run:
         own += scoring.unshuffled(self.outcomes) if settings.control == "shuffled" else []
         own += scoring.blindness(self.outcomes, self.prompts)
         own += scoring.caveat_notes(overall.caveats, overall.n, self.benchmark)
+        if self.as_extracted:
+            own.append(f"REVIEWED: a reviewer's verdicts on {len(self.verdicts):,} replies replace the extractor's.")
         return Scores(
             format=FORMAT,
             complete=self.complete,
             closed_without_failed=self.complete and overall.counts["failed"] > 0,
-            extractor=self.answers.label,
+            extractor=self.extractor,
             answers=self.answers.path.name,
             mean_frames_sent=0.0 if settings.frames == 0 else scoring.frames_sent(self.outcomes),
             usage=usage,
@@ -106,8 +139,22 @@ class Run:
         return f"<Run {self.path}: {self.settings.model}, {done} of {len(self.outcomes)} scored>"
 
 
+def _reviewed(outcome: Outcome, verdict: dict[str, Any] | None) -> Outcome:
+    if verdict is None:
+        return outcome
+    chose = tuple(verdict["chose"])
+    answer = Answer(chose, "answered", "review") if chose else Answer((), "no_answer", "review", "reviewer")
+    return replace(outcome, answer=answer)
+
+
 def notices(runs: Sequence[Run]) -> list[str]:
     return list(dict.fromkeys(notice for run in runs for notice in run.record["data"]["notices"]))
+
+
+def with_reviews(runs: Sequence[Run]) -> list[Run]:
+    if not any(run.verdicts for run in runs):
+        raise InputError(f"--reviewed: {runs[0].path} has no verdict on its replies. Add some with `hsri-eval review`.")
+    return [run.with_review() for run in runs]
 
 
 def outcome_row(outcome: Outcome) -> dict[str, Any]:
@@ -123,6 +170,7 @@ def outcome_row(outcome: Outcome) -> dict[str, Any]:
         "options": dict(item.options),
         "gold": list(item.gold),
         "reply": reply and reply.reply,
+        "thinking": reply and reply.thinking,
         "loglikelihoods": reply and reply.loglikelihoods and list(reply.loglikelihoods),
         "finish": reply and reply.finish,
         "frames_sent": len(reply.frames) if reply and reply.frames is not None else None,
@@ -141,10 +189,15 @@ def outcome_row(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def load_run(path: str | Path, extractor: str | None = None) -> Run:
-    """Open a run folder, with the answers of its latest extractor or of the one named."""
+def load_run(path: str | Path, extractor: str | None = None, *, reviewed: bool = False) -> Run:
+    """Open a run folder, with the answers of its latest extractor or of the one named.
+
+    With `reviewed`, a reviewer's verdicts take the place of the extractor's answers.
+    """
+    if reviewed:
+        return with_reviews([load_run(path, extractor)])[0]
     folder = RunFolder(path)
-    own = folder.answer_set(make_settings(folder.record()["settings"]))
+    own = folder.answer_set(recorded_settings(folder.record()["settings"]))
     sets = folder.answer_sets() or [own]
     if extractor is None:
         return Run(folder, sets[0])

@@ -95,7 +95,7 @@ def usage(outcomes: Sequence[Outcome]) -> dict[str, float]:
 
 
 def versions(outcomes: Sequence[Outcome]) -> dict[str, list[str]]:
-    """A name such as gpt-4o can stand for other weights from one day to the next."""
+    """A served model's name can stand for other weights from one day to the next."""
     return {
         "model": sorted({str(o.reply.model) for o in outcomes if o.reply and o.reply.model}),
         "extractor": sorted({str(o.answer.model) for o in outcomes if o.answer and o.answer.model}),

@@ -10,6 +10,7 @@ from typing import Any
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
+from postprocess import split_thinking
 
 CHARACTERS_A_TOKEN = 4
 TOKENS_A_FRAME = 258
@@ -32,6 +33,11 @@ class Model:
     """False for a stand-in, such as a replay, for which no frame needs decoding."""
     remote = False
     """Whether the work is done elsewhere, which leaves this machine free to extract meanwhile."""
+
+    @classmethod
+    def full_name(cls, name: str) -> str:
+        """A name that means the same from any directory."""
+        return name
 
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
@@ -114,6 +120,14 @@ class Model:
             halt_if_gpu_is_lost(error)
             reply = failure(error)
         return replace(reply, seconds=time.perf_counter() - started) if self.reads_prompts else reply
+
+
+def part_thinking(reply: Reply) -> Reply:
+    """The reply with any marked thinking moved out of its text."""
+    thinking, answer = split_thinking(reply.reply or "")
+    if answer == (reply.reply or ""):
+        return reply
+    return replace(reply, reply=answer, thinking="\n".join(filter(None, (reply.thinking, thinking))) or None)
 
 
 def halt_if_gpu_is_lost(error: Exception) -> None:

@@ -3,12 +3,13 @@
 import math
 import os
 import re
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.files.digests import seeded
 from hsri_eval.models.base import TOKENS_A_FRAME, Model
-from hsri_eval.models.media import encode_view
+from hsri_eval.models.media import clip_frames, encode_view
 from hsri_eval.models.server_errors import FILTERED, LONGEST_MESSAGE, Transient, explain
 from hsri_eval.models.serving import DEFAULT_CONCURRENCY, Retrier, hide_key, naming_bad_proxies, read_key
 from hsri_eval.records import Reply, Request
@@ -93,7 +94,8 @@ class GeminiModel(Model):
             seed = seeded(self.settings.seed, "sampling", request.id).getrandbits(31)
             config = config.model_copy(update={"seed": seed})
         try:
-            return self._retrier.call(lambda: _read(self._send(contents, config)))
+            reply = self._retrier.call(lambda: _read(self._send(contents, config)))
+            return replace(reply, clip_frames=clip_frames(request.view))
         except ItemFailure as error:
             if error.cause == FILTERED:
                 return Reply("", finish="content_filter")
@@ -144,6 +146,7 @@ def _read(response: "types.GenerateContentResponse") -> Reply:
     usage = response.usage_metadata
     return Reply(
         reply="".join(part.text or "" for part in parts or () if not part.thought),
+        thinking="".join(part.text or "" for part in parts or () if part.thought) or None,
         finish="content_filter" if blocked else _FINISHES[str(reason)],
         input_tokens=(usage.prompt_token_count or 0) if usage else 0,
         output_tokens=(usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0) if usage else 0,

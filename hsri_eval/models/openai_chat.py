@@ -9,7 +9,7 @@ from typing import Any
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.files.digests import seeded
 from hsri_eval.models.base import CHARACTERS_A_TOKEN, Model
-from hsri_eval.models.media import encode_view
+from hsri_eval.models.media import clip_frames, encode_view
 from hsri_eval.models.openai_server import OPENAI_URL, Server, home_url
 from hsri_eval.models.server_errors import FILTERED, REFUSED
 from hsri_eval.models.serving import DEFAULT_CONCURRENCY
@@ -19,6 +19,7 @@ from hsri_eval.settings import Settings
 _LENGTH_STOPS = ("length", "max_tokens", "model_length")
 _JOINING_TOKENS = 2  # What the parts of a message may cost more than the same words in one.
 _LOW_DETAIL_TOKENS = 85
+_BLAMES_THE_LIMIT = re.compile(r"max_(new_|completion_)?tokens|(in|for) the completion|output tokens")
 _OWN_FIELDS = {"model", "messages", "prompt", "stream", "echo"}
 
 
@@ -63,9 +64,7 @@ class OpenAIModel(Model):
         if settings.temperature:
             options["seed"] = seeded(settings.seed, "sampling", request.id).getrandbits(31)
         try:
-            completion = self._server.chat(
-                model=self.name, messages=_messages(request, self._detail), extra_body=self._fields, **options
-            )
+            completion = self._chat(_messages(request, self._detail), options)
         except ItemFailure as error:
             if error.cause == FILTERED:
                 return Reply("", finish="content_filter")
@@ -78,12 +77,25 @@ class OpenAIModel(Model):
         choice = completion.choices[0]
         finish = "length" if choice.finish_reason in _LENGTH_STOPS else choice.finish_reason or "stop"
         return Reply(
-            reply=choice.message.refusal or _text(choice.message, finish),
+            reply=choice.message.refusal or _text(choice.message, "text"),
+            thinking=_thinking(choice.message),
+            clip_frames=clip_frames(request.view),
             finish="refusal" if choice.message.refusal else finish,
             input_tokens=_used(completion, "prompt_tokens"),
             output_tokens=_used(completion, "completion_tokens"),
             model=completion.model or None,
         )
+
+    def _chat(self, messages: list[dict[str, Any]], options: dict[str, Any]) -> Any:
+        try:
+            return self._server.chat(model=self.name, messages=messages, extra_body=self._fields, **options)
+        except ItemFailure as error:
+            if error.cause not in (REFUSED, "prompt too long") or "max_tokens" not in options:
+                raise
+            if not (_BLAMES_THE_LIMIT.search(str(error)) and str(options["max_tokens"]) in str(error)):
+                raise
+        # The limit is more than the context has left. Without one, the server allows what it has.
+        return self._chat(messages, {name: value for name, value in options.items() if name != "max_tokens"})
 
     def _check_sight(self, request: Request, completion: Any) -> None:
         """`transformers serve`, known by its NAME@REVISION, drops the pictures that a model cannot take."""
@@ -132,15 +144,18 @@ def _used(completion: Any, name: str) -> int:
     return int(float(getattr(completion.usage, name, None) or 0))
 
 
-def _text(message: Any, finish: str) -> str:
-    """Content may come in parts. If the server took the whole reply for reasoning, that is kept, marked as such."""
+def _text(message: Any, kind: str) -> str:
+    """The message's "text" or its "thinking". Content may come in parts, and a part's own may too."""
     content = message.content or ""
-    if isinstance(content, list):
-        content = "".join(part["text"] for part in content if part.get("type") == "text")
-    thoughts = getattr(message, "reasoning_content", None) or getattr(message, "reasoning", None)
-    if content or not isinstance(thoughts, str):
-        return str(content)
-    return f"<think>{thoughts}" + "</think>" * (finish != "length")
+    if not isinstance(content, list):
+        return str(content) if kind == "text" else ""
+    pieces = [part.get(kind) or "" for part in content if part.get("type") == kind]
+    return "".join(own if isinstance(own, str) else "".join(p.get("text", "") for p in own) for own in pieces)
+
+
+def _thinking(message: Any) -> str | None:
+    fields = (getattr(message, name, None) for name in ("reasoning_content", "reasoning"))
+    return next((field for field in fields if field and isinstance(field, str)), _text(message, "thinking") or None)
 
 
 def _frame_tokens(longest_side: int) -> int:

@@ -8,7 +8,7 @@ from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.files.cells import Row, as_number
 from hsri_eval.files.replies import ALIASES, reply_text
 from hsri_eval.files.rows import read_rows
-from hsri_eval.models.base import Model
+from hsri_eval.models.base import Model, part_thinking
 from hsri_eval.models.server_errors import BROKE_OFF
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
@@ -19,6 +19,10 @@ _UNSET = {"false", "no", "0", "0.0", "none", "null", "nan", "{}", "[]"}
 
 class Replay(Model):
     reads_prompts = False
+
+    @classmethod
+    def full_name(cls, name: str) -> str:
+        return str(Path(name).expanduser().absolute())
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
@@ -55,15 +59,18 @@ class Replay(Model):
             "has ids that repeat with the same reply": self._repeated,
             "has empty replies, which count as wrong even if a request failed": [key for key in empty if key in wanted],
         }
-        rotated = f"The replies in {self.name} are read against rotated options, and must have been made for those."
+        rotated = "The replayed replies are read against rotated options, and must have been made for those."
         warnings = [rotated] if self.settings.control == "rotated" else []
         return warnings + [
-            f"{self.name} {what}: {len(ids):,}, such as {ids[0]}." for what, ids in findings.items() if ids
+            f"The replay file {what}: {len(ids):,}, such as {ids[0]}." for what, ids in findings.items() if ids
         ]
 
     def disowns(self, reply: Reply) -> bool:
         now = self._replies.get(reply.id)
-        return now is None or (now.reply, now.loglikelihoods) != (reply.reply, reply.loglikelihoods)
+        if now is None:
+            return True
+        now, saved = part_thinking(now), part_thinking(reply)
+        return (now.reply, now.loglikelihoods) != (saved.reply, saved.loglikelihoods)
 
 
 def _is_set(row: Row, column: str) -> bool:
@@ -91,9 +98,11 @@ def _read_reply(row: Row) -> Reply:
     if row.has("loglikelihoods"):
         where = row.where("loglikelihoods")
         return Reply(loglikelihoods=tuple(as_number(value, where) for value in row.sequence("loglikelihoods")))
-    return _text_reply(reply_text(row), row.text("finish").strip() or "stop")
+    finish = (row.text("finish") or row.text("finish_reason")).strip() or "stop"
+    thinking = row.text("thinking") or row.text("reasoning_content")
+    return _text_reply(reply_text(row), finish, thinking or None)
 
 
 @lru_cache(maxsize=1024)
-def _text_reply(text: str, finish: str) -> Reply:
-    return Reply(text, finish=finish)
+def _text_reply(text: str, finish: str, thinking: str | None) -> Reply:
+    return Reply(text, finish=finish, thinking=thinking)

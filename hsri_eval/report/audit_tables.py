@@ -13,32 +13,25 @@ ITEMS_LISTED = 10
 
 def audit_tables(audit: Audit) -> list[Table]:
     """Figures alone, with no reply or transcript."""
-    return [_decisions(audit), _effect(audit), *([_review(audit, audit.review)] if audit.review else [])]
+    return [_decisions(audit), _effect(audit), *([_review(audit.review)] if audit.review else [])]
 
 
 def _decisions(audit: Audit) -> Table:
     rows, notes = [], []
+    is_reviewed = any("review" in own.answered_by for own in audit.tasks.values())
     for task, own in audit.tasks.items():
-        by_llm, unanswered = own.answered_by.get("llm", 0), sum(own.no_answer.values())
-        counts = (sum(own.answered_by.values()) - by_llm, by_llm, unanswered, own.undecided, own.failed, own.pending)
+        by_llm, by_review = own.answered_by.get("llm", 0), own.answered_by.get("review", 0)
+        answered = [sum(own.answered_by.values()) - by_llm - by_review, by_llm, *([by_review] if is_reviewed else [])]
+        counts = (*answered, sum(own.no_answer.values()), own.undecided, own.failed, own.pending)
         seconds = MISSING if own.mean_llm_seconds is None else f"{own.mean_llm_seconds:.2f}"
         rows.append(
             [task, f"{own.items:,}", *(percent(count / own.items) for count in counts), seconds, f"{own.llm_tokens:,}"]
         )
-        if own.no_answer:
-            notes.append(f"No answer in {task}: " + ", ".join(f"{why} {n:,}" for why, n in own.no_answer.items()) + ".")
-    columns = [
-        "task",
-        "items",
-        "by rule",
-        "by LLM",
-        "no answer",
-        "undecided",
-        "failed",
-        "pending",
-        "LLM s each",
-        "LLM tokens",
-    ]
+        for status, reasons in (("No answer", own.no_answer), ("Undecided", own.undecided_because)):
+            if reasons:
+                notes.append(f"{status} in {task}: " + ", ".join(f"{why} {n:,}" for why, n in reasons.items()) + ".")
+    columns = ["task", "items", "by rule", "by LLM", *(["by review"] if is_reviewed else [])]
+    columns += ["no answer", "undecided", "failed", "pending", "LLM s each", "LLM tokens"]
     return Table(f"How replies were decided, in percent · extractor {audit.extractor}", columns, rows, notes)
 
 
@@ -58,7 +51,9 @@ def _effect(audit: Audit) -> Table:
     ]
     notes = [
         "The range has every item without an option go wrong, then right.",
-        "A false positive holds the gold's label without choosing it. A false negative chooses it without the label.",
+        "The false positives and negatives are errors of raw containment, the published recipe, and not of accuracy. "
+        "A false positive holds the gold's label without choosing it, and a false negative chooses it without the "
+        "label. Undecided replies are neither.",
         *(
             f"{task}: Partial Match is {percent(own.partial_match)}, and a random choice of as many attributes "
             f"would score {percent(own.random_partial_match)}."
@@ -67,16 +62,23 @@ def _effect(audit: Audit) -> Table:
         ),
         *([f"Disagreements are with the extractor {second}."] if second else []),
     ]
-    columns = ["task", "accuracy", "range", "raw containment", "false positives", "false negatives"]
-    return Table("What extraction does to the score", columns + ["disagreements"] * bool(second), rows, notes)
+    columns = ["task", "accuracy", "range", "raw containment", "its false positives", "its false negatives"]
+    columns += ["disagreements"] if second else []
+    return Table(f"What extraction does to the score · extractor {audit.extractor}", columns, rows, notes)
 
 
-def _review(audit: Audit, review: Review) -> Table:
+def _review(review: Review) -> Table:
+    sections = {**review.tasks, "overall": review.overall} if len(review.tasks) > 1 else review.tasks
     rows = [
-        [task, percent(audit.tasks[task].accuracy), with_interval(section.metrics["accuracy"])]
-        for task, section in review.tasks.items()
+        [task, *(with_interval(section.metrics.get(name)) for name in ("accuracy", "macro_f1"))]
+        for task, section in sections.items()
     ]
-    notes = [f"The review changed {len(review.corrected_ids):,} answers. scores.json is without these corrections."]
+    notes = [
+        f"The review changed {len(review.corrected_ids):,} answers. scores.json is without these corrections, and "
+        "--reviewed carries them into any table or page."
+    ]
+    if review.lapsed:
+        notes.append(f"{review.lapsed:,} verdicts have lapsed, because their replies have changed.")
     if review.sampled:
         notes.append(
             f"The extractor's error rate, on a sample of {review.sampled:,}: {with_interval(review.error_rate)}."
@@ -85,14 +87,18 @@ def _review(audit: Audit, review: Review) -> Table:
         notes.append(
             f"It erred on {review.doubtful_errors:,} of {review.doubtful:,} doubtful items, which are no sample."
         )
-    return Table("Scores with a reviewer's corrections", ["task", "as extracted", "corrected"], rows, notes)
+    return Table("Scores with a reviewer's corrections", ["task", "accuracy", "macro-F1"], rows, notes)
 
 
 def item_tables(audit: Audit, *, filtered: bool) -> list[Table]:
     """The first few items of a filter, or else of each finding."""
     if filtered:
         return [_listing("Items", audit.items)]
-    kinds = {"false positive": "False positives", "false negative": "False negatives", "disagreement": "Disagreements"}
+    kinds = {
+        "false positive": "False positives of raw containment",
+        "false negative": "False negatives of raw containment",
+        "disagreement": "Disagreements",
+    }
     found = {title: [row for row in audit.items if kind in row["findings"]] for kind, title in kinds.items()}
     return [_listing(title, rows) for title, rows in found.items() if rows]
 

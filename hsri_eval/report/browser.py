@@ -96,6 +96,7 @@ def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
         "reply": _marked(reply.reply, answer.evidence if answer else None)
         if reply and reply.reply is not None
         else None,
+        "thinking": _cut(reply.thinking) if reply and reply.thinking else None,
         "first_reply": _cut(reply.first_reply) if reply and reply.first_reply is not None else None,
         "finish": reply and reply.finish,
         "loglikelihoods": totals and [f"{total:.3f}" for total in totals],

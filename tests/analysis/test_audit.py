@@ -39,7 +39,7 @@ def test_the_command_filters_and_exports(cli, run, tmp_path):
     done = cli("audit", run.path, "--status", "no_answer", "--reason", "refusal", "--out", tmp_path / "a.jsonl")
     assert [row["id"] for row in read_lines(tmp_path / "a.jsonl")] == ["3"]
     assert "can't answer" in done.out
-    assert "False positives (1)" in cli("audit", run.path, "--out", tmp_path / "a.csv").out
+    assert "False positives of raw containment (1)" in cli("audit", run.path, "--out", tmp_path / "a.csv").out
     assert pd.read_csv(tmp_path / "a.csv").reply[5] == "'=HYPERLINK(1)"
     assert cli("audit", run.path, "--status", "wrong").code == 2
 

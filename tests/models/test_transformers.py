@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 import torch
 from PIL import Image
@@ -6,6 +9,8 @@ from support.fakes import hellaswag_rows, write_lines, write_release
 
 import hsri_eval
 from hsri_eval.models.hf import features, loading, packed
+from hsri_eval.models.hf.chat import Chat
+from postprocess import split_thinking
 
 BOTH = "features for each {} and a shared prefix"
 
@@ -200,3 +205,38 @@ def test_raw_video_works_from_one_frame_to_eight_minutes_and_where_the_size_chan
     short, long = (outcome.reply for outcome in done.outcomes)
     assert (short.clip_frames <= 4, long.clip_frames, len(long.frames)) == (True, 64, 64)
     assert (long.frames[0] < 16, long.frames[-1] > 472) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("opening", "generated", "expected"),
+    [
+        ("", "[THINK]A[/THINK]B<pad>", ("A", "B")),
+        ("<think>\\n", "A</think>B", ("A", "B")),
+        ("<think>\\n", "Answer: A", ("Answer: A", "")),
+        ("<think></think>", "B", ("", "B")),
+    ],
+)
+def test_thinking_survives_decoding_where_its_marks_are_special_or_in_the_template(opening, generated, expected):
+    tokenizer = tiny_models.tokenizer()
+    tokenizer.add_special_tokens({"additional_special_tokens": ["[THINK]", "[/THINK]", "<think>", "</think>"]})
+    tokenizer.chat_template = tokenizer.chat_template.replace("assistant:", f"assistant:{{{{ '{opening}' }}}}")
+    assert split_thinking(Chat(tokenizer, {}).decode(tokenizer.encode(generated))) == expected
+
+
+def test_a_lost_gpu_stops_the_run_and_fails_no_item(run, monkeypatch):
+    generate = packed.generate
+
+    def lost(model, questions, features, choosers, limit, ends):
+        if limit == 6:
+            raise RuntimeError("CUDA error: device-side assert triggered")
+        return generate(model, questions, features, choosers, limit, ends)
+
+    monkeypatch.setattr(packed, "generate", lost)
+    assert {outcome.status for outcome in run("llava", frames=1).outcomes} == {"pending"}
+
+
+def test_a_transformers_below_our_floor_is_refused(run, monkeypatch):
+    floor = re.search(r"transformers>=([\d.]+)", (Path(__file__).parents[2] / "pyproject.toml").read_text())[1]
+    monkeypatch.setattr(loading.transformers, "__version__", "5.20.0")
+    with pytest.raises(hsri_eval.InputError, match=f"transformers>={floor}'"):
+        run("llama", frames=0)

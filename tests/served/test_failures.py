@@ -136,8 +136,8 @@ def test_a_reply_that_the_server_did_not_finish_is_a_failure(ask, server, out, c
     [
         ({"content": "(A)"}, "eos_token", "(A)", "answered"),
         ({"content": [{"type": "thinking"}, {"type": "text", "text": "(A)"}]}, "stop", "(A)", "answered"),
-        ({"content": None, "reasoning_content": "So (A)."}, "stop", "<think>So (A).</think>", "no_answer"),
-        ({"content": "", "reasoning": "So (A)"}, "length", "<think>So (A)", "no_answer"),
+        ({"content": None, "reasoning_content": "So (A)."}, "stop", "", "no_answer"),
+        ({"content": "", "reasoning": "So (A)"}, "length", "", "no_answer"),
     ],
 )
 def test_a_reply_in_another_servers_shape_is_kept(ask, server, out, message, finish, saved, status):

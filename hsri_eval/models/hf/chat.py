@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,9 @@ from transformers.video_utils import VideoMetadata
 
 from frame_sampling import FrameError
 from hsri_eval.errors import InputError, ItemFailure
-from hsri_eval.records import Request, View
+from hsri_eval.records import Prompt, Request, View
 from hsri_eval.settings import VIDEO_FRAMES
+from postprocess.thinking import MARK_TOKENS, ends_in_thinking
 
 Inputs = dict[str, Any]
 VIDEO_FPS = 2.0
@@ -51,8 +53,23 @@ class Chat:
         return {medium for medium, part in parts.items() if getattr(self._processor, part, None) is not None}
 
     def decode(self, tokens: Sequence[int]) -> str:
+        """A reply's text, with its thinking marks even if they are special tokens or the template wrote the first."""
         with self._lock:
-            return str(self.tokenizer.decode(tokens, skip_special_tokens=True)).strip()
+            text = str(self.tokenizer.decode([token for token in tokens if token not in self._hidden_tokens])).strip()
+        return f"<think>{text}" if self._opens_thinking else text
+
+    @cached_property
+    def _hidden_tokens(self) -> set[int]:
+        special = {token for token, added in self.tokenizer.added_tokens_decoder.items() if added.special}
+        special.update(self.tokenizer.all_special_ids)
+        return {token for token in special if self.tokenizer.convert_ids_to_tokens(token) not in MARK_TOKENS}
+
+    @cached_property
+    def _opens_thinking(self) -> bool:
+        asked = "Which one?"
+        rendered = self.tokenizer.decode(self._without_media(Request("", Prompt(asked), {})))
+        # A system message may speak of the marks, so only what follows the question counts.
+        return ends_in_thinking(rendered.rpartition(asked)[2])
 
     def tokens(self, text: str) -> list[int]:
         """With no chat template."""

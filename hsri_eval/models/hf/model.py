@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -28,6 +29,10 @@ CPU_LIKELIHOOD_TOKENS = 1500
 
 
 class TransformersModel(Model):
+    @classmethod
+    def full_name(cls, name: str) -> str:
+        return str(Path(name).absolute()) if Path(name).is_dir() else name
+
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
         self._checkpoint = Checkpoint(name, settings.revision, settings.trust_remote_code)

@@ -7,7 +7,7 @@ const { items, sheets } = JSON.parse(byId("held").textContent);
 const filters = ["run", "task", "outcome", "status"].map(byId).filter(Boolean);
 const runNames = [...(byId("run")?.options ?? [])].slice(1).map((option) => option.text);
 const searched = items.map((item) =>
-  [item.id, item.prompt, ...item.options.flat(), item.reply?.join(""), item.first_reply, item.reason].join("\n").toLowerCase(),
+  [item.id, item.prompt, ...item.options.flat(), item.reply?.join(""), item.first_reply, item.thinking, item.reason].join("\n").toLowerCase(),
 );
 let matches = [];
 
@@ -37,6 +37,7 @@ function reply(item) {
   const title = item.finish === "stop" ? "Reply" : `Reply (finish: ${item.finish})`;
   return [
     ...(item.first_reply === null ? [] : titled("First reply", element("pre", "", item.first_reply))),
+    ...(item.thinking === null ? [] : titled("Thinking", element("pre", "", item.thinking))),
     ...titled(title, text.textContent ? text : element("p", "note", "The reply is empty.")),
   ];
 }
