@@ -8,7 +8,7 @@ from support import tiny_models
 from support.fakes import hellaswag_rows, write_lines, write_release
 
 import hsri_eval
-from hsri_eval.models.hf import features, loading, packed
+from hsri_eval.models.hf import features, loading, packed, paths  # noqa: F401 (paths is imported before any patch)
 from hsri_eval.models.hf.chat import Chat
 from postprocess import split_thinking
 

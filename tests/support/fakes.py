@@ -89,3 +89,15 @@ def worldsense_rows(tuples=3):
         for gold in golds
     ]
     return [{"Key": -(2**62) - index, **row} for index, row in enumerate(rows)]
+
+
+def plug_in(monkeypatch, folder, **groups):
+    """Install a package that has these entry points, for the length of a test."""
+    (info := folder / "plug_in-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: plug_in\nVersion: 1\n")
+    sections = (
+        f"[hsri_eval.{group}]\n" + "".join(f"{name} = {target}\n" for name, target in points.items())
+        for group, points in groups.items()
+    )
+    (info / "entry_points.txt").write_text("".join(sections))
+    monkeypatch.syspath_prepend(folder)
