@@ -29,15 +29,23 @@ if TYPE_CHECKING:
     from hsri_eval.api.sweeping import sweep as sweep
     from hsri_eval.benchmarks.base import Benchmark as Benchmark
     from hsri_eval.benchmarks.base import Dataset as Dataset
+    from hsri_eval.benchmarks.base import share_of as share_of
     from hsri_eval.engine.run import Run as Run
     from hsri_eval.engine.run import load_run as load_run
     from hsri_eval.errors import InputError as InputError
     from hsri_eval.models.base import Model as Model
     from hsri_eval.records import Clip as Clip
+    from hsri_eval.records import Estimate as Estimate
     from hsri_eval.records import Item as Item
+    from hsri_eval.records import Message as Message
+    from hsri_eval.records import Metric as Metric
+    from hsri_eval.records import Outcome as Outcome
+    from hsri_eval.records import Picture as Picture
     from hsri_eval.records import Prompt as Prompt
     from hsri_eval.records import Reply as Reply
     from hsri_eval.records import Request as Request
+    from hsri_eval.records import Task as Task
+    from hsri_eval.records import Video as Video
 
 _HOMES = {
     "analysis.audit": ["audit"],
@@ -56,11 +64,24 @@ _HOMES = {
     "api.running": ["aevaluate", "evaluate"],
     "api.slurm": ["submit"],
     "api.sweeping": ["sweep"],
-    "benchmarks.base": ["Benchmark", "Dataset"],
+    "benchmarks.base": ["Benchmark", "Dataset", "share_of"],
     "engine.run": ["Run", "load_run"],
     "errors": ["InputError"],
     "models.base": ["Model"],
-    "records": ["Clip", "Item", "Prompt", "Reply", "Request"],
+    "records": [
+        "Clip",
+        "Estimate",
+        "Item",
+        "Message",
+        "Metric",
+        "Outcome",
+        "Picture",
+        "Prompt",
+        "Reply",
+        "Request",
+        "Task",
+        "Video",
+    ],
 }
 __all__ = [name for names in _HOMES.values() for name in names]
 

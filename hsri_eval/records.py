@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Clip:
-    """A stretch of a recording, in seconds."""
+    """A stretch of a recording, in seconds. `Clip()` is the whole of it."""
 
-    start: float
-    end: float
+    start: float = 0.0
+    end: float | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -27,6 +27,9 @@ class Item:
 
     `group` is the recording or tuple. `cluster` names the items that are not independent of this one, and `footage`
     names the recording to `Benchmark.open_footage`; both are the group unless given.
+
+    `question` is all that the item says in words. `transcript` and `ask` are its parts, for a template or an extractor
+    that needs them apart. Unless it is given, `ask` is the last paragraph.
     """
 
     id: str
@@ -40,8 +43,12 @@ class Item:
     cluster: str = ""
     footage: str = ""
     meta: Mapping[str, Any] = field(default_factory=dict)
+    transcript: str = ""
+    ask: str = ""
 
     def __post_init__(self) -> None:
+        if not self.ask:
+            object.__setattr__(self, "ask", self.question.rstrip().rpartition("\n\n")[2])
         if not self.cluster:
             object.__setattr__(self, "cluster", self.group)
         if self.clip and not self.footage:
@@ -87,7 +94,28 @@ class Picture:
 
     key: str
     time: float
-    image: Image
+    image: Image = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Video:
+    """A stretch of a recording, for a model's own video input."""
+
+    source: Source
+    window: Window
+
+
+Part = str | Picture | Video
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Literal["user", "assistant"]
+    parts: tuple[Part, ...]
+
+    @property
+    def text(self) -> str:
+        return "".join(part for part in self.parts if isinstance(part, str))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -109,6 +137,16 @@ class Request:
     multiple: bool = False
     view: View | None = None
     turns: tuple[str, ...] = ()
+
+    @property
+    def messages(self) -> list[Message]:
+        """What a back end translates. They run from most shared to least, so that a prefix cache does a clip once."""
+        parts: list[Part] = [str(self.prompt)]
+        if view := self.view:
+            media = [Video(view.video, view.window)] if view.video else view.pictures
+            parts = [part for part in (self.prompt.setting, *media, self.prompt.text) if part]
+        later = [Message("user" if index % 2 else "assistant", (turn,)) for index, turn in enumerate(self.turns)]
+        return [Message("user", tuple(parts)), *later]
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,13 +187,18 @@ class Reply:
         return self.error is None and self.follow_up is None
 
 
+def chose_the_gold(item: Item, chosen: tuple[str, ...]) -> bool:
+    return set(chosen) == set(item.gold)
+
+
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """All that a run knows of one item. It is `correct` by containment: every gold key is among those `chosen`."""
+    """All that a run knows of one item. It is `correct` by its task's rule."""
 
     item: Item
     reply: Reply | None = None
     answer: Answer | None = None
+    is_right: Callable[[Item, tuple[str, ...]], bool] = field(default=chose_the_gold, compare=False, repr=False)
     # Every metric of every breakdown reads these, so they are worked out once.
     text: str = field(init=False)
     chosen: tuple[str, ...] = field(init=False)
@@ -167,7 +210,7 @@ class Outcome:
         object.__setattr__(self, "text", (self.reply.reply or "") if self.reply else "")
         object.__setattr__(self, "chosen", chosen)
         object.__setattr__(self, "scored", self.answer is not None and self.answer.status != "failed")
-        object.__setattr__(self, "correct", set(self.item.gold).issubset(chosen))
+        object.__setattr__(self, "correct", bool(chosen) and self.is_right(self.item, chosen))
 
     @property
     def no_frames(self) -> bool:
@@ -201,6 +244,42 @@ class Estimate:
     value: float | None
     ci95: tuple[float, float] | None = None
     note: str | None = None
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A score, and all that a table or a chart needs to know of it.
+
+    `measure` is given scored outcomes, at least one, and may give None where the metric does not apply. A share is
+    printed in percent. Each level of `shown` adds to the one after it: a chart, a column of the run's own table, a
+    column of the paper's table, a note under the run's table, and scores.json.
+    """
+
+    name: str
+    meaning: str
+    measure: Callable[[Sequence[Outcome]], Estimate | float | None] = lambda outcomes: None
+    unit: Literal["share", "signed share", "number"] = "share"
+    shown: Literal["chart", "headline", "table", "note", "file"] = "headline"
+    label: str = ""
+    against_baselines: bool = False
+
+    def __str__(self) -> str:
+        return self.label or self.name.replace("_", " ")
+
+
+@dataclass(frozen=True)
+class Task:
+    """One kind of question: what counts as right, and its metrics beside accuracy.
+
+    With `classes`, its items share their options, so that a confusion matrix means something.
+    """
+
+    name: str
+    meaning: str = ""
+    metrics: tuple[Metric, ...] = ()
+    is_right: Callable[[Item, tuple[str, ...]], bool] = chose_the_gold
+    classes: bool = False
+    aliases: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

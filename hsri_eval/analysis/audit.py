@@ -68,7 +68,7 @@ def audit(
     """
     tasks, statuses, reasons = map(split_list, (tasks, statuses, reasons))
     grouped = by_task(run.outcomes, run.benchmark)
-    tasks = [run.benchmark.task_aliases.get(task, task) for task in tasks]
+    tasks = [run.benchmark.task_name(task) for task in tasks]
     known_reasons = {*REASONS, *filter(None, map(_reason, run.outcomes))}
     for name, given, known in (
         ("task", tasks, grouped),

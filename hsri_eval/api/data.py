@@ -64,7 +64,7 @@ def check_data(benchmark: str | None = None, *, config: PathLike | None = None, 
 def check_plans(plans: Sequence[Plan]) -> DataCheck:
     plan, variants = plans[0], [plan.settings for plan in plans if plan.settings.sees_footage]
     views = Views(plan)
-    clips = [items for items in by_unit(plan.items).values() if items[0].footage and variants]
+    clips = [items for items in by_unit(plan.items).values() if items[0].clip and variants]
     views.announce_downloads((items[0], settings) for items in clips for settings in variants)
 
     def read(items: list[Item]) -> Shown | FrameError:

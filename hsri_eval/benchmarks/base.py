@@ -1,14 +1,33 @@
 """What the engine asks of a benchmark."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, ClassVar
 
 from frame_sampling import Source
 from hsri_eval.metrics.intervals import share
-from hsri_eval.records import Estimate, Item, Outcome, Prompt
+from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
 from hsri_eval.settings import Settings
+
+
+def share_of(counts: Callable[[Outcome], bool]) -> Callable[[Sequence[Outcome]], Estimate]:
+    """A metric's `measure`: the share of outcomes that count, with an interval that respects their clusters."""
+    return lambda outcomes: share([counts(o) for o in outcomes], [o.item.cluster for o in outcomes])
+
+
+ACCURACY = Metric(
+    "accuracy",
+    "The share of answers that are right.",
+    share_of(attrgetter("correct")),
+    shown="chart",
+    against_baselines=True,
+)
+RAW_CONTAINMENT = Metric(
+    "raw_containment", "The share of replies that hold every gold label, as printed.", shown="file"
+)
 
 
 @dataclass(frozen=True)
@@ -54,8 +73,10 @@ class Benchmark:
     description = ""
     version = 1
     """Raise this when the items, the prompts or the scoring change."""
-    tasks: Sequence[str] = ()
-    """The order in which tables show tasks."""
+    tasks: Sequence[str | Task] = ()
+    """In the order that tables show them. A name stands for a task that has accuracy alone."""
+    other_metrics: Sequence[Metric] = ()
+    """Those that an override of `metrics` or `overall` adds."""
     task_aliases: ClassVar[Mapping[str, str]] = {}
     supports: frozenset[str] = frozenset({"cot", "rotated"})
     """Any of "footage", "likelihood", "subset", "cot", "shots", "context_turns", "reask", and the controls' names."""
@@ -70,6 +91,27 @@ class Benchmark:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+
+    @cached_property
+    def task_records(self) -> dict[str, Task]:
+        records = [Task(task) if isinstance(task, str) else task for task in self.tasks]
+        return {task.name: task for task in records}
+
+    def task(self, name: str) -> Task:
+        return self.task_records.get(name) or Task(name)
+
+    def task_name(self, given: str) -> str:
+        """The name of the task that a user means."""
+        own = (task.name for task in self.task_records.values() if given in task.aliases)
+        return self.task_aliases.get(given) or next(own, given)
+
+    def metric(self, name: str) -> Metric:
+        """Nothing says that an undeclared metric is a share, so it is shown as the number that it is."""
+        of_tasks = (metric for task in self.task_records.values() for metric in task.metrics)
+        declared = (
+            metric for metric in (ACCURACY, RAW_CONTAINMENT, *of_tasks, *self.other_metrics) if metric.name == name
+        )
+        return next(declared, Metric(name, "", unit="number", shown="table"))
 
     def load(self) -> Dataset:
         raise NotImplementedError
@@ -110,12 +152,16 @@ class Benchmark:
         return all(map(outcome.text.__contains__, map(self.label, outcome.item.gold)))
 
     def metrics(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
-        """The scores of one task's outcomes, or of a part of them. There is at least one."""
-        clusters = [outcome.item.cluster for outcome in outcomes]
-        metrics = {"accuracy": share([outcome.correct for outcome in outcomes], clusters)}
-        if self.settings.method != "likelihood":
-            metrics["raw_containment"] = share([self.contains_gold(outcome) for outcome in outcomes], clusters)
-        return metrics
+        """The scores of some outcomes, at least one, by the metrics that their tasks share."""
+        first, *others = map(self.task, {outcome.item.task for outcome in outcomes})
+        shared = [metric for metric in first.metrics if all(metric in task.metrics for task in others)]
+        raw = (
+            []
+            if self.settings.method == "likelihood"
+            else [replace(RAW_CONTAINMENT, measure=share_of(self.contains_gold))]
+        )
+        values = {metric.name: metric.measure(outcomes) for metric in (ACCURACY, *raw, *shared)}
+        return {name: v if isinstance(v, Estimate) else Estimate(v) for name, v in values.items() if v is not None}
 
     def overall(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
         return self.metrics(outcomes)
@@ -129,12 +175,13 @@ class Benchmark:
         return ()
 
     def baselines(self, outcomes: Sequence[Outcome]) -> dict[str, float]:
-        """The accuracies that one task gives away."""
-        return {"chance": sum(1 / len(outcome.item.options) for outcome in outcomes) / len(outcomes)}
+        """The accuracies that one task gives away. Where several options can be chosen, chance picks any set."""
+        items = [outcome.item for outcome in outcomes]
+        answers = [2 ** len(item.options) - 1 if item.multiple else len(item.options) for item in items]
+        return {"chance": sum(1 / count for count in answers) / len(answers)}
 
     def classes(self, task: str) -> bool:
-        """Whether a task's items share their options, so that a confusion matrix means something."""
-        return False
+        return self.task(task).classes
 
 
 def list_options(item: Item) -> str:

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
-from hsri_eval.benchmarks.base import Benchmark, Dataset
+from hsri_eval.benchmarks.base import Benchmark, Dataset, share_of
 from hsri_eval.benchmarks.download import Download, data_files
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row
 from hsri_eval.files.rows import read_rows
-from hsri_eval.metrics.intervals import share
-from hsri_eval.records import Estimate, Item, Outcome, Prompt
+from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
 
 VALIDATION = Download(
     "https://huggingface.co/datasets/Rowan/hellaswag/resolve/218ec52e09a7e7462a5400043bb9a69a41d06b76"
@@ -21,8 +20,26 @@ ASK = "Which ending is the most likely to continue this text?"
 KEYS = "ABCD"
 
 
+def _best_per_character(outcome: Outcome) -> bool:
+    assert outcome.reply is not None and outcome.reply.loglikelihoods is not None
+    options = outcome.item.options
+    totals = dict(zip(options, outcome.reply.loglikelihoods, strict=True))
+    return max(options, key=lambda key: totals[key] / len(options[key])) in outcome.item.gold
+
+
+def _accuracy_norm(outcomes: Sequence[Outcome]) -> Estimate | None:
+    reply = outcomes[0].reply
+    return share_of(_best_per_character)(outcomes) if reply and reply.loglikelihoods else None
+
+
+ACCURACY_NORM = Metric(
+    "accuracy_norm", "Accuracy by log-likelihood per character.", _accuracy_norm, shown="chart", against_baselines=True
+)
+
+
 class HellaSwag(Benchmark):
     description = "Pick which of four endings continues a context (text; MIT licence)"
+    tasks = (Task("hellaswag", "Which of four endings continues a text?", (ACCURACY_NORM,)),)
     supports = frozenset({"likelihood", "cot", "rotated"})
     references: ClassVar[Mapping[str, float]] = {
         "BERT-Large": 0.479,
@@ -42,15 +59,7 @@ class HellaSwag(Benchmark):
     def prompt(self, item: Item) -> Prompt:
         if self.settings.method != "likelihood":
             return super().prompt(item)
-        query = item.question.removesuffix(f"\n\n{ASK}")
-        return Prompt(query, endings=tuple(" " + ending for ending in item.options.values()))
-
-    def metrics(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
-        metrics = super().metrics(outcomes)
-        if self.settings.method == "likelihood":
-            clusters = [outcome.item.cluster for outcome in outcomes]
-            metrics["accuracy_norm"] = share([_best_per_character(o) in o.item.gold for o in outcomes], clusters)
-        return metrics
+        return Prompt(item.transcript, endings=tuple(" " + ending for ending in item.options.values()))
 
     def breakdowns(self, item: Item) -> Iterable[tuple[str, str]]:
         return item.meta.items()
@@ -79,20 +88,16 @@ def _item(number: int, row: Row) -> Item:
         "split_type": row.text("split_type"),
         "activity": activity,
     }
+    query = clean(f"{activity}: {context}")
     # `ind` repeats, so an item is known by its place in the data.
     return Item(
         id=str(number),
         task="hellaswag",
         group=str(number),
-        question=f"{clean(f'{activity}: {context}')}\n\n{ASK}",
+        question=f"{query}\n\n{ASK}",
+        transcript=query,
+        ask=ASK,
         options={key: clean(ending) for key, ending in zip(KEYS, endings, strict=True)},
         gold=(KEYS[label],),
         meta={name: value for name, value in meta.items() if value},
     )
-
-
-def _best_per_character(outcome: Outcome) -> str:
-    assert outcome.reply is not None and outcome.reply.loglikelihoods is not None
-    options = outcome.item.options
-    totals = dict(zip(options, outcome.reply.loglikelihoods, strict=True))
-    return max(options, key=lambda key: totals[key] / len(options[key]))

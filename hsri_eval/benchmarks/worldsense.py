@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from hsri_eval.benchmarks.base import Benchmark, Dataset
 from hsri_eval.benchmarks.download import Download, data_files
@@ -10,7 +11,7 @@ from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row
 from hsri_eval.files.rows import read_rows
 from hsri_eval.metrics.nested import cell, pool
-from hsri_eval.records import Estimate, Item, Outcome, Prompt
+from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
 
 TEST_SET = Download(
     "https://raw.githubusercontent.com/facebookresearch/worldsense/bd81d945077f169cf95ff39207f788f86e4645e9"
@@ -30,44 +31,12 @@ GOLD = {
 }
 DECIDABLE = {"1", "2"}
 AFFIRMING = {"TRUE", "POSSIBLE", *DECIDABLE}
+PROBLEMS = {
+    "Infer": "Is a statement true of the world?",
+    "Compl": "Does the description decide between two statements?",
+    "Consist": "Is the description possible?",
+}
 Trials = Sequence[Outcome]
-
-
-class WorldSense(Benchmark):
-    description = "Inference, consistency and completeness in small described worlds (text; CC BY-NC 4.0)"
-    tasks = tuple(f"{problem}.{grade}" for problem in ("Infer", "Compl", "Consist") for grade in ("trivial", "normal"))
-    supports = frozenset({"reask"})
-    whole_groups = True
-
-    def load(self) -> Dataset:
-        return Dataset([_item(row) for path in data_files(self.settings, TEST_SET) for row in read_rows(path, COLUMNS)])
-
-    def prompt(self, item: Item) -> Prompt:
-        return Prompt(item.question)
-
-    def follow_up(self, item: Item, reply: str) -> str | None:
-        if reply.strip(" \n\t'\".()").upper() in item.options:
-            return None
-        return f"That is not one of the options. Reply with exactly one of: {', '.join(item.options)}."
-
-    def label(self, key: str) -> str:
-        return super().label(key) if key.isdigit() else key
-
-    def metrics(self, outcomes: Trials) -> dict[str, Estimate]:
-        metrics = super().metrics(outcomes)
-        accuracy, count = metrics["accuracy"].value or 0.0, len(outcomes)
-        tuples = _whole_tuples(outcomes)
-        return metrics | {
-            "stderr": Estimate(math.sqrt(accuracy * (1 - accuracy) / (count - 1)) if count > 1 else None),
-            "weighted_accuracy": _weighted(tuples, _agrees),
-            "weighted_bias": _weighted(tuples, _leaning),
-        }
-
-    def breakdowns(self, item: Item) -> Iterable[tuple[str, str]]:
-        return [("size", str(item.meta["size"]))]
-
-    def classes(self, task: str) -> bool:
-        return True
 
 
 def _item(row: Row) -> Item:
@@ -111,7 +80,7 @@ def _whole_tuples(outcomes: Trials) -> dict[str, dict[int, list[Trials]]]:
     return whole
 
 
-def _weighted(tuples: dict[str, dict[int, list[Trials]]], value: Callable[[Outcome], float]) -> Estimate:
+def _weighted(value: Callable[[Outcome], float], outcomes: Trials) -> Estimate:
     def mean(trials: Trials) -> float:
         total = weights = 0.0
         for trial in trials:
@@ -119,7 +88,55 @@ def _weighted(tuples: dict[str, dict[int, list[Trials]]], value: Callable[[Outco
             total, weights = total + weight * value(trial), weights + weight
         return total / weights
 
-    if not tuples:
+    if not (tuples := _whole_tuples(outcomes)):
         return Estimate(None, note="no whole tuples")
     problems = [pool([cell([*map(mean, size)]) for size in sizes.values()]) for sizes in tuples.values()]
     return pool(problems).estimate()
+
+
+def _stderr(outcomes: Trials) -> Estimate:
+    count = len(outcomes)
+    accuracy = sum(trial.correct for trial in outcomes) / count
+    return Estimate(math.sqrt(accuracy * (1 - accuracy) / (count - 1)) if count > 1 else None)
+
+
+METRICS = (
+    Metric("stderr", "Accuracy's standard error, if the trials were independent.", _stderr, shown="note"),
+    Metric(
+        "weighted_accuracy",
+        "The authors' accuracy, with tuples and sizes weighed alike.",
+        partial(_weighted, _agrees),
+        shown="chart",
+    ),
+    Metric(
+        "weighted_bias", "How far the answers lean to affirming.", partial(_weighted, _leaning), "signed share", "chart"
+    ),
+)
+
+
+class WorldSense(Benchmark):
+    description = "Inference, consistency and completeness in small described worlds (text; CC BY-NC 4.0)"
+    tasks = tuple(
+        Task(f"{problem}.{grade}", meaning, METRICS, classes=True)
+        for problem, meaning in PROBLEMS.items()
+        for grade in ("trivial", "normal")
+    )
+    supports = frozenset({"reask"})
+    whole_groups = True
+
+    def load(self) -> Dataset:
+        return Dataset([_item(row) for path in data_files(self.settings, TEST_SET) for row in read_rows(path, COLUMNS)])
+
+    def prompt(self, item: Item) -> Prompt:
+        return Prompt(item.question)
+
+    def follow_up(self, item: Item, reply: str) -> str | None:
+        if reply.strip(" \n\t'\".()").upper() in item.options:
+            return None
+        return f"That is not one of the options. Reply with exactly one of: {', '.join(item.options)}."
+
+    def label(self, key: str) -> str:
+        return super().label(key) if key.isdigit() else key
+
+    def breakdowns(self, item: Item) -> Iterable[tuple[str, str]]:
+        return [("size", str(item.meta["size"]))]

@@ -35,6 +35,8 @@ def item_row(item: Item, prompt: Prompt) -> Row:
         "footage": item.footage,
         "meta": item.meta,
     }
+    if item.transcript:
+        row |= {"transcript": item.transcript, "ask": item.ask}
     if prompt != Prompt(item.question):
         row["prompt"] = {"setting": prompt.setting, "text": prompt.text, "endings": prompt.endings}
     return row

@@ -148,9 +148,7 @@ class Job:
                 "window_cut_at": view.window.end if view.window.cut else None,
                 "frames_from": shown.footage if shown.footage != item.footage else None,
             }
-        if item.clip:
-            seen |= {"footage_digest": self._views.digest(shown.footage), "frames_digest": shown.frames_digest}
-        return seen
+        return seen | {"footage_digest": self._views.digest(shown.footage), "frames_digest": shown.frames_digest}
 
     def close(self) -> None:
         self.folder.journal.close()

@@ -152,7 +152,7 @@ class _Asking:
                 self._model.answer(self._batches(work), self._deliver)
 
     def _sees(self, job: Job, item: Item) -> bool:
-        return self._model.reads_prompts and job.plan.settings.sees_footage and bool(item.footage)
+        return self._model.reads_prompts and job.plan.settings.sees_footage and item.clip is not None
 
     def _announce_downloads(self, work: Work) -> None:
         units = ((unit[0], job) for job, items in work for unit in by_unit(items).values())

@@ -79,7 +79,7 @@ def _select(items: Sequence[Item], settings: Settings, benchmark: Benchmark) -> 
     present = dict.fromkeys(item.task for item in items)
     for task in settings.tasks:
         if task not in present:
-            problem = "has no items in this data" if task in benchmark.tasks else "is unknown"
+            problem = "has no items in this data" if task in benchmark.task_records else "is unknown"
             raise InputError(f"--tasks: {task} {problem}. The tasks are {', '.join(order_tasks(present, benchmark))}.")
     items = [item for item in items if not settings.tasks or item.task in settings.tasks]
     if not (wanted := settings.limit or settings.sample):
@@ -107,4 +107,4 @@ def by_unit(items: Sequence[Item]) -> dict[str, list[Item]]:
 
 def order_tasks(tasks: Iterable[str], benchmark: Benchmark) -> list[str]:
     present = set(tasks)
-    return [task for task in benchmark.tasks if task in present] + sorted(present - set(benchmark.tasks))
+    return [task for task in benchmark.task_records if task in present] + sorted(present - set(benchmark.task_records))

@@ -65,7 +65,7 @@ def resolve(settings: Settings, model: Model | None) -> Settings:
         data=tuple(map(_absolute, settings.data)),
         task_files=tuple(map(_absolute, settings.task_files)),
         footage=settings.footage and _absolute(settings.footage),
-        tasks=tuple(sorted({benchmark.task_aliases.get(task, task) for task in settings.tasks})),
+        tasks=tuple(sorted({benchmark.task_name(task) for task in settings.tasks})),
         model=model.settings.model if model else settings.model,
         max_new_tokens=(model.settings if model else settings).new_tokens,
         **_method(settings, benchmark, model),

@@ -39,7 +39,8 @@ class Run:
         if self.settings.model.startswith("imported:"):
             replies = {name: migrate_imported(reply) for name, reply in replies.items()}
         extracted = answers.read(replies)
-        self.outcomes = [Outcome(item, replies.get(item.id), extracted.get(item.id)) for item, _ in items]
+        rules = {task: self.benchmark.task(task).is_right for task in self.record["data"]["task_versions"]}
+        self.outcomes = [Outcome(i, replies.get(i.id), extracted.get(i.id), rules[i.task]) for i, _ in items]
         for outcome in self.outcomes:
             if outcome.no_frames:
                 self.prompts[outcome.item.id] = self.benchmark.without_footage(self.prompts[outcome.item.id])

@@ -1,6 +1,7 @@
 """What a model is shown of each clip. A clip is decoded once, for all the settings that are being run."""
 
 import threading
+import uuid
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,9 +29,15 @@ class Shown:
     frames_digest: str | None = None
 
 
+def _marked(item: Item, source: Source) -> Window:
+    assert item.clip is not None
+    return Window(item.clip.start, source.duration if item.clip.end is None else item.clip.end)
+
+
 class Views:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
+        self._name = uuid.uuid4().hex  # Other views may show the same frame at another size.
         self._lock = threading.Lock()
         self._open = lru_cache(OPEN_RECORDINGS)(plan.benchmark.open_footage)
         self.digest = lru_cache(None)(plan.benchmark.footage_digest)
@@ -51,22 +58,20 @@ class Views:
 
     def window(self, item: Item) -> tuple[Source, Window] | None:
         """The part of an item's clip that has frames, if any does."""
-        if item.clip is None:
-            return None
         source = self._source(item.footage)
-        window = source.window_near(item.clip.start, item.clip.end, NEAR_SECONDS)
+        marked = _marked(item, source)
+        window = source.window_near(marked.start, marked.end, NEAR_SECONDS) if marked.start <= marked.end else None
         return (source, window) if window else None
 
     def times(self, item: Item, settings: Settings) -> list[float]:
         """The moments of an item's recording that it is shown."""
-        if item.clip is None or (found := self.window(item)) is None:
+        if (found := self.window(item)) is None:
             return []
         source, window = found
         if settings.video:
             return clip_times(source, window, VIDEO_FRAMES)[:-1]
         # The authors' rule takes no frame from outside the clip as it was marked.
-        marked = Window(item.clip.start, item.clip.end)
-        return sampler_for(settings).pick(source, marked if settings.sampler == "authors" else window)
+        return sampler_for(settings).pick(source, _marked(item, source) if settings.sampler == "authors" else window)
 
     def announce_downloads(self, wanted: Iterable[tuple[Item, Settings]]) -> None:
         if not self._plan.benchmark.downloads_footage:
@@ -110,7 +115,7 @@ class Views:
                 generator.shuffle(frames)
         elif settings.control == "other-recording":
             footage, frames = self._borrow(item, len(frames), settings.seed)
-        pictures = tuple(Picture(f"{footage} {frame.time}", frame.time, frame.image) for frame in frames)
+        pictures = tuple(Picture(f"{footage} {frame.time} {self._name}", frame.time, frame.image) for frame in frames)
         return Shown(View(window, pictures), footage, self.frames_digest(footage, [frame.time for frame in frames]))
 
     @cached_property

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.files.digests import seeded
 from hsri_eval.models.base import TOKENS_A_FRAME, Model
-from hsri_eval.models.media import clip_frames, encode_view
+from hsri_eval.models.media import clip_frames, encode
 from hsri_eval.models.server_errors import FILTERED, LONGEST_MESSAGE, Transient, explain
 from hsri_eval.models.serving import DEFAULT_CONCURRENCY, Retrier, hide_key, naming_bad_proxies, read_key
-from hsri_eval.records import Reply, Request
+from hsri_eval.records import Part, Reply, Request
 from hsri_eval.settings import Settings
 
 if TYPE_CHECKING:
@@ -125,15 +125,18 @@ class GeminiModel(Model):
 def _contents(request: Request, fps: float | None) -> "list[types.Content]":
     from google.genai import types
 
-    media = encode_view(request.view)
-    if sum(len(data) for _, data in media) > MAX_INLINE_BYTES:
+    def translate(part: Part) -> types.Part:
+        if isinstance(part, str):
+            return types.Part(text=part)
+        media_type, data = encode(part)
+        rate = types.VideoMetadata(fps=fps) if fps else None
+        return types.Part(inline_data=types.Blob(data=data, mime_type=media_type), video_metadata=rate)
+
+    messages = request.messages
+    if sum(len(encode(part)[1]) for m in messages for part in m.parts if not isinstance(part, str)) > MAX_INLINE_BYTES:
         raise ItemFailure("prompt too long", "the clip is over Gemini's limit for one request; lower --max-side")
-    parts = [types.Part(text=request.prompt.setting)] if request.prompt.setting else []
-    rate = types.VideoMetadata(fps=fps) if fps else None
-    for media_type, data in media:
-        parts.append(types.Part(inline_data=types.Blob(data=data, mime_type=media_type), video_metadata=rate))
-    turns = [[*parts, types.Part(text=request.prompt.text)], *([types.Part(text=turn)] for turn in request.turns)]
-    return [types.Content(role="model" if index % 2 else "user", parts=turn) for index, turn in enumerate(turns)]
+    roles = {"user": "user", "assistant": "model"}
+    return [types.Content(role=roles[m.role], parts=[*map(translate, m.parts)]) for m in messages]
 
 
 def _read(response: "types.GenerateContentResponse") -> Reply:

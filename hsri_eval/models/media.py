@@ -1,4 +1,4 @@
-"""A view as the bytes that servers take. Each is encoded once, so a clip's requests share their prefix exactly."""
+"""Pictures and video as the bytes that servers take. Each is encoded once, so a clip's requests share them exactly."""
 
 import io
 import threading
@@ -6,19 +6,17 @@ from functools import lru_cache
 
 from frame_sampling import FrameError, clip_times, encode_clip
 from hsri_eval.errors import ItemFailure
-from hsri_eval.records import View
+from hsri_eval.records import Picture, Video, View
 from hsri_eval.settings import VIDEO_FRAMES
 
 JPEG_QUALITY = 95
 _encoding = threading.Lock()
 
 
-def encode_view(view: View | None) -> list[tuple[str, bytes]]:
-    """Pairs of media type and content."""
-    if view is None:
-        return []
+def encode(part: Picture | Video) -> tuple[str, bytes]:
+    """Its media type and its content."""
     with _encoding:
-        return _encode(view)
+        return ("video/mp4", _mp4(part)) if isinstance(part, Video) else ("image/jpeg", _jpeg(part))
 
 
 def clip_frames(view: View | None) -> int | None:
@@ -27,15 +25,15 @@ def clip_frames(view: View | None) -> int | None:
 
 
 @lru_cache(maxsize=16)
-def _encode(view: View) -> list[tuple[str, bytes]]:
-    if view.video:
-        try:
-            return [("video/mp4", encode_clip(view.video, view.window, VIDEO_FRAMES))]
-        except FrameError as error:
-            raise ItemFailure("footage", str(error)) from None
-    parts = []
-    for picture in view.pictures:
-        content = io.BytesIO()
-        picture.image.save(content, "JPEG", quality=JPEG_QUALITY)
-        parts.append(("image/jpeg", content.getvalue()))
-    return parts
+def _mp4(video: Video) -> bytes:
+    try:
+        return encode_clip(video.source, video.window, VIDEO_FRAMES)
+    except FrameError as error:
+        raise ItemFailure("footage", str(error)) from None
+
+
+@lru_cache(maxsize=256)
+def _jpeg(picture: Picture) -> bytes:
+    content = io.BytesIO()
+    picture.image.save(content, "JPEG", quality=JPEG_QUALITY)
+    return content.getvalue()

@@ -9,11 +9,11 @@ from typing import Any
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.files.digests import seeded
 from hsri_eval.models.base import CHARACTERS_A_TOKEN, Model
-from hsri_eval.models.media import clip_frames, encode_view
+from hsri_eval.models.media import clip_frames, encode
 from hsri_eval.models.openai_server import OPENAI_URL, Server, home_url
 from hsri_eval.models.server_errors import FILTERED, REFUSED
 from hsri_eval.models.serving import DEFAULT_CONCURRENCY
-from hsri_eval.records import Reply, Request
+from hsri_eval.records import Part, Reply, Request
 from hsri_eval.settings import Settings
 
 _LENGTH_STOPS = ("length", "max_tokens", "model_length")
@@ -165,15 +165,19 @@ def _frame_tokens(longest_side: int) -> int:
 
 
 def _messages(request: Request, detail: str | None = None) -> list[dict[str, Any]]:
-    content: str | list[dict[str, Any]] = str(request.prompt)
-    if request.view:
-        content = [{"type": "text", "text": request.prompt.setting}] if request.prompt.setting else []
-        for media_type, data in encode_view(request.view):
-            kind = media_type.split("/")[0] + "_url"
-            media = {"url": f"data:{media_type};base64,{base64.b64encode(data).decode()}"}
-            if detail:
-                media["detail"] = detail
-            content.append({"type": kind, kind: media})
-        content.append({"type": "text", "text": request.prompt.text})
-    turns = (content, *request.turns)
-    return [{"role": "assistant" if index % 2 else "user", "content": turn} for index, turn in enumerate(turns)]
+    """Words alone go as a string, since some servers take nothing else."""
+    return [
+        {"role": m.role, "content": m.text if m.parts == (m.text,) else [_part(part, detail) for part in m.parts]}
+        for m in request.messages
+    ]
+
+
+def _part(part: Part, detail: str | None) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    media_type, data = encode(part)
+    kind, media = (
+        media_type.split("/")[0] + "_url",
+        {"url": f"data:{media_type};base64,{base64.b64encode(data).decode()}"},
+    )
+    return {"type": kind, kind: media | {"detail": detail} if detail else media}

@@ -137,7 +137,8 @@ class _Sheets:
         item, reply, settings = outcome.item, outcome.reply, self._run.settings
         if not item.clip:
             return {}
-        said = [f"The clip runs from {item.clip.start:g} to {item.clip.end:g} s."]
+        end = "the end" if item.clip.end is None else f"{item.clip.end:g} s"
+        said = [f"The clip runs from {item.clip.start:g} s to {end}."]
         if not settings.sees_footage:
             return {"frames": f"{said[0]} The model was shown no frames."}
         if outcome.no_frames:

@@ -31,7 +31,7 @@ def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path) -> 
         ]
         for own in by_benchmark(runs):
             name, notes = slug(own[0].settings.benchmark), notices(own)
-            figures += [(f"{name}-{c.metric}", plots.draw_scores(c, notes)) for c in score_charts(own)]
+            figures += [(f"{name}-{c.metric.name}", plots.draw_scores(c, notes)) for c in score_charts(own)]
             figures += [(f"{name}-radar", plots.draw_radar(chart, notes)) for chart in radars(own)]
         for name, (_, figure) in zip(captions.numbered((name for name, _ in figures), "{}-{}"), figures, strict=True):
             for form, metadata in _METADATA.items():

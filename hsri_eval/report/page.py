@@ -63,6 +63,7 @@ def _about(run: Run, name: str, scores_only: bool) -> dict[str, Any]:
         "heading": captions.heading(run),
         "standing": captions.standing(run),
         "overall": run.scores.overall,
+        "headline": tables.metrics_in(run, [run.scores.overall], tables.HEADLINE),
         "total": len(run.outcomes),
         "charts": score_charts([run]),
         "radars": radars([run]),
@@ -107,7 +108,6 @@ def _template() -> Template:
     environment.filters |= {"words": tables.words, "percent": percent, "with_interval": with_interval}
     environment.globals |= {
         "figure": tables.figure,
-        "headline": tables.HEADLINE,
         "limits": browser,
         "style": _inline("page.css"),
         "script": _inline("browser.js"),

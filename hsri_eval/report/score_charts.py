@@ -6,12 +6,10 @@ from dataclasses import dataclass
 
 from hsri_eval.analysis.compare import OVERALL
 from hsri_eval.engine.run import Run
-from hsri_eval.records import Estimate
+from hsri_eval.records import Estimate, Metric
 from hsri_eval.report.captions import extractor_note, run_names, unlike_items
 from hsri_eval.report.charts import INTERVALS, Axis, batches, overall_notes, shared_chance
-from hsri_eval.report.score_tables import overall_last, sections, words
-
-_CHARTED = ("accuracy", "accuracy_norm", "weighted_accuracy", "weighted_bias")
+from hsri_eval.report.score_tables import metrics_in, overall_last, sections
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Mark:
 class ScoreChart:
     title: str
     benchmark: str
-    metric: str
+    metric: Metric
     series: Sequence[str]
     tasks: Mapping[str, Sequence[Mark]]
     axis: Axis
@@ -72,25 +70,28 @@ def _caveats(runs: Sequence[Run]) -> list[str]:
 
 def score_charts(runs: Sequence[Run]) -> list[ScoreChart]:
     """One for each benchmark and headline metric."""
-    charts = (_score_chart(own, name) for group in by_benchmark(runs) for own in batches(group) for name in _CHARTED)
+    charts = []
+    for own in (own for group in by_benchmark(runs) for own in batches(group)):
+        metrics = metrics_in(own[0], [section for run in own for section in sections(run).values()], ["chart"])
+        charts += [_score_chart(own, metric) for metric in metrics if metric.unit != "number"]
     return [chart for chart in charts if chart.tasks]
 
 
-def _score_chart(runs: Sequence[Run], metric: str) -> ScoreChart:
+def _score_chart(runs: Sequence[Run], metric: Metric) -> ScoreChart:
     marks: dict[str, list[Mark]] = {}
     for series, run in enumerate(runs):
         for task, section in sections(run).items():
-            if (estimate := section.metrics.get(metric)) and estimate.value is not None:
-                baselines = section.baselines if metric.startswith("accuracy") else {}
+            if (estimate := section.metrics.get(metric.name)) and estimate.value is not None:
+                baselines = section.baselines if metric.against_baselines else {}
                 marks.setdefault(task, []).append(Mark(series, estimate, baselines))
     benchmark = runs[0].settings.benchmark
     return ScoreChart(
-        title=f"{benchmark}: {words(metric)}, in percent",
+        title=f"{benchmark}: {metric}, in percent",
         benchmark=benchmark,
         metric=metric,
         series=run_names(runs),
         tasks={task: marks[task] for task in overall_last(marks)},
-        axis=Axis(-1.0 if metric == "weighted_bias" else 0.0),
+        axis=Axis(-1.0 if metric.unit == "signed share" else 0.0),
         notes=[INTERVALS, *overall_notes(mark.estimate for mark in marks.get(OVERALL, ())), *_caveats(runs)],
     )
 
@@ -112,5 +113,5 @@ def _radar(runs: Sequence[Run]) -> Radar:
         tasks=tasks,
         values=[[own.get(task) for task in tasks] for own in scored],
         chance=chance,
-        notes=["Chance is left out where it differs between the runs."] * (None in chance) + _caveats(runs),
+        notes=(["Chance is left out where it differs between the runs."] if None in chance else []) + _caveats(runs),
     )

@@ -1,29 +1,42 @@
 """Scores as tables: one run in detail, or several as a paper prints them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from hsri_eval.analysis.compare import OVERALL
+from hsri_eval.benchmarks.base import ACCURACY, RAW_CONTAINMENT
 from hsri_eval.engine.run import Run, notices
-from hsri_eval.records import Estimate, Section
+from hsri_eval.records import Estimate, Metric, Section
 from hsri_eval.report.captions import extractor_name, heading, shortfall, standing, unlike_items, what_it_saw
 from hsri_eval.report.table import MISSING, Table, percent, with_interval
 
-HEADLINE = ("accuracy", "accuracy_norm", "macro_f1", "weighted_accuracy", "weighted_bias")
-_PAPER = (*HEADLINE, "partial_match", "exact_match", "accuracy_with_exact_match", "mean_chosen", "random_partial_match")
+HEADLINE = ("chart", "headline")
 _UNSCORED = ("no_answer", "undecided", "failed", "pending")
 _LONGEST_BREAKDOWN = 12
 
 
 def words(name: str) -> str:
-    return name.replace("_", " ").replace("macro f1", "macro-F1")
+    return name.replace("_", " ")
 
 
-def figure(name: str, estimate: Estimate | None, *, interval: bool = True) -> str:
+def figure(metric: Metric, estimate: Estimate | None, *, interval: bool = True) -> str:
     if estimate is None or estimate.value is None:
         return MISSING
-    if name == "mean_chosen":
-        return f"{estimate.value:.2f}"
-    return with_interval(estimate if interval else Estimate(estimate.value), signed=name == "weighted_bias")
+    estimate = estimate if interval else Estimate(estimate.value)
+    if metric.unit != "number":
+        return with_interval(estimate, signed=metric.unit == "signed share")
+    value, *ends = (f"{n:.2f}" if abs(n or 0) >= 1 else f"{n:.3f}" for n in (estimate.value, *(estimate.ci95 or ())))
+    return f"{value} [{', '.join(ends)}]" if ends else value
+
+
+def metrics_in(run: Run, parts: Iterable[Section], shown: Collection[str]) -> list[Metric]:
+    """The metrics that these sections have, of those that are `shown` at these levels."""
+    metrics = map(run.benchmark.metric, dict.fromkeys(name for section in parts for name in section.metrics))
+    return [metric for metric in metrics if metric.shown in shown]
+
+
+def _units(metrics: Iterable[Metric]) -> str:
+    plain = dict.fromkeys(str(metric) for metric in metrics if metric.unit == "number")
+    return f"Figures other than {', '.join(plain)} are percentages" if plain else "Figures are percentages"
 
 
 def sections(run: Run) -> Mapping[str, Section]:
@@ -33,19 +46,20 @@ def sections(run: Run) -> Mapping[str, Section]:
 
 def score_table(run: Run) -> Table:
     parts = sections(run)
-    names = [name for name in HEADLINE if any(name in section.metrics for section in parts.values())]
+    metrics = metrics_in(run, parts.values(), HEADLINE)
     counts = [name for name in _UNSCORED if name == "no_answer" or run.scores.overall.counts[name]]
     rows = [
         [
             task,
             f"{section.n:,}",
-            *(figure(name, section.metrics.get(name)) for name in names),
+            *(figure(metric, section.metrics.get(metric.name)) for metric in metrics),
             percent(section.baselines.get("chance")),
             *(f"{section.counts[name]:,}" for name in counts),
         ]
         for task, section in parts.items()
     ]
-    notes = ["Figures are percentages, with 95% intervals in brackets.", *_guards(parts), *_remarks(parts)]
+    units = _units(metrics_in(run, parts.values(), (*HEADLINE, "table", "note")))
+    notes = [f"{units}, with 95% intervals in brackets.", *_guards(run), *_remarks(parts)]
     if references := run.benchmark.references:
         notes.append(
             "As others report them: " + ", ".join(f"{who} {percent(level)}" for who, level in references.items()) + "."
@@ -57,17 +71,15 @@ def score_table(run: Run) -> Table:
             f"The model used {usage['input_tokens']:,} input and {usage['output_tokens']:,} output tokens{cost}."
         )
     notes += [*run.scores.warnings, *filter(None, [standing(run)])]
-    return Table(heading(run), ["task", "n", *map(words, names), "chance", *map(words, counts)], rows, notes)
+    return Table(heading(run), ["task", "n", *map(str, metrics), "chance", *map(words, counts)], rows, notes)
 
 
-def _guards(parts: Mapping[str, Section]) -> list[str]:
+def _guards(run: Run) -> list[str]:
     """The figures beside the headline ones that keep those honest."""
-    shown = {*HEADLINE, "raw_containment"}
     lines = []
-    for task, section in parts.items():
-        names = [name for name in section.metrics if name not in shown and (name != "stderr" or task == [*parts][-1])]
-        if names:
-            lines.append(f"{task}: " + "; ".join(f"{words(n)} {figure(n, section.metrics[n])}" for n in names) + ".")
+    for task, section in sections(run).items():
+        if metrics := metrics_in(run, [section], ("table", "note")):
+            lines.append(f"{task}: " + "; ".join(f"{m} {figure(m, section.metrics[m.name])}" for m in metrics) + ".")
     return lines
 
 
@@ -88,7 +100,7 @@ def baseline_table(run: Run) -> Table | None:
     rows = [
         [
             task,
-            *(figure(name, section.metrics.get(name), interval=False) for name in ("accuracy", "raw_containment")),
+            *(figure(m, section.metrics.get(m.name), interval=False) for m in (ACCURACY, RAW_CONTAINMENT)),
             *(percent(section.baselines.get(name)) for name in names),
         ]
         for task, section in parts.items()
@@ -116,15 +128,15 @@ def breakdown_tables(run: Run, *, brief: bool = False) -> list[Table]:
             for name in names
             for value, part in section.breakdowns.get(name, {}).items()
         ]
-        metrics = [name for name in HEADLINE if any(name in part.metrics for _, _, part in cells)]
+        metrics = metrics_in(run, [part for _, _, part in cells], HEADLINE)
         rows = [
-            [*([] if brief else [task]), value, f"{part.n:,}", *(figure(m, part.metrics.get(m)) for m in metrics)]
+            [*([] if brief else [task]), value, f"{part.n:,}", *(figure(m, part.metrics.get(m.name)) for m in metrics)]
             for task, value, part in cells
         ]
         labels = ["part"] if brief else ["task", words(names[0])]
         title = f"Overall, by part · {what_it_saw(run)}" if brief else f"By {words(names[0])}"
         notes = _remarks({value: part for task, value, part in cells if task == OVERALL})
-        tables.append(Table(title, [*labels, "n", *map(words, metrics)], rows, notes, len(labels)))
+        tables.append(Table(title, [*labels, "n", *map(str, metrics)], rows, notes, len(labels)))
     return tables
 
 
@@ -146,30 +158,32 @@ def overall_last(tasks: Iterable[str]) -> list[str]:
 def paper_table(runs: Sequence[Run]) -> Table:
     """A row for each run, and a column for each task and metric."""
     tasks = overall_last(task for run in runs for task in sections(run))
-    cells = [
-        (task, name)
+    cells = {
+        (task, metric.name): metric
         for task in tasks
-        for name in _PAPER
-        if any(task in sections(run) and name in sections(run)[task].metrics for run in runs)
-    ]
+        for run in runs
+        if task in sections(run)
+        for metric in metrics_in(run, [sections(run)[task]], (*HEADLINE, "table"))
+    }
     rows = []
     for run in runs:
         own = sections(run)
         figures = [
-            figure(name, own[task].metrics.get(name) if task in own else None, interval=False) for task, name in cells
+            figure(metric, own[task].metrics.get(name) if task in own else None, interval=False)
+            for (task, name), metric in cells.items()
         ]
         model = run.settings.model + shortfall(run)
         counts = [str(sum(section.n > 0 for section in run.scores.tasks.values())), str(run.scores.overall.n)]
         rows.append([model, what_it_saw(run), extractor_name(run), *counts, *figures])
     partial = any(OVERALL in sections(run) and len(run.scores.tasks) < len(run.benchmark.tasks) for run in runs)
     notes = [
-        "Figures are percentages.",
-        *["Overall covers only the tasks that a run has."] * partial,
+        f"{_units(cells.values())}.",
+        *(["Overall covers only the tasks that a run has."] if partial else []),
         *notices(runs),
         *unlike_items(runs),
     ]
     title = ", ".join(dict.fromkeys(run.settings.benchmark for run in runs)) + " scores"
-    columns = ["model", "input", "extractor", "tasks", "n", *(f"{task} {words(name)}" for task, name in cells)]
+    columns = ["model", "input", "extractor", "tasks", "n", *(f"{task} {m}" for (task, _), m in cells.items())]
     return Table(title, columns, rows, notes, labels=3)
 
 

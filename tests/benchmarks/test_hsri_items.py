@@ -12,9 +12,12 @@ from hsri_eval.benchmarks.hsri.annotations import Annotation
 from hsri_eval.benchmarks.hsri.damage import Ledger
 from hsri_eval.benchmarks.hsri.events import pair_up
 from hsri_eval.benchmarks.hsri.excerpts import two_turns
+from hsri_eval.benchmarks.hsri.items import essence
 from hsri_eval.benchmarks.hsri.names import Names
-from hsri_eval.benchmarks.hsri.tasks import FIXED_OPTION_TASKS, TASKS, essence
 from hsri_eval.benchmarks.hsri.transcript import parse_transcript
+
+FIXED_OPTION_TASKS = ("detection", "error_detection", "attribute", "multi_attribute")
+TASKS = (*FIXED_OPTION_TASKS, "pre_condition", "post_condition", "rationale", "correction")
 
 
 def turns_of(transcript, ledger=None):

@@ -66,11 +66,10 @@ def test_the_authors_sampler_sends_the_frames_that_their_rule_picks(shared_data,
             f"{o.item.group}/{round(t * 15):04}.png" for t in o.reply.frames
         ]
         for o in run.outcomes
-        if o.item.clip
     }
     listed = json.loads((folder / "frames.json").read_text())
     expected = {(w["video_id"], w["start"], w["end"]): w["frames"] for w in listed if w["video_id"] != "P01_s001-001"}
-    assert sent | {("P99_s001-001", 90, 85): []} == expected
+    assert sent == expected
     assert (run.complete, run.scores.overall.caveats["no_frames"]) == (True, 2)
     assert run.scores.tasks["detection"].metrics["accuracy"].ci95
 
@@ -88,7 +87,7 @@ def test_their_faults_are_counted_and_only_what_cannot_be_scored_is_left_out(tmp
         entry(),
         entry(),
         entry(2, other_reason_list=["it is cheerful", *"bcd"]),
-        entry(None),
+        entry(12),
         entry(3, rationale=""),
     ]
     write(tmp_path, "rationale", faulty)

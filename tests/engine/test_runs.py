@@ -174,7 +174,7 @@ def test_a_folder_of_an_older_version_continues_with_its_own_items_and_prompts(d
     with monkeypatch.context() as older:
         older.setattr("hsri_eval.benchmarks.hsri.benchmark.HSRI.version", 1)
         older.setattr("hsri_eval.benchmarks.hsri.prompts.OPENING", "In older words: ")
-        older.setattr("hsri_eval.benchmarks.hsri.tasks.seeded", lambda *names: random.Random(0))
+        older.setattr("hsri_eval.benchmarks.hsri.items.seeded", lambda *names: random.Random(0))
         watch(older, lambda request: 1 / 0)
         begun = hsri_eval.evaluate("hsri", "fake:", tmp_path / "run", **settings)
         hsri_eval.sweep("hsri", "fake:", tmp_path / "sweep", **settings)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar, get_args
+from typing import ClassVar, cast, get_args
 
 from frame_sampling import Source
 from hsri_eval.benchmarks.base import Benchmark, Dataset
@@ -11,7 +11,8 @@ from hsri_eval.benchmarks.hsri import context, footage, prompts, scoring, task_f
 from hsri_eval.benchmarks.hsri.corpus import Corpus
 from hsri_eval.benchmarks.hsri.excerpts import MARGIN_SECONDS
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
-from hsri_eval.benchmarks.hsri.tasks import ALIASES, FAR_EXCERPT, FIXED_OPTION_TASKS, TASKS
+from hsri_eval.benchmarks.hsri.tasks import FAR_EXCERPT, TASKS, HSRITask
+from hsri_eval.metrics.labels import majority_accuracy
 from hsri_eval.records import Estimate, Item, Outcome, Prompt
 from hsri_eval.settings import Control
 
@@ -21,8 +22,8 @@ _DATA_FLAGS = ("subset", "rename", "exclude", "annotators", "excerpt", "task_fil
 class HSRI(Benchmark):
     description = "Social reasoning about people talking with a robot (frames or video; gated)"
     version = 2
-    tasks = TASKS
-    task_aliases: ClassVar[Mapping[str, str]] = ALIASES
+    tasks: Sequence[HSRITask] = TASKS
+    other_metrics = (scoring.WITH_EXACT_MATCH,)
     supports = frozenset({"footage", "cot", "shots", "context_turns", *_DATA_FLAGS, *get_args(Control)})
     ablation_breakdown = "source"
     caveats: ClassVar[Mapping[str, str]] = {
@@ -30,8 +31,11 @@ class HSRI(Benchmark):
         **task_files.CAVEATS,
     }
 
+    def task(self, name: str) -> HSRITask:
+        return cast(HSRITask, self.task_records[name])
+
     def load(self) -> Dataset:
-        self._corpus = Corpus(self.settings)
+        self._corpus = Corpus(self.settings, self.tasks)
         dataset = self._corpus.load()
         self._pools = defaultdict(list)
         for item in dataset.items:
@@ -40,14 +44,15 @@ class HSRI(Benchmark):
 
     def prompt(self, item: Item) -> Prompt:
         settings, pool = self.settings, self._pools[item.meta["subset"], item.task]
-        earlier, examples = [], []
+        task, earlier, examples = self.task(item.task), [], []
+        secrets = [] if task.classes else list(item.options.values())
         if settings.context_turns:
-            earlier = context.earlier_turns(item, self._corpus.moments[item.id], settings.context_turns)
+            earlier = context.earlier_turns(secrets, self._corpus.moments[item.id], settings.context_turns)
         if settings.shots:
-            examples = context.examples(item, pool, settings.shots, settings.seed)
+            examples = context.examples(item, secrets, pool, settings.shots, settings.seed)
         if settings.control == "rotated":
             examples = [example.rotated() for example in examples]
-        return prompts.compose(item, settings, earlier, examples)
+        return prompts.compose(item, task.terms, settings, earlier, examples)
 
     def without_footage(self, prompt: Prompt) -> Prompt:
         return prompts.without_footage(prompt)
@@ -67,11 +72,8 @@ class HSRI(Benchmark):
 
         return download_notice(len(files))
 
-    def metrics(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
-        return super().metrics(outcomes) | scoring.label_metrics(outcomes)
-
     def overall(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
-        return scoring.overall_metrics(outcomes)
+        return scoring.overall(outcomes, len(self.tasks))
 
     def strata(self, items: Sequence[Item]) -> list[str]:
         return [item.task for item in items]
@@ -82,7 +84,5 @@ class HSRI(Benchmark):
         yield from (("source", source) for source in item.meta.get("sources", ()))
 
     def baselines(self, outcomes: Sequence[Outcome]) -> dict[str, float]:
-        return super().baselines(outcomes) | scoring.shortcut_baselines(outcomes)
-
-    def classes(self, task: str) -> bool:
-        return task in FIXED_OPTION_TASKS
+        majority = {"majority": majority_accuracy([outcome.item.gold for outcome in outcomes])}
+        return super().baselines(outcomes) | majority | self.task(outcomes[0].item.task).shortcut(outcomes)

@@ -1,4 +1,4 @@
-"""Earlier turns and solved examples, neither of which may hold one of the item's options."""
+"""Earlier turns and solved examples, neither of which may hold one of an item's `secrets`: its own options."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from hsri_eval.benchmarks.base import list_options
 from hsri_eval.benchmarks.hsri.events import Moment
 from hsri_eval.benchmarks.hsri.prompts import WITHHELD
-from hsri_eval.benchmarks.hsri.tasks import FIXED_OPTION_TASKS
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import seeded
 from hsri_eval.records import Item
@@ -18,25 +17,22 @@ def _words(text: str) -> str:
     return " " + " ".join(re.findall(r"[^\W_]+", text.casefold())) + " "
 
 
-def _gives_away(item: Item, text: str) -> bool:
-    if item.task in FIXED_OPTION_TASKS:
-        return False
-    words = _words(text)
-    return any(_words(option) in words for option in item.options.values())
+def _gives_away(secrets: Sequence[str], text: str) -> bool:
+    return any(_words(secret) in _words(text) for secret in secrets)
 
 
-def earlier_turns(item: Item, moment: Moment, count: int) -> list[str]:
+def earlier_turns(secrets: Sequence[str], moment: Moment, count: int) -> list[str]:
     turns = moment.recording.turns[max(0, moment.span.start - count) : moment.span.start]
-    return [WITHHELD if _gives_away(item, turn.text) else str(turn) for turn in turns]
+    return [WITHHELD if _gives_away(secrets, turn.text) else str(turn) for turn in turns]
 
 
-def examples(item: Item, pool: Sequence[Item], count: int, seed: int) -> list[Item]:
+def examples(item: Item, secrets: Sequence[str], pool: Sequence[Item], count: int, seed: int) -> list[Item]:
     """`pool` holds the task's items in the same subset."""
     # Shuffling the whole pool for every item would take quadratic time, and is seldom needed.
     for size in (min(len(pool), _FIRST_DRAW + count), len(pool)):
         chosen = []
         for other in seeded(seed, "examples", item.id).sample(pool, size):
-            if other.cluster != item.cluster and not _gives_away(item, f"{other.question}\n{list_options(other)}"):
+            if other.cluster != item.cluster and not _gives_away(secrets, f"{other.question}\n{list_options(other)}"):
                 chosen.append(other)
                 if len(chosen) == count:
                     return chosen

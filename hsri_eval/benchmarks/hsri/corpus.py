@@ -11,10 +11,11 @@ from hsri_eval.benchmarks.base import Dataset, Fault
 from hsri_eval.benchmarks.hsri import counts, footage, task_files
 from hsri_eval.benchmarks.hsri.events import TOO_FEW_ANNOTATORS, Moment, agreement, find_moments
 from hsri_eval.benchmarks.hsri.exclusions import Exclusions
+from hsri_eval.benchmarks.hsri.items import Subset
 from hsri_eval.benchmarks.hsri.local import UNKNOWN_SUBSET, local_tables
 from hsri_eval.benchmarks.hsri.names import Names
 from hsri_eval.benchmarks.hsri.release import SUBSETS, Reader, Recording, Table, subset_in
-from hsri_eval.benchmarks.hsri.tasks import TASKS, build_items, with_window_excerpt
+from hsri_eval.benchmarks.hsri.tasks import HSRITask
 from hsri_eval.errors import InputError
 from hsri_eval.files.text import read_text
 from hsri_eval.progress import log
@@ -25,14 +26,14 @@ NOTICE_FILE = "NOTICE.txt"
 
 
 class Corpus:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, tasks: Sequence[HSRITask]) -> None:
         if settings.annotators > 2:
             raise InputError(f"--annotators is 1 or 2, not {settings.annotators}.")
         if settings.task_files and (settings.context_turns or settings.excerpt != "turns" or settings.annotators != 2):
             raise InputError(
                 "--task-files asks their items as they are: no --context-turns, --excerpt or --annotators."
             )
-        self._settings = settings
+        self._settings, self._tasks = settings, tasks
         self._names, self._exclusions = Names(settings.rename), Exclusions(settings.exclude)
         # Task files need no annotations, and so take a table with one annotator too.
         self._reader = Reader(self._names, self._exclusions, 1 if settings.task_files else settings.annotators)
@@ -88,9 +89,10 @@ class Corpus:
             pairs += own_pairs
         if left_out[TOO_FEW_ANNOTATORS] == len(recordings) > 0:
             raise InputError("No recording has marks by two annotators. For one annotator, pass --annotators 1.")
-        asked = [pair for moments in subsets.values() for pair in build_items(moments, settings.seed, left_out)]
-        if settings.excerpt == "window":
-            asked = [with_window_excerpt(item, moment) for item, moment in asked]
+        pools = [Subset(moments, settings.seed, left_out) for moments in subsets.values()]
+        asked = [
+            task.item(draft, settings.excerpt) for pool in pools for task in self._tasks for draft in task.drafts(pool)
+        ]
         self.moments = {item.id: moment for item, moment in asked}
         items = sorted((item for item, _ in asked), key=_place)
         published = []
@@ -131,9 +133,10 @@ class Corpus:
         return [*own, *self._reader.notices]
 
 
-def _place(item: Item) -> tuple[str, float, float, int]:
-    start, end = (item.clip.start, item.clip.end) if item.clip else (0, 0)
-    return item.footage, start, end, TASKS.index(item.task)
+def _place(item: Item) -> tuple[str, float, float | None]:
+    """The sort is stable, so a clip's items stay in the order of their tasks."""
+    assert item.clip is not None
+    return item.footage, item.clip.start, item.clip.end
 
 
 def _counted(left_out: Counter[str], faults: Sequence[Fault]) -> dict[str, int]:

@@ -29,6 +29,14 @@ class Moment:
     agreed: bool = False
 
     @property
+    def kind(self) -> str:
+        return "neither" if self.mark is None else "error" if self.mark.error else "competence"
+
+    @property
+    def attributes(self) -> frozenset[str]:
+        return self.mark.attributes if self.mark else frozenset()
+
+    @property
     def turns(self) -> Sequence[Turn]:
         return self.recording.turns[self.span.start : self.span.stop]
 

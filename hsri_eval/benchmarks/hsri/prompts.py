@@ -1,7 +1,8 @@
-"""Every word that a model reads in HSRI. A prompt runs from the most shared part to the least."""
+"""The wording that HSRI's tasks share. Each task's own question is in its record, in tasks.py."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from hsri_eval.benchmarks.base import instruction, list_options
 from hsri_eval.records import Item, Prompt
@@ -41,34 +42,16 @@ Intention: grasping the goal behind words and acts.
 Social Context & Relationships: fitting the roles of those present, and the setting.
 Social Norms & Routines: following conventions, and noticing when they are broken."""
 
-TERMS = {
-    "detection": CONDUCT,
-    "error_detection": CONDUCT,
-    "attribute": f"{CONDUCT}\n\n{ATTRIBUTE_TERMS}",
-    "multi_attribute": f"{CONDUCT}\n\n{ATTRIBUTE_TERMS}",
-    "rationale": CONDUCT,
-    "correction": CONDUCT,
-}
-QUESTIONS = {
-    "detection": "Does the robot show a social competence here, make a social error, or do neither?",
-    "error_detection": "Does the robot make a social error here?",
-    "attribute": "The robot's behaviour here is a social {kind}. Which attributes does it involve?",
-    "multi_attribute": (
-        "The robot's behaviour here is a social {kind}. True or false: it involves more than one attribute."
-    ),
-    "pre_condition": "What did the user say just before the robot said this?",
-    "post_condition": "What did the robot say just after the user said this?",
-    "rationale": "The robot's behaviour here is a social {kind}. Why?",
-    "correction": "The robot's behaviour here is a social error. What should it have done instead?",
-}
 DETECTION_OPTIONS = {"A": "Social competence", "B": "Social error", "C": "Neither"}
 DETECTION_KEYS = {"competence": "A", "error": "B", "neither": "C"}
 ERROR_OPTIONS = {"A": "Social error", "B": "No social error"}
 MULTI_OPTIONS = {"TRUE": "True", "FALSE": "False"}
 
 
-def question(task: str, kind: str, lines: Sequence[str]) -> str:
-    return TRANSCRIPT + "\n".join(lines or [NO_SPEECH]) + "\n\n" + QUESTIONS[task].format(kind=kind)
+def words(ask: str, lines: Sequence[str]) -> dict[str, Any]:
+    """An item's `transcript`, `ask` and `question`."""
+    transcript = "\n".join(lines or [NO_SPEECH])
+    return {"transcript": transcript, "ask": ask, "question": f"{TRANSCRIPT}{transcript}\n\n{ask}"}
 
 
 def solved(item: Item) -> str:
@@ -76,20 +59,21 @@ def solved(item: Item) -> str:
     return f"{item.question}\n{list_options(item)}\nAnswer: {answer}"
 
 
-def compose(item: Item, settings: Settings, earlier: Sequence[str], examples: Sequence[Item]) -> Prompt:
+def compose(
+    item: Item, terms: Sequence[str], settings: Settings, earlier: Sequence[str], examples: Sequence[Item]
+) -> Prompt:
     ending = [list_options(item), instruction(item, settings.cot)]
     if settings.control == "options-only":
         return Prompt("\n\n".join([OPTIONS_ONLY, *ending]))
-    transcript, ask = item.question.split("\n\n")
+    transcript = TRANSCRIPT + item.transcript
     told = []
     if settings.control != "no-transcript":
         told = [EARLIER + "\n".join(earlier), transcript] if earlier else [transcript]
-    terms = [TERMS[item.task]] if item.task in TERMS else []
     # The examples have transcripts too, so the item's own comes after them, next to its question.
     paragraphs = [*terms, EXAMPLES, *map(solved, examples), AFTER_EXAMPLES, *told] if examples else [*told, *terms]
     setting = SETTING.format(robot=ROBOTS.get(item.meta["subset"], "a social robot"))
     setting += VIDEO if settings.video else FRAMES if settings.sees_footage else ""
-    return Prompt(OPENING + "\n\n".join([*paragraphs, ask, *ending]), setting)
+    return Prompt(OPENING + "\n\n".join([*paragraphs, item.ask, *ending]), setting)
 
 
 def without_footage(prompt: Prompt) -> Prompt:

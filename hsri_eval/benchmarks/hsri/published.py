@@ -8,9 +8,8 @@ from pathlib import Path
 from hsri_eval.benchmarks.hsri.annotations import ticked
 from hsri_eval.benchmarks.hsri.damage import Damaged
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES, Names
-from hsri_eval.benchmarks.hsri.prompts import MULTI_OPTIONS, QUESTIONS
-from hsri_eval.benchmarks.hsri.task_files import task_in, task_named
-from hsri_eval.benchmarks.hsri.tasks import TASKS
+from hsri_eval.benchmarks.hsri.prompts import MULTI_OPTIONS
+from hsri_eval.benchmarks.hsri.task_files import ASKS, task_in, task_named
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row, as_flag, is_blank
 from hsri_eval.files.rows import read_rows
@@ -21,7 +20,6 @@ NOTICE = (
     "The files name no participants, so there are no intervals."
 )
 FAILED_CALL = "[ERROR]"
-# Their scripts ask this three-way question for the error task too.
 _THREE_WAY = {"A": "Social Competence", "B": "Social Error", "C": "None"}
 _FIVE = re.compile(r"\(1\) (.*?)\s\(2\) (.*?)\s\(3\) (.*?)\s\(4\) (.*?)\s\(5\) (.*)", re.DOTALL)
 _REPLY_COLUMNS = ("pre_response", "response", "reply", "resp")
@@ -49,7 +47,7 @@ def find_task(path: Path, given: str | None) -> str:
     if task := task_named(given) if given else task_in(path):
         return task
     if given:
-        raise InputError(f"--task {given} is unknown. The tasks are {', '.join(TASKS)}.")
+        raise InputError(f"--task {given} is unknown. The tasks are {', '.join(ASKS)}.")
     raise InputError(f"The name of {path} does not say which one task it holds. Give --task.")
 
 
@@ -60,13 +58,14 @@ def read_published(path: Path, task: str, names: Names, left_out: Counter[str]) 
         if not gold:
             left_out["entries whose label has no attribute"] += 1
             continue
-        ask = QUESTIONS["detection" if options is _THREE_WAY else task].format(kind="error or competence")
+        ask = ASKS[task].format(kind="error or competence")
         item = Item(
             id=f"{task}/{number}",
             task=task,
             group="unknown",
-            # The prompt tells one entry from another. The last paragraph is what the extractor is shown.
+            # Their prompt tells one entry from another.
             question=f"{row.text('question')}\n\n{ask}",
+            ask=ask,
             options=options,
             gold=gold,
             multiple=task == "attribute",

@@ -1,71 +1,86 @@
 """HSRI's metrics, and the baselines that show what its tasks give away."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import fmean
 
-from hsri_eval.benchmarks.hsri.tasks import COMMONEST_ATTRIBUTE, FIXED_OPTION_TASKS, TASKS
+from hsri_eval.benchmarks.base import share_of
+from hsri_eval.benchmarks.hsri.items import COMMONEST_ATTRIBUTE
 from hsri_eval.metrics.intervals import share
-from hsri_eval.metrics.labels import (
-    chance_of_containing,
-    chance_of_overlap,
-    duration_accuracy,
-    macro_f1,
-    majority_accuracy,
-)
-from hsri_eval.records import Estimate, Item, Outcome
+from hsri_eval.metrics.labels import chance_of_containing, chance_of_overlap, duration_accuracy, macro_f1
+from hsri_eval.records import Estimate, Item, Metric, Outcome, chose_the_gold
+
+Outcomes = Sequence[Outcome]
+Shortcut = Callable[[Outcomes], dict[str, float]]
 
 
-def _exact(outcome: Outcome) -> bool:
-    return set(outcome.chosen) == set(outcome.item.gold)
+def contains_the_gold(item: Item, chosen: tuple[str, ...]) -> bool:
+    """The paper's rule, under which choosing every option is always right."""
+    return set(item.gold).issubset(chosen)
 
 
-def _by_luck(chance: Callable[[int, int, int], float], outcomes: Sequence[Outcome]) -> float:
+def _is_exact(outcome: Outcome) -> bool:
+    return chose_the_gold(outcome.item, outcome.chosen)
+
+
+def _by_luck(chance: Callable[[int, int, int], float], outcomes: Outcomes) -> float:
     return fmean(chance(len(o.item.options), len(o.item.gold), len(o.chosen)) for o in outcomes)
 
 
-def label_metrics(outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
-    task, clusters = outcomes[0].item.task, [outcome.item.cluster for outcome in outcomes]
-    if task not in FIXED_OPTION_TASKS:
-        return {}
-    metrics = {"macro_f1": macro_f1([o.item.gold for o in outcomes], [o.chosen for o in outcomes], clusters)}
-    if task == "attribute":
-        metrics |= {
-            "partial_match": share([not set(o.chosen).isdisjoint(o.item.gold) for o in outcomes], clusters),
-            "exact_match": share([_exact(outcome) for outcome in outcomes], clusters),
-            "mean_chosen": Estimate(fmean(len(outcome.chosen) for outcome in outcomes)),
-            "random_accuracy": Estimate(_by_luck(chance_of_containing, outcomes)),
-            "random_partial_match": Estimate(_by_luck(chance_of_overlap, outcomes)),
-        }
-    return metrics
+def _macro_f1(outcomes: Outcomes) -> Estimate:
+    return macro_f1([o.item.gold for o in outcomes], [o.chosen for o in outcomes], [o.item.cluster for o in outcomes])
 
 
-def overall_metrics(outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
+MACRO_F1 = Metric("macro_f1", "The plain mean of F1 over the options in the gold.", _macro_f1, label="macro-F1")
+SET_METRICS = (
+    Metric(
+        "partial_match",
+        "At least one chosen attribute is in the gold.",
+        share_of(lambda o: not set(o.chosen).isdisjoint(o.item.gold)),
+        shown="table",
+    ),
+    Metric("exact_match", "The chosen set is the gold set.", share_of(_is_exact), shown="table"),
+    Metric("mean_chosen", "Attributes chosen.", lambda own: fmean(len(o.chosen) for o in own), "number", "table"),
+    Metric("random_accuracy", "Accuracy of as many at random.", partial(_by_luck, chance_of_containing), shown="note"),
+    Metric("random_partial_match", "Their Partial Match.", partial(_by_luck, chance_of_overlap), shown="table"),
+)
+WITH_EXACT_MATCH = Metric(
+    "accuracy_with_exact_match", "Overall accuracy, with exact match for attribute.", shown="table"
+)
+
+
+def overall(outcomes: Outcomes, task_count: int) -> dict[str, Estimate]:
+    """Each task weighs the same."""
     clusters, tasks = [o.item.cluster for o in outcomes], [o.item.task for o in outcomes]
     metrics = {
         "accuracy": share([outcome.correct for outcome in outcomes], clusters, tasks),
-        "accuracy_with_exact_match": share([_exact(outcome) for outcome in outcomes], clusters, tasks),
+        WITH_EXACT_MATCH.name: share([_is_exact(outcome) for outcome in outcomes], clusters, tasks),
     }
-    if (covered := len(set(tasks))) == len(TASKS):
+    if (covered := len(set(tasks))) == task_count:
         return metrics
-    partial = f"the mean of {covered} of the {len(TASKS)} tasks"
-    return {name: Estimate(m.value, m.ci95, "; ".join(filter(None, (partial, m.note)))) for name, m in metrics.items()}
+    note = f"the mean of {covered} of the {task_count} tasks"
+    return {name: Estimate(m.value, m.ci95, "; ".join(filter(None, (note, m.note)))) for name, m in metrics.items()}
 
 
-def shortcut_baselines(outcomes: Sequence[Outcome]) -> dict[str, float]:
+def choosing_as_many(outcomes: Outcomes) -> dict[str, float]:
+    return {"chance": _by_luck(chance_of_containing, outcomes)}
+
+
+def duration_only(outcomes: Outcomes) -> dict[str, float]:
     items = [outcome.item for outcome in outcomes]
-    task, baselines = items[0].task, {"majority": majority_accuracy([item.gold for item in items])}
-    if task == "attribute":
-        baselines["chance"] = _by_luck(chance_of_containing, outcomes)
-    durations = [item.clip.end - item.clip.start for item in items if item.clip]
-    if task in ("detection", "error_detection") and durations:
-        found = duration_accuracy(durations, [item.gold[0] for item in items], [item.cluster for item in items])
-        baselines |= {} if found is None else {"duration_only": found}
-    if "options_about_mechanics" in items[0].meta:
-        baselines["mechanics_only"] = fmean(map(_mechanics_hit, items))
-    return baselines
+    durations = [item.clip.end - item.clip.start for item in items if item.clip and item.clip.end is not None]
+    if not durations:
+        return {}
+    found = duration_accuracy(durations, [item.gold[0] for item in items], [item.cluster for item in items])
+    return {} if found is None else {"duration_only": found}
 
 
-def _mechanics_hit(item: Item) -> float:
-    """The chance of being right by picking an option about the commonest attribute, or any if there is none."""
-    about: int = item.meta["options_about_mechanics"]
-    return (COMMONEST_ATTRIBUTE in item.meta["attributes"]) / about if about else 1 / len(item.options)
+def mechanics_only(outcomes: Outcomes) -> dict[str, float]:
+    """Picks an option about the commonest attribute, or any if there is none. The authors' items do not say which."""
+
+    def chance(item: Item) -> float:
+        about: int = item.meta["options_about_mechanics"]
+        return (COMMONEST_ATTRIBUTE in item.meta["attributes"]) / about if about else 1 / len(item.options)
+
+    is_known = "options_about_mechanics" in outcomes[0].item.meta
+    return {"mechanics_only": fmean(chance(outcome.item) for outcome in outcomes)} if is_known else {}

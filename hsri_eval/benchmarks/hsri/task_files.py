@@ -13,9 +13,10 @@ from hsri_eval.benchmarks.hsri import prompts
 from hsri_eval.benchmarks.hsri.annotations import fields_of, read_time, ticked
 from hsri_eval.benchmarks.hsri.damage import Damaged, Ledger
 from hsri_eval.benchmarks.hsri.exclusions import Exclusions, participant_of
+from hsri_eval.benchmarks.hsri.items import essence
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES, Names
 from hsri_eval.benchmarks.hsri.release import check_inside, subset_in
-from hsri_eval.benchmarks.hsri.tasks import ALIASES, FLOW_TASKS, TASKS, essence
+from hsri_eval.benchmarks.hsri.tasks import TASKS
 from hsri_eval.benchmarks.hsri.transcript import spoken_by
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import as_flag, is_blank
@@ -31,13 +32,12 @@ CAVEATS = {
     "gold_among_wrong_options": "have a wrong option that equals the gold, and choosing it counts as wrong",
     "few_options": "have fewer than four wrong options",
     "no_attribute": 'have no attribute ticked, so their gold for "more than one" is FALSE',
-    "no_window": "have a window that lacks a time, or ends before it starts",
+    "no_window": "have a window that ends before it starts",
 }
-_TASK_NAMES = (
-    {task: task for task in TASKS}
-    | ALIASES
-    | {"attribute_agreed_multiple": "attribute", "attribute_disagree": "attribute"}
-)
+ASKS = {task.name: task.ask for task in TASKS} | {"error_detection": TASKS[0].ask}
+"""Their scripts ask the three-way question for the error task too."""
+_TASK_NAMES = {name: task.name for task in TASKS for name in (task.name, *task.aliases)}
+_TASK_NAMES |= {"attribute_agreed_multiple": "attribute", "attribute_disagree": "attribute"}
 _TASK_IN_NAME = re.compile(rf"(?<![a-z])({'|'.join(sorted(_TASK_NAMES, key=len, reverse=True))})(?![a-z])")
 _FIELDS = {
     "rationale": ("transcript", "rationale", "other_reason_list"),
@@ -111,7 +111,8 @@ class TaskFiles:
             if key in files:
                 raise InputError(f"{files[key]} and {path} both hold the task {task}. Give --task-files one of them.")
             files[key] = path
-        return [item for (subset, task), path in files.items() for item in self._read_file(path, subset, task)]
+        keys = sorted(files, key=lambda key: list(ASKS).index(key[1]))
+        return [item for subset, task in keys for item in self._read_file(files[subset, task], subset, task)]
 
     def _read_file(self, path: Path, subset: str, task: str) -> list[Item]:
         ledger, items = Ledger(path), []
@@ -138,13 +139,13 @@ class TaskFiles:
         return items
 
     def _item(self, entry: "_Entry", subset: str, task: str, windows: Counter[str]) -> Item:
-        recording, clip = entry.text("video_id").strip(), entry.window()
+        recording, (start, end) = entry.text("video_id").strip(), entry.window()
         check_inside(recording, f"{entry.where}, video_id")
-        window = f"{subset}/{recording}/" + (f"{clip.start:.2f}-{clip.end:.2f}" if clip else "untimed")
+        window = f"{subset}/{recording}/{start:.2f}-{end:.2f}"
         windows[window] += 1
         name = f"{window}#{windows[window]}/{task}" if windows[window] > 1 else f"{window}/{task}"
         kind, attributes = entry.kind(), entry.ticked("attribute")
-        caveats = {"no_window": clip is None or clip.end < clip.start}
+        caveats = {"no_window": end < start}
         options: Mapping[str, str]
         if task in _FIELDS:
             right, *wrong = texts = entry.options(task)
@@ -164,17 +165,16 @@ class TaskFiles:
             caveats["no_attribute"] = not attributes
         else:
             options, gold = prompts.DETECTION_OPTIONS, [prompts.DETECTION_KEYS[kind]]
-        asked_as = "detection" if task == "error_detection" else task
         excerpt = entry.lines(_FIELDS[task][0] if task in _FIELDS else "transcription")
         return Item(
             id=name,
             task=task,
             group=recording,
-            question=prompts.question(asked_as, "error or competence" if kind == "neither" else kind, excerpt),
+            **prompts.words(ASKS[task].format(kind="error or competence" if kind == "neither" else kind), excerpt),
             options=options,
             gold=tuple(gold),
             multiple=task == "attribute",
-            clip=None if caveats["no_window"] else clip,
+            clip=Clip(start, end),
             cluster=f"{subset}/{participant_of(recording)}",
             footage=f"{subset}/{recording}",
             meta={"subset": subset, "kind": kind, "attributes": attributes, "sources": entry.ticked("source")}
@@ -196,12 +196,9 @@ class _Entry:
             raise InputError(f"{self.where}, {name} should be text, not {type(value).__name__}.")
         return value
 
-    def window(self) -> Clip | None:
+    def window(self) -> list[float]:
         times = fields_of(self._fields.get("timestamp"), f"{self.where}, timestamp")
-        try:
-            return Clip(*(read_time(times.get(name), self.where) for name in ("start", "end")))
-        except Damaged:
-            return None
+        return [read_time(times.get(name), f"{self.where}, {name}") for name in ("start", "end")]
 
     def kind(self) -> str:
         if "error" not in self._fields:
@@ -226,7 +223,7 @@ class _Entry:
         if is_blank(self._fields.get(gold)):
             raise Damaged("with no gold", f"{self.where} has nothing in {gold}.")
         texts = [self.text(gold), *(option if isinstance(option, str) else "" for option in wrong[:4])]
-        if task in FLOW_TASKS:
+        if gold.startswith("transcript"):
             return [" ".join(self._turn(line)[1] for line in text.splitlines()).strip() for text in texts]
         return [" ".join(text.split()) for text in texts]
 

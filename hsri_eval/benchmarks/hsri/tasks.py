@@ -1,187 +1,139 @@
-"""The eight tasks' items. Each draw is seeded by the name of what it is for, so none depends on another."""
+"""HSRI's tasks. Each is one record: its items, its question, what counts as right, and its metrics."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import chain
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
-from hsri_eval.benchmarks.hsri import prompts
+from hsri_eval.benchmarks.hsri import prompts, scoring
 from hsri_eval.benchmarks.hsri.events import Moment
 from hsri_eval.benchmarks.hsri.excerpts import is_near, spoken_near
+from hsri_eval.benchmarks.hsri.items import Draft, Subset, explanations, hidden_turn
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
-from hsri_eval.benchmarks.hsri.transcript import Turn
-from hsri_eval.files.digests import rank, seeded
-from hsri_eval.records import Clip, Item
+from hsri_eval.benchmarks.hsri.prompts import ATTRIBUTE_TERMS, CONDUCT
+from hsri_eval.records import Clip, Item, Task
 
-TASKS = tuple(prompts.QUESTIONS)
-FIXED_OPTION_TASKS = TASKS[:4]
-ALIASES = {
-    "detection_error_only": "error_detection",
-    "attribute_agreed_multiple_subj": "multi_attribute",
-    "pre": "pre_condition",
-    "post": "post_condition",
-}
-FLOW_TASKS = ("pre_condition", "post_condition")
 FAR_EXCERPT = "far_excerpt"
-COMMONEST_ATTRIBUTE = "C"
-Asked = Iterator[tuple[Item, Moment]]
 
 
-def essence(text: str) -> str:
-    """A text without its case, spacing and punctuation."""
-    return re.sub(r"[\W_]+", "", text.casefold())
+@dataclass(frozen=True, kw_only=True)
+class HSRITask(Task):
+    """`ask` may name the moment's {kind}, and `terms` are the definitions that come before it."""
 
+    drafts: Callable[[Subset], Iterable[Draft]]
+    ask: str
+    terms: tuple[str, ...] = (CONDUCT,)
+    multiple: bool = False
+    shortcut: scoring.Shortcut = lambda outcomes: {}
 
-class _Option(NamedTuple):
-    event: Moment
-    text: str
-    essence: str
-
-    @classmethod
-    def of(cls, event: Moment, text: str) -> "_Option":
-        return cls(event, text, essence(text))
-
-
-def build_items(moments: Sequence[Moment], seed: int, left_out: Counter[str]) -> Asked:
-    """Every item of one subset, with the moment that it asks about."""
-    events = [moment for moment in moments if moment.mark]
-    yield from _detection(moments, seed, left_out)
-    yield from _attributes(events, left_out)
-    yield from _flow(events, seed, left_out)
-    yield from _explanations("rationale", events, seed, left_out)
-    yield from _explanations("correction", [event for event in events if _kind(event) == "error"], seed, left_out)
-
-
-def with_window_excerpt(item: Item, moment: Moment) -> tuple[Item, Moment]:
-    """The item with the words spoken around its window, in place of its two turns."""
-    if item.task in FLOW_TASKS:
-        return item, moment
-    near = spoken_near(moment.recording.turns, moment.start, moment.end)
-    question = prompts.question(item.task, _kind(moment), [str(turn) for turn in near.values()])
-    meta = {name: value for name, value in item.meta.items() if name != FAR_EXCERPT}
-    if not near:
-        return replace(item, question=question, meta=meta | {FAR_EXCERPT: True}), moment
-    return replace(item, question=question, meta=meta), replace(moment, span=range(min(near), max(near) + 1))
-
-
-def _kind(moment: Moment) -> str:
-    return "neither" if moment.mark is None else "error" if moment.mark.error else "competence"
-
-
-def _attributes_of(moment: Moment) -> frozenset[str]:
-    return moment.mark.attributes if moment.mark else frozenset()
-
-
-def _item(
-    task: str,
-    moment: Moment,
-    options: Mapping[str, str],
-    gold: Sequence[str],
-    shown: Sequence[Turn] = (),
-    **meta: Any,
-) -> tuple[Item, Moment]:
-    recording = moment.recording
-    if not is_near(moment.turns, moment.start, moment.end):
-        meta[FAR_EXCERPT] = True
-    item = Item(
-        id=f"{moment.name}/{task}",
-        task=task,
-        group=recording.id,
-        question=prompts.question(task, _kind(moment), [str(turn) for turn in shown or moment.turns]),
-        options=options,
-        gold=tuple(gold),
-        multiple=task == "attribute",
-        clip=Clip(moment.start, moment.end),
-        cluster=recording.participant,
-        footage=recording.name,
-        meta={
+    def item(self, draft: Draft, excerpt: str) -> tuple[Item, Moment]:
+        """The item, and its moment with the span of the turns that it shows."""
+        moment, recording = draft.moment, draft.moment.recording
+        turns, is_far = draft.shown or moment.turns, not is_near(moment.turns, moment.start, moment.end)
+        if excerpt == "window" and not draft.shown:
+            near = spoken_near(recording.turns, moment.start, moment.end)
+            turns, is_far = list(near.values()), not near
+            moment = replace(moment, span=range(min(near), max(near) + 1)) if near else moment
+        meta = {
             "subset": recording.table.subset,
-            "kind": _kind(moment),
-            "attributes": sorted(_attributes_of(moment)),
+            "kind": moment.kind,
+            "attributes": sorted(moment.attributes),
             "sources": sorted(moment.mark.sources) if moment.mark else [],
-            **meta,
-        },
-    )
-    return item, moment
+            **draft.meta,
+        }
+        item = Item(
+            id=f"{moment.name}/{self.name}",
+            task=self.name,
+            group=recording.id,
+            **prompts.words(self.ask.format(kind=moment.kind), [str(turn) for turn in turns]),
+            options=draft.options,
+            gold=tuple(draft.gold),
+            multiple=self.multiple,
+            clip=Clip(moment.start, moment.end),
+            cluster=recording.participant,
+            footage=recording.name,
+            meta=meta | {FAR_EXCERPT: True} if is_far else meta,
+        )
+        return item, moment
 
 
-def _detection(moments: Sequence[Moment], seed: int, left_out: Counter[str]) -> Asked:
-    recordings = defaultdict(list)
-    for moment in moments:
-        recordings[moment.recording.id].append(moment)
-    for own in recordings.values():
-        shuffled = sorted(own, key=lambda moment: rank(seed, "detection", moment.name))
-        agreed, gaps = [m for m in shuffled if m.agreed], [m for m in shuffled if m.mark is None]
-        count = min(len(agreed), len(gaps))
-        left_out["detection: events that are not agreed"] += len(own) - len(agreed) - len(gaps)
-        left_out["detection: agreed events or gaps beyond an equal number of each"] += abs(len(agreed) - len(gaps))
-        for moment in agreed[:count] + gaps[:count]:
-            kind = _kind(moment)
-            yield _item("detection", moment, prompts.DETECTION_OPTIONS, prompts.DETECTION_KEYS[kind])
-            yield _item("error_detection", moment, prompts.ERROR_OPTIONS, "A" if kind == "error" else "B")
-
-
-def _attributes(events: Sequence[Moment], left_out: Counter[str]) -> Asked:
-    for event in events:
-        gold = sorted(_attributes_of(event))
-        if event.agreed and gold:
-            yield _item("attribute", event, ATTRIBUTES, gold)
-            yield _item("multi_attribute", event, prompts.MULTI_OPTIONS, ["TRUE" if len(gold) > 1 else "FALSE"])
-        else:
-            left_out["attribute: events that are not agreed or have no attribute"] += 1
-
-
-def _flow(events: Sequence[Moment], seed: int, left_out: Counter[str]) -> Asked:
-    exchanges = []
-    for event in (event for event in events if _kind(event) == "competence"):
-        is_exchange = [turn.by_robot for turn in event.turns] == [False, True] and not event.turns[1].after_loss
-        if is_exchange and all(essence(turn.text) for turn in event.turns):
-            exchanges.append(event)
-        else:
-            left_out["pre_condition, post_condition: competences that are not a user's turn, then the robot's"] += 1
-    for task, hidden in (("pre_condition", 0), ("post_condition", 1)):
-        candidates = [_Option.of(event, event.turns[hidden].text) for event in exchanges]
-        pool = _distinct(candidates)
-        for gold in candidates:
-            if five := _five(task, gold, pool, seed, left_out):
-                yield _choice_item(task, gold, five, shown=[gold.event.turns[1 - hidden]])
-
-
-def _explanations(task: str, events: Sequence[Moment], seed: int, left_out: Counter[str]) -> Asked:
-    classes = defaultdict(list)
-    for event in events:
-        option = _Option.of(event, getattr(event.mark, task))
-        if option.essence and _attributes_of(event):
-            classes[_kind(event), _attributes_of(event)].append(option)
-        else:
-            left_out[f"{task}: events with no {task} or no attribute"] += 1
-    for (kind, attributes), golds in classes.items():
-        unrelated = (options for (other, held), options in classes.items() if other == kind and not held & attributes)
-        pool = _distinct(chain.from_iterable(unrelated))
-        for gold in golds:
-            if five := _five(task, gold, pool, seed, left_out):
-                about = sum(COMMONEST_ATTRIBUTE in _attributes_of(option.event) for option in five)
-                yield _choice_item(task, gold, five, options_about_mechanics=about)
-
-
-def _distinct(options: Iterable[_Option]) -> list[_Option]:
-    return list({option.essence: option for option in options}.values())
-
-
-def _five(task: str, gold: _Option, pool: Sequence[_Option], seed: int, left_out: Counter[str]) -> list[_Option]:
-    """The gold at a random place among four wrong options, or nothing if there are not four."""
-    generator = seeded(seed, task, gold.event.name)
-    drawn = generator.sample(pool, min(len(pool), 5))
-    options = [option for option in drawn if option.essence != gold.essence][:4]
-    if len(options) < 4:
-        left_out[f"{task}: items that cannot get four wrong options"] += 1
-        return []
-    options.insert(generator.randrange(5), gold)
-    return options
-
-
-def _choice_item(task: str, gold: _Option, five: Sequence[_Option], **more: Any) -> tuple[Item, Moment]:
-    options = {str(key): option.text for key, option in enumerate(five, 1)}
-    return _item(task, gold.event, options, [key for key, text in options.items() if text == gold.text], **more)
+TASKS = (
+    HSRITask(
+        "detection",
+        "Did the robot do well, badly or neither?",
+        drafts=lambda subset: (
+            Draft(moment, prompts.DETECTION_OPTIONS, [prompts.DETECTION_KEYS[moment.kind]])
+            for moment in subset.events_and_gaps
+        ),
+        ask="Does the robot show a social competence here, make a social error, or do neither?",
+        metrics=(scoring.MACRO_F1,),
+        classes=True,
+        shortcut=scoring.duration_only,
+    ),
+    HSRITask(
+        "error_detection",
+        "Did the robot make a social error?",
+        aliases=("detection_error_only",),
+        drafts=lambda subset: (
+            Draft(moment, prompts.ERROR_OPTIONS, ["A" if moment.kind == "error" else "B"])
+            for moment in subset.events_and_gaps
+        ),
+        ask="Does the robot make a social error here?",
+        metrics=(scoring.MACRO_F1,),
+        classes=True,
+        shortcut=scoring.duration_only,
+    ),
+    HSRITask(
+        "attribute",
+        "Which of seven social attributes does its behaviour involve?",
+        drafts=lambda subset: (Draft(e, ATTRIBUTES, sorted(e.attributes)) for e in subset.agreed_with_attributes),
+        ask="The robot's behaviour here is a social {kind}. Which attributes does it involve?",
+        terms=(CONDUCT, ATTRIBUTE_TERMS),
+        multiple=True,
+        is_right=scoring.contains_the_gold,
+        metrics=(scoring.MACRO_F1, *scoring.SET_METRICS),
+        classes=True,
+        shortcut=scoring.choosing_as_many,
+    ),
+    HSRITask(
+        "multi_attribute",
+        "Does its behaviour involve more than one attribute?",
+        aliases=("attribute_agreed_multiple_subj",),
+        drafts=lambda subset: (
+            Draft(event, prompts.MULTI_OPTIONS, ["TRUE" if len(event.attributes) > 1 else "FALSE"])
+            for event in subset.agreed_with_attributes
+        ),
+        ask="The robot's behaviour here is a social {kind}. True or false: it involves more than one attribute.",
+        terms=(CONDUCT, ATTRIBUTE_TERMS),
+        metrics=(scoring.MACRO_F1,),
+        classes=True,
+    ),
+    HSRITask(
+        "pre_condition",
+        "Given the robot's turn, which of five user turns came before?",
+        aliases=("pre",),
+        drafts=lambda subset: hidden_turn(subset, "pre_condition", hidden=0),
+        ask="What did the user say just before the robot said this?",
+        terms=(),
+    ),
+    HSRITask(
+        "post_condition",
+        "Given the user's turn, which of five robot turns followed?",
+        aliases=("post",),
+        drafts=lambda subset: hidden_turn(subset, "post_condition", hidden=1),
+        ask="What did the robot say just after the user said this?",
+        terms=(),
+    ),
+    HSRITask(
+        "rationale",
+        "Which of five reasons makes its behaviour an error or a competence?",
+        drafts=lambda subset: explanations(subset, "rationale", subset.events),
+        ask="The robot's behaviour here is a social {kind}. Why?",
+        shortcut=scoring.mechanics_only,
+    ),
+    HSRITask(
+        "correction",
+        "Which of five things should it have done instead?",
+        drafts=lambda subset: explanations(subset, "correction", [e for e in subset.events if e.kind == "error"]),
+        ask="The robot's behaviour here is a social error. What should it have done instead?",
+        shortcut=scoring.mechanics_only,
+    ),
+)

@@ -15,7 +15,7 @@ from transformers.video_utils import VideoMetadata
 
 from frame_sampling import FrameError
 from hsri_eval.errors import InputError, ItemFailure
-from hsri_eval.records import Prompt, Request, View
+from hsri_eval.records import Part, Picture, Prompt, Request, Video
 from hsri_eval.settings import VIDEO_FRAMES
 from postprocess.thinking import MARK_TOKENS, ends_in_thinking
 
@@ -78,28 +78,40 @@ class Chat:
 
     def encode(self, request: Request) -> Inputs:
         """The processor's own inputs for one request."""
-        view, arguments = request.view, dict(self.arguments)
-        media: list[dict[str, Any]] = []
-        if view and view.video:
-            metadata, times = self._video_plan(view)
-            try:
-                images = [frame.image for frame in view.video.read(times)]
-            except FrameError as error:
-                raise ItemFailure("footage", str(error)) from None
-            # A video has one size, so where the picture's changes, it is fitted into the first frame's.
-            frames = np.stack([np.asarray(ImageOps.pad(image, images[0].size)) for image in images])
-            metadata.height, metadata.width = frames.shape[1:3]
-            media = [{"type": "video", "video": frames}]
-            arguments |= {"video_metadata": [metadata], "do_sample_frames": False}
-        elif view:
-            media = [{"type": "image", "image": picture.image} for picture in view.pictures]
-        inputs = self._apply(request, media, arguments)
-        if media and (
-            not any(map(is_pixels, inputs))
-            or inputs["input_ids"].shape[1] < len(self._without_media(request)) + len(media)
-        ):
-            raise InputError(f"The model's chat template leaves out the {media[0]['type']}, so it would run blind.")
+        messages, arguments = request.messages, dict(self.arguments)
+        turns: Sequence[Any]
+        if self._processor is not self.tokenizer:
+            turns = [[self._part(part, arguments) for part in message.parts] for message in messages]
+        elif self.tokenizer.chat_template:
+            turns = [message.text for message in messages]
+        else:
+            ids = torch.tensor([self.tokens("\n\n".join(message.text for message in messages))])
+            return {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+        chat = [{"role": message.role, "content": turn} for message, turn in zip(messages, turns, strict=True)]
+        inputs = self._template(chat, arguments)
+        if view := request.view:
+            fewest_tokens = len(self._without_media(request)) + max(1, len(view.pictures))
+            if not any(map(is_pixels, inputs)) or inputs["input_ids"].shape[1] < fewest_tokens:
+                medium = "video" if view.video else "image"
+                raise InputError(f"The model's chat template leaves out the {medium}, so it would run blind.")
         return inputs
+
+    def _part(self, part: Part, arguments: dict[str, Any]) -> dict[str, Any]:
+        """A video also adds to the processor's `arguments`."""
+        if isinstance(part, str):
+            return {"type": "text", "text": part}
+        if isinstance(part, Picture):
+            return {"type": "image", "image": part.image}
+        metadata, times = self._video_plan(part)
+        try:
+            images = [frame.image for frame in part.source.read(times)]
+        except FrameError as error:
+            raise ItemFailure("footage", str(error)) from None
+        # A video has one size, so where the picture's changes, it is fitted into the first frame's.
+        frames = np.stack([np.asarray(ImageOps.pad(image, images[0].size)) for image in images])
+        metadata.height, metadata.width = frames.shape[1:3]
+        arguments |= {"video_metadata": [metadata], "do_sample_frames": False}
+        return {"type": "video", "video": frames}
 
     def encode_image(self, image: Image) -> Inputs:
         return self._template([{"role": "user", "content": [{"type": "image", "image": image}]}], self.arguments)
@@ -127,13 +139,12 @@ class Chat:
             self._layouts[key] = layout
         return encoded
 
-    def video_times(self, view: View) -> list[float]:
-        return self._video_plan(view)[1]
+    def video_times(self, video: Video) -> list[float]:
+        return self._video_plan(video)[1]
 
-    def _video_plan(self, view: View) -> tuple[Any, list[float]]:
+    def _video_plan(self, video: Video) -> tuple[Any, list[float]]:
         """Ask the model's video processor which frames it takes, so that only those are decoded."""
-        assert view.video is not None
-        start, end, fps = view.window.start, view.window.end, view.video.fps
+        start, end, fps = video.window.start, video.window.end, video.source.fps
         # Processors that pair frames need a few to choose from, however short the window.
         metadata = VideoMetadata(total_num_frames=max(4, math.ceil((end - start) * fps)), fps=fps, duration=end - start)
         sampler = self._processor.video_processor
@@ -150,21 +161,7 @@ class Chat:
         return metadata, [min(start + index / fps, end) for index in metadata.frames_indices]
 
     def _without_media(self, request: Request) -> list[int]:
-        return list(self._apply(replace(request, view=None), [], self.arguments)["input_ids"][0].tolist())
-
-    def _apply(self, request: Request, media: list[dict[str, Any]], arguments: Mapping[str, Any]) -> Inputs:
-        turns = (str(request.prompt), *request.turns)
-        if self._processor is self.tokenizer and not self.tokenizer.chat_template:
-            ids = torch.tensor([self.tokens("\n\n".join(turns))])
-            return {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
-        contents: list[Any] = list(turns)
-        if self._processor is not self.tokenizer:
-            contents = [[{"type": "text", "text": turn}] for turn in turns]
-        if media:
-            setting = [{"type": "text", "text": request.prompt.setting}] if request.prompt.setting else []
-            contents[0] = [*setting, *media, {"type": "text", "text": request.prompt.text}]
-        roles = ("user", "assistant")
-        return self._template([{"role": roles[i % 2], "content": turn} for i, turn in enumerate(contents)], arguments)
+        return list(self.encode(replace(request, view=None))["input_ids"][0].tolist())
 
     def _template(self, messages: list[dict[str, Any]], arguments: Mapping[str, Any]) -> Inputs:
         options = dict(arguments)

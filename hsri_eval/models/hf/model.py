@@ -21,7 +21,7 @@ from hsri_eval.models.hf.paths import PLAIN, Paths, Prepared, Reuse
 from hsri_eval.models.hf.plain import chooser
 from hsri_eval.models.hf.selfcheck import Kind, choose_reuse, describe, kind_of
 from hsri_eval.progress import log
-from hsri_eval.records import Reply, Request
+from hsri_eval.records import Reply, Request, Video
 from hsri_eval.settings import Settings
 
 CPU_LIKELIHOOD_TOKENS = 1500
@@ -174,7 +174,8 @@ class TransformersModel(Model):
             return
         settings, view = self.settings, prepared.requests[0].view
         choosers = [chooser(settings.temperature, settings.seed, prepared.requests[index].id) for index in batch]
-        frames = tuple(round(time, 6) for time in self._chat.video_times(view)) if view and view.video else None
+        times = self._chat.video_times(Video(view.video, view.window)) if view and view.video else []
+        frames = tuple(round(time, 6) for time in times) or None
         for index, tokens in self._paths.generate(prepared, batch, choosers, settings.new_tokens):
             ended = tokens[-1] in self._paths.ends
             text = self._chat.decode(tokens[:-1] if ended else tokens)

@@ -1,0 +1,136 @@
+"""The ways in which a task draws its items from a subset. Each draw is seeded by its own name, and by no other."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
+
+from hsri_eval.benchmarks.hsri.events import Moment
+from hsri_eval.benchmarks.hsri.transcript import Turn
+from hsri_eval.files.digests import rank, seeded
+
+COMMONEST_ATTRIBUTE = "C"
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What a task decides of an item. `shown` takes the place of the moment's excerpt."""
+
+    moment: Moment
+    options: Mapping[str, str]
+    gold: Sequence[str]
+    shown: Sequence[Turn] = ()
+    meta: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Subset:
+    """One subset's moments, and the selections that its tasks share. What each leaves out is counted once."""
+
+    moments: Sequence[Moment]
+    seed: int
+    left_out: Counter[str]
+
+    @cached_property
+    def events(self) -> list[Moment]:
+        return [moment for moment in self.moments if moment.mark]
+
+    @cached_property
+    def events_and_gaps(self) -> list[Moment]:
+        """From each recording, equally many agreed events and gaps."""
+        recordings, drawn = defaultdict(list), []
+        for moment in self.moments:
+            recordings[moment.recording.id].append(moment)
+        for own in recordings.values():
+            shuffled = sorted(own, key=lambda moment: rank(self.seed, "detection", moment.name))
+            agreed, gaps = [m for m in shuffled if m.agreed], [m for m in shuffled if m.mark is None]
+            count, surplus = min(len(agreed), len(gaps)), abs(len(agreed) - len(gaps))
+            self.left_out["detection: events that are not agreed"] += len(own) - len(agreed) - len(gaps)
+            self.left_out["detection: agreed events or gaps beyond an equal number of each"] += surplus
+            drawn += agreed[:count] + gaps[:count]
+        return drawn
+
+    @cached_property
+    def agreed_with_attributes(self) -> list[Moment]:
+        kept = [event for event in self.events if event.agreed and event.attributes]
+        self.left_out["attribute: events that are not agreed or have no attribute"] += len(self.events) - len(kept)
+        return kept
+
+    @cached_property
+    def exchanges(self) -> list[Moment]:
+        competences = [event for event in self.events if event.kind == "competence"]
+        kept = [event for event in competences if _is_exchange(event.turns)]
+        reason = "pre_condition, post_condition: competences that are not a user's turn, then the robot's"
+        self.left_out[reason] += len(competences) - len(kept)
+        return kept
+
+
+def _is_exchange(turns: Sequence[Turn]) -> bool:
+    is_user_then_robot = [turn.by_robot for turn in turns] == [False, True]
+    return is_user_then_robot and not turns[1].after_loss and all(essence(turn.text) for turn in turns)
+
+
+def essence(text: str) -> str:
+    """A text without its case, spacing and punctuation."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+class _Option(NamedTuple):
+    event: Moment
+    text: str
+    essence: str
+
+    @classmethod
+    def of(cls, event: Moment, text: str) -> "_Option":
+        return cls(event, text, essence(text))
+
+
+def hidden_turn(subset: Subset, task: str, hidden: int) -> Iterator[Draft]:
+    """One turn of each exchange is shown, and the other stands among those of other exchanges."""
+    candidates = [_Option.of(event, event.turns[hidden].text) for event in subset.exchanges]
+    pool = _distinct(candidates)
+    for gold in candidates:
+        if five := _five(subset, task, gold, pool):
+            yield _draft(gold, five, shown=[gold.event.turns[1 - hidden]])
+
+
+def explanations(subset: Subset, field: str, events: Iterable[Moment]) -> Iterator[Draft]:
+    """Each event's rationale or correction, among those of events of its kind that share no attribute with it."""
+    classes = defaultdict(list)
+    for event in events:
+        option = _Option.of(event, getattr(event.mark, field))
+        if option.essence and event.attributes:
+            classes[event.kind, event.attributes].append(option)
+        else:
+            subset.left_out[f"{field}: events with no {field} or no attribute"] += 1
+    for (kind, attributes), golds in classes.items():
+        unrelated = (options for (other, held), options in classes.items() if other == kind and not held & attributes)
+        pool = _distinct(chain.from_iterable(unrelated))
+        for gold in golds:
+            if five := _five(subset, field, gold, pool):
+                about = sum(COMMONEST_ATTRIBUTE in option.event.attributes for option in five)
+                yield _draft(gold, five, meta={"options_about_mechanics": about})
+
+
+def _distinct(options: Iterable[_Option]) -> list[_Option]:
+    return list({option.essence: option for option in options}.values())
+
+
+def _five(subset: Subset, task: str, gold: _Option, pool: Sequence[_Option]) -> list[_Option]:
+    """The gold at a random place among four wrong options, or nothing if there are not four."""
+    generator = seeded(subset.seed, task, gold.event.name)
+    drawn = generator.sample(pool, min(len(pool), 5))
+    options = [option for option in drawn if option.essence != gold.essence][:4]
+    if len(options) < 4:
+        subset.left_out[f"{task}: items that cannot get four wrong options"] += 1
+        return []
+    options.insert(generator.randrange(5), gold)
+    return options
+
+
+def _draft(gold: _Option, five: Sequence[_Option], **more: Any) -> Draft:
+    options = {str(key): option.text for key, option in enumerate(five, 1)}
+    return Draft(gold.event, options, [key for key, text in options.items() if text == gold.text], **more)
