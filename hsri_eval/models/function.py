@@ -10,14 +10,13 @@ from typing import Any
 from hsri_eval.errors import ItemFailure
 from hsri_eval.files.digests import digest
 from hsri_eval.models.base import Model
-from hsri_eval.models.bound_values import bound_values
 from hsri_eval.models.fingerprint import fingerprint
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings import Settings
 
 ReplyFunction = Callable[[str], str | Awaitable[str]]
 _BEFORE_RUNNING: dict[str, str] = {}
-"""From the digest of a function's bound values after a run in this process to their digest before it."""
+"""From a function's digest after a run in this process to its digest before it."""
 
 
 def function_spec(function: ReplyFunction) -> str:
@@ -33,8 +32,8 @@ class FunctionModel(Model):
     def __init__(self, function: ReplyFunction, settings: Settings, loop: asyncio.AbstractEventLoop | None) -> None:
         super().__init__(function_spec(function), settings)
         self._function = function
-        now = self._bound_now()
-        self._bound = _BEFORE_RUNNING.get(now, now)
+        now = self._digest_now()
+        self._digest = _BEFORE_RUNNING.get(now, now)
         self._own_loop = loop is None
         self._loop = loop or asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -43,10 +42,10 @@ class FunctionModel(Model):
 
     def identity(self) -> Mapping[str, Any]:
         """In a notebook, an edited function keeps its name, and every lambda has the same one."""
-        return {"code": digest(fingerprint(self._function))[:16], "bound values": self._bound}
+        return {"bound values or code": self._digest}
 
-    def _bound_now(self) -> str:
-        return digest([self.name, bound_values(self._function)])[:16]
+    def _digest_now(self) -> str:
+        return digest([self.name, fingerprint(self._function)])[:16]
 
     def reply(self, request: Request) -> Reply:
         text = self._function("\n\n".join((str(request.prompt), *request.turns)))
@@ -58,7 +57,7 @@ class FunctionModel(Model):
 
     def close(self) -> None:
         # What a run changed is the function's state, even where its code does not show that.
-        _BEFORE_RUNNING[self._bound_now()] = self._bound
+        _BEFORE_RUNNING[self._digest_now()] = self._digest
         if self._own_loop and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()

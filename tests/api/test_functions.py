@@ -1,6 +1,7 @@
 import asyncio
 import threading
 from functools import partial
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -91,12 +92,18 @@ def test_a_function_that_breaks_is_a_failure_and_not_a_wrong_answer(hellaswag, f
 def test_another_function_of_the_same_name_never_reuses_a_reply(hellaswag, tmp_path):
     hellaswag.evaluate(lambda prompt: "A", out=tmp_path / "run")
     assert hellaswag.evaluate(lambda prompt: "A", out=tmp_path / "run").complete
-    with pytest.raises(hsri_eval.InputError, match="the model's code"):
+    with pytest.raises(hsri_eval.InputError, match="the model's bound values or code"):
         hellaswag.evaluate(lambda prompt: "B", out=tmp_path / "run")
 
 
 def say(prompt, answer):
     return answer
+
+
+def pass_on(prompt, answer):
+    request = SimpleNamespace()
+    request.answer = answer
+    return request.answer
 
 
 class Sayer:
@@ -112,17 +119,18 @@ class Sayer:
     "make",
     [
         lambda answer: partial(say, answer=answer),
+        lambda answer: partial(pass_on, answer=answer),
         lambda answer: lambda prompt: answer,
         lambda answer: lambda prompt, own=answer: own,
         Sayer,
         lambda answer: Sayer(answer).__call__,
     ],
-    ids=["partial", "closure", "default", "object", "method"],
+    ids=["partial", "passed on", "closure", "default", "object", "method"],
 )
 def test_a_function_with_another_value_bound_to_it_never_reuses_a_reply(hellaswag, tmp_path, make):
     for function in (first := make("A"), first, make("A")):
         assert hellaswag.evaluate(function, out=tmp_path / "run").complete
-    with pytest.raises(hsri_eval.InputError, match="the model's code"):
+    with pytest.raises(hsri_eval.InputError, match="the model's bound values or code"):
         hellaswag.evaluate(make("B"), out=tmp_path / "run")
 
 
