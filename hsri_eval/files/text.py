@@ -1,9 +1,9 @@
 """A user's file as text, however it was compressed and encoded."""
 
 import bz2
-import codecs
 import gzip
 import io
+import json
 import lzma
 import zipfile
 import zlib
@@ -16,12 +16,6 @@ from hsri_eval.errors import InputError
 
 MAX_BYTES = 1 << 30
 _CHUNK = 1 << 16
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def first_bytes(path: Path) -> bytes:
@@ -35,22 +29,16 @@ def first_bytes(path: Path) -> bytes:
 def read_text(path: Path) -> str:
     """The text, with no byte-order mark and with every kind of line end as a line feed."""
     data = _unpack(path)
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding is None:
-        head = data[:64]
-        # Text in UTF-16 that begins in ASCII has a zero in every other byte.
-        halves = {"utf-16-le": head[1::2], "utf-16-be": head[::2]}
-        encoding = next((name for name, half in halves.items() if half and not any(half)), "utf-8")
     try:
-        text = data.decode(encoding)
+        # This tells UTF-8, UTF-16 and UTF-32 apart in any text that begins in ASCII or with a mark. It never guesses.
+        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
-            f"{path}, line {line}: byte {data[error.start]:#x} is not {encoding.upper()}, and the file does not say "
-            'which encoding it has. Save it as UTF-8 (in Excel, "CSV UTF-8").'
+            f"{path}, line {line}: byte {error.object[error.start]:#x} is not {error.encoding.upper()}, and the file "
+            'does not say which encoding it has. Save it as UTF-8 (in Excel, "CSV UTF-8").'
         ) from None
-    text = text.lstrip("\ufeff").rstrip("\x1a")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.lstrip("\ufeff").rstrip("\x1a")
 
 
 def _unpack(path: Path) -> bytes:
@@ -81,7 +69,7 @@ def _chunks(path: Path, head: bytes) -> Iterator[bytes]:
 
 
 def _streams(file: IO[bytes], new: Callable[[], bz2.BZ2Decompressor | lzma.LZMADecompressor]) -> Iterator[bytes]:
-    """`bz2.open` and `lzma.open` take a damaged second stream for the end of the file."""
+    """`bz2.open`, `lzma.open` and the libraries built on them take a damaged second stream for the end of the file."""
     rest = b""
     while rest := rest or file.read(_CHUNK):
         if not (rest := rest.lstrip(b"\0")):

@@ -23,6 +23,7 @@ FORMS = {
     "old Mac line ends": CSV.replace("\n", "\r").encode(),
     "UTF-16": LINES.encode("utf-16"),
     "UTF-16 with no mark": CSV.encode("utf-16-be"),
+    "UTF-32 with no mark": CSV.encode("utf-32-le"),
     "semicolons, a title": 'sep=;\nReplies, "March;;\n\n;ID;Reply \n0;1;"Café, ""B"";\nreally"\n;;\n1;2;\n'.encode(),
     "tabs": 'id\treply\n1\t"Café, ""B"";\nreally"\n2\t\n'.encode(),
     "JSON Lines with blank lines": LINES.replace("}\n", "}\n\n").encode(),
@@ -55,6 +56,8 @@ def test_a_cell_over_128_kb_and_a_line_separator_in_a_reply_survive(tmp_path):
     [
         (b"", "holds no rows"),
         (CSV.encode("cp1252"), "line 2: byte 0xe9 is not UTF-8"),
+        (b"\xef\xbb\xbfid,reply\n1,a\n2,Caf\xc3", "line 3: byte 0xc3 is not UTF-8"),
+        (CSV.encode("utf-16")[:-1], "is not UTF-16"),
         (LINES.encode() + b'{"id": 3, "rep', "line 3 is not valid JSON"),
         (b'{"id": 1}', "line 1: reply is missing"),
         (b"id,reply,Reply\n1,a,b", "two columns are called reply"),
