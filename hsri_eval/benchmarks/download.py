@@ -9,7 +9,7 @@ from urllib.request import urlopen
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, file_digest
 from hsri_eval.files.write import replacing
-from hsri_eval.progress import log, progress
+from hsri_eval.progress import log
 from hsri_eval.settings import Settings
 
 
@@ -37,12 +37,7 @@ def fetch(download: Download) -> Path:
     log.info("Downloading %s", download.url)
     try:
         with replacing(path) as scratch, urlopen(download.url, timeout=60) as response:
-            size = int(response.headers.get("Content-Length") or 0)
-            with scratch.open("wb") as file, progress(f"{name}, bytes", size) as advance:
-                while chunk := response.read(1 << 16):
-                    advance(file.write(chunk))
-            if size and scratch.stat().st_size != size:
-                raise OSError("the download broke off")
+            scratch.write_bytes(response.read())
             if download.sha256 not in (None, file_digest(scratch)):
                 raise OSError(f"its SHA-256 is not {download.sha256}")
     except (OSError, HTTPException) as error:

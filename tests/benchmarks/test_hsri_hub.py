@@ -85,3 +85,11 @@ def test_no_access_says_where_to_ask_and_how_to_log_in(hub, tmp_path):
     assert done.returncode == 2
     assert "https://huggingface.co/datasets/MIT-personal-robots/shrec_wellness_home" in done.stderr
     assert "hf auth login" in done.stderr
+
+
+def test_a_proxy_that_cannot_be_used_is_named_without_its_password(hub, tmp_path):
+    command, _ = hub
+    proxy = dict.fromkeys(["ALL_PROXY", "all_proxy"], "socks://me:hunter2@127.0.0.1:1")
+    done = command("items", "hsri", "--out", tmp_path / "items.jsonl", **proxy)
+    assert (done.returncode, "The proxy in ALL_PROXY" in done.stderr) == (2, True)
+    assert ("Traceback" in done.stderr, "hunter2" in done.stderr) == (False, False)

@@ -1,28 +1,22 @@
 """The gated release on the Hugging Face Hub: its tables at once, and its frames as they are needed."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
-from huggingface_hub import HfApi, constants, hf_hub_download, try_to_load_from_cache
+from huggingface_hub import HfApi, constants, get_session, hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, RepositoryNotFoundError
 from huggingface_hub.file_download import repo_folder_name
 
 from hsri_eval.benchmarks.hsri.release import SUBSETS, Table, subset_in
 from hsri_eval.errors import InputError
 from hsri_eval.files.write import write_text
-from hsri_eval.progress import log
 
 OWNER = "MIT-personal-robots"
 DOWNLOADS_AT_ONCE = 8
-RATE_LIMIT_WAITS = 12
-RATE_LIMIT_SECONDS = 60.0
 FILES_A_MINUTE = 1000
 """A free account's limit, which is 5,000 in five minutes."""
-T = TypeVar("T")
 
 
 def download_notice(frames: int) -> str:
@@ -61,20 +55,19 @@ def _listing(repository: str, revision: str) -> list[str]:
     saved = folder / revision.replace("/", "--")
     api = HfApi()
     try:
-        info = _patiently(
-            repository, partial(api.dataset_info, repository, revision=revision, expand=["sha"], timeout=60)
-        )
+        with _explained(repository):
+            commit = str(api.dataset_info(repository, revision=revision, expand=["sha"], timeout=60).sha)
     except InputError:
         raise
     except Exception:
         if not saved.is_file():
             raise
         return saved.read_text(encoding="utf-8").splitlines()
-    commit = str(info.sha)
     if (folder / commit).is_file():
         names = (folder / commit).read_text(encoding="utf-8").splitlines()[1:]
     else:
-        files = _patiently(repository, partial(api.list_repo_files, repository, repo_type="dataset", revision=commit))
+        with _explained(repository):
+            files = api.list_repo_files(repository, repo_type="dataset", revision=commit)
         names = sorted(name for name in files if name.endswith(".parquet"))
     if not names:
         raise InputError(f"{repository} holds no parquet file.")
@@ -85,33 +78,37 @@ def _listing(repository: str, revision: str) -> list[str]:
 
 
 def download(repository: str, commit: str, names: Sequence[str]) -> list[Path]:
+    """The Hub's client waits out the rate limit, which thousands of small files will meet."""
+
     def one(name: str) -> Path:
         cached = try_to_load_from_cache(repository, name, revision=commit, repo_type="dataset")
-        fetch = partial(hf_hub_download, repository, name, repo_type="dataset", revision=commit)
-        return Path(cached if isinstance(cached, str) else _patiently(repository, fetch))
+        if isinstance(cached, str):
+            return Path(cached)
+        with _explained(repository):
+            return Path(hf_hub_download(repository, name, repo_type="dataset", revision=commit))
 
     with ThreadPoolExecutor(DOWNLOADS_AT_ONCE) as pool:
         return list(pool.map(one, names))
 
 
-def _patiently(repository: str, call: Callable[[], T]) -> T:
-    """Wait out the rate limit, which thousands of small files will meet, and explain a refusal."""
-    waits = 0
-    while True:
-        try:
-            return call()
-        except Exception as error:
-            http = next((e for e in (error, error.__cause__) if isinstance(e, HfHubHTTPError)), None)
-            status = http.response.status_code if http else None
-            if isinstance(error, GatedRepoError | RepositoryNotFoundError) or status in (401, 403):
-                raise InputError(
-                    f"You have no access to {repository}, which is gated. Ask for it at "
-                    f"https://huggingface.co/datasets/{repository}, then log in with `hf auth login` or set HF_TOKEN."
-                ) from None
-            if http is None or status != 429 or waits == RATE_LIMIT_WAITS:
-                raise
-            asked = http.response.headers.get("retry-after", "")
-        waits += 1
-        pause = float(asked) if asked.isdigit() else RATE_LIMIT_SECONDS
-        log.info("The Hub's rate limit is reached. Waiting %g s.", pause)
-        time.sleep(pause)
+@contextmanager
+def _explained(repository: str) -> Iterator[None]:
+    """Says what to do about a proxy that the Hub's client cannot use, and about a refusal."""
+    try:
+        if not constants.HF_HUB_OFFLINE:
+            get_session()
+    except (ValueError, ImportError):  # Its words are left out, since a proxy's address may hold a password.
+        raise InputError(
+            "The proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used. Unset it, or name it as "
+            "http://HOST:PORT, or as socks5://HOST:PORT after `pip install socksio`."
+        ) from None
+    try:
+        yield
+    except Exception as error:
+        statuses = {e.response.status_code for e in (error, error.__cause__) if isinstance(e, HfHubHTTPError)}
+        if isinstance(error, GatedRepoError | RepositoryNotFoundError) or statuses & {401, 403}:
+            raise InputError(
+                f"You have no access to {repository}, which is gated. Ask for it at "
+                f"https://huggingface.co/datasets/{repository}, then log in with `hf auth login` or set HF_TOKEN."
+            ) from None
+        raise
