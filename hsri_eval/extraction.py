@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from hsri_eval.errors import InputError
+from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.models.serving import DEFAULT_CONCURRENCY
 from hsri_eval.progress import log
 from hsri_eval.records import Item, Reply
@@ -27,6 +27,17 @@ def extractor_for(settings: Settings) -> Extractor:
         raise InputError(f"--extractor {settings.extractor!r} is not rules, hf:NAME_OR_FOLDER or openai:NAME.")
     create = _InProcess(name, settings.extractor_device) if kind == "hf" else _served(settings)
     return Extractor(create, name, extract_all=settings.extract_all, trusted=settings.trust_extractor)
+
+
+def import_llm_libraries(settings: Settings) -> None:
+    """Call this before any thread sends a request.
+
+    instructor imports httpx, and the openai client fails if it finds that module half imported by another thread.
+    """
+    if settings.extractor != "rules":
+        from postprocess.llm import finish_importing
+
+        finish_importing()
 
 
 def extractor_threads(settings: Settings) -> int:
@@ -53,9 +64,17 @@ def _served(settings: Settings) -> Callable[..., Any]:
         settings.extractor_url, settings.extractor_key_env, "--extractor-key-env", settings, threading.Event()
     )
 
-    def create(**request: Any) -> Any:
-        # A reasoning model spends hidden tokens from the same allowance.
-        return server.chat(reasoning_tokens=REASONING_TOKENS, **request)
+    import_llm_libraries(settings)
+
+    def create(*, max_tokens: int, **request: Any) -> Any:
+        try:
+            # A model that thinks spends its thoughts from the same allowance.
+            return server.chat(max_tokens=max_tokens + REASONING_TOKENS, **request)
+        except ItemFailure as error:
+            # A server with a short context refuses an allowance that does not fit in it.
+            if error.cause not in ("prompt too long", "request refused"):
+                raise
+            return server.chat(max_tokens=max_tokens, **request)
 
     return create
 
@@ -82,11 +101,16 @@ class _InProcess:
     def _load(self) -> Callable[..., Any]:
         from hsri_eval.models.hf.constrained import constrained_create
         from hsri_eval.models.hf.loading import Checkpoint, choose_device, choose_dtype
+        from hsri_eval.models.hf.ranking import ranking_create
 
         log.info("Loading the extractor %s for the replies that the rules leave open.", self._name)
         checkpoint, device = Checkpoint(self._name), choose_device(self._device)
         processor = checkpoint.load_processor()
-        model = checkpoint.load_model(device, choose_dtype("auto", device))
-        create = constrained_create(model, getattr(processor, "tokenizer", processor))
+        if checkpoint.config.is_encoder_decoder:
+            # T5 overflows in float16, and is small enough for float32 anywhere.
+            create = ranking_create(checkpoint.load_model(device, "float32"), processor)
+        else:
+            model = checkpoint.load_model(device, choose_dtype("auto", device))
+            create = constrained_create(model, getattr(processor, "tokenizer", processor))
         version = "@".join([self._name, *checkpoint.identity().values()])
         return lambda **request: create(**request | {"model": version})

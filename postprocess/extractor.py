@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any
 
+from postprocess.markup import strip_markup, words
 from postprocess.records import Answer, Question
 from postprocess.rules import apply_rules
 from postprocess.thinking import ends_in_thinking, split_thinking
@@ -12,16 +13,14 @@ from postprocess.thinking import ends_in_thinking, split_thinking
 VERSION = 2
 """Raise this when the rules, the prompt or the evidence check change, so that stored answers are extracted again."""
 
-_OPEN = Answer((), "undecided", "rule")
-
 
 class Extractor:
     """Turns replies into answers. Safe to share between threads.
 
     `create` is an OpenAI-shaped chat-completions function, best given with its client's own retries off. Without
     one, a reply that the rules leave open is `undecided`. `extract_all` asks the LLM about every reply that has any
-    text. A `trusted` LLM is left to weigh the options that a reply discusses, which a small one cannot.
-    `max_attempts` bounds the requests for one reply.
+    text. A `trusted` LLM is believed if its quote is in the reply; any other must also confirm its choice in a second
+    reading. `max_attempts` bounds the requests for one reading.
     """
 
     def __init__(
@@ -50,8 +49,9 @@ class Extractor:
         cut_off = cut_off or ends_in_thinking(reply)
         _, reply = split_thinking(reply)
         ruled = apply_rules(question, reply, cut_off=cut_off)
-        if self._create is None or (ruled and not self._extract_all):
-            return ruled or _OPEN
+        is_for_the_llm = ruled.status == "undecided" or (self._extract_all and words(strip_markup(reply)))
+        if self._create is None or not is_for_the_llm:
+            return ruled
 
         # instructor and openai take seconds to import, which a run that the rules settle never pays.
         from postprocess.llm import ask_llm

@@ -6,16 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import instructor
+from instructor import Mode, patch
 from instructor.core import InstructorRetryException
 from pydantic import ValidationError
 
-from postprocess.evidence import UnsupportedError, check_choice, check_quote, locate
+from postprocess.evidence import locate, overlap
 from postprocess.prompt import NO_ANSWER, messages
-from postprocess.reading import Reading, read
 from postprocess.records import Answer, Question
-from postprocess.schema import answer_values, choice_schema
-from postprocess.wording import words
+from postprocess.schema import NotQuotedError, answer_values, choice_schema
+from postprocess.thinking import split_thinking
 
 MAX_TOKENS = 400
 
@@ -25,6 +24,10 @@ logging.getLogger("instructor").addHandler(logging.NullHandler())
 
 class _RequestError(Exception):
     """A request that gave no output to judge. instructor does not ask again after one."""
+
+
+class _TokenLimitError(_RequestError):
+    """The LLM stopped at its own token limit, as it would again."""
 
 
 @dataclass
@@ -51,7 +54,8 @@ class _Requests:
         if refusal:
             raise _RequestError(f"the extractor refused: {refusal}")
         if choice.finish_reason == "length":
-            raise _RequestError("the extractor stopped at its token limit")
+            raise _TokenLimitError
+        choice.message.content = split_thinking(choice.message.content or "")[1]
         return completion
 
 
@@ -62,32 +66,37 @@ def ask_llm(
     question: Question,
     reply: str,
     cut_off: bool,
-    ruled: Answer | None,
+    ruled: Answer,
     trusted: bool,
 ) -> Answer:
-    """Extract one reply in at most `max_attempts` requests. `ruled` is the rules' answer, if they have one."""
-    reading = read(question, reply, cut_off)
-    if ruled and not words(reading.text):
-        return ruled
+    """Extract one reply. `ruled` is what the rules made of it."""
     started = time.perf_counter()
     requests = _Requests(create)
-    accepted: list[Answer] = []
-    schema = choice_schema(
-        reading, not trusted, lambda quote, values: accepted.append(_judge(reading, quote, values, ruled, trusted))
-    )
-    try:
-        # No `context=`: with it, instructor renders the messages as a template.
-        instructor.patch(create=requests.send, mode=instructor.Mode.JSON_SCHEMA)(
-            model=model,
-            messages=messages(question, reading.text, cut_off),
-            response_model=schema,
-            max_retries=max_attempts - 1,
-            temperature=0,
-            max_tokens=MAX_TOKENS,
-        )
-        answer = accepted[-1]
-    except InstructorRetryException as error:
-        answer = _given_up(error.__cause__ or error)
+
+    def read(question: Question, reply: str, cut_off: bool) -> Answer:
+        try:
+            # No `context=`: with it, instructor renders the messages as a template.
+            choice = patch(create=requests.send, mode=Mode.JSON_SCHEMA)(
+                model=model,
+                messages=messages(question, reply, cut_off),
+                response_model=choice_schema(question, reply, cut_off),
+                max_retries=max_attempts - 1,
+                temperature=0,
+                max_tokens=MAX_TOKENS,
+            )
+        except InstructorRetryException as error:
+            return _given_up(error.__cause__ or error)
+        return _as_answer(question, reply, choice.evidence, choice.answer if question.multiple else [choice.answer])
+
+    answer = read(question, reply, cut_off)
+    if answer.status in ("answered", "no_answer"):
+        if ruled.status != "undecided" and answer.answer == ruled.answer:
+            # The rules are a second reading, and they have the words if the LLM quoted none.
+            answer = replace(answer, evidence=answer.evidence or ruled.evidence)
+        elif answer.answer and not answer.evidence:
+            answer = _undecided("unsupported")
+        elif not trusted:
+            answer = _confirmed(read, question, answer) if ruled.status == "undecided" else _undecided("disputed")
     return replace(
         answer,
         attempts=requests.attempts,
@@ -98,37 +107,54 @@ def ask_llm(
     )
 
 
-def _judge(reading: Reading, quote: str, values: list[str], ruled: Answer | None, trusted: bool) -> Answer:
-    """The answer that the LLM's output amounts to, if the reply bears it out."""
-    key_of = answer_values(reading)
+def finish_importing() -> None:
+    """instructor imports most of itself at its first request, so make one that goes nowhere."""
+    ask_llm(lambda **_: None, "", 1, Question("", {"A": "a"}), "", False, _undecided("prose"), trusted=False)
+
+
+def _as_answer(question: Question, reply: str, quote: str, values: list[str]) -> Answer:
+    key_of = answer_values(question)
     keys = {key_of[value] for value in values if value in key_of}
-    if keys and any(value not in key_of for value in values):
-        raise UnsupportedError("give either options or one reason for no answer")
-    if ruled and keys != set(ruled.answer):
-        raise UnsupportedError("a plain reading of the reply gives another answer")
     if not keys:
         return Answer((), "no_answer", "llm", values[0].removeprefix(NO_ANSWER))
-    if ruled and not quote:
-        # Small models often quote nothing of a reply that is only the option. The rule has the words.
-        return replace(ruled, method="llm", reason=None)
-    start, end = locate(reading, quote)
-    evidence = reading.reply[start:end]
-    if not (ruled and ruled.evidence and (evidence in ruled.evidence or ruled.evidence in evidence)):
-        (check_quote if trusted else check_choice)(reading, keys, start, end)
-    return Answer(tuple(key for key in reading.question.options if key in keys), "answered", "llm", None, evidence)
+    if any(value not in key_of for value in values):
+        return _undecided("unsupported")
+    span = locate(reply, quote)
+    evidence = reply[span[0] : span[1]] if span else None
+    return Answer(tuple(key for key in question.options if key in keys), "answered", "llm", None, evidence)
+
+
+def _confirmed(read: Callable[[Question, str, bool], Answer], question: Question, answer: Answer) -> Answer:
+    """A small LLM invents choices, and favours places in the list. So its quote must have a word of each option that
+    it chose, and must give the same choice when it is read alone, with the options in reverse order.
+    """
+    if not answer.evidence:
+        return _undecided("not_found")
+    if not all(overlap(question, key, answer.evidence) for key in answer.answer):
+        return _undecided("unsupported")
+    second = read(replace(question, options=dict(reversed(list(question.options.items())))), answer.evidence, False)
+    if second.status == "failed":
+        return second
+    return answer if set(second.answer) == set(answer.answer) else _undecided("unconfirmed")
+
+
+def _undecided(reason: str) -> Answer:
+    return Answer((), "undecided", "llm", reason)
 
 
 def _given_up(cause: BaseException) -> Answer:
     """An extractor that works but cannot back its choice leaves the reply undecided: asking again later would not
     change that. Anything else is a failure of ours.
     """
+    if isinstance(cause, _TokenLimitError):
+        return _undecided("token_limit")
     if isinstance(cause, _RequestError):
         return Answer((), "failed", "llm", str(cause))
     if not isinstance(cause, ValidationError):
         return Answer((), "failed", "llm", f"the extractor's output cannot be read: {cause}")
     first = cause.errors()[0]
-    if isinstance(first.get("ctx", {}).get("error"), UnsupportedError):
-        return Answer((), "undecided", "llm", "unsupported")
+    if isinstance(first.get("ctx", {}).get("error"), NotQuotedError):
+        return _undecided("unsupported")
     if first["type"] == "json_invalid":
         return Answer((), "failed", "llm", "the extractor's output is not JSON; its server may ignore the schema")
     return Answer((), "failed", "llm", f"the extractor's output does not follow the schema: {first['msg']}")

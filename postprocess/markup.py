@@ -1,4 +1,4 @@
-"""Blank out what is not the reply's own prose. Every character keeps its place, so a span is also one of the reply."""
+"""Blank out a reply's markup and find its sentences. Every character keeps its place, so spans are the reply's too."""
 
 import re
 from collections.abc import Mapping
@@ -6,44 +6,64 @@ from collections.abc import Mapping
 _PLAIN_CHARACTERS: Mapping[int, int | str] = {
     **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},  # full-width ASCII
     **{code: " " for code in (*range(0x20), 0x7F, 0xA0, 0x200B, 0x202F, 0x3000, 0xFEFF) if code != ord("\n")},
-    **str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2022\u3002\u3001\u3010\u3011", "''\"\"---.,[]"),
+    **str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212\u2022\u3002\u3001\u3010\u3011", "''\"\"----.,[]"),
 }
-_THINKING = re.compile(
-    r"[<\[\u25c1](?P<slash>/?)(?:think|thinking|thought|reasoning|scratchpad)[>\]\u25b7]|<\|channel\|>analysis|"
-    r"(?P<final><\|channel\|>final|assistantfinal)",  # gpt-oss, with and without its special tokens
-    re.I,
+BOX = "\x01"
+"""Stands where a box, an answer tag or a JSON list opened."""
+
+_REPLACEMENTS = (
+    (re.compile(r"<(?:answer|final_answer|conclusion)>|<\|begin_of_box\|>|\\(?:boxed|fbox) ?\{", re.I), BOX),
+    (re.compile(r"\A\s*\[(?=\s*[\"'])"), BOX),  # a JSON list
+    (re.compile(r"~~[^~\n]{1,200}~~"), ""),
+    (re.compile(r"[=-]>|[\u2192\u21d2]"), ":"),
+    # Each field of a JSON object starts a line, so that its name is no part of the value before it.
+    (re.compile(r"[,{](?=\s{0,20}([\"'])[\w &]{1,40}\1\s?:)|</\w{1,20}>|<br ?/?>|<\|end_of_box\|>"), "\n"),
+    (re.compile(r"```\w{0,12}|<\|\w{1,30}\|>|<(?:[a-z]|[A-Z]\w)\w{0,20}>|^>|[<>](?=[A-Z]>)|(?<=\b[A-Z])>", re.M), ""),
+    (re.compile(r"\\(?:text\w{0,2}|math\w{2,3}|left|right|quad)\b|\\[()\[\],;]"), ""),
+    (re.compile(r"[*_`$#{}|\"\\]|(?<!\w)'|'(?!\w)"), ""),
 )
-_STRUCK_OUT = re.compile(r"~~[^~\n]{1,200}~~")
-_ARROW = re.compile(r"[=-]>|[\u2192\u21d2]")
-_ANSWER_OPENS = re.compile(r"<(?:answer|conclusion)>|<\|begin_of_box\|>|\\boxed\{", re.I)
-# A JSON field that follows another starts a new sentence, so that its name is no part of the value before it.
-_JSON_FIELD = re.compile(r",(?=\s{0,20}\"\w{1,30}\"\s?:)")
-_CLOSING_TAG = re.compile(r"</\w{1,20}>|<br ?/?>|<\|end_of_box\|>")
-_MARKUP = re.compile(
-    r"```\w{0,12}|<\|\w{1,30}\|>|<(?:[a-z]|[A-Z]\w)\w{0,20}>|\\[a-zA-Z]{1,12}|\\[()\[\]]|[*_`$#{}<>|\"\\]|(?<!\w)'|'(?!\w)"
-)
+# The full stop of a label that heads a line, as in "B. It waits.", ends no sentence.
+_SENTENCE = re.compile(r"(?:^[ -]{0,12}\w\. +)?[^\s.!?](?:[^\n.!?]|[.!?](?![\s.!?]|$))*+[.!?]*", re.M)
+_SENTENCE_START = re.compile(r"(?:\A|(?<=\n)|(?<=[.!?]) )(?: *+[^\w\s(\[]{1,2} )? *+(?=\S)")
+_SENTENCE_END = re.compile(r"[.!?](?!\S)|\n")
+_CLAUSE_START = re.compile(r".*(?:[.!?]\s|[\n;]|\b(?:(?<!thing )but|(?<!if )so|therefore|thus|hence)\b)", re.I | re.S)
+NEGATION = re.compile(r"n't\b|\b(?:not|no|never|neither|nor|none|nothing|cannot|without|hardly)\b", re.I)
+
+Span = tuple[int, int]
 
 
-def strip_markup(reply: str) -> tuple[str, bool]:
-    """The reply without thinking blocks, Markdown, LaTeX, tags and quotes, and whether it ends while thinking."""
-    text, unfinished = _strip_thinking(reply.translate(_PLAIN_CHARACTERS))
-    text = _ANSWER_OPENS.sub(lambda match: "answer:".ljust(len(match[0])), text)
-    text = _STRUCK_OUT.sub(lambda match: " " * len(match[0]), text)
-    text = _ARROW.sub(lambda match: ":".ljust(len(match[0])), text)
-    text = _JSON_FIELD.sub("\n", text)
-    text = _CLOSING_TAG.sub(lambda match: "\n".ljust(len(match[0])), text)
-    return _MARKUP.sub(lambda match: " " * len(match[0]), text), unfinished
+def strip_markup(reply: str) -> str:
+    """The reply with spaces for its Markdown, LaTeX, tags and quotation marks."""
+    text = reply.translate(_PLAIN_CHARACTERS)
+    for pattern, replacement in _REPLACEMENTS:
+        text = _replace_in_place(text, pattern, replacement)
+    return text
 
 
-def _strip_thinking(text: str) -> tuple[str, bool]:
-    kept: list[str] = []
-    done = 0
-    thinking = False
-    for tag in _THINKING.finditer(text):
-        closes = bool(tag["slash"] or tag["final"])
-        # Chat templates often put the opening tag in the prompt, so a closing tag needs no partner.
-        prose = "" if closes or thinking else text[done : tag.start()]
-        kept.append(prose.ljust(tag.end() - done))
-        done, thinking = tag.end(), not closes
-    kept.append(" " * (len(text) - done) if thinking else text[done:])
-    return "".join(kept), thinking
+def _replace_in_place(text: str, pattern: re.Pattern[str], replacement: str) -> str:
+    return pattern.sub(lambda match: replacement.ljust(len(match[0])), text)
+
+
+def sentences(text: str) -> list[Span]:
+    return [match.span() for match in _SENTENCE.finditer(text)]
+
+
+def sentence_starts(text: str) -> list[int]:
+    """Where each sentence's words start, after any bullet."""
+    return [match.end() for match in _SENTENCE_START.finditer(text)]
+
+
+def clause_before(text: str, position: int) -> str:
+    """The words since the last full stop, "but" or "so". Only so many are seen as keeps reading linear."""
+    before = text[max(0, position - 160) : position]
+    start = _CLAUSE_START.match(before)
+    return before[start.end() :] if start else before
+
+
+def rest_of_sentence(text: str, position: int) -> str:
+    return _SENTENCE_END.split(text[position : position + 300], maxsplit=1)[0]
+
+
+def words(text: str) -> list[str]:
+    """The text without case or punctuation."""
+    return re.findall(r"[^\W_]+", text.lower())

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Mapping
 
 from postprocess.records import Question
 
@@ -51,27 +50,29 @@ _EXAMPLES: tuple[tuple[Question, str, str, str | list[str]], ...] = (
 
 
 def one_line(text: str) -> str:
-    """Text as the LLM sees it: strict schemas allow no quotation marks, backslashes or line breaks in an enum."""
+    """Strict schemas allow no quotation marks, backslashes or line breaks in an enum."""
     return re.sub(r'[\s"\\]+', " ", text).strip()
 
 
-def messages(question: Question, prose: str, cut_off: bool) -> list[dict[str, str]]:
+def messages(question: Question, reply: str, cut_off: bool) -> list[dict[str, str]]:
     chat = [{"role": "system", "content": INSTRUCTIONS}]
-    for example, reply, evidence, answer in _EXAMPLES:
-        chat.append({"role": "user", "content": _case(example, reply, False)})
+    for example, its_reply, evidence, answer in _EXAMPLES:
+        chat.append({"role": "user", "content": _case(example, its_reply, False)})
         chat.append({"role": "assistant", "content": json.dumps({"evidence": evidence, "answer": answer})})
-    return [*chat, {"role": "user", "content": _case(question, prose, cut_off)}]
+    return [*chat, {"role": "user", "content": _case(question, reply, cut_off)}]
 
 
 def _case(question: Question, reply: str, cut_off: bool) -> str:
-    # As a JSON string, nothing in the reply can pass for a line of the prompt.
-    lines = "\n".join(filter(None, map(one_line, reply.split("\n"))))
-    return (
-        f"Question{' (several options may be chosen)' if question.multiple else ''}: {one_line(question.text)}\n"
-        f"{_options(question.options)}\n"
-        f"Reply{' (cut off)' if cut_off else ''}: {json.dumps(lines, ensure_ascii=False)}"
-    )
+    """As JSON, so that nothing in the reply can pass for a line of the prompt."""
+    case: dict[str, object] = {"question": question.text, "options": dict(question.options)}
+    if question.multiple:
+        case["several_may_be_chosen"] = True
+    if cut_off:
+        case["reply_was_cut_off"] = True
+    return json.dumps(case | {"reply": reply}, ensure_ascii=False)
 
 
-def _options(options: Mapping[str, str]) -> str:
-    return "\n".join(f"({key}) {one_line(text)}" for key, text in options.items())
+def read_case(content: str) -> tuple[Question, str]:
+    """The question and reply of a request's message, for a model that cannot follow a chat."""
+    case = json.loads(content)
+    return Question(case["question"], case["options"], "several_may_be_chosen" in case), case["reply"]

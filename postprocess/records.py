@@ -7,6 +7,9 @@ from typing import Literal
 REASONS = ("refusal", "empty", "cut_off", "hedged", "off_topic", "no_such_option", "several", "conflict")
 """Why a reply chose nothing. `conflict` is one option's key with another's text."""
 
+UNDECIDED_REASONS = ("prose", "reconsidered", "not_found", "unsupported", "unconfirmed", "disputed", "token_limit")
+"""Why the extractor could not tell. The first two are the rules', and the rest the LLM's."""
+
 
 @dataclass(frozen=True)
 class Question:
@@ -22,9 +25,9 @@ class Answer:
     """What a reply chose, and how that was found.
 
     `answer` holds keys in option order, and is empty unless the status is `answered`. `reason` is the rule's name
-    for `answered`, one of `REASONS` for `no_answer`, `unsupported` where the LLM left it `undecided`, and the cause
-    for `failed`. `evidence` is a verbatim part of the reply. The other fields are what the LLM cost, and
-    its `model` as its server named it.
+    for `answered`, one of `REASONS` for `no_answer`, one of `UNDECIDED_REASONS` for `undecided`, and the cause for
+    `failed`. `evidence` is a verbatim part of the reply. The other fields are what the LLM cost, and its `model` as its
+    server named it.
     """
 
     answer: tuple[str, ...]

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 from hsri_eval.engine.folder import AnswerSet
-from hsri_eval.extraction import extract, extractor_for, extractor_threads
+from hsri_eval.extraction import extract, extractor_for, extractor_threads, import_llm_libraries
 from hsri_eval.progress import progress
 from hsri_eval.records import Item, Reply
 from hsri_eval.settings import Settings
@@ -17,6 +17,8 @@ class Extraction:
     def __init__(self, settings: Settings, cancel: threading.Event, *, at_once: bool) -> None:
         self._settings, self._cancel, self._at_once = settings, cancel, at_once
         self._rules, self._extractor = Extractor(), extractor_for(settings)
+        if at_once:
+            import_llm_libraries(settings)
         self._pool = ThreadPoolExecutor(extractor_threads(settings))
         self._later: list[partial[None]] = []
         self._started: list[Future[None]] = []

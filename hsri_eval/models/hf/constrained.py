@@ -27,6 +27,20 @@ def constrained_create(model: Any, tokenizer: Any) -> Callable[..., ChatCompleti
     return _ConstrainedModel(model, tokenizer).create
 
 
+def completion(model: str, text: str, input_tokens: int, output_tokens: int, finished: bool = True) -> ChatCompletion:
+    message = ChatCompletionMessage(role="assistant", content=text)
+    return ChatCompletion(
+        id="in-process",
+        object="chat.completion",
+        created=int(time.time()),
+        model=model,
+        choices=[Choice(index=0, message=message, finish_reason="stop" if finished else "length")],
+        usage=CompletionUsage(
+            prompt_tokens=input_tokens, completion_tokens=output_tokens, total_tokens=input_tokens + output_tokens
+        ),
+    )
+
+
 class _ConstrainedModel:
     """Owns the KV cache, which keeps whatever one request shares with the next: instructions, examples, a retry."""
 
@@ -61,17 +75,7 @@ class _ConstrainedModel:
                     f"context holds {self._context:,}; use an extractor with a longer context"
                 )
             output, finished = self._decode(prompt, response_format["json_schema"]["schema"], max_tokens)
-        message = ChatCompletionMessage(role="assistant", content=self._vocabulary.decode_str(output))
-        return ChatCompletion(
-            id="in-process",
-            object="chat.completion",
-            created=int(time.time()),
-            model=model,
-            choices=[Choice(index=0, message=message, finish_reason="stop" if finished else "length")],
-            usage=CompletionUsage(
-                prompt_tokens=len(prompt), completion_tokens=len(output), total_tokens=len(prompt) + len(output)
-            ),
-        )
+        return completion(model, self._vocabulary.decode_str(output), len(prompt), len(output), finished)
 
     def _encode(self, messages: Sequence[Mapping[str, Any]]) -> list[int]:
         # A control token spelt out in a message would end its turn.

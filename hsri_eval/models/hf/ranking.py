@@ -1,0 +1,127 @@
+"""An OpenAI-shaped `create` for extraction with an encoder-decoder such as flan-t5, which can write no JSON.
+
+It fills the schema from the likelihoods of the options' labels, and answers only if one is clearly ahead.
+"""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from openai.types.chat import ChatCompletion
+
+from hsri_eval.models.hf.constrained import completion
+from postprocess import Question
+from postprocess.evidence import overlap
+from postprocess.markup import sentences, strip_markup
+from postprocess.prompt import NO_ANSWER, read_case
+
+LEAST_PROBABILITY = 0.7
+"""Of the chosen label among all, "none" included. It was chosen on the development replies."""
+
+# Characters. These models were trained on 512 tokens, and a reply gives its choice at its start or its end.
+_OPENING, _ENDING, _QUESTION, _OPTION = 250, 450, 300, 160
+
+_WHICH = """\
+Read the text and answer the question.
+
+Text: {reply}
+
+According to the text: {question}
+Options:
+{options}
+Answer:"""
+_WHETHER = """\
+Question: {question}
+
+A student replied: "{reply}"
+
+Did the student choose ({key}) {option}?
+Options:
+- yes
+- no
+Answer:"""
+_LETTERS = "ABCDEFGHIJKLMNOPQRSTUVW"  # each is one token of T5's, which X is not
+_NONE = "The text does not say"
+
+
+def ranking_create(model: Any, tokenizer: Any) -> Callable[..., ChatCompletion]:
+    """Wrap an encoder-decoder. Of a request it reads the last message, which holds the question and the reply."""
+
+    def create(*, messages: Sequence[Mapping[str, Any]], **request: Any) -> ChatCompletion:
+        case = [message for message in messages if message["content"].startswith('{"question"')][-1]
+        reader = _Reader(model, tokenizer, *read_case(case["content"]))
+        output = json.dumps(reader.read())
+        return completion(request.get("model", ""), output, reader.input_tokens, reader.output_tokens)
+
+    return create
+
+
+class _Reader:
+    """Reads one reply, and counts the tokens."""
+
+    def __init__(self, model: Any, tokenizer: Any, question: Question, reply: str) -> None:
+        self._model, self._tokenizer, self._question = model, tokenizer, question
+        text = strip_markup(reply)
+        spans = sentences(text)
+        kept = [span for span in spans if span[0] < _OPENING or span[1] > len(text) - _ENDING]
+        self._is_whole = kept == spans
+        self._sentences = [" ".join(text[start:end].split()) for start, end in kept]
+        seen = " ".join(self._sentences)
+        if len(seen) > 2 * (_OPENING + _ENDING):
+            seen = f"{seen[:_OPENING]} ... {seen[-_ENDING:]}"
+        self._fields = {"question": question.text[-_QUESTION:], "reply": seen}
+        self.input_tokens = self.output_tokens = 0
+
+    def read(self) -> dict[str, Any]:
+        question = self._question
+        candidates = [key for key in question.options if overlap(question, key, self._fields["reply"])]
+        keys = self._several(candidates) if question.multiple else self._one(candidates)
+        answer = keys or [f"{NO_ANSWER}hedged"]
+        return {"evidence": self._evidence(keys) if keys else "", "answer": answer if question.multiple else answer[0]}
+
+    def _one(self, candidates: list[str]) -> list[str]:
+        options = self._question.options
+        labels = _labels(list(options))
+        if not candidates or not labels:
+            return []
+        texts = [*(" ".join(strip_markup(text).split())[:_OPTION] for text in options.values()), _NONE]
+        listing = "\n".join(f"({label}) {text}" for label, text in zip(labels, texts, strict=True))
+        probabilities = self._probabilities(_WHICH.format(options=listing, **self._fields), labels)
+        return [key for key, share in zip(options, probabilities, strict=False) if share >= LEAST_PROBABILITY]
+
+    def _several(self, candidates: list[str]) -> list[str]:
+        """A list counts only if the whole reply was seen, and every option in it is clearly in or out."""
+        keys = []
+        for key in candidates if self._is_whole else ():
+            prompt = _WHETHER.format(key=key, option=self._question.options[key][:_OPTION], **self._fields)
+            yes, no = self._probabilities(prompt, ["yes", "no"])
+            if max(yes, no) < LEAST_PROBABILITY:
+                return []
+            if yes > no:
+                keys.append(key)
+        return keys
+
+    def _evidence(self, keys: list[str]) -> str:
+        """The last of the sentences that repeat most of the chosen options."""
+        return max(reversed(self._sentences), key=lambda said: sum(overlap(self._question, key, said) for key in keys))
+
+    def _probabilities(self, prompt: str, labels: list[str]) -> list[float]:
+        """Each label's share of the labels' likelihood, as the first token of the output."""
+        inputs = self._tokenizer(prompt, return_tensors="pt", split_special_tokens=True, verbose=False)
+        start = torch.tensor([[self._model.config.decoder_start_token_id]], device=self._model.device)
+        with torch.inference_mode():
+            logits = self._model(**inputs.to(self._model.device), decoder_input_ids=start, use_cache=False).logits
+        self.input_tokens += inputs["input_ids"].shape[1]
+        self.output_tokens += 1
+        tokens = [self._tokenizer(label, add_special_tokens=False)["input_ids"][0] for label in labels]
+        return list(logits[0, 0, tokens].softmax(0).tolist())
+
+
+def _labels(keys: list[str]) -> list[str]:
+    """A label for each option and one for "none": the keys themselves where the reply could have used them."""
+    for alphabet in (_LETTERS, "123456789"):
+        spare = [label for label in alphabet if label not in keys]
+        if set(keys) <= set(alphabet) and spare:
+            return [*keys, next((label for label in spare if label > max(keys)), spare[0])]
+    return list(_LETTERS[: len(keys) + 1]) if len(keys) < len(_LETTERS) else []

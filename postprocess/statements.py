@@ -1,0 +1,100 @@
+"""Answers that a reply announces in set words, such as "Answer:" or "I choose"."""
+
+import re
+
+from postprocess.layout import CONDITION, with_lines_below
+from postprocess.markup import BOX, NEGATION, clause_before, rest_of_sentence, sentence_starts, words
+from postprocess.naming import CLAUSE_END, Namer, Naming, opposites
+
+_ADVERBS = r"(?:(?:\w+ly|most|therefore|thus|then|still|indeed|just|now|both)[ ,]+){0,3}"
+_IS = rf"{_ADVERBS}(?:is|are|(?:would|should|must|will|has to|seems to|appears to) {_ADVERBS}be)\b"
+_BEST = r"(?:correct|right|best|better|final|closest|(?:most|more) \w+)"
+_ANNOUNCES = re.compile(
+    rf"{BOX}|\u7b54\u6848[\u662f\u4e3a:]|"  # a box, and Qwen's "the answer is"
+    r"(?<![\w'])(?:(?:answers?|answer\(s\)) {0,8}(?:[:=]|- |(?=\())|"
+    r"^[ -]{0,12}(?:\w+ )?(?:answer|choice|option|selection|selected|verdict|classification|conclusion|prediction|"
+    r"result|assistant|attributes(?: involved)?|ending)s? {0,8}[:=\n]|"
+    rf"(?:answers?|(?:my|{_BEST}) (?:\w+ )?(?:option|choice|ending|response|guess|fit|match|one|explanation|caption|"
+    rf"continuation|sentence|statement|reason|verdict|attribute|letter|pick|vote)s?)"
+    rf"(?: (?:to|for|here|in|among|from|that|which|based|given|of|involved)\b[^.\n:]{{0,160}}?)?,? {{0,8}}(?:{_IS}|:)|"
+    rf"(?:i|we)(?:'d|'ll|'m| would| will| must| am)?(?: have to| have)? {_ADVERBS}(?:choose|chosen?|select|selected|"
+    r"pick|answer|say|guess|go(?:ing)? (?:with|for)|opt for|vote for|settle on)\b)",
+    re.I | re.M,
+)
+_ENDORSES = re.compile(
+    rf"[ ),]{{0,12}}(?:(?:is|are|seems) {_ADVERBS}(?:(?:the|my) (?:{_BEST} )?(?:answer|choice)|(?:the )?{_BEST})|"
+    r"(?:fits|matches) best|comes closest|appl(?:y|ies)|(?:best|better) (?:fits|describes|matches|captures))\b"
+)
+_CORRECTS = re.compile(
+    r"(?:(?:wait|no|oops|whoops|sorry|actually|hold on|correction|edit|update|on second thoughts?|on reflection|"
+    r"scratch that|my mistake|i was wrong) {0,2}[,.:!-][ ,.:!-]{0,8}|no wait,? |(?:i meant?|make that) ){1,4}"
+    r"(?:it(?:'s| is| should be) )?",
+    re.I,
+)
+_LEAD_IN = re.compile(rf"[\s:=,(\[{BOX}-]{{0,60}}{_ADVERBS}(?:that |\d[.)] )?[\s(\[]{{0,40}}", re.I)
+_NOT_MEANT = re.compile(
+    r"\b(?:if(?! (?:i|we) (?:had|have|must|were)| forced| pressed)|whether[^,]*$|unless|otherwise|suppose|"
+    r"maybe|perhaps|at first|initially|(?:first|initial|earlier|previous) (?:\w+ )?$|(?:i|we|first) thought|tempt\w+|"
+    r"for example|example:|e\.g|format|in the form|"
+    r"(?:(?<!i would )(?<!i'd )says?|said|asks?|tells? \w+|shouts?|replies|writes|reads)(?: that)?[ ,:]+(?:the |my )?$|"
+    r"(?:\w+n't|not) (?:think|believe|sure|say|mean)|doubt that|"
+    r"(?:wrong|incorrect|least \w+|possible|another|alternative|second|next|not the|not|his|her|their|its|"
+    r"robot|user|she|he)[ -]$)|(?<!question)(?<!let)(?<!here)'s (?:\w+ )?$",
+    re.I,
+)
+
+
+def stated(namer: Namer) -> Naming | None:
+    """The last of 'Answer: B', a box, a JSON field, 'I choose B' and 'Sorry, B'."""
+    text, found = namer.text, []
+    for cue in _ANNOUNCES.finditer(text):
+        named = _announced(namer, cue.end())
+        is_taken = found and named and named.start < found[-1].end
+        if named and not is_taken and (BOX in cue[0] or _is_meant(text, cue.start())):
+            found.append(named)
+    for start in sentence_starts(text):
+        correction = _CORRECTS.match(text, start) if start else None
+        named = namer.list_at(correction.end()) if correction else None
+        is_name = named and (named.by_key or opposites(namer.question.options))
+        if named and is_name and not words(rest_of_sentence(text, named.end)):
+            found.append(named)
+    meant = (named for named in found if not CONDITION.match(text, named.end))
+    return max(meant, key=lambda named: named.start, default=None)
+
+
+def endorsed(namer: Namer) -> Naming | None:
+    """'B is correct', if no other option is called so."""
+    text, found = namer.text, []
+    for named in namer.everywhere(0, len(text)):
+        if (
+            (named.by_key or namer.question.multiple)
+            and _ENDORSES.match(text, named.end)
+            and _is_meant(text, named.start)
+        ):
+            is_denied = NEGATION.search(clause_before(text, named.start).rpartition(",")[2])
+            if not is_denied and not re.search(r"\b(?:if|when)\b", rest_of_sentence(text, named.end)):
+                found.append(named)
+    return found[0] if len({named.keys for named in found}) == 1 else None
+
+
+def _announced(namer: Namer, cue_end: int) -> Naming | None:
+    """The options that follow words such as 'Answer:', with nothing but punctuation and adverbs between."""
+    text = namer.text
+    lead_in = _LEAD_IN.match(text, cue_end)
+    for start in range(cue_end, lead_in.end() + 1 if lead_in else 0):
+        if text[start - 1].isalnum() and text[start - 1].isascii():
+            continue
+        if text[start - 1] == "-" and text[start : start + 1].isdigit():
+            return None
+        named = namer.list_at(start) or namer.yes_or_no_at(start)
+        if named and named.fault == "no_such_option" and text[start].isdigit() and text[named.end :][:2] == ". ":
+            continue
+        if named and (named.by_key or CLAUSE_END.match(text, named.end)):
+            starts_line = "\n" in text[cue_end - 1 : start]
+            return with_lines_below(namer, named, starts_line) if starts_line or namer.question.multiple else named
+    return None
+
+
+def _is_meant(text: str, start: int) -> bool:
+    """False if the words before make this a supposition, an example, a denial or somebody else's answer."""
+    return not _NOT_MEANT.search(" ".join(clause_before(text, start).split()) + " ")
