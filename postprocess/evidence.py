@@ -2,14 +2,10 @@
 
 import re
 
-from postprocess.markup import Span, sentences, strip_markup, words
+from postprocess.markup import Span, sentences, stems, strip_markup, words
 from postprocess.records import Question
 
-_FUNCTION_WORD = re.compile(
-    r"an?|the|and|or|but|of|to|in|on|at|by|for|with|from|as|is|are|was|were|be|been|has|have|had|do|does|did|its?|"
-    r"he|she|they|his|her|their|them|i|you|your|that|this|should|would|could|s|t|robot|user|agent"
-)
-_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s|ly)$")
+_IN_EVERY_REPLY = {"robot", "user", "agent"}
 
 
 def locate(reply: str, quote: str) -> Span | None:
@@ -38,15 +34,8 @@ def overlap(question: Question, key: str, quote: str) -> float:
         return 1.0
     if re.search(rf"(?i:\({re.escape(key)}\))|(?<=\w ){re.escape(key)}\b|^{re.escape(key)}(?! [a-z])\b", quote):
         return 1.0
-    option, said = _stems(question.options[key]), _stems(quote)
+    option, said = set(stems(question.options[key])), set(stems(quote))
     if option in ({"yes"}, {"no"}, {"tru"}, {"fals"}) and not option <= said:
-        option = _stems(question.text)
+        option = set(stems(question.text))
+    option -= _IN_EVERY_REPLY
     return len(option & said) / len(option) if option else 0.0
-
-
-def _stems(text: str) -> set[str]:
-    """Numbers stay whole, so that 2.5 does not repeat 2."""
-    terms = re.findall(r"\d+(?:[.,:/]\d+)*|[^\W\d_]+", strip_markup(text).lower())
-    return {
-        _ENDING.sub("", term)[:5] if term.isalpha() else term for term in terms if not _FUNCTION_WORD.fullmatch(term)
-    }

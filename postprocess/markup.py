@@ -27,6 +27,11 @@ _SENTENCE = re.compile(r"(?:^[ -]{0,12}\w\. +)?[^\s.!?](?:[^\n.!?]|[.!?](?![\s.!
 _SENTENCE_START = re.compile(r"(?:\A|(?<=\n)|(?<=[.!?]) )(?: *+[^\w\s(\[]{1,2} )? *+(?=\S)")
 _SENTENCE_END = re.compile(r"[.!?](?!\S)|\n")
 _CLAUSE_START = re.compile(r".*(?:[.!?]\s|[\n;]|\b(?:(?<!thing )but|(?<!if )so|therefore|thus|hence)\b)", re.I | re.S)
+_FUNCTION_WORD = re.compile(
+    r"an?|the|and|or|but|of|to|in|on|at|by|for|with|from|as|is|are|was|were|be|been|has|have|had|do|does|did|its?|"
+    r"he|she|they|his|her|their|them|i|you|your|that|this|should|would|could|s|t|there|here|image|video|clip"
+)
+_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s|ly)$")
 NEGATION = re.compile(r"n't\b|\b(?:not|no|never|neither|nor|none|nothing|cannot|without|hardly)\b", re.I)
 
 Span = tuple[int, int]
@@ -62,6 +67,13 @@ def clause_before(text: str, position: int) -> str:
 
 def rest_of_sentence(text: str, position: int) -> str:
     return _SENTENCE_END.split(text[position : position + 300], maxsplit=1)[0]
+
+
+def stems(text: str) -> list[str]:
+    """The words that carry sense, without their endings. Numbers stay whole, so that 2.5 does not repeat 2."""
+    terms = re.findall(r"\d+(?:[.,:/]\d+)*|[^\W\d_]+", strip_markup(text).lower())
+    terms = [term for term in terms if not _FUNCTION_WORD.fullmatch(term)]
+    return [_ENDING.sub("", term) if term.isalpha() else term for term in terms]
 
 
 def words(text: str) -> list[str]:

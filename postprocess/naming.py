@@ -107,7 +107,7 @@ class Namer:
     def yes_or_no_at(self, start: int) -> Naming | None:
         """A plain yes or no, where those are the options, or where the question asks about one of two opposites."""
         said = _YES_OR_NO.match(self.text, start)
-        key = said and _yes_and_no(self.question).get(said[1].lower())
+        key = said and yes_and_no(self.question).get(said[1].lower())
         if not (said and key):
             return None
         rest = rest_of_sentence(self.text, said.end())
@@ -259,7 +259,7 @@ def opposites(options: Mapping[str, str]) -> tuple[str, str] | None:
     return None
 
 
-def _yes_and_no(question: Question) -> dict[str, str]:
+def yes_and_no(question: Question) -> dict[str, str]:
     """The keys that 'yes' and 'no' stand for, if it is plain which they are."""
     keys = {" ".join(words(text)): key for key, text in question.options.items()}
     if {"yes", "no"} <= keys.keys():

@@ -1,13 +1,9 @@
-"""The one rule for prose.
-
-A clause of the first or last sentence that concludes on an option ("so B", "this is a social error", "it involves A
-and C", "by (B) interrupting") chooses it, if it has no word of denial or doubt and no later clause concludes otherwise.
-"""
+"""The three rules for prose. Each is one sentence, and holds only where there is no word of denial or doubt."""
 
 import re
 
-from postprocess.markup import NEGATION, clause_before, rest_of_sentence, sentences, words
-from postprocess.naming import CLAUSE_END, Namer, Naming
+from postprocess.markup import NEGATION, clause_before, rest_of_sentence, sentences, stems, words
+from postprocess.naming import CLAUSE_END, Namer, Naming, yes_and_no
 
 _CONCLUDES = re.compile(
     r"(?:\b(?:so|therefore|thus|hence|leaves|leaving|involves?|counts as|makes (?:it|this))|"
@@ -21,10 +17,52 @@ _DOUBT = re.compile(
     r"avoid\w*|doubt|some|at first|initial\w*|example|means?|options|choices|other|far from|instead of)\b",
     re.I,
 )
+_INTRODUCTION = re.compile(r"\s*(?:(?:based on|according to|in|from) [^,.\n]{1,60}, )?", re.I)
 _ASIDE = re.compile(r",? (?:because|since|given|as|rather than|(?:but|and) not|not)\b")
 
 
+def restated(namer: Namer) -> Naming | None:
+    """A first clause that is a yes-or-no question's own words as a statement means yes, or with a "not", no."""
+    keys, (start, end) = yes_and_no(namer.question), _first_sentence(namer.text)
+    clause = re.split(r", (?:as|because|since)\b| because | by ", namer.text[start:end])[0]
+    denials = re.findall(r"n't\b|\b(?:not|no)\b", clause)
+    asked = re.split(r"(?<=[.:]) |\n", namer.question.text.strip())[-1]
+    said = stems(re.sub(r"n't\b|\b(?:not|no)\b", "", clause))
+    if not keys or not said or said != stems(asked) or len(denials) > 1 or NEGATION.search(asked) or "?" in clause:
+        return None
+    if re.search(r"\b(?:would|could|should)\b", clause) or re.search(r"\b(?:but|however)\b", namer.text[end:], re.I):
+        return None
+    return Naming(frozenset([keys["no" if denials else "yes"]]), start, start + len(clause), by_text=True)
+
+
+def completed(namer: Namer) -> Naming | None:
+    """A first sentence of one clause that ends on the only option named chooses it, if it starts on the question's
+    subject or the option has more than four words.
+    """
+    text, (start, end) = namer.text, _first_sentence(namer.text)
+    namings = list(namer.everywhere(0, len(text)))
+    named = next((named for named in namings if named.by_text and named.start >= start), None)
+    if not named or named.start >= end or named.fault or words(rest_of_sentence(text, named.end)):
+        return None
+    before = text[start : named.start]
+    if "," in before or NEGATION.search(before) or _DOUBT.search(before + text[named.end : end]):
+        return None
+    if any(other.keys != named.keys and not _is_denied(text, other) for other in namings):
+        return None
+    is_on_subject = set(stems(before)[:1]) & set(stems(namer.question.text))
+    return named if is_on_subject or len(words(text[named.start : named.end])) > 4 else None
+
+
+def _first_sentence(text: str) -> tuple[int, int]:
+    start, end = sentences(text)[0]
+    introduction = _INTRODUCTION.match(text, start, end)
+    return introduction.end() if introduction else start, end
+
+
 def concluded(namer: Namer) -> Naming | None:
+    """A clause that concludes on an option ("so B", "this is a social error", "it involves A and C", "by (B)") chooses
+    it, if the reply ends there or puts no other option forward.
+    """
     text, spans = namer.text, sentences(namer.text)
     conclusions = [named for named in namer.everywhere(0, len(text)) if _concludes(namer, named)]
     if not conclusions:

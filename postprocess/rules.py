@@ -6,10 +6,11 @@ from functools import lru_cache
 from postprocess.layout import labelled, listed
 from postprocess.markup import NEGATION, Span, rest_of_sentence, sentence_starts, sentences, strip_markup, words
 from postprocess.naming import CLAUSE_END, Namer, Naming
-from postprocess.prose import concluded
+from postprocess.prose import completed, concluded, restated
 from postprocess.records import Answer, Question
 from postprocess.statements import endorsed, stated
 
+_PROSE_RULES = {"concluded": concluded, "restated": restated, "completed": completed}
 _NEXT_QUESTION = re.compile(r"\n[ *#]{0,6}(?:Question|Q|Human|USER|(?P<transcript>Transcript))(?: ?\d{1,3})?[ *]{0,3}:")
 _SPEECH = re.compile(
     r"\b(?:says|said|asks|asked|replies|replied|reads|shouts|adds|tells \w+)[,:]? +"
@@ -57,7 +58,7 @@ def apply_rules(question: Question, reply: str, *, cut_off: bool = False) -> Ans
     next_question = _NEXT_QUESTION.search(reply)
     if next_question and (cut_off or not next_question["transcript"]):
         answer = apply_rules(question, reply[: next_question.start()])
-        if answer.answer and answer.reason != "concluded":
+        if answer.answer and answer.reason not in _PROSE_RULES:
             return answer
     namer = _namer(question, reply)
     if not words(namer.text):
@@ -111,7 +112,10 @@ def _declared(namer: Namer, cut_off: bool) -> tuple[str, Naming | None]:
         return "label", named
     if named := endorsed(namer):
         return "stated", named
-    return "concluded", None if cut_off else concluded(namer)
+    for name, rule in () if cut_off else _PROSE_RULES.items():
+        if named := rule(namer):
+            return name, named
+    return "", None
 
 
 def _is_reconsidered(namer: Namer, named: Naming) -> bool:

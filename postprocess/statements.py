@@ -46,7 +46,8 @@ _NOT_MEANT = re.compile(
 
 def stated(namer: Namer) -> Naming | None:
     """The last of 'Answer: B', a box, a JSON field, 'I choose B' and 'Sorry, B'."""
-    text, found = namer.text, []
+    text = namer.text
+    found: list[Naming] = []
     for cue in _ANNOUNCES.finditer(text):
         named = _announced(namer, cue.end())
         is_taken = found and named and named.start < found[-1].end

@@ -9,7 +9,7 @@ from postprocess import Question
 pytestmark = pytest.mark.real
 
 DOING = Question("What is the robot doing?", {"A": "waving", "B": "interrupting the visitor", "C": "singing"})
-CHOICE = "The robot keeps interrupting the visitor."
+CHOICE = "It keeps on interrupting the visitor, rudely."
 
 
 @pytest.fixture(scope="module")

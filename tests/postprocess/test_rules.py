@@ -201,6 +201,37 @@ def test_an_option_that_is_only_in_passing_is_not_credited(question, reply):
     assert RULES.extract(question, reply).answer == ()
 
 
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("The robot greets the guest. She smiles.", ("A",)),
+        ("Based on the frames, the robot doesn't greet the guest.", ("B",)),
+        ("The guest greets the robot.", ()),
+        ("The robot fails to greet the guest.", ()),
+        ("The robot should greet the guest.", ()),
+        ("Does the robot greet the guest?", ()),
+    ],
+)
+def test_only_the_questions_own_words_as_a_statement_mean_yes_or_no(reply, expected):
+    question = Question("Does the robot greet the guest?", {"A": "Yes", "B": "No"})
+    assert RULES.extract(question, reply).answer == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("The chef is slicing bread. He smiles.", ("B",)),
+        ("The waiter is slicing bread.", ()),
+        ("The chef is not slicing bread.", ()),
+        ("The chef might be slicing bread.", ()),
+        ("The chef is slicing bread. Then he is washing up.", ()),
+    ],
+)
+def test_a_sentence_that_ends_on_an_option_counts_only_if_it_is_plain_and_on_the_subject(reply, expected):
+    question = Question("What is the chef doing?", {"A": "washing up", "B": "slicing bread"})
+    assert RULES.extract(question, reply).answer == expected
+
+
 def test_a_reply_left_open_is_undecided_without_an_llm():
     answer = RULES.extract(VERDICT, "A man waves.")
     assert (answer.status, answer.reason) == ("undecided", "prose")
