@@ -15,6 +15,7 @@ _A_STEP = re.compile(r"[.)] {1,6}(?:First|Start|Begin|Let|Look|Identify|Analy[sz
 _NOT_SHOWN = re.compile(r"(?:not|n't) (?:show|demonstrate|display|see) (?:this|that)\W*$")
 _VERB = re.compile(r" +(?:is|was|would|does|doesn't|isn't|could|might|[a-z]+[^s]s)\b")
 _INTRODUCTION = re.compile(r"(?:based on|according to|from|judging by) [^,.\n]{1,60}, ", re.I)
+_ADVERB = re.compile(r"(?:only|probably|(?:most )?likely|definitely|clearly) +", re.I)
 _BULLET = re.compile(r"[ +-]{0,12}(?:\[[ xX]\] +|[^\w\s(\[]{1,2} +)?(?:\d[.)] +)? {0,12}")
 _LINE = re.compile(r"^.*\S.*$", re.M)
 _TICK = re.compile(r"(?P<yes>\[[xX]\]|[\u2611\u2713\u2714\u2705])|\[ \]|[\u2610\u2717\u2718\u274c]")
@@ -63,7 +64,9 @@ def _heads(namer: Namer) -> Iterator[Naming]:
         if start < done:
             continue
         introduction = _INTRODUCTION.match(text, start)
-        named, yes_or_no = namer.list_at(start), namer.yes_or_no_at(introduction.end() if introduction else start)
+        adverb = _ADVERB.match(text, start)
+        named = namer.list_at(start) or (namer.list_at(adverb.end()) if adverb else None)
+        yes_or_no = namer.yes_or_no_at(introduction.end() if introduction else start)
         if yes_or_no and not (named and named.end > yes_or_no.end):
             named = yes_or_no
         elif not (named and _is_head(namer, named)):

@@ -6,7 +6,7 @@ from postprocess.markup import NEGATION, clause_before, rest_of_sentence, senten
 from postprocess.naming import CLAUSE_END, Namer, Naming, yes_and_no
 
 _CONCLUDES = re.compile(
-    r"(?:\b(?:so|therefore|thus|hence|leaves|leaving|involves?|counts as|makes (?:it|this))|"
+    r"(?:\b(?:so|therefore|thus|hence|leaves|leaving|involves?|counts as|points? to|falls under|makes (?:it|this))|"
     r"\b(?:it|this|that|there|which|statement|claim|situation|scenario|behaviou?r|reason|attributes?|involved)"
     r"(?:'s| is| are| was| (?:has to|must|should) be))(?: therefore| \w+ly)?[ ,:]*$",
     re.I,
@@ -17,6 +17,8 @@ _DOUBT = re.compile(
     r"avoid\w*|doubt|some|at first|initial\w*|example|means?|options|choices|other|far from|instead of)\b",
     re.I,
 )
+_SUPPOSES = re.compile(r"\b(?:if|whether|unless|when|at first|initially|for example)\b", re.I)
+_SUMS_UP = re.compile(r"\b(?:so|therefore|thus|hence|overall|in (?:short|summary|conclusion)|that leaves)\b", re.I)
 _INTRODUCTION = re.compile(r"\s*(?:(?:based on|according to|in|from) [^,.\n]{1,60}, )?", re.I)
 _ASIDE = re.compile(r",? (?:because|since|given|as|rather than|(?:but|and) not|not)\b")
 
@@ -42,7 +44,7 @@ def completed(namer: Namer) -> Naming | None:
     text, (start, end) = namer.text, _first_sentence(namer.text)
     namings = list(namer.everywhere(0, len(text)))
     named = next((named for named in namings if named.by_text and named.start >= start), None)
-    if not named or named.start >= end or named.fault or words(rest_of_sentence(text, named.end)):
+    if not named or named.start >= end or named.fault or stems(rest_of_sentence(text, named.end)):
         return None
     before = text[start : named.start]
     if "," in before or NEGATION.search(before) or _DOUBT.search(before + text[named.end : end]):
@@ -68,10 +70,11 @@ def concluded(namer: Namer) -> Naming | None:
     if not conclusions:
         return None
     last = conclusions[-1]
-    in_last_sentence = [named for named in conclusions if named.start >= spans[-1][0]]
-    if in_last_sentence and not namer.question.multiple:
-        rivals = [*in_last_sentence, *namer.everywhere(last.end, len(text))]
-    elif in_last_sentence or (conclusions[0].start < spans[0][1] and not namer.question.multiple):
+    start = max(start for start, _ in spans if start <= last.start)
+    sums_up = _SUMS_UP.search(text, start, last.start)
+    if sums_up or (start == spans[-1][0] and not namer.question.multiple):
+        rivals = [*(named for named in conclusions if named.start >= start), *namer.everywhere(last.end, len(text))]
+    elif conclusions[0].start < spans[0][1] and not namer.question.multiple:
         rivals = conclusions
     else:
         rivals = list(namer.everywhere(0, len(text)))
@@ -84,11 +87,14 @@ def _concludes(namer: Namer, named: Naming) -> bool:
     before = " ".join(clause_before(text, named.start).split())
     after = _ASIDE.split(rest_of_sentence(text, named.end), maxsplit=1)[0]
     is_question = text.startswith("?", named.end + len(after))
-    is_label = bool(words(before)) and named.by_key and (named.marked or named.by_text)
+    is_word_key = len(written := text[named.start : named.end]) > 2 and written in named.keys
+    is_label = bool(words(before)) and (is_word_key or (named.by_key and (named.marked or named.by_text)))
     follows_so = not before and _CONCLUDES.search(text[max(0, named.start - 20) : named.start])
     if not (is_label or follows_so or _CONCLUDES.search(before)) or not CLAUSE_END.match(text, named.end):
         return False
-    if NEGATION.search(before.rpartition(", which")[2]) or _DOUBT.search(before) or is_question:
+    if NEGATION.search(before.rpartition(", which")[2]) or _SUPPOSES.search(before) or is_question:
+        return False
+    if _DOUBT.search(before.rstrip(" ,").rpartition(",")[2]):
         return False
     return not (NEGATION.search(after) or _DOUBT.search(after))
 

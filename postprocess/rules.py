@@ -76,7 +76,8 @@ def _namer(question: Question, reply: str) -> Namer:
     text = strip_markup(reply)
     for quoted in _SPEECH.finditer(reply):
         start, end = quoted.span("speech")
-        text = text[:start] + ".".rjust(end - start) + text[end:]
+        if words(quoted["speech"]) not in map(words, question.options.values()):
+            text = text[:start] + ".".rjust(end - start) + text[end:]
     namer = Namer(question, text)
     if turn := _TURN_OF_THE_ANSWER.match(text):
         named = namer.one_at(turn.end() - 2)

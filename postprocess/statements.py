@@ -14,7 +14,8 @@ _ANNOUNCES = re.compile(
     r"(?<![\w'])(?:(?:answers?|answer\(s\)) {0,8}(?:[:=]|- |(?=\())|"
     r"^[ -]{0,12}(?:\w+ )?(?:answer|choice|option|selection|selected|verdict|classification|conclusion|prediction|"
     r"result|assistant|attributes(?: involved)?|ending)s? {0,8}[:=\n]|"
-    rf"(?:answers?|(?:my|{_BEST}) (?:\w+ )?(?:option|choice|ending|response|guess|fit|match|one|explanation|caption|"
+    rf"(?:answers?|attributes(?= involved| are)|"
+    rf"(?:my|{_BEST}) (?:\w+ )?(?:option|choice|ending|response|guess|fit|match|one|explanation|caption|"
     rf"continuation|sentence|statement|reason|verdict|attribute|letter|pick|vote)s?)"
     rf"(?: (?:to|for|here|in|among|from|that|which|based|given|of|involved)\b[^.\n:]{{0,160}}?)?,? {{0,8}}(?:{_IS}|:)|"
     rf"(?:i|we)(?:'d|'ll|'m| would| will| must| am)?(?: have to| have)? {_ADVERBS}(?:choose|chosen?|select|selected|"
@@ -22,8 +23,9 @@ _ANNOUNCES = re.compile(
     re.I | re.M,
 )
 _ENDORSES = re.compile(
-    rf"[ ),]{{0,12}}(?:(?:is|are|seems) {_ADVERBS}(?:(?:the|my) (?:{_BEST} )?(?:answer|choice)|(?:the )?{_BEST})|"
-    r"(?:fits|matches) best|comes closest|appl(?:y|ies)|(?:best|better) (?:fits|describes|matches|captures))\b"
+    rf"[ ),]{{0,12}}(?:(?:is|are|seems) {_ADVERBS}(?:(?:the|my) (?:{_BEST} )?(?:answer|choice)|(?:the )?{_BEST}|"
+    r"involved)|(?:fits|matches) best|comes closest|appl(?:y|ies)|is the (?:only )?one|"
+    r"remains|(?:best|better) (?:fits|describes|matches|captures))\b"
 )
 _CORRECTS = re.compile(
     r"(?:(?:wait|no|oops|whoops|sorry|actually|hold on|correction|edit|update|on second thoughts?|on reflection|"
@@ -38,8 +40,8 @@ _NOT_MEANT = re.compile(
     r"for example|example:|e\.g|format|in the form|"
     r"(?:(?<!i would )(?<!i'd )says?|said|asks?|tells? \w+|shouts?|replies|writes|reads)(?: that)?[ ,:]+(?:the |my )?$|"
     r"(?:\w+n't|not) (?:think|believe|sure|say|mean)|doubt that|"
-    r"(?:wrong|incorrect|least \w+|possible|another|alternative|second|next|not the|not|his|her|their|its|"
-    r"robot|user|she|he)[ -]$)|(?<!question)(?<!let)(?<!here)'s (?:\w+ )?$",
+    r"(?:wrong|incorrect|least \w+|possible|other|another|remaining|alternative|second|next|not the|not|"
+    r"his|her|their|its|robot|user|she|he)[ -]$)|(?<!question)(?<!let)(?<!here)'s (?:\w+ )?$",
     re.I,
 )
 
@@ -64,18 +66,20 @@ def stated(namer: Namer) -> Naming | None:
 
 
 def endorsed(namer: Namer) -> Naming | None:
-    """'B is correct', if no other option is called so."""
-    text, found = namer.text, []
-    for named in namer.everywhere(0, len(text)):
-        if (
-            (named.by_key or namer.question.multiple)
-            and _ENDORSES.match(text, named.end)
-            and _is_meant(text, named.start)
-        ):
-            is_denied = NEGATION.search(clause_before(text, named.start).rpartition(",")[2])
-            if not is_denied and not re.search(r"\b(?:if|when)\b", rest_of_sentence(text, named.end)):
-                found.append(named)
-    return found[0] if len({named.keys for named in found}) == 1 else None
+    """'B is correct', if no other option is called so, or where several may be chosen, put forward at all."""
+    text, multiple = namer.text, namer.question.multiple
+    namings = [
+        named
+        for named in namer.everywhere(0, len(text))
+        if not NEGATION.search(clause_before(text, named.start).rpartition(",")[2])
+    ]
+    found = [
+        named
+        for named in namings
+        if (named.by_key or multiple) and _ENDORSES.match(text, named.end) and _is_meant(text, named.start)
+        if not re.search(r"\b(?:if|when)\b", rest_of_sentence(text, named.end))
+    ]
+    return found[0] if found and len({named.keys for named in (namings if multiple else found)}) == 1 else None
 
 
 def _announced(namer: Namer, cue_end: int) -> Naming | None:
@@ -90,6 +94,8 @@ def _announced(namer: Namer, cue_end: int) -> Naming | None:
         named = namer.list_at(start) or namer.yes_or_no_at(start)
         if named and named.fault == "no_such_option" and text[start].isdigit() and text[named.end :][:2] == ". ":
             continue
+        if named and namer.question.multiple and not named.by_text and ":" in text[named.start : named.end]:
+            return None  # a field of the first object in a JSON list
         if named and (named.by_key or CLAUSE_END.match(text, named.end)):
             starts_line = "\n" in text[cue_end - 1 : start]
             return with_lines_below(namer, named, starts_line) if starts_line or namer.question.multiple else named
