@@ -72,7 +72,8 @@ def _case(question: Question, reply: str, cut_off: bool) -> str:
     return json.dumps(case | {"reply": reply}, ensure_ascii=False)
 
 
-def read_case(content: str) -> tuple[Question, str]:
-    """The question and reply of a request's message, for a model that cannot follow a chat."""
+def read_case(content: str) -> tuple[Question, str, bool]:
+    """The question, the reply and whether it was cut off, from a request's message, for a model that cannot follow a chat."""
     case = json.loads(content)
-    return Question(case["question"], case["options"], "several_may_be_chosen" in case), case["reply"]
+    question = Question(case["question"], case["options"], "several_may_be_chosen" in case)
+    return question, case["reply"], "reply_was_cut_off" in case

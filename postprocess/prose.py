@@ -20,6 +20,7 @@ _DOUBT = re.compile(
 _SUPPOSES = re.compile(r"\b(?:if|whether|unless|when|at first|initially|for example)\b", re.I)
 _SUMS_UP = re.compile(r"\b(?:so|therefore|thus|hence|overall|in (?:short|summary|conclusion)|that leaves)\b", re.I)
 _INTRODUCTION = re.compile(r"\s*(?:(?:based on|according to|in|from) [^,.\n]{1,60}, )?", re.I)
+_OPINION = re.compile(r"^I (?:do )? ?(?:think|believe)(?:,[^,]{1,60},)?")
 _ASIDE = re.compile(r",? (?:because|since|given|as|rather than|(?:but|and) not|not)\b")
 
 
@@ -29,7 +30,7 @@ def restated(namer: Namer) -> Naming | None:
     clause = re.split(r", (?:as|because|since)\b| because | by ", namer.text[start:end])[0]
     denials = re.findall(r"n't\b|\b(?:not|no)\b", clause)
     asked = re.split(r"(?<=[.:]) |\n", namer.question.text.strip())[-1]
-    said = stems(re.sub(r"n't\b|\b(?:not|no)\b", "", clause))
+    said = stems(_OPINION.sub("", re.sub(r"n't\b|\b(?:not|no)\b", "", clause)))
     if not keys or not said or said != stems(asked) or len(denials) > 1 or NEGATION.search(asked) or "?" in clause:
         return None
     if re.search(r"\b(?:would|could|should)\b", clause) or re.search(r"\b(?:but|however)\b", namer.text[end:], re.I):

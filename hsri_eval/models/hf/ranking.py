@@ -60,8 +60,9 @@ def ranking_create(model: Any, tokenizer: Any) -> Callable[..., ChatCompletion]:
 class _Reader:
     """Reads one reply, and counts the tokens."""
 
-    def __init__(self, model: Any, tokenizer: Any, question: Question, reply: str) -> None:
+    def __init__(self, model: Any, tokenizer: Any, question: Question, reply: str, cut_off: bool) -> None:
         self._model, self._tokenizer, self._question = model, tokenizer, question
+        self._cut_off = cut_off
         text = strip_markup(reply)
         spans = sentences(text)
         kept = [span for span in spans if span[0] < _OPENING or span[1] > len(text) - _ENDING]
@@ -76,6 +77,8 @@ class _Reader:
     def read(self) -> dict[str, Any]:
         question = self._question
         candidates = [key for key in question.options if overlap(question, key, self._fields["reply"])]
+        if self._cut_off:
+            candidates = []  # so small a model takes an option that was still being weighed for the choice
         keys = self._several(candidates) if question.multiple else self._one(candidates)
         answer = keys or [f"{NO_ANSWER}hedged"]
         return {"evidence": self._evidence(keys) if keys else "", "answer": answer if question.multiple else answer[0]}
