@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hsri_eval.benchmarks.hsri.annotations import ATTRIBUTES
+from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
 
 SHARES = dict(zip(ATTRIBUTES.values(), (0.07, 0.26, 0.6, 0.22, 0.28, 0.21, 0.14), strict=True))
 WORDS = [f"word{number}" for number in range(2000)]

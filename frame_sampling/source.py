@@ -1,5 +1,6 @@
 """What video files and frame folders have in common: a frame is on screen from its own time until the next one's."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from frame_sampling.geometry import Geometry
 from frame_sampling.records import Frame, FrameError, Sample, Window
 from frame_sampling.samplers import MAX_FRAMES, Sampler
 
@@ -22,11 +24,19 @@ class Source(ABC):
     `duration` is the second at which the last frame leaves the screen, and `fps` is the nominal rate.
     """
 
+    _longest_side: int | None = None
+
     def __init__(self, name: str, starts: NDArray[np.float64], duration: float, fps: float) -> None:
         self.name = name
         self.duration = duration
         self.fps = fps
         self._starts = starts
+
+    def within(self, max_side: int | None) -> Self:
+        """The same source, with any frame that is larger scaled down to this longest side."""
+        smaller = copy.copy(self)
+        smaller._longest_side = max_side
+        return smaller
 
     def window(self, start: float = 0.0, end: float | None = None) -> Window:
         """Check a window, and cut it at the end of the source."""
@@ -67,6 +77,8 @@ class Source(ABC):
         if len(distinct) > MAX_FRAMES:
             raise FrameError(f"{self.name}: {len(distinct)} frames at once is past the limit of {MAX_FRAMES}")
         images = dict(zip(distinct, self._images(distinct), strict=True))
+        if self._longest_side:
+            images = {index: Geometry(self.name, self._longest_side).show(image) for index, image in images.items()}
         frames = {index: Frame(float(self._starts[index]), image) for index, image in images.items()}
         return [frames[index] for index in indices]
 

@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from hsri_eval.benchmarks.base import Benchmark as Benchmark
     from hsri_eval.benchmarks.base import Dataset as Dataset
     from hsri_eval.benchmarks.base import share_of as share_of
-    from hsri_eval.engine.run import Run as Run
-    from hsri_eval.engine.run import load_run as load_run
     from hsri_eval.errors import InputError as InputError
     from hsri_eval.models.base import Model as Model
     from hsri_eval.records import Clip as Clip
@@ -46,6 +44,8 @@ if TYPE_CHECKING:
     from hsri_eval.records import Request as Request
     from hsri_eval.records import Task as Task
     from hsri_eval.records import Video as Video
+    from hsri_eval.scoring.run import Run as Run
+    from hsri_eval.scoring.run import load_run as load_run
 
 _HOMES = {
     "analysis.audit": ["audit"],
@@ -65,7 +65,7 @@ _HOMES = {
     "api.slurm": ["submit"],
     "api.sweeping": ["sweep"],
     "benchmarks.base": ["Benchmark", "Dataset", "share_of"],
-    "engine.run": ["Run", "load_run"],
+    "scoring.run": ["Run", "load_run"],
     "errors": ["InputError"],
     "models.base": ["Model"],
     "records": [

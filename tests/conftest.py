@@ -7,7 +7,7 @@ from support.chat_server import ChatServer
 
 import hsri_eval
 from hsri_eval.cli import main
-from hsri_eval.progress import log
+from hsri_eval.process.progress import log
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 

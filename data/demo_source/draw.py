@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import yaml
 from PIL import Image, ImageDraw
 
-from hsri_eval.benchmarks.hsri.annotations import ATTRIBUTES
+from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
 
 HERE = Path(__file__).parent
 OUT = HERE.parent / "demo"

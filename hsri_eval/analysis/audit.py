@@ -7,11 +7,11 @@ from statistics import fmean
 from typing import Any
 
 from hsri_eval.analysis.review import Review, summarise_review
-from hsri_eval.config import split_list
-from hsri_eval.engine.run import Run, load_run, outcome_row
-from hsri_eval.engine.scoring import STATUSES, by_task
 from hsri_eval.errors import InputError
 from hsri_eval.records import Outcome
+from hsri_eval.scoring.run import Run, load_run, outcome_row
+from hsri_eval.scoring.sections import STATUSES, by_task
+from hsri_eval.spec.flat import split_list
 from postprocess import REASONS
 
 

@@ -1,16 +1,15 @@
 """Paired differences between runs, on the items that they have in common."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hsri_eval.benchmarks.base import Benchmark
-from hsri_eval.engine.plan import order_tasks
-from hsri_eval.engine.run import Run
 from hsri_eval.errors import InputError
 from hsri_eval.metrics.intervals import holm, paired, share
 from hsri_eval.records import Estimate, Item, Outcome
-from hsri_eval.settings import BINDING
+from hsri_eval.scoring.run import Run
+from hsri_eval.spec.flat import FREE
 
 OVERALL = "overall"
 Pairs = Sequence[tuple[Outcome, Outcome]]
@@ -94,7 +93,7 @@ def _compare(reference: Run, run: Run) -> Comparison:
 
 
 def _describe(run: Run) -> dict[str, Any]:
-    settings = {name: value for name, value in asdict(run.settings).items() if name in BINDING}
+    settings = {name: value for name, value in run.settings.values().items() if name not in FREE}
     return (
         settings | dict(run.record["model"]) | {"extractor": run.answers.path.name, "reviewed": bool(run.as_extracted)}
     )
@@ -130,7 +129,7 @@ def pair_outcomes(reference: Run, run: Run) -> Pairs:
 
 def contrasts(pairs: Pairs, benchmark: Benchmark) -> list[Contrast]:
     """One for each task, and one overall where there are several."""
-    tasks = order_tasks((new.item.task for _, new in pairs), benchmark)
+    tasks = benchmark.in_order(new.item.task for _, new in pairs)
     parts = {task: [pair for pair in pairs if pair[1].item.task == task] for task in tasks}
     return [
         _contrast(task, own, benchmark) for task, own in (parts | ({OVERALL: pairs} if len(tasks) > 1 else {})).items()

@@ -7,10 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from hsri_eval.benchmarks.base import list_options
-from hsri_eval.engine.codec import reply_check
-from hsri_eval.engine.exports import check_export
-from hsri_eval.engine.run import Run
-from hsri_eval.engine.scoring import score_sections
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row
 from hsri_eval.files.digests import rank
@@ -18,6 +14,10 @@ from hsri_eval.files.rows import read_rows
 from hsri_eval.files.write import write_json, write_rows
 from hsri_eval.metrics.intervals import share
 from hsri_eval.records import Estimate, Outcome, Section
+from hsri_eval.scoring.run import Run
+from hsri_eval.scoring.sections import score_sections
+from hsri_eval.store.codec import reply_check
+from hsri_eval.store.exports import check_export
 
 NOTHING = "none"
 # A spreadsheet rounds a long number, and reads a leading minus as a formula.

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from hsri_eval.engine.attempts import Attempt
-from hsri_eval.engine.run import Run
-from hsri_eval.engine.scoring import failures
 from hsri_eval.engine.shards import split
-from hsri_eval.progress import seconds_left
+from hsri_eval.process.progress import seconds_left
+from hsri_eval.scoring.run import Run
+from hsri_eval.scoring.sections import failures
+from hsri_eval.store.attempts import Attempt
 
 
 @dataclass(frozen=True)

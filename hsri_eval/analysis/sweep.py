@@ -6,12 +6,13 @@ from itertools import pairwise
 from pathlib import Path
 
 from hsri_eval.analysis.compare import OVERALL, Contrast, contrasts, corrected, pair_outcomes
-from hsri_eval.engine.folder import RunFolder, read_json
-from hsri_eval.engine.run import Run, load_run, notices, with_reviews
-from hsri_eval.engine.scoring import NO_FRAMES, caveat_notes, unshuffled
 from hsri_eval.errors import InputError
 from hsri_eval.records import Estimate
-from hsri_eval.settings import Settings
+from hsri_eval.scoring.run import Run, load_run, notices, with_reviews
+from hsri_eval.scoring.sections import NO_FRAMES
+from hsri_eval.scoring.warnings import caveat_notes, unshuffled
+from hsri_eval.spec.flat import Settings
+from hsri_eval.store.folder import RunFolder, read_json
 
 ALL_ITEMS = "all"
 

@@ -7,22 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from frame_sampling import FrameError, encode_clip
-from hsri_eval.ahead import ahead
-from hsri_eval.api.sweeping import as_single_run, is_sweep_request, sweep_settings
+from hsri_eval.api.sweeping import as_single_run, is_sweep_request, sweep_specs
 from hsri_eval.benchmarks.base import Count, Fault
-from hsri_eval.config import make_settings
-from hsri_eval.config_files import gather
-from hsri_eval.engine.codec import item_row
-from hsri_eval.engine.exports import check_export
-from hsri_eval.engine.plan import Plan, by_unit, make_plans, order_tasks
+from hsri_eval.engine.plan import Plan, by_unit, make_plans
 from hsri_eval.engine.resolve import resolve
-from hsri_eval.engine.scoring import caveat_notes, count_caveats
 from hsri_eval.engine.views import Shown, Views
 from hsri_eval.files import PathLike
 from hsri_eval.files.write import write_lines
-from hsri_eval.progress import progress
+from hsri_eval.process.ahead import ahead
+from hsri_eval.process.progress import progress
 from hsri_eval.records import Item
-from hsri_eval.settings import VIDEO_FRAMES
+from hsri_eval.scoring.sections import count_caveats
+from hsri_eval.scoring.warnings import caveat_notes
+from hsri_eval.spec.configs import gather
+from hsri_eval.spec.flat import parse
+from hsri_eval.spec.parts import VIDEO_FRAMES
+from hsri_eval.store.codec import item_row
+from hsri_eval.store.exports import check_export
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,8 @@ class DataCheck:
 
 def plan_data(values: Mapping[str, Any]) -> list[Plan]:
     """The plan of a run, or those of a sweep, with no model."""
-    values = {name: value for name, value in values.items() if name != "model"}
-    variants = sweep_settings(values) if is_sweep_request(values) else [make_settings(as_single_run(values))]
-    return make_plans([resolve(settings, None) for settings in variants])
+    asked = sweep_specs(values) if is_sweep_request(values) else [parse(as_single_run(values))]
+    return make_plans([resolve(spec, None) for spec in asked])
 
 
 def load_items(benchmark: str | None = None, *, config: PathLike | None = None, **settings: Any) -> list[Item]:
@@ -52,7 +52,7 @@ def load_items(benchmark: str | None = None, *, config: PathLike | None = None, 
 
 
 def write_items(plan: Plan, out: Path) -> None:
-    check_export(out, *plan.settings.data, *plan.settings.task_files)
+    check_export(out, *plan.spec.items.data, *plan.spec.options.get("task_files", ()))
     write_lines(out, (item_row(item, plan.prompts[item.id]) for item in plan.items))
 
 
@@ -62,10 +62,10 @@ def check_data(benchmark: str | None = None, *, config: PathLike | None = None, 
 
 
 def check_plans(plans: Sequence[Plan]) -> DataCheck:
-    plan, variants = plans[0], [plan.settings for plan in plans if plan.settings.sees_footage]
+    plan, variants = plans[0], [plan.spec for plan in plans if plan.spec.view.sees_footage]
     views = Views(plan)
     clips = [items for items in by_unit(plan.items).values() if items[0].clip and variants]
-    views.announce_downloads((items[0], settings) for items in clips for settings in variants)
+    views.announce_downloads((items[0], spec.view) for items in clips for spec in variants)
 
     def read(items: list[Item]) -> Shown | FrameError:
         """What the last variant shows, or the first failure."""
@@ -97,7 +97,7 @@ def summarise(plan: Plan, no_frames: int = 0) -> DataCheck:
     counts, dataset = Counter(item.task for item in plan.items), plan.dataset
     caveats = count_caveats(plan.items, no_frames, plan.benchmark)
     return DataCheck(
-        tasks={task: counts[task] for task in order_tasks(counts, plan.benchmark)},
+        tasks={task: counts[task] for task in plan.benchmark.in_order(counts)},
         left_out=dict(dataset.left_out),
         problems={},
         windows_cut=0,

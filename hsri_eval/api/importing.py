@@ -11,15 +11,17 @@ from hsri_eval.benchmarks.base import Dataset
 from hsri_eval.benchmarks.hsri.benchmark import HSRI
 from hsri_eval.benchmarks.hsri.names import Names
 from hsri_eval.benchmarks.hsri.published import FAILED_CALL, NOTICE, find_task, output_files, read_published
-from hsri_eval.config import listed, make_settings, split_list
-from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.provenance import open_folder
-from hsri_eval.engine.run import Run
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.digests import digest
+from hsri_eval.models.base import Model
 from hsri_eval.records import Item, Prompt
+from hsri_eval.scoring.run import Run
+from hsri_eval.spec.flat import as_settings, listed, parse, split_list
+from hsri_eval.spec.parts import Resolved
+from hsri_eval.store.folder import RunFolder
 
 
 class _Published(HSRI):
@@ -28,6 +30,14 @@ class _Published(HSRI):
 
     def prompt(self, item: Item) -> Prompt:
         return Prompt(self.prompts[item.id])
+
+
+class _Imported(Model):
+    source = "import"
+    replies: list[str]
+
+    def identity(self) -> dict[str, str]:
+        return {"replies": digest(self.replies)}
 
 
 def import_results(
@@ -45,16 +55,18 @@ def import_results(
     if not entries:
         raise InputError(f"No label in {paths[0]} has an attribute, so nothing can be scored.")
     name = paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
-    chosen = make_settings(settings | {"benchmark": "hsri", "model": f"imported:{name}", "method": "generate"})
-    benchmark, items = _Published(chosen), [item for item, _, _ in entries]
+    asked = parse(settings | {"benchmark": "hsri", "model": f"imported:{name}", "method": "generate"})
+    benchmark, items = _Published(as_settings(asked)), [item for item, _, _ in entries]
     benchmark.prompts = {item.id: prompt for item, prompt, _ in entries}
     folder = RunFolder(out)
-    identity = {"replies": digest(FAILED_CALL if reply.reply is None else reply.reply for _, _, reply in entries)}
-    open_folder(folder, Plan(chosen, benchmark, Dataset(items, dict(left_out), notices=[NOTICE]), items), identity)
+    model = _Imported(name, benchmark.settings)
+    model.replies = [FAILED_CALL if reply.reply is None else reply.reply for _, _, reply in entries]
+    dataset = Dataset(items, dict(left_out), notices=[NOTICE])
+    open_folder(folder, Plan(Resolved(**vars(asked)), benchmark, dataset, items), model)
     saved = folder.replies()
     for item, _, reply in entries:
         if item.id not in saved:
             folder.add(replace(reply, id=item.id))
     folder.journal.close()
     settings.pop("extractor", None)
-    return score(out, chosen.extractor, **settings)
+    return score(out, asked.extractor.extractor, **settings)

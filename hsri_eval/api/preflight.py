@@ -7,21 +7,19 @@ from typing import Any
 from hsri_eval.api.data import DataCheck, check_plans, plan_data
 from hsri_eval.api.running import plan_run
 from hsri_eval.api.sweeping import as_single_run, is_sweep_request, plan_sweep
-from hsri_eval.config_files import gather
 from hsri_eval.engine.estimate import DryRun, estimate
-from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.plan import Plan
-from hsri_eval.engine.provenance import with_saved_limit
 from hsri_eval.files import PathLike
 from hsri_eval.models.base import Model
+from hsri_eval.scoring.extractors import download_extractor
+from hsri_eval.spec.configs import gather
 
 
 def plan_request(values: Mapping[str, Any]) -> list[tuple[Model, list[tuple[Plan, str]]]]:
     """As `plan_sweep` gives it, whether this is a sweep or one run, whose folder has no name."""
     if is_sweep_request(values):
-        return list(plan_sweep(values))
-    own = as_single_run(values)
-    plan, model = plan_run(with_saved_limit(own, RunFolder(values["out"])) if values.get("out") else own)
+        return plan_sweep(values)
+    plan, model = plan_run(as_single_run(values), values.get("out"))
     return [(model, [(plan, "")])]
 
 
@@ -30,7 +28,7 @@ def dry_run(benchmark: str | None = None, *, config: PathLike | None = None, **s
     values = gather(config, settings | {"benchmark": benchmark})
     out = Path(values["out"]) if values.get("out") else None
     return [
-        estimate(plan, model, out and out / name, name or plan.settings.model)
+        estimate(plan, model, out and out / name, name or plan.spec.model.model)
         for model, plans in plan_request(values)
         for plan, name in plans
     ]
@@ -45,8 +43,5 @@ def fetch(benchmark: str | None = None, *, config: PathLike | None = None, **set
     plans = [plan for plan, _ in planned[0][1]]
     for model, _ in planned:
         model.download()
-    if (extractor := plans[0].settings.extractor).startswith("hf:"):
-        from hsri_eval.models.hf.loading import Checkpoint
-
-        Checkpoint(extractor.removeprefix("hf:")).download()
+    download_extractor(plans[0].spec.extractor)
     return check_plans(plans)

@@ -6,11 +6,11 @@ from typing import Any
 
 from hsri_eval.api.data import load_items
 from hsri_eval.api.running import aevaluate, evaluate
-from hsri_eval.config import make_settings
-from hsri_eval.engine.resolve import open_benchmark
-from hsri_eval.engine.run import Run
+from hsri_eval.benchmarks.base import open_benchmark
 from hsri_eval.models.function import ReplyFunction
 from hsri_eval.records import Item
+from hsri_eval.scoring.run import Run
+from hsri_eval.spec.flat import as_settings, parse
 
 
 class Problems:
@@ -19,10 +19,10 @@ class Problems:
     def __init__(self, name: str, settings: Mapping[str, Any]) -> None:
         self.name = name
         self._settings = dict(settings)
-        benchmark = open_benchmark(make_settings(self._settings | {"benchmark": name}))
+        benchmark = open_benchmark(as_settings(parse(self._settings | {"benchmark": name})))
         self.description: str = benchmark.description
         # A function is given text alone.
-        self._for_functions: dict[str, Any] = {"frames": 0} if "footage" in benchmark.supports else {}
+        self._for_functions: dict[str, Any] = {"frames": 0} if benchmark.has_footage else {}
 
     @cached_property
     def _items(self) -> list[Item]:

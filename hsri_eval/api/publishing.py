@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from hsri_eval.analysis.sweep import Sweep, load_sweep
-from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.plan import Plan
-from hsri_eval.engine.run import Run
 from hsri_eval.engine.shards import Shard, split
 from hsri_eval.files.write import write_rows
 from hsri_eval.report.contrast_tables import sweep_rows
 from hsri_eval.report.figures import save_figures
 from hsri_eval.report.page import write_page
+from hsri_eval.scoring.run import Run
+from hsri_eval.store.folder import RunFolder
 
 T = TypeVar("T")
 
@@ -20,7 +20,9 @@ T = TypeVar("T")
 def publish_run(plan: Plan, path: Path, shard: Shard) -> Run:
     folder = RunFolder(path)
     items = list(zip(plan.items, plan.prompts.values(), strict=True))
-    return _publish(lambda: Run(folder, folder.answer_set(plan.settings), items), lambda run: [run], write_run, shard)
+    return _publish(
+        lambda: Run(folder, folder.answer_set(plan.spec.extractor), items), lambda run: [run], write_run, shard
+    )
 
 
 def publish_sweep(path: Path, shard: Shard) -> Sweep:

@@ -4,17 +4,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from hsri_eval.ahead import ahead
-from hsri_eval.config import make_settings
-from hsri_eval.engine.exports import check_export
 from hsri_eval.errors import InputError
-from hsri_eval.extraction import extractor_for, extractor_threads
 from hsri_eval.files import PathLike
 from hsri_eval.files.cells import Row
 from hsri_eval.files.replies import ALIASES, reply_text
 from hsri_eval.files.rows import read_rows
 from hsri_eval.files.write import write_rows
-from hsri_eval.progress import progress
+from hsri_eval.process.ahead import ahead
+from hsri_eval.process.progress import progress
+from hsri_eval.scoring.extractors import extractor_for, extractor_threads
+from hsri_eval.spec.flat import parse
+from hsri_eval.store.exports import check_export
 from postprocess import Answer, Question
 
 
@@ -45,12 +45,12 @@ class _Case:
 
 def extract_file(path: PathLike, out: PathLike, extractor: str | None = None, **settings: Any) -> Extracted:
     """As `hsri-eval extract` does. `settings` are the extractor's flags."""
-    chosen = make_settings(settings | {"extractor": extractor})
+    chosen = parse(settings | {"extractor": extractor})
     check_export(Path(out), path)
     if Path(out).suffix.lower() not in (".jsonl", ".csv"):
         raise InputError(f"--out {out} should end in .jsonl or .csv.")
     cases = [_case(row) for row in read_rows(Path(path), ["id", "options", "reply"], ALIASES)]
-    opened, threads = extractor_for(chosen), extractor_threads(chosen)
+    opened, threads = extractor_for(chosen.extractor, chosen.limits), extractor_threads(chosen.extractor, chosen.limits)
     answers: list[Answer] = []
     with progress("Extracting", len(cases)) as advance:
         for answer in ahead(

@@ -5,9 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from hsri_eval.analysis.sweep import is_sweep, load_sweep
-from hsri_eval.config import listed
-from hsri_eval.engine.exports import check_export, inputs_of
-from hsri_eval.engine.run import Run, load_run, with_reviews
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.write import write_rows, write_text
@@ -15,12 +12,15 @@ from hsri_eval.report.figures import save_figures
 from hsri_eval.report.page import write_page
 from hsri_eval.report.score_tables import paper_table
 from hsri_eval.report.table import Format, render
+from hsri_eval.scoring.run import Run, load_run, with_reviews
+from hsri_eval.spec.flat import listed
+from hsri_eval.store.exports import check_export
 
 _TABLE_FORMATS: dict[str, Format] = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
 
 
 def export_rows(out: Path, rows: Sequence[Mapping[str, Any]], runs: Sequence[Run]) -> None:
-    check_export(out, *inputs_of(runs))
+    check_export(out, *(path for run in runs for path in run.inputs))
     write_rows(out, rows)
 
 
@@ -42,7 +42,7 @@ def write_report(
     sweeps = {path: load_sweep(path, reviewed=reviewed) for path in paths if is_sweep(path)}
     runs = [run for path in paths for run in (sweeps[path].runs if path in sweeps else [load_run(path)])]
     runs = with_reviews(runs) if reviewed else runs
-    check_export(out, *inputs_of(runs))
+    check_export(out, *(path for run in runs for path in run.inputs))
     if out.suffix == ".html":
         write_page(runs, out, sweeps=list(sweeps.values()), scores_only=scores_only)
     else:

@@ -1,18 +1,17 @@
 """Redo all that follows the replies, without the model."""
 
 import threading
-from dataclasses import replace
 from typing import Any
 
 from hsri_eval.analysis.sweep import is_sweep
 from hsri_eval.api.publishing import write_run
-from hsri_eval.config import make_settings, recorded_settings
-from hsri_eval.config_files import override
-from hsri_eval.engine.extracting import Extraction
-from hsri_eval.engine.run import Run, load_run
 from hsri_eval.errors import InputError
-from hsri_eval.extraction import NO_LLM
 from hsri_eval.files import PathLike
+from hsri_eval.scoring.answers import Extraction
+from hsri_eval.scoring.extractors import NO_LLM
+from hsri_eval.scoring.run import Run, load_run
+from hsri_eval.spec.configs import override
+from hsri_eval.spec.flat import parse, parse_recorded, update
 
 
 def score(
@@ -32,12 +31,15 @@ def score(
     run = load_run(path)
     latest = {} if extractor else run.answers.settings() or {"extractor": run.settings.extractor}
     given = override(latest, settings | {"extractor": extractor})
-    make_settings(settings)
-    chosen = recorded_settings(given)
+    parse(settings)
+    chosen = parse_recorded(given)
     if run.settings.method == "likelihood":
-        chosen = replace(chosen, **NO_LLM)
-    extraction = Extraction(chosen, cancel or threading.Event(), at_once=True)
-    answers, items = run.folder.start_answers(chosen), [(o.item, run.prompts[o.item.id]) for o in run.outcomes]
+        chosen = update(chosen, **NO_LLM)
+    extraction = Extraction(chosen.extractor, chosen.limits, cancel or threading.Event(), at_once=True)
+    answers, items = (
+        run.folder.start_answers(chosen.extractor),
+        [(o.item, run.prompts[o.item.id]) for o in run.outcomes],
+    )
     try:
         extraction.catch_up(answers, [item for item, _ in items], run.folder.replies())
         extraction.finish()

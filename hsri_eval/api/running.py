@@ -8,19 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from hsri_eval.api.publishing import publish_run, share_is_complete
-from hsri_eval.config import make_settings
-from hsri_eval.config_files import gather
-from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.loop import execute
-from hsri_eval.engine.plan import Plan, make_plans
+from hsri_eval.engine.plan import Plan, plan_runs
 from hsri_eval.engine.provenance import as_begun, with_saved_limit
-from hsri_eval.engine.resolve import open_model, resolve
-from hsri_eval.engine.run import Run
 from hsri_eval.engine.shards import Shard, find_shard
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.models.base import Model
 from hsri_eval.models.function import FunctionModel, ReplyFunction, function_spec
+from hsri_eval.scoring.run import Run
+from hsri_eval.spec.configs import gather
+from hsri_eval.spec.flat import as_settings, parse
+from hsri_eval.store.folder import RunFolder
 
 
 def evaluate(
@@ -73,7 +72,7 @@ def run_values(
     shard = find_shard(given and str(given)) if out or given else Shard()
     if shard.count > 1 and not out:
         raise InputError("Shards share one folder, so they need --out.")
-    plan, model = plan_run(with_saved_limit(values, RunFolder(out)) if out else values, loop)
+    plan, model = plan_run(values, out, loop)
     path = Path(out or tempfile.mkdtemp(prefix="hsri-eval-"))
     try:
         plan = as_begun(plan, RunFolder(path))
@@ -84,8 +83,12 @@ def run_values(
     return run, share_is_complete(run, shard)
 
 
-def plan_run(values: Mapping[str, Any], loop: asyncio.AbstractEventLoop | None = None) -> tuple[Plan, Model]:
-    function = values.get("model") if callable(values.get("model")) else None
-    settings = make_settings({**values, "model": function_spec(function)} if function else values)
-    model = FunctionModel(function, settings, loop) if function else open_model(settings)
-    return make_plans([resolve(settings, model)])[0], model
+def plan_run(
+    values: Mapping[str, Any], out: PathLike | None, loop: asyncio.AbstractEventLoop | None = None
+) -> tuple[Plan, Model]:
+    if callable(function := values.get("model")):
+        asked = parse({**values, "model": function_spec(function)})
+        [(model, [plan])] = plan_runs([asked], lambda spec: FunctionModel(function, as_settings(spec), loop))
+    else:
+        [(model, [plan])] = plan_runs([with_saved_limit(parse(values), RunFolder(out)) if out else parse(values)])
+    return plan, model

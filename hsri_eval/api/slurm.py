@@ -18,13 +18,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from hsri_eval.api.preflight import plan_request
 from hsri_eval.api.running import run_values
 from hsri_eval.api.sweeping import as_single_run, is_sweep_request, sweep_values
-from hsri_eval.config import listed
-from hsri_eval.config_files import SLURM_FLAGS, gather
-from hsri_eval.engine.signals import GRACE_SECONDS, stop_on_signals
 from hsri_eval.errors import InputError
-from hsri_eval.extraction import extractor_for
 from hsri_eval.files import PathLike
-from hsri_eval.settings import flag
+from hsri_eval.process.signals import GRACE_SECONDS, stop_on_signals
+from hsri_eval.scoring.extractors import extractor_for
+from hsri_eval.spec.configs import SLURM_FLAGS, gather
+from hsri_eval.spec.flat import listed
+from hsri_eval.spec.parts import flag
 
 MOST_TIME_OUTS = 100
 LONGEST_WARNING_SECONDS = 90
@@ -189,8 +189,8 @@ def _outside_any_job() -> Iterator[None]:
 
 def _rehearse(values: Mapping[str, Any]) -> None:
     """Bad input should fail here, and not after hours in the queue. The login node may have no GPU."""
-    for model, plans in plan_request({**values, "device": "cpu"}):
-        extractor_for(plans[0][0].settings)
+    for model, plans in plan_request({**values, "device": "cpu"} if values.get("device") else values):
+        extractor_for(plans[0][0].spec.extractor, model.limits)
         if model.remote:
             # This reads the key, and sends nothing.
             model.load()

@@ -1,32 +1,40 @@
 """The same items at several frame counts, controls and models, each an ordinary run."""
 
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
 from hsri_eval.analysis.sweep import Sweep, is_sweep, setting_name, sweep_folders
 from hsri_eval.api.publishing import publish_run, publish_sweep, share_is_complete
-from hsri_eval.config import listed, make_settings, split_list
-from hsri_eval.config_files import gather
-from hsri_eval.engine.codec import FORMAT
-from hsri_eval.engine.folder import RunFolder
+from hsri_eval.benchmarks.base import open_benchmark
 from hsri_eval.engine.loop import execute
-from hsri_eval.engine.plan import Plan, make_plans
-from hsri_eval.engine.provenance import as_begun, changed_settings, is_same_model, open_folder, with_saved_limit
-from hsri_eval.engine.resolve import open_benchmark, open_model, resolve, unmet_need
+from hsri_eval.engine.plan import Plan, plan_runs
+from hsri_eval.engine.provenance import (
+    as_begun,
+    changed_settings,
+    is_same_model,
+    make_record,
+    open_folder,
+    with_saved_limit,
+)
+from hsri_eval.engine.resolve import full_model_name, model_class, unmet_need
 from hsri_eval.engine.shards import find_shard
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.digests import digest
 from hsri_eval.files.write import slug, write_json
 from hsri_eval.models.base import Model
-from hsri_eval.progress import log
-from hsri_eval.settings import Control, Settings
+from hsri_eval.process.progress import log
+from hsri_eval.spec.configs import gather
+from hsri_eval.spec.flat import as_settings, listed, names_in, parse, split_list, update
+from hsri_eval.spec.options import ModelOptions
+from hsri_eval.spec.parts import Control, Spec
+from hsri_eval.store.codec import FORMAT
+from hsri_eval.store.folder import RunFolder
 
 DEFAULT_COUNTS = "0,1,2,4,8,15"
-_SWEPT = ("model", "frames", "video", "sampler", "control", "max_new_tokens")
+_SWEPT = ("model", "frames", "video", "sampler", "control", *names_in(ModelOptions))
 _RESULTS = ("sweep.csv", "report.html", "sweep*.png", "sweep*.pdf")
 _OWN = ("model", "frames", "controls", "out", "shard")
 
@@ -62,7 +70,7 @@ def sweep_values(values: Mapping[str, Any], cancel: threading.Event) -> tuple[Sw
     _check_same_sweep(out, planned[0][1][0][0], [name for _, plans in planned for _, name in plans])
     for model, plans in planned:
         for plan, name in plans:
-            open_folder(RunFolder(out / name), plan, model.identity())
+            open_folder(RunFolder(out / name), plan, model)
     _write_record(values, planned, out)
     complete = True
     for model, plans in planned:
@@ -102,59 +110,53 @@ def _models(values: Mapping[str, Any]) -> list[str]:
     return list(dict.fromkeys(specs))
 
 
-def sweep_settings(values: Mapping[str, Any], spec: str = "") -> list[Settings]:
+def sweep_specs(values: Mapping[str, Any], model: str = "") -> list[Spec]:
     """Each of one model's runs."""
-    shared = make_settings({name: value for name, value in values.items() if name not in _OWN})
-    if shared.control or shared.video or shared.sampler == "rate":
+    shared = parse({name: value for name, value in values.items() if name not in _OWN} | {"model": model})
+    if shared.prompt.control or shared.view.video or shared.view.sampler == "rate":
         raise InputError("A sweep takes --frames 0,4,video and --controls, not --video, --control or --sampler rate.")
-    if "footage" not in open_benchmark(shared).supports:
-        raise InputError(f"{shared.benchmark} is text alone, so it has no frames to sweep.")
-    return _variants(replace(shared, model=spec, sampler=shared.sampler or "nested"), values)
-
-
-def plan_sweep(values: Mapping[str, Any]) -> Iterator[tuple[Model, list[tuple[Plan, str]]]]:
-    """For each model, its plans and their folders within the sweep's."""
-    servers = {spec.partition(":")[0] for spec in _models(values)} & {"openai", "gemini"}
-    if len(servers) > 1 and (values.get("api_key_env") or values.get("base_url")):
-        raise InputError("--api-key-env and --base-url belong to one server. Sweep openai: and gemini: models apart.")
-    out = values.get("out")
-    begun = [RunFolder(path) for path in sweep_folders(out)] if out and is_sweep(out) else []
-    begun = [folder for folder in begun if folder.started()]
-    for spec in _models(values):
-        variants = sweep_settings(values, spec)
-        model = open_model(variants[0])
-        full_spec = model.settings.model
-        own = [folder for folder in begun if is_same_model(folder.record()["settings"]["model"], full_spec)]
-        folder_name = own[0].path.parent.name if own else f"{slug(full_spec)}-{digest([full_spec])[:4]}"
-        if own and model.remote:
-            variants = sweep_settings(with_saved_limit(values, own[0]), spec)
-            model = open_model(variants[0])
-        plans = make_plans([resolve(variant, model) for variant in variants])
-        yield model, [(plan, f"{folder_name}/{setting_name(plan.settings)}") for plan in plans]
-
-
-def _variants(settings: Settings, values: Mapping[str, Any]) -> list[Settings]:
+    if not open_benchmark(as_settings(shared)).has_footage:
+        raise InputError(f"{shared.items.benchmark} is text alone, so it has no frames to sweep.")
+    shared = update(shared, sampler=shared.view.sampler or "nested")
     asked = split_list(values.get("frames", DEFAULT_COUNTS))
     if not asked or (bad := [count for count in asked if not count.isdecimal() and count != "video"]):
         raise InputError(f"--frames takes counts of 0 or more, and video, with commas between; not {asked and bad[0]}.")
-    variants = [
-        replace(settings, frames=count) for count in sorted({int(count) for count in asked if count != "video"})
-    ]
-    fullest = (
-        variants[-1] if variants and (variants[-1].frames or "video" not in asked) else replace(settings, video=True)
-    )
-    variants += [replace(settings, video=True)] * ("video" in asked)
-    controls: Sequence[Any] = split_list(values.get("controls", ()))
+    counts = sorted({int(count) for count in asked if count != "video"})
+    specs = [update(shared, frames=count) for count in counts]
+    if "video" in asked:
+        specs.append(update(shared, video=True))
+    fullest = specs[len(counts) - 1] if any(counts) else specs[-1]
+    controls = split_list(values.get("controls", ()))
     if unknown := set(controls) - {"all", *get_args(Control)}:
         raise InputError(f"--controls {min(unknown)} is not all, or one of {', '.join(get_args(Control))}.")
-    wanted = [c for c in get_args(Control) if c in controls or ("all" in controls and not unmet_need(c, fullest))]
-    return variants + [replace(fullest, control=control) for control in wanted]
+    wanted = [c for c in get_args(Control) if c in controls or ("all" in controls and not unmet_need(c, fullest.view))]
+    return specs + [update(fullest, control=control) for control in wanted]
+
+
+def plan_sweep(values: Mapping[str, Any]) -> list[tuple[Model, list[tuple[Plan, str]]]]:
+    """For each model, its plans and their folders within the sweep's."""
+    apis = {model_class(model).api for model in _models(values)} - {""}
+    if len(apis) > 1 and (values.get("api_key_env") or values.get("base_url")):
+        raise InputError("--api-key-env and --base-url belong to one server. Sweep openai: and gemini: models apart.")
+    out = values.get("out")
+    begun = (
+        [RunFolder(path) for path in sweep_folders(out) if RunFolder(path).started()] if out and is_sweep(out) else []
+    )
+    asked, folders = [], {}
+    for model in map(full_model_name, _models(values)):
+        own = [folder for folder in begun if is_same_model(folder.record()["settings"]["model"], model)]
+        folders[model] = own[0].path.parent.name if own else f"{slug(model)}-{digest([model])[:4]}"
+        asked += [with_saved_limit(spec, own[0]) if own else spec for spec in sweep_specs(values, model)]
+    return [
+        (model, [(plan, f"{folders[plan.spec.model.model]}/{setting_name(plan.benchmark.settings)}") for plan in plans])
+        for model, plans in plan_runs(asked)
+    ]
 
 
 def _check_same_sweep(out: Path, plan: Plan, names: Collection[str]) -> None:
     """Counts, controls and models may come and go. The items and prompts must stay those of the runs it has."""
     kept = [path for path in (sweep_folders(out) if is_sweep(out) else ()) if RunFolder(path).journal.size()]
-    if kept and (changes := changed_settings(RunFolder(kept[0]).record(), plan.settings, but=_SWEPT)):
+    if kept and (changes := changed_settings(RunFolder(kept[0]).record(), plan.spec, but=_SWEPT)):
         raise InputError(f"{out} holds a sweep with other settings: {'; '.join(changes)}. Name another --out.")
     if dropped := [name for path in kept if (name := path.relative_to(out).as_posix()) not in names]:
         log.warning("%s keeps these runs, but its results leave them out until asked for: %s.", out, ", ".join(dropped))
@@ -169,17 +171,18 @@ def _check_one_version(out: Path, plans: Sequence[Plan]) -> None:
 def _write_record(
     values: Mapping[str, Any], planned: Sequence[tuple[Model, list[tuple[Plan, str]]]], out: Path
 ) -> None:
+    """With one model, the record repeats its revision and its limit. With several, each resolves its own again."""
     model, plans = planned[0]
-    first = plans[0][0].settings
-    shared_revision = model.identity().get("revision", first.revision) if len(planned) == 1 else first.revision
-    settings = asdict(first) | {
+    settings = make_record(plans[0][0], model)["settings"] | {
         "model": [model.settings.model for model, _ in planned],
-        "max_new_tokens": first.max_new_tokens if len(planned) == 1 else values.get("max_new_tokens"),
         "frames": split_list(values.get("frames", DEFAULT_COUNTS)),
         "controls": split_list(values.get("controls", ())),
-        "revision": shared_revision,
         "video": False,
         "sampler": values.get("sampler", "nested"),
     }
+    if len(planned) > 1:
+        settings |= dict.fromkeys(names_in(ModelOptions))
+        given = sweep_specs(values, model.settings.model)[0].options
+        settings |= {name: value for name, value in given.items() if name in names_in(ModelOptions)}
     runs = [name for _, plans in planned for _, name in plans]
     write_json(out / "sweep.json", {"format": FORMAT, "settings": settings, "runs": runs})

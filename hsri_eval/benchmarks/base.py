@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from frame_sampling import Source
+from hsri_eval.errors import InputError
 from hsri_eval.metrics.intervals import share
 from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
-from hsri_eval.settings import Settings
+from hsri_eval.spec.flat import Settings
+from hsri_eval.spec.options import NoOptions
+from hsri_eval.spec.plugins import load_class
 
 
 def share_of(counts: Callable[[Outcome], bool]) -> Callable[[Sequence[Outcome]], Estimate]:
@@ -79,7 +82,9 @@ class Benchmark:
     """Those that an override of `metrics` or `overall` adds."""
     task_aliases: ClassVar[Mapping[str, str]] = {}
     supports: frozenset[str] = frozenset({"cot", "rotated"})
-    """Any of "footage", "likelihood", "subset", "cot", "shots", "context_turns", "reask", and the controls' names."""
+    """Any of "likelihood", "cot" and the controls' names; and the names of HSRI's or WorldSense's options."""
+    Options: ClassVar[Any] = NoOptions
+    """A dataclass of its own options. Each becomes a flag, and `self.options` holds their values."""
     whole_groups = False
     """Whether --limit rounds up to whole groups."""
     ablation_breakdown: str | None = None
@@ -91,6 +96,18 @@ class Benchmark:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+
+    @property
+    def options(self) -> Any:
+        return self.settings.part(self.Options)
+
+    @property
+    def has_footage(self) -> bool:
+        return "footage" in self.supports or type(self).open_footage is not Benchmark.open_footage
+
+    def in_order(self, tasks: Iterable[str]) -> list[str]:
+        present = set(tasks)
+        return [task for task in self.task_records if task in present] + sorted(present - self.task_records.keys())
 
     @cached_property
     def task_records(self) -> dict[str, Task]:
@@ -182,6 +199,13 @@ class Benchmark:
 
     def classes(self, task: str) -> bool:
         return self.task(task).classes
+
+
+def open_benchmark(settings: Settings) -> Benchmark:
+    if not settings.benchmark:
+        raise InputError("Name a benchmark, such as hsri. `hsri-eval list` shows them.")
+    benchmark: Benchmark = load_class("benchmarks", settings.benchmark)(settings)
+    return benchmark
 
 
 def list_options(item: Item) -> str:

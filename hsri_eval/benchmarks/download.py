@@ -1,6 +1,7 @@
 """Fetch a data file once, into a cache that never holds half of one."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
@@ -9,8 +10,7 @@ from urllib.request import urlopen
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, file_digest
 from hsri_eval.files.write import replacing
-from hsri_eval.progress import log
-from hsri_eval.settings import Settings
+from hsri_eval.process.progress import log
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("HSRI_EVAL_CACHE") or base / "hsri-eval")
 
 
-def data_files(settings: Settings, download: Download) -> list[Path]:
+def data_files(data: Sequence[str], download: Download) -> list[Path]:
     """The files of --data, or else the download."""
-    return [Path(path) for path in settings.data] or [fetch(download)]
+    return [Path(path) for path in data] or [fetch(download)]
 
 
 def fetch(download: Download) -> Path:

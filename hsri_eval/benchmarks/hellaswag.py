@@ -52,7 +52,7 @@ class HellaSwag(Benchmark):
     }
 
     def load(self) -> Dataset:
-        files = data_files(self.settings, VALIDATION)
+        files = data_files(self.settings.data, VALIDATION)
         rows = (row for path in files for row in read_rows(path, ["activity_label", "ctx", "endings"]))
         return Dataset([_item(number, row) for number, row in enumerate(rows)])
 

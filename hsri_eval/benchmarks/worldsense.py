@@ -12,6 +12,7 @@ from hsri_eval.files.cells import Row
 from hsri_eval.files.rows import read_rows
 from hsri_eval.metrics.nested import cell, pool
 from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
+from hsri_eval.spec.options import WorldSenseOptions
 
 TEST_SET = Download(
     "https://raw.githubusercontent.com/facebookresearch/worldsense/bd81d945077f169cf95ff39207f788f86e4645e9"
@@ -121,11 +122,14 @@ class WorldSense(Benchmark):
         for problem, meaning in PROBLEMS.items()
         for grade in ("trivial", "normal")
     )
-    supports = frozenset({"reask"})
+    supports = frozenset()
+    Options = WorldSenseOptions
     whole_groups = True
 
     def load(self) -> Dataset:
-        return Dataset([_item(row) for path in data_files(self.settings, TEST_SET) for row in read_rows(path, COLUMNS)])
+        return Dataset(
+            [_item(row) for path in data_files(self.settings.data, TEST_SET) for row in read_rows(path, COLUMNS)]
+        )
 
     def prompt(self, item: Item) -> Prompt:
         return Prompt(item.question)

@@ -9,8 +9,10 @@ from collections.abc import Callable
 import typer
 
 from hsri_eval.cli import inputs, results, running
+from hsri_eval.cli.flags import takes
 from hsri_eval.cli.output import say
 from hsri_eval.errors import InputError
+from hsri_eval.spec.plugins import declared_options
 
 app = typer.Typer(
     help="Evaluate video language models on HSRI. Exit status: 0 complete, 1 incomplete, 2 bad usage or input.",
@@ -35,6 +37,13 @@ class _ToStandardError(logging.Handler):
         say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
 
 
+def _add_plug_in_flags(arguments: list[str]) -> None:
+    """Only a plug-in that the command names is loaded, since one may take seconds to import."""
+    for command in (running.run, running.sweep, running.submit, inputs.items, inputs.check, inputs.fetch):
+        if arguments[:1] == [command.__name__]:
+            takes(dict.fromkeys(declared_options(arguments), "Plug-in"))(command)
+
+
 def main(arguments: list[str] | None = None) -> None:
     # A run holds a million records and few cycles, and the default threshold has the collector walk them over and over.
     gc.set_threshold(200_000)
@@ -42,6 +51,7 @@ def main(arguments: list[str] | None = None) -> None:
     log.handlers, log.propagate = [_ToStandardError()], False
     log.setLevel(logging.INFO)
     try:
+        _add_plug_in_flags(sys.argv[1:] if arguments is None else arguments)
         app(arguments, prog_name="hsri-eval")
     except InputError as error:
         say(f"Error: {error}")

@@ -1,18 +1,28 @@
 """Give a command the flags of the settings that it takes, so that each setting is declared once."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import Field, fields
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import typer
 
-from hsri_eval.settings import Settings, flag
+from hsri_eval.spec import options, parts
+from hsri_eval.spec.parts import flag
 
 F = TypeVar("F", bound=Callable[..., None])
-ITEMS = ("Items", "Prompt", "Frames")
-EXTRACTOR = ("Extraction", "concurrency", "rate_limit", "timeout", "retries")
-EVERYTHING = (*ITEMS, "Model", "Server", "Extraction")
+Panels = Mapping[Any, str]
+"""Parts of a spec, or declared options, with the heading under which --help lists them."""
+ITEMS: Panels = {
+    parts.ItemsSpec: "Items",
+    parts.PromptSpec: "Prompt",
+    parts.ViewSpec: "Frames",
+    options.HSRIOptions: "HSRI",
+    options.WorldSenseOptions: "WorldSense",
+}
+EXTRACTOR: Panels = {parts.ExtractorSpec: "Extraction", parts.Pace: "Limits"}
+_MODELS = {parts.ModelSpec: "Model", options.DecodingOptions: "Model", options.TransformersOptions: "transformers"}
+EVERYTHING: Panels = {**ITEMS, **_MODELS, options.ServerOptions: "Server", parts.Limits: "Limits", **EXTRACTOR}
 
 BenchmarkName = Annotated[str | None, typer.Argument(help="hsri, hellaswag or worldsense.", show_default=False)]
 Out = Annotated[str | None, typer.Option(metavar="DIR", help="The folder to write, or to continue in.")]
@@ -29,30 +39,28 @@ Controls = Annotated[
 ]
 
 
-def takes(topics: Collection[str], but: Collection[str] = ()) -> Callable[[F], F]:
-    """Replace a command's `**settings` with flags, by topic or name. A flag that is not given arrives as None."""
+def takes(panels: Panels, but: Collection[str] = ()) -> Callable[[F], F]:
+    """Add flags to a command, which gets them as `**settings`. A flag that is not given arrives as None."""
 
     def decorate(command: F) -> F:
         signature = inspect.signature(command)
-        own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        added = [
-            _parameter(setting)
-            for setting in fields(Settings)
-            if {setting.name, setting.metadata["topic"]} & set(topics)
-            and setting.name not in (*but, *signature.parameters)
-        ]
-        command.__dict__["__signature__"] = signature.replace(parameters=own + added)
-        command.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
+        own = {name: p for name, p in signature.parameters.items() if p.kind is not p.VAR_KEYWORD}
+        for kind, panel in panels.items():
+            types = get_type_hints(kind)
+            for setting in fields(kind):
+                if setting.name not in (*but, *own):
+                    own[setting.name] = _parameter(setting, types[setting.name], panel)
+        command.__dict__["__signature__"] = signature.replace(parameters=list(own.values()))
+        command.__annotations__ = {name: parameter.annotation for name, parameter in own.items()}
         return command
 
     return decorate
 
 
-def _parameter(setting: Field[Any]) -> inspect.Parameter:
-    declared: Any = setting.type
+def _parameter(setting: Field[Any], declared: Any, panel: str) -> inspect.Parameter:
     if type(None) in get_args(declared):
         declared = get_args(declared)[0]
-    name, text, metavar = flag(setting.name), setting.metadata["help"], None
+    name, text, metavar = flag(setting.name), setting.metadata.get("help", ""), None
     if get_origin(declared) is Literal:
         text = f"{', '.join(get_args(declared))}. {text}"
         metavar = "NAME"
@@ -61,9 +69,7 @@ def _parameter(setting: Field[Any]) -> inspect.Parameter:
     elif isinstance(setting.default, int | float | str) and setting.default not in (False, "", "auto"):
         text += f" Default: {setting.default}."
     kind = list[str] if get_origin(declared) is tuple else declared if declared in (bool, int, float) else str
-    option = typer.Option(
-        name, help=text, metavar=metavar, rich_help_panel=setting.metadata["topic"], show_default=False
-    )
+    option = typer.Option(name, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
     return inspect.Parameter(
         setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
     )

@@ -10,7 +10,7 @@ from hsri_eval.cli import flags
 from hsri_eval.cli.flags import BenchmarkName, Config, Controls, Counts, Json, Models, takes
 from hsri_eval.cli.output import emit, say
 from hsri_eval.errors import InputError
-from hsri_eval.settings import AUTHORS_FRAMES, DEFAULT_FRAMES, Decoder, SamplerKind
+from hsri_eval.spec.parts import AUTHORS_FRAMES, DEFAULT_FRAMES, Decoder, SamplerKind
 
 if TYPE_CHECKING:
     from hsri_eval.api.data import DataCheck
@@ -31,7 +31,7 @@ def items(
 ) -> None:
     """Write out a benchmark's questions, with their prompts and gold."""
     from hsri_eval.api.data import plan_data, summarise, write_items
-    from hsri_eval.config_files import gather
+    from hsri_eval.spec.configs import gather
 
     plan = plan_data(gather(config, settings | {"benchmark": benchmark}))[0]
     write_items(plan, out)
@@ -99,7 +99,7 @@ def frames(
     from PIL.PngImagePlugin import PngInfo
 
     import frame_sampling
-    from hsri_eval.engine.exports import STAMP, check_export, is_export
+    from hsri_eval.store.exports import STAMP, check_export, is_export
 
     sheet_path = out / "sheet.png"
     if sheet:
@@ -129,8 +129,8 @@ def frames(
 
 def list_everything(as_json: Json = False) -> None:
     """List the benchmarks and the kinds of model, with those that other packages add."""
-    from hsri_eval.plugins import describe
     from hsri_eval.report.table import Table
+    from hsri_eval.spec.plugins import describe
 
     found = {"benchmarks": describe("benchmarks"), "models": describe("models")}
     tables = [Table(group.capitalize(), ["name", "about"], list(own.items()), labels=2) for group, own in found.items()]

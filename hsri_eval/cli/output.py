@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 if TYPE_CHECKING:
-    from hsri_eval.engine.run import Run
     from hsri_eval.report.table import Table
+    from hsri_eval.scoring.run import Run
 
 
 def _plain(value: Any) -> Any:

@@ -74,9 +74,9 @@ def compare(runs: RunPaths, out: Export = None, as_json: Json = False, reviewed:
     """Compare runs with the first, item by item. --out writes the items that flipped."""
     from hsri_eval.analysis.sweep import load_runs
     from hsri_eval.api.reporting import export_rows
-    from hsri_eval.engine.run import with_reviews
     from hsri_eval.report.captions import heading
     from hsri_eval.report.contrast_tables import comparison_table
+    from hsri_eval.scoring.run import with_reviews
 
     first, *others = opened = with_reviews(load_runs(runs)) if reviewed else load_runs(runs)
     comparisons = hsri_eval.compare(opened)
@@ -122,14 +122,15 @@ def status(run: RunPath, as_json: Json = False) -> None:
     raise typer.Exit(0 if all(one.complete for one in found) and not missing else 1)
 
 
-@takes((*flags.EXTRACTOR, "rename"))
+@takes(flags.EXTRACTOR)
 def import_results(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="One model's output files, or their folder.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The run folder to make.")],
     task: Annotated[str | None, typer.Option(help="The files' task, where their names do not say.")] = None,
+    rename: Annotated[list[str] | None, typer.Option(help="OLD=NEW, for an attribute; can repeat.")] = None,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
     """Make a run from the output of the HSRI authors' scripts, to score and audit it."""
-    run = hsri_eval.import_results(files, out, task=task, **settings)
+    run = hsri_eval.import_results(files, out, task=task, rename=rename, **settings)
     finish_run(run, run.complete, as_json)

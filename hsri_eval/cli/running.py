@@ -15,8 +15,8 @@ SWEPT = ("video", "control", "fps")
 
 def _values(config: str | None, given: dict[str, Any], dry_run: bool, as_json: bool) -> tuple[dict[str, Any], bool]:
     """The flags over the config file's, and whether to print JSON. A dry run ends here."""
-    from hsri_eval.config_files import gather
     from hsri_eval.report.job_tables import dry_run_table
+    from hsri_eval.spec.configs import gather
 
     values = gather(config, given)
     as_json = values.pop("json", False) or as_json
@@ -31,7 +31,7 @@ def _values(config: str | None, given: dict[str, Any], dry_run: bool, as_json: b
 
 def _run(values: dict[str, Any], as_json: bool) -> None:
     from hsri_eval.api.running import run_values
-    from hsri_eval.engine.signals import stop_on_signals
+    from hsri_eval.process.signals import stop_on_signals
 
     with stop_on_signals() as cancel:
         finish_run(*run_values(values, cancel), as_json)
@@ -73,10 +73,10 @@ def sweep(
 ) -> None:
     """Ask the same items at several frame counts, and draw the curve."""
     from hsri_eval.api.sweeping import DEFAULT_COUNTS, sweep_values
-    from hsri_eval.config import split_list
-    from hsri_eval.config_files import gather
-    from hsri_eval.engine.signals import stop_on_signals
+    from hsri_eval.process.signals import stop_on_signals
     from hsri_eval.report.contrast_tables import sweep_rows, sweep_tables
+    from hsri_eval.spec.configs import gather
+    from hsri_eval.spec.flat import split_list
 
     own = {"benchmark": benchmark, "model": model, "frames": frames, "controls": controls, "out": out, "shard": shard}
     values = gather(config, settings | own)
@@ -146,7 +146,7 @@ def score(
     **settings: Any,
 ) -> None:
     """Extract and score a run again, with no call to the model."""
-    from hsri_eval.engine.signals import stop_on_signals
+    from hsri_eval.process.signals import stop_on_signals
 
     with stop_on_signals() as cancel:
         scored = hsri_eval.score(run, allow_failed=allow_failed, cancel=cancel, **settings)

@@ -3,9 +3,9 @@
 import threading
 
 from hsri_eval.errors import Halt
-from hsri_eval.extraction import extract
 from hsri_eval.models.base import Model
 from hsri_eval.records import Item, Reply
+from hsri_eval.scoring.extractors import extract
 from postprocess import Extractor
 
 FIRST_REPLIES = 10

@@ -3,41 +3,43 @@
 import math
 import threading
 from collections.abc import Collection
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from frame_sampling import FrameError
-from hsri_eval.engine.attempts import Attempt, take_share
-from hsri_eval.engine.codec import reply_row
-from hsri_eval.engine.extracting import Extraction
-from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.provenance import open_folder
 from hsri_eval.engine.shards import Shard, split
+from hsri_eval.engine.sheets import clips_to_keep
 from hsri_eval.engine.views import Shown, Views
 from hsri_eval.errors import InputError
 from hsri_eval.models.base import Model, part_thinking
 from hsri_eval.records import Item, Reply, Request
-from hsri_eval.settings import BINDING
+from hsri_eval.scoring.answers import Extraction
+from hsri_eval.spec.flat import FREE, for_record
+from hsri_eval.store.attempts import Attempt, take_share
+from hsri_eval.store.codec import reply_row
+from hsri_eval.store.folder import RunFolder
 
 
 class Job:
     def __init__(self, plan: Plan, out: Path, model: Model, shard: Shard, views: Views, extraction: Extraction) -> None:
         self.plan, self.folder = plan, RunFolder(out)
-        self._views, self._extraction = views, extraction
+        self.views, self.extraction = views, extraction
         self._lock = threading.Lock()
-        open_folder(self.folder, plan, model.identity())
+        open_folder(self.folder, plan, model)
         self._shares = split(plan.items, shard.count)
         self.items = self._shares[shard.index]
         self._read_replies()
         self._check_saved(model)
-        self.answers = self.folder.start_answers(plan.settings)
-        free = {name: value for name, value in asdict(plan.settings).items() if name not in BINDING}
+        self.answers = self.folder.start_answers(plan.spec.extractor)
+        free = {name: value for name, value in for_record(plan.spec).items() if name in FREE}
         warnings = model.check_ids({item.id for item in plan.dataset.items}, plan.prompts.keys())
         warnings += plan.warnings
         self.attempt = Attempt(shard.index, shard.count, free, warnings)
         self.new_tokens = 0
+        self.sheets = clips_to_keep(plan.items)
 
     def _read_replies(self) -> None:
         self._bytes_read = self.folder.journal.size()
@@ -58,7 +60,7 @@ class Job:
             if reply is None or reply.error is not None:
                 continue
             footage = reply.frames_from or item.footage
-            if reply.footage_digest not in (None, self._views.digest(footage)) and not self._same_frames(item, reply):
+            if reply.footage_digest not in (None, self.views.digest(footage)) and not self._same_frames(item, reply):
                 raise InputError(
                     f"The footage of {footage} has changed since {self.folder.path} saw it. Name another --out."
                 )
@@ -70,9 +72,9 @@ class Job:
     def _same_frames(self, item: Item, reply: Reply) -> bool:
         """Whether the files behind a reply are as they were, although others of the recording are not."""
         try:
-            pictures = None if self.plan.settings.video else reply.frames
-            times = pictures or self._views.times(item, self.plan.settings)
-            now = self._views.frames_digest(reply.frames_from or item.footage, times)
+            pictures = None if self.plan.spec.view.video else reply.frames
+            times = pictures or self.views.times(item, self.plan.spec.view)
+            now = self.views.frames_digest(reply.frames_from or item.footage, times)
         except FrameError:
             return False
         return now is not None and now == reply.frames_digest
@@ -116,7 +118,7 @@ class Job:
             # A failed follow-up carries the first reply on, so that it is not asked for again.
             failed = reply.error is not None
             added |= {"reply": first.reply, "follow_up": first.follow_up} if failed else {"first_reply": first.reply}
-        elif self.plan.settings.reask and reply.reply is not None:
+        elif self.plan.spec.options.get("reask") and reply.reply is not None:
             added["follow_up"] = self.plan.benchmark.follow_up(item, reply.reply)
         reply = Reply(**reply_row(reply) | added)
         self.folder.add(reply)
@@ -125,7 +127,7 @@ class Job:
             self.new_tokens += spent
             self.attempt.replies += 1
         if reply.final:
-            self._extraction.submit(self.answers, item, reply)
+            self.extraction.submit(self.answers, item, reply)
 
     def _misfit(self, item: Item, reply: Reply) -> str | None:
         if reply.error is not None:
@@ -148,7 +150,7 @@ class Job:
                 "window_cut_at": view.window.end if view.window.cut else None,
                 "frames_from": shown.footage if shown.footage != item.footage else None,
             }
-        return seen | {"footage_digest": self._views.digest(shown.footage), "frames_digest": shown.frames_digest}
+        return seen | {"footage_digest": self.views.digest(shown.footage), "frames_digest": shown.frames_digest}
 
     def close(self) -> None:
         self.folder.journal.close()

@@ -6,19 +6,19 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from frame_sampling import FrameError
-from hsri_eval.ahead import ahead
-from hsri_eval.engine.attempts import HEARTBEAT_SECONDS, State, outlast_siblings
 from hsri_eval.engine.cut_offs import CutOffs
-from hsri_eval.engine.extracting import Extraction
 from hsri_eval.engine.job import Job
 from hsri_eval.engine.plan import Plan, by_unit
 from hsri_eval.engine.shards import Shard, torchrun_processes
-from hsri_eval.engine.sheets import clips_to_keep, save_sheet
+from hsri_eval.engine.sheets import save_sheet
 from hsri_eval.engine.views import Shown, Views
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.models.base import Model, failure
-from hsri_eval.progress import log, progress
+from hsri_eval.process.ahead import ahead
+from hsri_eval.process.progress import log, progress
 from hsri_eval.records import Item, Reply, Request
+from hsri_eval.scoring.answers import Extraction
+from hsri_eval.store.attempts import HEARTBEAT_SECONDS, State, outlast_siblings
 
 TEXT_BATCH = 256
 CLIPS_AHEAD = 3
@@ -28,17 +28,16 @@ Work = list[tuple[Job, list[Item]]]
 
 def execute(plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, cancel: threading.Event) -> None:
     """Do this shard's share of each plan, in its folder. Setting `cancel` ends the work and keeps what is done."""
-    first = plans[0][0]
-    views, extraction = Views(first), Extraction(first.settings, cancel, at_once=model.remote)
-    jobs = [Job(plan, out, model, shard, views, extraction) for plan, out in plans]
+    jobs = _jobs(plans, model, shard, cancel)
+    extractions = dict.fromkeys(job.extraction for job in jobs)
     _take_shares(jobs, cancel)
-    asking = _Asking(jobs, model, views, shard, cancel)
+    asking = _Asking(jobs, model, shard, cancel)
     state: State = "stopped"
     message = ""
     try:
         with _heartbeat(jobs, model, cancel):
             for job in jobs:
-                extraction.catch_up(job.answers, job.items, job.replies)
+                job.extraction.catch_up(job.answers, job.items, job.replies)
             try:
                 asking.ask_all()
             except Halt as halt:
@@ -47,14 +46,16 @@ def execute(plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, canc
                 model.close()
             if message := asking.over_budget() or message:
                 log.warning("%s", message)
-            extraction.finish()
+            for extraction in extractions:
+                extraction.finish()
         state = "stopped" if message or cancel.is_set() else "finished"
     except InputError as error:
         state, message = "refused", str(error)
         raise
     finally:
         model.stop.set()
-        extraction.close()
+        for extraction in extractions:
+            extraction.close()
         for job in jobs:
             job.close()
             job.attempt.state, job.attempt.message = state, message
@@ -62,6 +63,22 @@ def execute(plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, canc
     # torchrun ends all its processes once one exits with 1, so one bad file would stop every shard on every attempt.
     if (siblings := torchrun_processes()) > 1 and shard.count > 1 and not all(job.all_scored() for job in jobs):
         outlast_siblings(jobs[0].folder, jobs[0].attempt, siblings, cancel)
+
+
+def _jobs(plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, cancel: threading.Event) -> list[Job]:
+    """Plans share decoded frames, and a loaded extractor, where their specs allow it."""
+    views: dict[object, Views] = {}
+    extractions: dict[object, Extraction] = {}
+    jobs = []
+    for plan, out in plans:
+        spec = plan.spec
+        pixels = (id(plan.dataset), spec.view.max_side, spec.view.decoder)
+        if pixels not in views:
+            views[pixels] = Views(plan)
+        if spec.extractor not in extractions:
+            extractions[spec.extractor] = Extraction(spec.extractor, spec.limits, cancel, at_once=model.remote)
+        jobs.append(Job(plan, out, model, shard, views[pixels], extractions[spec.extractor]))
+    return jobs
 
 
 def _take_shares(jobs: Sequence[Job], cancel: threading.Event) -> None:
@@ -119,14 +136,13 @@ def _allowance(budget: int, saved: Sequence[int], index: int) -> float:
 
 
 class _Asking:
-    def __init__(self, jobs: Sequence[Job], model: Model, views: Views, shard: Shard, cancel: threading.Event) -> None:
-        self._jobs, self._model, self._views, self._cancel = jobs, model, views, cancel
-        budget = jobs[0].plan.settings.token_budget
+    def __init__(self, jobs: Sequence[Job], model: Model, shard: Shard, cancel: threading.Event) -> None:
+        self._jobs, self._model, self._cancel = jobs, model, cancel
+        budget = model.limits.token_budget
         saved = [sum(tokens) for tokens in zip(*(job.saved_tokens for job in jobs), strict=True)]
         self._budget = _allowance(budget, saved, shard.index) if budget else None
         has_replies = any(len(job.waiting(retry=True)) < len(job.items) for job in jobs)
         self._cut_offs = CutOffs(model, is_new=not has_replies)
-        self._sheets = clips_to_keep(jobs[0].plan.items)
         self._sent: dict[Request, tuple[Job, Item, Shown | None]] = {}
         self._advance: Callable[[int], None] = lambda count: None
 
@@ -152,11 +168,12 @@ class _Asking:
                 self._model.answer(self._batches(work), self._deliver)
 
     def _sees(self, job: Job, item: Item) -> bool:
-        return self._model.reads_prompts and job.plan.settings.sees_footage and item.clip is not None
+        return self._model.reads_prompts and job.plan.spec.view.sees_footage and item.clip is not None
 
     def _announce_downloads(self, work: Work) -> None:
-        units = ((unit[0], job) for job, items in work for unit in by_unit(items).values())
-        self._views.announce_downloads((item, job.plan.settings) for item, job in units if self._sees(job, item))
+        for views in dict.fromkeys(job.views for job, _ in work):
+            units = ((unit[0], job) for job, items in work if job.views is views for unit in by_unit(items).values())
+            views.announce_downloads((item, job.plan.spec.view) for item, job in units if self._sees(job, item))
 
     def _deliver(self, request: Request, reply: Reply) -> None:
         job, item, shown = self._sent.pop(request)
@@ -175,10 +192,10 @@ class _Asking:
         return list(sent)
 
     def _batches(self, work: Work) -> Iterator[list[Request]]:
-        clips: dict[str, Work] = {}
+        clips: dict[tuple[Views, str], Work] = {}
         for job, items in work:
             for unit, own in by_unit([item for item in items if self._sees(job, item)]).items():
-                clips.setdefault(unit, []).append((job, own))
+                clips.setdefault((job.views, unit), []).append((job, own))
             text = [item for item in items if not self._sees(job, item)]
             for start in range(0, len(text), TEXT_BATCH):
                 yield self._requests(job, text[start : start + TEXT_BATCH], None)
@@ -192,8 +209,8 @@ class _Asking:
 
     def _decode(self, work: Work) -> list[tuple[Job, list[Item], Shown | FrameError]]:
         item = work[0][1][0]
-        views = self._views.show(item, [job.plan.settings for job, _ in work])
+        views = work[0][0].views.show(item, [job.plan.spec for job, _ in work])
         for (job, _), shown in zip(work, views, strict=True):
-            if isinstance(shown, Shown) and shown.view and item.unit in self._sheets:
+            if isinstance(shown, Shown) and shown.view and item.unit in job.sheets:
                 save_sheet(shown.view, job.folder.sheet_path(item))
         return [(job, items, shown) for (job, items), shown in zip(work, views, strict=True)]

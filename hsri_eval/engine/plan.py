@@ -2,22 +2,25 @@
 
 import copy
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from hsri_eval.benchmarks.base import Benchmark, Dataset
-from hsri_eval.engine.codec import items_digest
-from hsri_eval.engine.resolve import open_benchmark
+from hsri_eval.benchmarks.base import Benchmark, Dataset, open_benchmark
+from hsri_eval.engine.resolve import open_model, resolve
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, rank
+from hsri_eval.models.base import Model
 from hsri_eval.records import Item, Prompt
-from hsri_eval.settings import Settings
+from hsri_eval.spec.flat import as_settings, names_in, update
+from hsri_eval.spec.options import ModelOptions
+from hsri_eval.spec.parts import ItemsSpec, Resolved, Spec
+from hsri_eval.store.codec import items_digest
 
 
 @dataclass(frozen=True)
 class Plan:
-    settings: Settings
+    spec: Resolved
     benchmark: Benchmark
     dataset: Dataset
     items: Sequence[Item]
@@ -41,28 +44,43 @@ class Plan:
         return digest("\1".join((p.setting, p.text, *p.endings)) for p in self.prompts.values())
 
 
-def make_plans(variants: Sequence[Settings]) -> list[Plan]:
-    """Plans for resolved settings that differ only in frames and control. The data is read once for all."""
-    benchmark = open_benchmark(variants[0])
-    dataset = benchmark.load()
-    _check(dataset, variants[0])
-    items = _select(dataset.items, variants[0], benchmark)
+def plan_runs(
+    asked: Sequence[Spec], make_model: Callable[[Spec], Model] = open_model
+) -> list[tuple[Model, list[Plan]]]:
+    """Plans for any specs, grouped by the model that can answer them together."""
+    groups = defaultdict(list)
+    for spec in asked:
+        groups[
+            repr((spec.model, spec.options, spec.items.seed, spec.prompt.cot, spec.prompt.method, spec.limits))
+        ].append(spec)
+    models = [make_model(specs[0]) for specs in groups.values()]
+    resolved = [[resolve(spec, model) for spec in specs] for model, specs in zip(models, groups.values(), strict=True)]
+    plans = iter(make_plans([spec for specs in resolved for spec in specs]))
+    return [(model, [next(plans) for _ in specs]) for model, specs in zip(models, resolved, strict=True)]
+
+
+def make_plans(specs: Sequence[Resolved]) -> list[Plan]:
+    """The data is read once for all the specs that have the same items."""
+    loaded: dict[str, tuple[Benchmark, Dataset]] = {}
     plans = []
-    for settings in variants:
-        own = copy.copy(benchmark)
-        own.settings = replace(settings, **dataset.pinned)
-        plans.append(
-            Plan(
-                own.settings,
-                own,
-                dataset,
-                [item.rotated() for item in items] if settings.control == "rotated" else items,
-            )
-        )
+    for spec in specs:
+        own_options = {name: value for name, value in spec.options.items() if name not in names_in(ModelOptions)}
+        key = repr((spec.items, replace(spec.prompt, control=None), sorted(own_options.items())))
+        if key not in loaded:
+            benchmark = open_benchmark(as_settings(spec))
+            loaded[key] = benchmark, _checked(benchmark.load(), benchmark)
+        benchmark, dataset = copy.copy(loaded[key][0]), loaded[key][1]
+        pinned = update(spec, **dataset.pinned)
+        benchmark.settings = as_settings(pinned)
+        items = _select(dataset.items, spec.items, benchmark)
+        if spec.prompt.control == "rotated":
+            items = [item.rotated() for item in items]
+        plans.append(Plan(pinned, benchmark, dataset, items))
     return plans
 
 
-def _check(dataset: Dataset, settings: Settings) -> None:
+def _checked(dataset: Dataset, benchmark: Benchmark) -> Dataset:
+    settings = benchmark.settings
     source = ", ".join(settings.task_files or settings.data) or settings.benchmark
     if not dataset.items:
         reasons = "; ".join(f"{reason}: {count}" for reason, count in dataset.left_out.items())
@@ -73,26 +91,31 @@ def _check(dataset: Dataset, settings: Settings) -> None:
     for item in dataset.items:
         if not item.gold or any(key not in item.options for key in item.gold):
             raise InputError(f"{source}: the gold of {item.id}, {item.gold}, is not among its options.")
+    if not benchmark.has_footage and any(item.clip for item in dataset.items):
+        blind = "The items have clips, but the benchmark has no `open_footage`, so the model sees none of them."
+        return replace(dataset, notices=[*dataset.notices, blind])
+    return dataset
 
 
-def _select(items: Sequence[Item], settings: Settings, benchmark: Benchmark) -> Sequence[Item]:
+def _select(items: Sequence[Item], spec: ItemsSpec, benchmark: Benchmark) -> Sequence[Item]:
     present = dict.fromkeys(item.task for item in items)
-    for task in settings.tasks:
+    for task in spec.tasks:
         if task not in present:
             problem = "has no items in this data" if task in benchmark.task_records else "is unknown"
-            raise InputError(f"--tasks: {task} {problem}. The tasks are {', '.join(order_tasks(present, benchmark))}.")
-    items = [item for item in items if not settings.tasks or item.task in settings.tasks]
-    if not (wanted := settings.limit or settings.sample):
+            raise InputError(f"--tasks: {task} {problem}. The tasks are {', '.join(benchmark.in_order(present))}.")
+    items = [item for item in items if not spec.tasks or item.task in spec.tasks]
+    if not (wanted := spec.limit or spec.sample):
         return items
     # Every task walks the clips in the same order, so the tasks share them.
     units = by_unit(items)
     counts: Counter[str] = Counter()
-    chosen = set()
-    for unit in sorted(units, key=lambda unit: rank(settings.seed, "sample", unit)):
+    chosen, in_whole_units = set(), spec.sample or benchmark.whole_groups
+    for unit in sorted(units, key=lambda unit: rank(spec.seed, "sample", unit)):
         before = dict(counts)
         for item in units[unit]:
-            pool = item.task if settings.limit else ""
-            if (before if settings.sample or benchmark.whole_groups else counts).get(pool, 0) < wanted:
+            pool = item.task if spec.limit else ""
+            taken = before.get(pool, 0) if in_whole_units else counts[pool]
+            if taken < wanted:
                 counts[pool] += 1
                 chosen.add(item.id)
     return [item for item in items if item.id in chosen]
@@ -103,8 +126,3 @@ def by_unit(items: Sequence[Item]) -> dict[str, list[Item]]:
     for item in items:
         units[item.unit].append(item)
     return units
-
-
-def order_tasks(tasks: Iterable[str], benchmark: Benchmark) -> list[str]:
-    present = set(tasks)
-    return [task for task in benchmark.task_records if task in present] + sorted(present - set(benchmark.task_records))

@@ -4,20 +4,22 @@ import json
 import platform
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from hsri_eval.config import recorded_settings
-from hsri_eval.engine.attempts import read_attempts
-from hsri_eval.engine.codec import FORMAT
-from hsri_eval.engine.folder import RunFolder
 from hsri_eval.engine.plan import Plan
+from hsri_eval.engine.resolve import model_class
 from hsri_eval.errors import InputError
-from hsri_eval.progress import log
-from hsri_eval.settings import BINDING, Settings, flag
+from hsri_eval.models.base import Model
+from hsri_eval.process.progress import log
+from hsri_eval.spec.flat import FREE, Settings, as_settings, flatten, for_record, parse_recorded, update
+from hsri_eval.spec.parts import Spec, flag
+from hsri_eval.store.attempts import read_attempts
+from hsri_eval.store.codec import FORMAT
+from hsri_eval.store.folder import RunFolder
 
 _LIBRARIES = ("hsri-eval", "torch", "transformers", "instructor", "openai", "av")
 _DIGESTS = {"data_digest": "digest", "prompt_digest": "prompt_digest"}
@@ -30,12 +32,14 @@ def _version(name: str) -> str | None:
         return None
 
 
-def make_record(plan: Plan, identity: Mapping[str, Any]) -> dict[str, Any]:
-    settings = replace(plan.settings, revision=identity.get("revision", plan.settings.revision))
+def make_record(plan: Plan, model: Model) -> dict[str, Any]:
+    identity = model.identity()
+    spec = update(plan.spec, revision=identity["revision"]) if "revision" in identity else plan.spec
     record = {
         "format": FORMAT,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "settings": asdict(settings),
+        "settings": for_record(spec),
+        "source": model.source,
         "model": identity,
         "data": {
             "items": len(plan.items),
@@ -56,11 +60,11 @@ def make_record(plan: Plan, identity: Mapping[str, Any]) -> dict[str, Any]:
 
 def as_begun(plan: Plan, folder: RunFolder) -> Plan:
     """A folder that was begun under an older version of its tasks goes on with the items and prompts that it saved."""
-    if not folder.started() or _came_to_nothing(folder):
+    if not folder.started() or _was_only_refused(folder):
         return plan
     record = folder.record()
     versions = record["data"]["task_versions"]
-    if min(versions.values()) >= plan.benchmark.version or changed_settings(record, plan.settings):
+    if min(versions.values()) >= plan.benchmark.version or changed_settings(record, plan.spec):
         return plan
     saved = folder.items()
     questions = {item.id: item.question for item in plan.dataset.items}
@@ -84,40 +88,39 @@ def as_begun(plan: Plan, folder: RunFolder) -> Plan:
     )
 
 
-def open_folder(folder: RunFolder, plan: Plan, identity: Mapping[str, Any]) -> None:
+def open_folder(folder: RunFolder, plan: Plan, model: Model) -> None:
     """Start the run in its folder, or make sure that the folder holds this very run."""
-    record = make_record(plan, identity)
+    record = make_record(plan, model)
     folder.claim(record)
-    if _changes(folder.record(), record) and _came_to_nothing(folder):
+    if _changes(folder.record(), plan.spec, record) and _was_only_refused(folder):
         folder.start_again(record)
-    check_same_run(folder, record)
+    check_same_run(folder, plan.spec, record)
+    if unchecked := folder.record()["model"].keys() - record["model"].keys():
+        log.warning("The model's %s can no longer be checked, so it is taken to be the same model.", min(unchecked))
     folder.write_items(zip(plan.items, plan.prompts.values(), strict=True))
 
 
-def check_same_run(folder: RunFolder, record: Mapping[str, Any]) -> None:
-    if changes := _changes(folder.record(), record):
+def check_same_run(folder: RunFolder, spec: Spec, record: Mapping[str, Any]) -> None:
+    if changes := _changes(folder.record(), spec, record):
         raise InputError(
             f"{folder.path} holds a run with other settings: {'; '.join(changes)}. Name another --out, or continue "
             f"that run with --config {folder.path / 'run.json'}."
         )
 
 
-def _came_to_nothing(folder: RunFolder) -> bool:
+def _was_only_refused(folder: RunFolder) -> bool:
     """A run that ended on bad input, such as a misspelt model, before any reply need not block its correction."""
     attempts = read_attempts(folder)
     return bool(attempts) and all(a.state == "refused" for a in attempts) and not folder.journal.folder.exists()
 
 
-def changed_settings(record: Mapping[str, Any], settings: Settings, but: Collection[str] = ()) -> list[str]:
-    before = recorded_settings(record["settings"])
-    if is_same_model(before.model, settings.model):
-        before = replace(before, model=settings.model)
-    pairs = {name: (getattr(before, name), getattr(settings, name)) for name in BINDING if name not in but}
-    return [
-        f"{flag(name)} was {_plain(old)}, now {_plain(new)}"
-        for name, (old, new) in pairs.items()
-        if _plain(old) != _plain(new)
-    ]
+def changed_settings(record: Mapping[str, Any], spec: Spec, but: Collection[str] = ()) -> list[str]:
+    """Of the settings that this run takes, those that are not free and that the record has another value for."""
+    before = _plain(as_settings(parse_recorded(record["settings"])).values())
+    if is_same_model(before["model"], spec.model.model):
+        before["model"] = spec.model.model
+    now = {name: value for name, value in _plain(flatten(spec)).items() if name not in FREE and name not in but}
+    return [f"{flag(name)} was {before.get(name)}, now {new}" for name, new in now.items() if before.get(name) != new]
 
 
 def is_same_model(recorded: str, given: str) -> bool:
@@ -128,28 +131,28 @@ def is_same_model(recorded: str, given: str) -> bool:
     return recorded == given or (old_kind == kind and is_same_path)
 
 
-def with_saved_limit(values: Mapping[str, Any], folder: RunFolder) -> dict[str, Any]:
+def with_saved_limit(asked: Spec, folder: RunFolder) -> Spec:
     """A run goes on with the default limit on new tokens that it was begun with."""
-    if values.get("max_new_tokens") is None and folder.started() and not _came_to_nothing(folder):
-        saved = recorded_settings(folder.record()["settings"])
-        if saved.max_new_tokens == Settings(cot=saved.cot).new_tokens and saved.cot == bool(values.get("cot")):
-            return {**values, "max_new_tokens": saved.max_new_tokens}
-    return dict(values)
+    if "max_new_tokens" in asked.options or not folder.started() or _was_only_refused(folder):
+        return asked
+    record = folder.record()
+    was_default = record["settings"].get("max_new_tokens") == Settings(cot=asked.prompt.cot).new_tokens
+    is_asked = record["source"] == "model" and model_class(asked.model.model).remote
+    return update(asked, max_new_tokens=record["settings"]["max_new_tokens"]) if was_default and is_asked else asked
 
 
 def _plain(value: Any) -> Any:
     return json.loads(json.dumps(value))
 
 
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    if changes := changed_settings(old, recorded_settings(new["settings"])):
+def _changes(old: Mapping[str, Any], spec: Spec, new: Mapping[str, Any]) -> list[str]:
+    if changes := changed_settings(old, spec):
         return changes
     changes = [
-        f"the model's {name} was {old['model'].get(name)}, now {new['model'].get(name)}"
-        for name in sorted(old["model"])
-        if old["model"].get(name) != new["model"].get(name)
+        f"the model's {name} was {old['model'][name]}, now {new['model'][name]}"
+        for name in sorted(old["model"].keys() & new["model"].keys())
+        if old["model"][name] != new["model"][name]
     ]
     parts = {"digest": "data has", "prompt_digest": "prompts have", "task_versions": "tasks' versions have"}
-    return (
-        changes + [f"the {what} changed" for name, what in parts.items() if old["data"][name] != new["data"][name]][:1]
-    )
+    changed_parts = [f"the {what} changed" for name, what in parts.items() if old["data"][name] != new["data"][name]]
+    return changes + changed_parts[:1]

@@ -1,132 +1,158 @@
-"""Fill in the settings that depend on the benchmark and the model, and refuse those that cannot work together."""
+"""From what was asked to what it comes to with this benchmark and this model. What cannot work together is refused."""
 
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from frame_sampling import MAX_SIDE, FrameError, Sampler
-from hsri_eval.benchmarks.base import Benchmark
+from hsri_eval.benchmarks.base import Benchmark, open_benchmark
 from hsri_eval.errors import InputError
-from hsri_eval.extraction import NO_LLM
 from hsri_eval.models.base import Model
-from hsri_eval.plugins import load_class
-from hsri_eval.settings import AUTHORS_FRAMES, DEFAULT_FRAMES, NEW_TOKENS_SERVED, Settings, flag
+from hsri_eval.process.progress import log
+from hsri_eval.scoring.extractors import NO_LLM, is_served
+from hsri_eval.spec.flat import Settings, as_settings, flatten, from_values, names_in, update
+from hsri_eval.spec.options import NEW_TOKENS_SERVED, BenchmarkOptions
+from hsri_eval.spec.parts import AUTHORS_FRAMES, DEFAULT_FRAMES, Resolved, Spec, ViewSpec, flag
+from hsri_eval.spec.plugins import load_class
 
 FRAME_CONTROLS = ("shuffled", "other-recording")
-_BENCHMARK_FLAGS = (
-    *("subset", "footage", "task_files", "rename", "exclude", "annotators", "excerpt"),
-    *("cot", "shots", "context_turns", "reask"),
-)
 
 
-def open_benchmark(settings: Settings) -> Benchmark:
-    if not settings.benchmark:
-        raise InputError("Name a benchmark, such as hsri. `hsri-eval list` shows them.")
-    benchmark: Benchmark = load_class("benchmarks", settings.benchmark)(settings)
-    return benchmark
-
-
-def open_model(settings: Settings) -> Model:
-    kind, _, name = settings.model.partition(":")
+def model_class(spec: str) -> type[Model]:
+    kind, _, name = spec.partition(":")
     if not name:
-        raise InputError(
-            f"--model {settings.model!r} should be KIND:NAME, such as hf:NAME. `hsri-eval list` shows the kinds."
-        )
-    model_class = load_class("models", kind)
-    name = model_class.full_name(name)
+        raise InputError(f"--model {spec!r} should be KIND:NAME, such as hf:NAME. `hsri-eval list` shows the kinds.")
+    found: type[Model] = load_class("models", kind)
+    return found
+
+
+def full_model_name(spec: str) -> str:
+    kind, _, name = spec.partition(":")
+    return f"{kind}:{model_class(spec).full_name(name)}"
+
+
+def open_model(asked: Spec) -> Model:
+    kind, spec = model_class(asked.model.model), full_model_name(asked.model.model)
     # A served model may think first, and its hidden tokens count against the limit.
-    limit = settings.max_new_tokens or (NEW_TOKENS_SERVED if model_class.remote else None)
-    model: Model = model_class(name, replace(settings, model=f"{kind}:{name}", max_new_tokens=limit))
-    return model
+    limit = asked.options.get("max_new_tokens") or (NEW_TOKENS_SERVED if kind.remote else None)
+    return kind(spec.partition(":")[2], as_settings(update(asked, model=spec, max_new_tokens=limit)))
 
 
-def sampler_for(settings: Settings) -> Sampler:
-    default = AUTHORS_FRAMES if settings.sampler == "authors" else DEFAULT_FRAMES
-    count = default if settings.frames is None else settings.frames
-    return Sampler(settings.sampler or "uniform", count, settings.base_frames, settings.fps)
+def sampler_for(view: ViewSpec) -> Sampler:
+    default = AUTHORS_FRAMES if view.sampler == "authors" else DEFAULT_FRAMES
+    count = default if view.frames is None else view.frames
+    return Sampler(view.sampler or "uniform", count, view.base_frames, view.fps)
 
 
-def resolve(settings: Settings, model: Model | None) -> Settings:
-    benchmark = open_benchmark(settings)
-    for name in _BENCHMARK_FLAGS:
-        if getattr(settings, name) != getattr(Settings(), name) and name not in benchmark.supports:
-            raise InputError(f"{settings.benchmark} takes no {flag(name)}.")
-    if settings.control and settings.control not in benchmark.supports:
-        raise InputError(f"{settings.benchmark} has no --control {settings.control}.")
-    if settings.limit and settings.sample:
+def resolve(asked: Spec, model: Model | None) -> Resolved:
+    """Without a model, this resolves what the items and their frames need."""
+    benchmark, items, limits = open_benchmark(as_settings(asked)), asked.items, asked.limits
+    if asked.prompt.cot and "cot" not in benchmark.supports:
+        raise InputError(f"{items.benchmark} takes no --cot.")
+    if asked.prompt.control and asked.prompt.control not in benchmark.supports:
+        raise InputError(f"{items.benchmark} has no --control {asked.prompt.control}.")
+    if items.limit and items.sample:
         raise InputError("Give --limit (for each task) or --sample (in all), not both.")
-    if (settings.price_in is None) != (settings.price_out is None):
+    if (limits.price_in is None) != (limits.price_out is None):
         raise InputError("Give both --price-in and --price-out, or neither.")
-    if settings.extractor_url == settings.base_url and settings.model.startswith("openai:"):
-        # One server has one key.
-        settings = replace(settings, extractor_key_env=settings.extractor_key_env or settings.api_key_env)
-    settings = replace(
-        settings,
-        data=tuple(map(_absolute, settings.data)),
-        task_files=tuple(map(_absolute, settings.task_files)),
-        footage=settings.footage and _absolute(settings.footage),
-        tasks=tuple(sorted({benchmark.task_name(task) for task in settings.tasks})),
-        model=model.settings.model if model else settings.model,
-        max_new_tokens=(model.settings if model else settings).new_tokens,
-        **_method(settings, benchmark, model),
-        **_frames(settings, benchmark),
-    )
-    if model and model.reads_prompts and settings.sees_footage:
-        medium, asked = ("video", "--video") if settings.video else ("images", "frames")
-        if medium not in model.takes:
-            way_out = "--frames N" if "images" in model.takes else "--video" if "video" in model.takes else ""
-            raise InputError(
-                f"{settings.model} cannot take {asked}. Use {way_out + ', or ' if way_out else ''}"
-                "--frames 0 for the transcript alone."
-            )
-    return settings
+    values = flatten(replace(asked, view=_view(asked, benchmark), options=_options(asked, benchmark, model)))
+    values |= {"tasks": tuple(sorted(set(map(benchmark.task_name, items.tasks))))} | _method(asked, benchmark, model)
+    for name in ("data", "task_files", "footage"):
+        if paths := values.get(name):
+            values[name] = _absolute(paths) if isinstance(paths, str) else tuple(map(_absolute, paths))
+    spec = from_values(values, Resolved)
+    return _with_model(spec, model) if model else spec
 
 
 def _absolute(path: str) -> str:
     return str(Path(path).expanduser().absolute())
 
 
-def _method(settings: Settings, benchmark: Benchmark, model: Model | None) -> dict[str, Any]:
-    able = model is not None and "likelihoods" in model.takes
-    if settings.method == "likelihood":
+def _options(asked: Spec, benchmark: Benchmark, model: Model | None) -> dict[str, Any]:
+    """The values of the options that the benchmark and the model take."""
+    given, defaults = as_settings(asked).values(), Settings().values()
+    borrowed = benchmark.supports & set(names_in(BenchmarkOptions)) - {"footage"}
+    taken = {
+        **{name: given[name] for name in borrowed},
+        **vars(benchmark.options),
+        **(vars(model.options) if model else {}),
+    }
+    if model and "max_new_tokens" in taken:
+        taken["max_new_tokens"] = model.settings.new_tokens
+    for name, value in asked.options.items():
+        if name in taken or value == defaults.get(name):
+            continue
+        # These say which experiment is meant, so running another would be no help.
+        if name in names_in(BenchmarkOptions):
+            raise InputError(f"{asked.items.benchmark} takes no {flag(name)}.")
+        if model:
+            log.warning("%s takes no %s, so that is ignored.", asked.model.model, flag(name))
+    return taken
+
+
+def _with_model(spec: Resolved, model: Model) -> Resolved:
+    if model.reads_prompts and spec.view.sees_footage:
+        medium, wanted = ("video", "--video") if spec.view.video else ("images", "frames")
+        if medium not in model.takes:
+            way_out = "--frames N, or " if "images" in model.takes else "--video, or " if "video" in model.takes else ""
+            raise InputError(
+                f"{spec.model.model} cannot take {wanted}. Use {way_out}--frames 0 for the transcript alone."
+            )
+    address, extractor = spec.options.get("base_url"), spec.extractor
+    if address and is_served(extractor) and not extractor.extractor_url:
+        raise InputError("Say where the extractor is with --extractor-url: the model's address, or OpenAI's.")
+    if model.api == "openai" and extractor.extractor_url == address:
+        # One server has one key.
+        spec = update(spec, extractor_key_env=extractor.extractor_key_env or spec.options["api_key_env"])
+    return update(spec, model=model.settings.model)
+
+
+def _method(asked: Spec, benchmark: Benchmark, model: Model | None) -> dict[str, Any]:
+    able, prompt = model is not None and "likelihoods" in model.takes, asked.prompt
+    if prompt.method == "likelihood":
         if "likelihood" not in benchmark.supports:
-            raise InputError(f"{settings.benchmark} has no --method likelihood.")
+            raise InputError(f"{asked.items.benchmark} has no --method likelihood.")
         if model and not able:
-            raise InputError(f"{settings.model} gives no likelihoods. Use --method generate.")
-        if settings.cot:
+            raise InputError(f"{asked.model.model} gives no likelihoods. Use --method generate.")
+        if prompt.cot:
             raise InputError("--cot needs --method generate.")
-    elif settings.method or settings.cot or not able or "likelihood" not in benchmark.supports:
+    elif prompt.method or prompt.cot or not able or "likelihood" not in benchmark.supports:
         return {"method": "generate"}
     return {"method": "likelihood", **NO_LLM}
 
 
-def unmet_need(control: str, settings: Settings) -> str | None:
-    if control in FRAME_CONTROLS and (settings.video or settings.frames == 0):
+def unmet_need(control: str, view: ViewSpec) -> str | None:
+    if control in FRAME_CONTROLS and (view.video or view.frames == 0):
         return "frames"
-    if control == "no-transcript" and settings.frames == 0:
+    if control == "no-transcript" and view.frames == 0:
         return "frames or video. For neither, use --control options-only"
     return None
 
 
-def _frames(settings: Settings, benchmark: Benchmark) -> dict[str, Any]:
-    if "footage" not in benchmark.supports:
-        if settings.sees_footage:
-            raise InputError(f"{settings.benchmark} is text alone, so it takes no --frames or --video.")
-        return {"frames": None, "sampler": None}
-    if settings.max_side and settings.max_side > MAX_SIDE:
-        raise InputError(f"--max-side {settings.max_side} is past the limit of {MAX_SIDE}.")
-    if settings.control == "options-only":
-        return {"frames": 0, "video": False, "sampler": None}
-    if settings.control and (need := unmet_need(settings.control, settings)):
-        raise InputError(f"--control {settings.control} needs {need}.")
-    if settings.fps != Settings().fps and settings.sampler != "rate":
+def _view(asked: Spec, benchmark: Benchmark) -> ViewSpec:
+    view, control = asked.view, asked.prompt.control
+    if not benchmark.has_footage:
+        if view.sees_footage:
+            raise InputError(f"{asked.items.benchmark} is text alone, so it takes no --frames or --video.")
+        if ignored := [
+            flag(name) for name, value in vars(view).items() if value and value != getattr(ViewSpec(), name)
+        ]:
+            log.warning("%s is text alone, so %s is ignored.", asked.items.benchmark, ", ".join(ignored))
+        return ViewSpec()
+    if view.max_side and view.max_side > MAX_SIDE:
+        raise InputError(f"--max-side {view.max_side} is past the limit of {MAX_SIDE}.")
+    if control == "options-only":
+        return replace(view, frames=0, video=False, sampler=None)
+    if control and (need := unmet_need(control, view)):
+        raise InputError(f"--control {control} needs {need}.")
+    if view.fps != ViewSpec().fps and view.sampler != "rate":
         raise InputError("--fps needs --sampler rate. With --video, the model or its server sets the rate.")
-    if settings.video or settings.sampler == "rate":
-        if settings.frames is not None:
-            raise InputError(f"Give --frames or {'--video' if settings.video else '--sampler rate'}, not both.")
-        return {"sampler": None} if settings.video else {}
+    if view.video or view.sampler == "rate":
+        if view.frames is not None:
+            raise InputError(f"Give --frames or {'--video' if view.video else '--sampler rate'}, not both.")
+        return replace(view, sampler=None) if view.video else view
     try:
-        sampler = sampler_for(settings)
+        sampler = sampler_for(view)
     except FrameError as error:
         raise InputError(f"--frames: {error}.") from None
-    return {"frames": sampler.count, "sampler": sampler.kind if sampler.count else None}
+    return replace(view, frames=sampler.count, sampler=sampler.kind if sampler.count else None)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from hsri_eval.engine.plan import by_unit
 from hsri_eval.errors import InputError
-from hsri_eval.progress import log
+from hsri_eval.process.progress import log
 from hsri_eval.records import Item
 
 QUESTION_WEIGHT = 500

@@ -12,9 +12,9 @@ from frame_sampling import Frame, FrameError, FrameFolder, Sampler, Source, Wind
 from hsri_eval.engine.plan import Plan, by_unit
 from hsri_eval.engine.resolve import sampler_for
 from hsri_eval.files.digests import digest, seeded
-from hsri_eval.progress import log
+from hsri_eval.process.progress import log
 from hsri_eval.records import Item, Picture, View
-from hsri_eval.settings import NEAR_SECONDS, VIDEO_FRAMES, Settings
+from hsri_eval.spec.parts import NEAR_SECONDS, VIDEO_FRAMES, Resolved, ViewSpec
 
 OPEN_RECORDINGS = 4
 DONORS_TRIED = 8
@@ -35,11 +35,14 @@ def _marked(item: Item, source: Source) -> Window:
 
 
 class Views:
+    """For the plans that read the same data with the same decoder and size."""
+
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._name = uuid.uuid4().hex  # Other views may show the same frame at another size.
         self._lock = threading.Lock()
-        self._open = lru_cache(OPEN_RECORDINGS)(plan.benchmark.open_footage)
+        max_side = plan.spec.view.max_side
+        self._open = lru_cache(OPEN_RECORDINGS)(lambda name: plan.benchmark.open_footage(name).within(max_side))
         self.digest = lru_cache(None)(plan.benchmark.footage_digest)
 
     def _source(self, footage: str) -> Source:
@@ -63,58 +66,58 @@ class Views:
         window = source.window_near(marked.start, marked.end, NEAR_SECONDS) if marked.start <= marked.end else None
         return (source, window) if window else None
 
-    def times(self, item: Item, settings: Settings) -> list[float]:
+    def times(self, item: Item, view: ViewSpec) -> list[float]:
         """The moments of an item's recording that it is shown."""
         if (found := self.window(item)) is None:
             return []
         source, window = found
-        if settings.video:
+        if view.video:
             return clip_times(source, window, VIDEO_FRAMES)[:-1]
         # The authors' rule takes no frame from outside the clip as it was marked.
-        return sampler_for(settings).pick(source, _marked(item, source) if settings.sampler == "authors" else window)
+        return sampler_for(view).pick(source, _marked(item, source) if view.sampler == "authors" else window)
 
-    def announce_downloads(self, wanted: Iterable[tuple[Item, Settings]]) -> None:
+    def announce_downloads(self, wanted: Iterable[tuple[Item, ViewSpec]]) -> None:
         if not self._plan.benchmark.downloads_footage:
             return
         files: set[Path] = set()
-        for item, settings in wanted:
+        for item, view in wanted:
             with suppress(FrameError):  # It is reported when the item's turn comes.
                 if (found := self.window(item)) and isinstance(found[0], FrameFolder):
-                    files.update(found[0].files(self.times(item, settings)))
+                    files.update(found[0].files(self.times(item, view)))
         if missing := [path for path in files if not path.exists()]:
             log.info("%s", self._plan.benchmark.download_notice(missing))
 
-    def show(self, item: Item, variants: Sequence[Settings]) -> list[Shown | FrameError]:
+    def show(self, item: Item, variants: Sequence[Resolved]) -> list[Shown | FrameError]:
         try:
             if (found := self.window(item)) is None:
                 return [Shown(None, item.footage, self.frames_digest(item.footage, []))] * len(variants)
             source, window = found
-            times = [[] if settings.video else self.times(item, settings) for settings in variants]
+            times = [[] if spec.view.video else self.times(item, spec.view) for spec in variants]
             every = sorted({time for own in times for time in own})
             frames = dict(zip(every, source.read(every), strict=True))
         except FrameError as error:
             return [error] * len(variants)
         shown: list[Shown | FrameError] = []
-        for settings, own in zip(variants, times, strict=True):
+        for spec, own in zip(variants, times, strict=True):
             distinct = list({frames[time].time: frames[time] for time in own}.values())
             try:
-                shown.append(self._controlled(item, settings, source, window, distinct))
+                shown.append(self._controlled(item, spec, source, window, distinct))
             except FrameError as error:
                 shown.append(error)
         return shown
 
-    def _controlled(self, item: Item, settings: Settings, source: Source, window: Window, frames: list[Frame]) -> Shown:
+    def _controlled(self, item: Item, spec: Resolved, source: Source, window: Window, frames: list[Frame]) -> Shown:
         footage = item.footage
-        if settings.video:
-            return Shown(View(window, video=source), footage, self.frames_digest(footage, self.times(item, settings)))
+        if spec.view.video:
+            return Shown(View(window, video=source), footage, self.frames_digest(footage, self.times(item, spec.view)))
         if not frames:
             return Shown(None, footage, self.frames_digest(footage, []))
-        if settings.control == "shuffled":
-            generator = seeded(settings.seed, "shuffled", item.unit)
+        if spec.prompt.control == "shuffled":
+            generator = seeded(spec.items.seed, "shuffled", item.unit)
             while len(frames) > 1 and frames == sorted(frames, key=lambda frame: frame.time):
                 generator.shuffle(frames)
-        elif settings.control == "other-recording":
-            footage, frames = self._borrow(item, len(frames), settings.seed)
+        elif spec.prompt.control == "other-recording":
+            footage, frames = self._borrow(item, len(frames), spec.items.seed)
         pictures = tuple(Picture(f"{footage} {frame.time} {self._name}", frame.time, frame.image) for frame in frames)
         return Shown(View(window, pictures), footage, self.frames_digest(footage, [frame.time for frame in frames]))
 

@@ -5,14 +5,17 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.records import Reply, Request
-from hsri_eval.settings import Settings
+from hsri_eval.spec.flat import Settings
+from hsri_eval.spec.options import ModelOptions
+from hsri_eval.spec.parts import Limits
 from postprocess import split_thinking
 
 CHARACTERS_A_TOKEN = 4
+DEFAULT_CONCURRENCY = 8
 TOKENS_A_FRAME = 258
 _GPU_LOST = re.compile(
     r"(CUDA|HIP) (driver )?error(?!: out of memory)|device-side assert|CU\w+_STATUS_EXECUTION_FAILED"
@@ -27,6 +30,12 @@ class Model:
     """
 
     description = ""
+    Options: ClassVar[Any] = ModelOptions
+    """A dataclass of the options that it takes. Each becomes a flag, and `self.options` holds their values."""
+    source = "model"
+    """Or "file" or "function", for replies that no one else could get from the name."""
+    api = ""
+    """Models with the same API can share an address and a key."""
     takes: frozenset[str] = frozenset()
     """Any of "images", "video" and "likelihoods". Every model takes text."""
     reads_prompts = True
@@ -42,7 +51,8 @@ class Model:
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
         self.settings = settings
-        self.concurrency = settings.concurrency or 1
+        self.options, self.limits = settings.part(self.Options), settings.part(Limits)
+        self.concurrency = settings.concurrency or (DEFAULT_CONCURRENCY if self.api else 1)
         self.stop = threading.Event()
         """The engine sets this to ask for no new work."""
         self.notes: dict[str, Any] = {}

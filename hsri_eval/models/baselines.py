@@ -4,12 +4,14 @@ from hsri_eval.errors import InputError
 from hsri_eval.files.digests import seeded
 from hsri_eval.models.base import Model
 from hsri_eval.records import Reply, Request
-from hsri_eval.settings import Settings
+from hsri_eval.spec.flat import Settings
+from hsri_eval.spec.options import NoOptions
 
 NAMES = ("random", "first", "longest", "all")
 
 
 class Baseline(Model):
+    Options = NoOptions
     reads_prompts = False
 
     def __init__(self, name: str, settings: Settings) -> None:

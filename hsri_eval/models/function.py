@@ -12,7 +12,8 @@ from hsri_eval.files.digests import digest
 from hsri_eval.models.base import Model
 from hsri_eval.models.fingerprint import fingerprint
 from hsri_eval.records import Reply, Request
-from hsri_eval.settings import Settings
+from hsri_eval.spec.flat import Settings
+from hsri_eval.spec.options import NoOptions
 
 ReplyFunction = Callable[[str], str | Awaitable[str]]
 _BEFORE_RUNNING: dict[str, str] = {}
@@ -28,6 +29,9 @@ def function_spec(function: ReplyFunction) -> str:
 
 class FunctionModel(Model):
     """Coroutines run on the caller's `loop`, where their clients were made, or else on a loop of our own."""
+
+    Options = NoOptions
+    source = "function"
 
     def __init__(self, function: ReplyFunction, settings: Settings, loop: asyncio.AbstractEventLoop | None) -> None:
         super().__init__(function_spec(function), settings)

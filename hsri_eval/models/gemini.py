@@ -11,9 +11,10 @@ from hsri_eval.files.digests import seeded
 from hsri_eval.models.base import TOKENS_A_FRAME, Model
 from hsri_eval.models.media import clip_frames, encode
 from hsri_eval.models.server_errors import FILTERED, LONGEST_MESSAGE, Transient, explain
-from hsri_eval.models.serving import DEFAULT_CONCURRENCY, Retrier, hide_key, naming_bad_proxies, read_key
+from hsri_eval.models.serving import Retrier, hide_key, naming_bad_proxies, read_key
 from hsri_eval.records import Part, Reply, Request
-from hsri_eval.settings import Settings
+from hsri_eval.spec.flat import Settings
+from hsri_eval.spec.options import ServerOptions
 
 if TYPE_CHECKING:
     from google.genai import types
@@ -38,21 +39,23 @@ _RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
 
 class GeminiModel(Model):
     takes = frozenset({"images", "video"})
+    Options = ServerOptions
+    options: ServerOptions
+    api = "gemini"
     remote = True
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
-        self.concurrency = settings.concurrency or DEFAULT_CONCURRENCY
         try:
             from google.genai import types
         except ImportError:
             raise InputError("gemini: needs Google's SDK. In the checkout, run: pip install '.[gemini]'") from None
-        fields = dict(settings.request_args)
+        fields = dict(self.options.request_args)
         self._fps = fields.pop("fps", None)
         fps_is_valid = type(self._fps) in (int, float) and 0 < self._fps <= MOST_FPS
         if self._fps is not None and not (settings.video and fps_is_valid):
             raise InputError(f"The fps in --request-args needs --video, and a number above 0 and up to {MOST_FPS}.")
-        config = {"temperature": settings.temperature, "max_output_tokens": settings.new_tokens}
+        config = {"temperature": self.options.temperature, "max_output_tokens": settings.new_tokens}
         try:
             self._config = types.GenerateContentConfig.model_validate(
                 config | {"automatic_function_calling": {"disable": True}} | fields
@@ -70,27 +73,26 @@ class GeminiModel(Model):
     def load(self) -> None:
         from google.genai import Client, types
 
-        settings = self.settings
-        if settings.api_key_env:
-            self._key = read_key(settings.api_key_env)
-        elif settings.base_url:
+        if self.options.api_key_env:
+            self._key = read_key(self.options.api_key_env)
+        elif self.options.base_url:
             self._key = "none"
         else:
             self._key = read_key("GOOGLE_API_KEY" if os.environ.get("GOOGLE_API_KEY") else "GEMINI_API_KEY")
         options = types.HttpOptions(
-            base_url=settings.base_url,
-            timeout=round(settings.timeout * 1000),
+            base_url=self.options.base_url,
+            timeout=round(self.limits.timeout * 1000),
             retry_options=types.HttpRetryOptions(attempts=1),
             # The key travels in a header of Google's own, which a redirect to another server would keep.
             client_args={"follow_redirects": False},
         )
         with naming_bad_proxies():
             self._client = Client(vertexai=False, api_key=self._key, http_options=options)
-        self._retrier = Retrier(settings, self.stop)
+        self._retrier = Retrier(self.limits, self.stop)
 
     def reply(self, request: Request) -> Reply:
         contents, config = _contents(request, self._fps), self._config
-        if self.settings.temperature:
+        if self.options.temperature:
             seed = seeded(self.settings.seed, "sampling", request.id).getrandbits(31)
             config = config.model_copy(update={"seed": seed})
         try:
@@ -117,7 +119,7 @@ class GeminiModel(Model):
             delay = _RETRY_DELAY.search(whole)
             headers = {"retry-after": delay[1]} if delay else getattr(error.response, "headers", None) or {}
             advice = "Check GEMINI_API_KEY, or name the key's variable with --api-key-env."
-            raise explain(status, whole, headers, advice, self.settings) from None
+            raise explain(status, whole, headers, advice, self.settings.sampler == "rate") from None
         except Exception as error:  # The SDK lets the errors of whichever HTTP library it uses through.
             raise Transient("connection", hide_key(f"{type(error).__name__}: {error}", self._key)) from None
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from frame_sampling import FrameError, clip_times, encode_clip
 from hsri_eval.errors import ItemFailure
 from hsri_eval.records import Picture, Video, View
-from hsri_eval.settings import VIDEO_FRAMES
+from hsri_eval.spec.parts import VIDEO_FRAMES
 
 JPEG_QUALITY = 95
 _encoding = threading.Lock()

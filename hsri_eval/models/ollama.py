@@ -10,7 +10,7 @@ from openai.types.chat import ChatCompletion
 
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.models.server_errors import Transient
-from hsri_eval.progress import log
+from hsri_eval.process.progress import log
 
 FINGERPRINT = "fp_ollama"
 TOKENS_A_PICTURE = 768

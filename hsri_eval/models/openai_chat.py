@@ -12,9 +12,9 @@ from hsri_eval.models.base import CHARACTERS_A_TOKEN, Model
 from hsri_eval.models.media import clip_frames, encode
 from hsri_eval.models.openai_server import OPENAI_URL, Server, home_url
 from hsri_eval.models.server_errors import FILTERED, REFUSED
-from hsri_eval.models.serving import DEFAULT_CONCURRENCY
 from hsri_eval.records import Part, Reply, Request
-from hsri_eval.settings import Settings
+from hsri_eval.spec.flat import Settings
+from hsri_eval.spec.options import ServerOptions
 
 _LENGTH_STOPS = ("length", "max_tokens", "model_length")
 _JOINING_TOKENS = 2  # What the parts of a message may cost more than the same words in one.
@@ -24,20 +24,22 @@ _OWN_FIELDS = {"model", "messages", "prompt", "stream", "echo"}
 
 
 class OpenAIModel(Model):
+    Options = ServerOptions
+    options: ServerOptions
+    api = "openai"
     remote = True
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
-        self.concurrency = settings.concurrency or DEFAULT_CONCURRENCY
-        if own := _OWN_FIELDS & settings.request_args.keys():
+        if own := _OWN_FIELDS & self.options.request_args.keys():
             raise InputError(f"--request-args cannot set {min(own)!r}: the run would not be what its record says.")
-        self._fields = dict(settings.request_args)
+        self._fields = dict(self.options.request_args)
         self._detail = self._fields.pop("detail", None)
         if self._detail and settings.video:
             raise InputError("The detail in --request-args is for pictures, and --video sends none.")
         self._sight_checked = False
         self.takes = frozenset({"images"})
-        if (settings.base_url or home_url()).rstrip("/") != OPENAI_URL:
+        if (self.options.base_url or home_url()).rstrip("/") != OPENAI_URL:
             # Only some servers give likelihoods, and none says so beforehand, so they are never the default.
             self.takes |= {"video", "likelihoods"} if settings.method == "likelihood" else {"video"}
 
@@ -50,18 +52,18 @@ class OpenAIModel(Model):
         return super().count_tokens(request, 0) + repeats + frames * each
 
     def load(self) -> None:
-        settings = self.settings
-        self._server = Server(settings.base_url, settings.api_key_env, "--api-key-env", settings, self.stop)
+        self._server = Server(self.options.base_url, self.options.api_key_env, "--api-key-env", self.limits, self.stop)
+        self._server.counts_vary = self.settings.sampler == "rate"
 
     def reply(self, request: Request) -> Reply:
         return self._score(request) if request.prompt.endings else self._generate(request)
 
     def _generate(self, request: Request) -> Reply:
         settings = self.settings
-        options: dict[str, Any] = {"temperature": settings.temperature}
-        if "max_completion_tokens" not in settings.request_args:
+        options: dict[str, Any] = {"temperature": self.options.temperature}
+        if "max_completion_tokens" not in self.options.request_args:
             options["max_tokens"] = settings.new_tokens
-        if settings.temperature:
+        if self.options.temperature:
             options["seed"] = seeded(settings.seed, "sampling", request.id).getrandbits(31)
         try:
             completion = self._chat(_messages(request, self._detail), options)

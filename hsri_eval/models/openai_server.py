@@ -16,8 +16,8 @@ from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.models.ollama import OllamaCheck
 from hsri_eval.models.server_errors import BROKE_OFF, REFUSED, Transient, explain, is_moderation
 from hsri_eval.models.serving import Retrier, hide_key, naming_bad_proxies, read_key
-from hsri_eval.progress import log
-from hsri_eval.settings import Settings
+from hsri_eval.process.progress import log
+from hsri_eval.spec.parts import Pace
 
 OPENAI_URL = "https://api.openai.com/v1"
 _FILTER_STOPS = re.compile(
@@ -69,7 +69,7 @@ def _blamed_parameter(error: Exception, sent: dict[str, Any]) -> str | None:
 
 
 class Server:
-    def __init__(self, url: str | None, key_env: str | None, key_flag: str, settings: Settings, stop: threading.Event):
+    def __init__(self, url: str | None, key_env: str | None, key_flag: str, pace: Pace, stop: threading.Event):
         self.url = (url or home_url()).rstrip("/")
         at_home = self.url == home_url()
         if at_home and not key_env and (self.url == OPENAI_URL or os.environ.get("OPENAI_API_KEY")):
@@ -82,12 +82,13 @@ class Server:
             self._client = openai.OpenAI(
                 base_url=self.url,
                 api_key=self._key,
-                timeout=settings.timeout,
+                timeout=pace.timeout,
                 max_retries=0,
                 default_headers=None if at_home else _headers_away_from_home(self._key),
             )
-        self._settings = settings
-        self._retrier = Retrier(settings, stop)
+        self.counts_vary = False
+        """Whether requests differ in their number of pictures."""
+        self._retrier = Retrier(pace, stop)
         self._ollama = OllamaCheck(self._client, self.url)
         self.refused: set[str] = set()
         """Parameters that the model turned down, as reasoning models do."""
@@ -141,7 +142,7 @@ class Server:
         return completion
 
     def _explain(self, request: dict[str, Any], status: int, body: object, headers: Mapping[str, str]) -> Exception:
-        error = explain(status, hide_key(str(body), self._key), headers, self._key_advice, self._settings)
+        error = explain(status, hide_key(str(body), self._key), headers, self._key_advice, self.counts_vary)
         name = _blamed_parameter(error, request)
         if name == "temperature" and request[name]:
             return InputError(f"This model takes no --temperature {request[name]}. {error}")

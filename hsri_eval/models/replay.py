@@ -11,13 +11,16 @@ from hsri_eval.files.rows import read_rows
 from hsri_eval.models.base import Model, part_thinking
 from hsri_eval.models.server_errors import BROKE_OFF
 from hsri_eval.records import Reply, Request
-from hsri_eval.settings import Settings
+from hsri_eval.spec.flat import Settings
+from hsri_eval.spec.options import NoOptions
 
 _UNSET = {"false", "no", "0", "0.0", "none", "null", "nan", "{}", "[]"}
 """How tables and the programs that write them spell "no error"."""
 
 
 class Replay(Model):
+    Options = NoOptions
+    source = "file"
     reads_prompts = False
 
     @classmethod

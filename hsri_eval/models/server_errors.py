@@ -8,7 +8,6 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
-from hsri_eval.settings import Settings
 
 LONGEST_RETRY_AFTER = 600.0
 LONGEST_MESSAGE = 500
@@ -73,7 +72,7 @@ class Crashed(ItemFailure):
     """The server will answer nothing more. The item may be the cause, so it fails, and is asked last next time."""
 
 
-def explain(status: int, words: str, headers: Mapping[str, str], key_advice: str, settings: Settings) -> Exception:
+def explain(status: int, words: str, headers: Mapping[str, str], key_advice: str, counts_vary: bool) -> Exception:
     """The exception to raise for a server's error. Its `words` must already be free of the key."""
     message = f"HTTP {status}: {words[:LONGEST_MESSAGE]}"
     # These two come first because their messages can quote the prompt, which may hold any words.
@@ -88,7 +87,7 @@ def explain(status: int, words: str, headers: Mapping[str, str], key_advice: str
     if _NO_PICTURES.search(message):
         return InputError(f"This model takes no pictures. Use --frames 0. {message}")
     # At a fixed rate it may be only the longest clips that have too many.
-    if _TOO_MANY_PICTURES.search(message) and settings.sampler != "rate":
+    if _TOO_MANY_PICTURES.search(message) and not counts_vary:
         remedy = "Use fewer --frames, or raise the server's limit (in vLLM, --limit-mm-per-prompt)."
         return InputError(f"The server takes fewer pictures at once. {remedy} {message}")
     if _CRASHED.search(message):

@@ -11,9 +11,8 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.models.server_errors import REFUSED, Crashed, Transient
-from hsri_eval.settings import Settings
+from hsri_eval.spec.parts import Pace
 
-DEFAULT_CONCURRENCY = 8
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 60.0
 FAILURES_IN_A_ROW = 20
@@ -56,15 +55,15 @@ def naming_bad_proxies() -> Iterator[None]:
 class Retrier:
     """Shared by all the threads that talk to one server."""
 
-    def __init__(self, settings: Settings, stop: threading.Event) -> None:
+    def __init__(self, pace: Pace, stop: threading.Event) -> None:
         self._retrying = Retrying(
             retry=retry_if_exception_type(Transient),
-            stop=stop_after_attempt(1 + settings.retries),
+            stop=stop_after_attempt(1 + pace.retries),
             wait=wait_exponential_jitter(FIRST_WAIT, LONGEST_WAIT, jitter=FIRST_WAIT),
             sleep=self._pause,
             reraise=True,
         )
-        self._spacing = 60 / settings.rate_limit if settings.rate_limit else 0.0
+        self._spacing = 60 / pace.rate_limit if pace.rate_limit else 0.0
         self._stop = stop
         self._lock = threading.Lock()
         self._next_start = 0.0

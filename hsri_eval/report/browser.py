@@ -11,9 +11,9 @@ from typing import Any
 
 from jinja2.utils import htmlsafe_json_dumps
 
-from hsri_eval.engine.run import Run
 from hsri_eval.engine.sheets import CLIPS_KEPT, clips_to_keep
 from hsri_eval.records import Outcome
+from hsri_eval.scoring.run import Run
 
 MAX_ITEMS = 2_000
 TEXT_BYTES = 4_000_000

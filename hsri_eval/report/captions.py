@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from hsri_eval.analysis.sweep import Point
-from hsri_eval.engine.run import Run
+from hsri_eval.scoring.run import Run
 
 
 def what_it_saw(run: Run) -> str:
     """The frames and their sampler, or a text benchmark's method."""
     settings, sent = run.settings, run.scores.mean_frames_sent
-    if settings.model.startswith("imported:"):
+    if run.record["source"] == "import":
         return "imported replies"
     if settings.frames is None and not settings.sees_footage:
         seen = f"method {settings.method}"

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from hsri_eval.analysis.compare import OVERALL
-from hsri_eval.engine.run import Run
 from hsri_eval.records import Estimate
 from hsri_eval.report.score_tables import sections
+from hsri_eval.scoring.run import Run
 
 T = TypeVar("T")
 COLOURS = 8

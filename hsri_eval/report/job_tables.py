@@ -5,7 +5,7 @@ from typing import Any
 
 from hsri_eval.analysis.status import Status
 from hsri_eval.engine.estimate import DryRun
-from hsri_eval.progress import clock
+from hsri_eval.process.progress import clock
 from hsri_eval.report.table import MISSING, Table
 
 

@@ -3,26 +3,26 @@
 import json
 import shlex
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
-from hsri_eval.engine.run import Run
-from hsri_eval.engine.scoring import versions
 from hsri_eval.report.table import Table
-from hsri_eval.settings import BINDING, Settings, flag
+from hsri_eval.scoring.run import Run
+from hsri_eval.scoring.sections import versions
+from hsri_eval.spec.flat import FIELDS, FREE, Settings
+from hsri_eval.spec.parts import flag
 
 NEW = "NEW"
 
 
 def _settings(run: Run) -> dict[str, Any]:
     """With the extractor behind the scores shown, which `hsri-eval score` may have changed since run.json."""
-    return asdict(run.settings) | run.answers.settings()
+    return run.settings.values() | run.answers.settings()
 
 
 def _flags(values: Mapping[str, Any]) -> list[str]:
-    defaults, arguments = asdict(Settings()), []
+    defaults, arguments = Settings().values(), []
     for name, value in values.items():
-        if value == defaults[name]:
+        if value == defaults.get(name):
             continue
         if isinstance(value, bool):
             arguments.append(flag(name if value else f"no_{name}"))
@@ -41,11 +41,11 @@ def _text(value: Any) -> str:
 
 def commands(run: Run) -> list[str]:
     """Two ways to repeat a run, or none where its replies came from an import or a Python function."""
-    if run.settings.model.startswith(("imported:", "function:")):
+    if run.record["source"] in ("import", "function"):
         return []
     values = _settings(run)
     from_config = [["run", "--config", str(run.path / "run.json"), "--out", NEW]]
-    if values != asdict(run.settings):
+    if values != run.settings.values():
         from_config.append(["score", NEW, "--extractor", values["extractor"]])
         from_config[-1] += _flags({name: values[name] for name in run.answers.settings() if name != "extractor"})
     spelt_out = [["run", values.pop("benchmark"), *_flags(values), "--out", NEW]]
@@ -54,9 +54,10 @@ def commands(run: Run) -> list[str]:
 
 def settings_table(run: Run, *, private: bool) -> Table:
     """Every setting that has a value. Without `private`, none that can hold a path or an address."""
-    values = _settings(run)
+    values = {name: value for name, value in _settings(run).items() if run.record["settings"].get(name) is not None}
     if not private:
-        values = {name: values[name] for name in BINDING if not name.endswith("_args") and name != "exclude"}
+        public = {name for name in FIELDS.keys() - FREE - {"exclude"} if not name.endswith("_args")}
+        values = {name: value for name, value in values.items() if name in public}
     rows = [[name, _text(value)] for name, value in values.items() if value not in (None, (), {})]
     notes = [] if private else ["Paths, addresses and further arguments to the model are left out."]
     return Table("Settings", ["setting", "value"], rows, notes, labels=2)

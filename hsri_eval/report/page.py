@@ -14,7 +14,6 @@ from markupsafe import Markup
 
 from hsri_eval.analysis.audit import audit
 from hsri_eval.analysis.sweep import Sweep
-from hsri_eval.engine.run import Run, notices
 from hsri_eval.files.write import write_text
 from hsri_eval.report import browser, captions, origin
 from hsri_eval.report import score_tables as tables
@@ -25,6 +24,7 @@ from hsri_eval.report.score_charts import by_benchmark, radars, score_charts
 from hsri_eval.report.sharing import public_name, shareable
 from hsri_eval.report.sweep_charts import sweep_charts
 from hsri_eval.report.table import Table, percent, with_interval
+from hsri_eval.scoring.run import Run, notices
 
 LONGEST_TABLE = 300
 

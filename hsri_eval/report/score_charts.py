@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hsri_eval.analysis.compare import OVERALL
-from hsri_eval.engine.run import Run
 from hsri_eval.records import Estimate, Metric
 from hsri_eval.report.captions import extractor_note, run_names, unlike_items
 from hsri_eval.report.charts import INTERVALS, Axis, batches, overall_notes, shared_chance
 from hsri_eval.report.score_tables import metrics_in, overall_last, sections
+from hsri_eval.scoring.run import Run
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from hsri_eval.analysis.compare import OVERALL
 from hsri_eval.benchmarks.base import ACCURACY, RAW_CONTAINMENT
-from hsri_eval.engine.run import Run, notices
 from hsri_eval.records import Estimate, Metric, Section
 from hsri_eval.report.captions import extractor_name, heading, shortfall, standing, unlike_items, what_it_saw
 from hsri_eval.report.table import MISSING, Table, percent, with_interval
+from hsri_eval.scoring.run import Run, notices
 
 HEADLINE = ("chart", "headline")
 _UNSCORED = ("no_answer", "undecided", "failed", "pending")

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from hsri_eval.analysis.sweep import Sweep
-from hsri_eval.engine.run import Run
 from hsri_eval.report.captions import numbered
+from hsri_eval.scoring.run import Run
 
 _HUB_NAME = re.compile(r"\w[^/\\]*/[^/\\]+")
 _IDENTITY = ("revision", "files", "dtype", "replies")
@@ -45,7 +45,7 @@ def shareable(runs: Sequence[Run], sweeps: Sequence[Sweep]) -> tuple[list[Run], 
 
 
 def _is_local(run: Run) -> bool:
-    return run.settings.model.startswith("replay:") or "files" in run.record["model"]
+    return run.record["source"] == "file" or "files" in run.record["model"]
 
 
 def _run(run: Run, model: str) -> Run:

@@ -5,11 +5,11 @@ import sys
 import pandas as pd
 import pytest
 from PIL import Image
-from support.fakes import read_lines, write_lines
+from support.fakes import read_lines, watch, write_lines
 
 import hsri_eval
-from hsri_eval.config_files import read_config
 from hsri_eval.report.table import Table, render, show
+from hsri_eval.spec.configs import read_config
 
 
 @pytest.mark.parametrize("command", [[], ["run"], ["sweep"]])
@@ -49,13 +49,15 @@ def test_bad_usage_gets_one_line_and_writes_nothing(cli, demo_data, tmp_path, fl
     assert not (tmp_path / "run").exists()
 
 
-def test_a_config_holds_any_flag_and_run_json_repeats_the_run(cli, demo_data, tmp_path):
+def test_a_config_holds_any_flag_and_run_json_repeats_the_run(cli, demo_data, tmp_path, monkeypatch):
+    watch(monkeypatch)
     lines = [
         "benchmark: hsri",
         f"Data: {demo_data}",
-        "model: baseline:random",
+        "model: fake:one",
         "tasks: [pre, post]",
         "max-new-tokens: 9",
+        "frames: 0",
     ]
     lines += ["no-reuse: true", "seed: 3", f"out: {tmp_path / 'one'}"]
     (tmp_path / "c.yaml").write_text("\r\n".join(lines), encoding="utf-16")
@@ -63,7 +65,7 @@ def test_a_config_holds_any_flag_and_run_json_repeats_the_run(cli, demo_data, tm
     assert cli("run", "--config", tmp_path / "one" / "run.json", "--out", tmp_path / "two").code == 0
     one, two = (hsri_eval.load_run(tmp_path / name) for name in ("one", "two"))
     assert (one.settings.seed, one.settings.max_new_tokens, one.settings.reuse) == (4, 9, False)
-    assert (one.settings, one.outcomes) == (two.settings, two.outcomes)
+    assert (one.settings, one.prompts, one.accuracy) == (two.settings, two.prompts, two.accuracy)
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from hsri_eval.config import make_settings
-from hsri_eval.extraction import extractor_for
+from hsri_eval.scoring.extractors import extractor_for
+from hsri_eval.spec.flat import parse
 from postprocess import Question
 
 pytestmark = pytest.mark.real
@@ -14,7 +14,8 @@ CHOICE = "It keeps on interrupting the visitor, rudely."
 
 @pytest.fixture(scope="module")
 def extractor():
-    return extractor_for(make_settings({"extractor": "hf:google/flan-t5-base", "extractor_device": "cpu"}))
+    spec = parse({"extractor": "hf:google/flan-t5-base", "extractor_device": "cpu"})
+    return extractor_for(spec.extractor, spec.limits)
 
 
 def test_prose_becomes_an_option_with_its_sentence_after_two_readings(extractor):

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
+from support.fakes import stand_in
 
 import hsri_eval
 from hsri_eval.records import Reply
@@ -16,9 +17,8 @@ class Watcher(hsri_eval.Model):
 
     takes = frozenset({"images", "video"})
 
-    def __init__(self, settings, gold):
-        super().__init__(settings.model, settings)
-        self.gold = gold
+    def __init__(self, name, settings):
+        super().__init__(name, settings)
         self.notes = {
             "device": "cuda:7",
             "reuse": {"images": {"used": "a shared prefix", "turned_down": ["/odd/file"]}},
@@ -31,12 +31,11 @@ class Watcher(hsri_eval.Model):
 @pytest.fixture(scope="session")
 def watch(demo_data):
     """Call `evaluate` or `sweep` on the demo data with a Watcher."""
-    gold = {item.id: item.gold for item in hsri_eval.load_items("hsri", data=demo_data)}
+    Watcher.gold = {item.id: item.gold for item in hsri_eval.load_items("hsri", data=demo_data)}
 
     def call(function, model, out, **settings):
         with pytest.MonkeyPatch.context() as patch:
-            for module in ("running", "sweeping"):
-                patch.setattr(f"hsri_eval.api.{module}.open_model", lambda settings: Watcher(settings, gold))
+            stand_in(patch, Watcher)
             return function("hsri", model, out, data=demo_data, extractor="rules", **settings)
 
     return call

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from sklearn.metrics import f1_score
+from support.fakes import stand_in
 
 import hsri_eval
 from hsri_eval.records import Reply
@@ -76,7 +77,7 @@ def test_a_likelihood_run_shows_its_likelihoods_and_no_extraction(tmp_path, monk
 
     row = {"activity_label": "Tea", "ctx": "She boils water.", "endings": ["a", "b", "c", "d"], "label": 1}
     (tmp_path / "data.jsonl").write_text(json.dumps(row))
-    monkeypatch.setattr("hsri_eval.api.running.open_model", lambda settings: Scorer("scorer", settings))
+    stand_in(monkeypatch, Scorer)
     run = hsri_eval.evaluate("hellaswag", "toy:scorer", tmp_path / "run", data=tmp_path / "data.jsonl")
     page = read(run.path / "report.html")
     assert page.held["items"][0]["loglikelihoods"] == ["-4.000", "-1.500", "-3.000", "-9.000"]

@@ -61,9 +61,9 @@ def test_a_shard_that_died_without_a_word_is_not_shown_as_running(half_done, cli
 
 
 def test_without_a_terminal_progress_is_a_plain_line_now_and_then(ask, monkeypatch, tmp_path):
-    monkeypatch.setattr("hsri_eval.progress.SECONDS_BETWEEN_LINES", 3600)
+    monkeypatch.setattr("hsri_eval.process.progress.SECONDS_BETWEEN_LINES", 3600)
     assert "Asking" not in ask(out=tmp_path / "quiet").err
-    monkeypatch.setattr("hsri_eval.progress.SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("hsri_eval.process.progress.SECONDS_BETWEEN_LINES", 0)
     printed = ask().err
     assert "Asking: 3 of 4, time left 0:" in printed
     assert not {"\r", "\x1b"} & set(printed)

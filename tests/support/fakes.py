@@ -8,26 +8,24 @@ import pyarrow.parquet as pq
 import hsri_eval
 
 
-class Watcher(hsri_eval.Model):
-    """Keeps every request, and replies with the first option unless given a `script`."""
-
-    takes = frozenset({"images", "video"})
-
-    def __init__(self, settings, requests, script):
-        super().__init__("watcher", settings)
-        self.requests, self.script = requests, script
-
-    def reply(self, request):
-        self.requests.append(request)
-        return hsri_eval.Reply(self.script(request) if self.script else f"({next(iter(request.options))})")
-
-
 def watch(monkeypatch, script=None):
-    """Make every model spec a Watcher, and give the list of its requests."""
+    """Make every model one that replies by `script`, or else with the first option. Gives the list of its requests."""
     requests = []
-    for module in ("running", "sweeping"):
-        monkeypatch.setattr(f"hsri_eval.api.{module}.open_model", lambda settings: Watcher(settings, requests, script))
+
+    class Watcher(hsri_eval.Model):
+        takes = frozenset({"images", "video"})
+
+        def reply(self, request):
+            requests.append(request)
+            return hsri_eval.Reply(script(request) if script else f"({next(iter(request.options))})")
+
+    stand_in(monkeypatch, Watcher)
     return requests
+
+
+def stand_in(monkeypatch, model):
+    for module in ("engine.resolve", "engine.provenance", "api.sweeping"):
+        monkeypatch.setattr(f"hsri_eval.{module}.model_class", lambda spec: model)
 
 
 def write_lines(path, rows):

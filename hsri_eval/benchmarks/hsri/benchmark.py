@@ -14,9 +14,8 @@ from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
 from hsri_eval.benchmarks.hsri.tasks import FAR_EXCERPT, TASKS, HSRITask
 from hsri_eval.metrics.labels import majority_accuracy
 from hsri_eval.records import Estimate, Item, Outcome, Prompt
-from hsri_eval.settings import Control
-
-_DATA_FLAGS = ("subset", "rename", "exclude", "annotators", "excerpt", "task_files")
+from hsri_eval.spec.options import HSRIOptions
+from hsri_eval.spec.parts import Control, ItemsSpec, ViewSpec
 
 
 class HSRI(Benchmark):
@@ -24,7 +23,8 @@ class HSRI(Benchmark):
     version = 2
     tasks: Sequence[HSRITask] = TASKS
     other_metrics = (scoring.WITH_EXACT_MATCH,)
-    supports = frozenset({"footage", "cot", "shots", "context_turns", *_DATA_FLAGS, *get_args(Control)})
+    supports = frozenset({"cot", *get_args(Control)})
+    Options = HSRIOptions
     ablation_breakdown = "source"
     caveats: ClassVar[Mapping[str, str]] = {
         FAR_EXCERPT: f"have an excerpt with no word within {MARGIN_SECONDS} s of their window",
@@ -35,7 +35,7 @@ class HSRI(Benchmark):
         return cast(HSRITask, self.task_records[name])
 
     def load(self) -> Dataset:
-        self._corpus = Corpus(self.settings, self.tasks)
+        self._corpus = Corpus(self.settings.part(ItemsSpec), self.options, self.tasks)
         dataset = self._corpus.load()
         self._pools = defaultdict(list)
         for item in dataset.items:
@@ -52,13 +52,13 @@ class HSRI(Benchmark):
             examples = context.examples(item, secrets, pool, settings.shots, settings.seed)
         if settings.control == "rotated":
             examples = [example.rotated() for example in examples]
-        return prompts.compose(item, task.terms, settings, earlier, examples)
+        return prompts.compose(item, task.terms, prompt=settings, view=settings, earlier=earlier, examples=examples)
 
     def without_footage(self, prompt: Prompt) -> Prompt:
         return prompts.without_footage(prompt)
 
     def open_footage(self, name: str) -> Source:
-        return footage.open_footage(self._corpus.recording(name), self.settings)
+        return footage.open_footage(self._corpus.recording(name), self.settings.part(ViewSpec))
 
     def footage_digest(self, name: str) -> str:
         return footage.footage_digest(self._corpus.recording(name))

@@ -18,31 +18,32 @@ from hsri_eval.benchmarks.hsri.release import SUBSETS, Reader, Recording, Table,
 from hsri_eval.benchmarks.hsri.tasks import HSRITask
 from hsri_eval.errors import InputError
 from hsri_eval.files.text import read_text
-from hsri_eval.progress import log
+from hsri_eval.process.progress import log
 from hsri_eval.records import Item
-from hsri_eval.settings import Settings
+from hsri_eval.spec.options import HSRIOptions
+from hsri_eval.spec.parts import ItemsSpec
 
 NOTICE_FILE = "NOTICE.txt"
 
 
 class Corpus:
-    def __init__(self, settings: Settings, tasks: Sequence[HSRITask]) -> None:
-        if settings.annotators > 2:
-            raise InputError(f"--annotators is 1 or 2, not {settings.annotators}.")
-        if settings.task_files and (settings.context_turns or settings.excerpt != "turns" or settings.annotators != 2):
+    def __init__(self, items: ItemsSpec, options: HSRIOptions, tasks: Sequence[HSRITask]) -> None:
+        if options.annotators > 2:
+            raise InputError(f"--annotators is 1 or 2, not {options.annotators}.")
+        if options.task_files and (options.context_turns or options.excerpt != "turns" or options.annotators != 2):
             raise InputError(
                 "--task-files asks their items as they are: no --context-turns, --excerpt or --annotators."
             )
-        self._settings, self._tasks = settings, tasks
-        self._names, self._exclusions = Names(settings.rename), Exclusions(settings.exclude)
+        self._items, self._options, self._tasks = items, options, tasks
+        self._names, self._exclusions = Names(options.rename), Exclusions(options.exclude)
         # Task files need no annotations, and so take a table with one annotator too.
-        self._reader = Reader(self._names, self._exclusions, 1 if settings.task_files else settings.annotators)
-        self._subsets = settings.subset
+        self._reader = Reader(self._names, self._exclusions, 1 if options.task_files else options.annotators)
+        self._subsets = options.subset
         self._task_file_items: Sequence[Item] = ()
         self.moments: dict[str, Moment] = {}
 
     def load(self) -> Dataset:
-        dataset = self._from_task_files() if self._settings.task_files else self._from_recordings()
+        dataset = self._from_task_files() if self._options.task_files else self._from_recordings()
         for rename in self._names.unused():
             log.warning("--rename %s changed nothing, as the data has no such name.", rename)
         return replace(dataset, pinned={**dataset.pinned, "exclude": self._exclusions.matched()})
@@ -58,8 +59,8 @@ class Corpus:
 
     @cached_property
     def _tables(self) -> list[Table]:
-        if self._settings.data:
-            return local_tables(self._settings.data, self._settings.subset)
+        if self._items.data:
+            return local_tables(self._items.data, self._options.subset)
         from hsri_eval.benchmarks.hsri.hub import hub_tables
 
         return list(hub_tables(self._subsets))
@@ -71,27 +72,27 @@ class Corpus:
             found = [Recording(Table(Path(), s, ()), name, framerate=footage.RELEASE_FRAMERATE) for s, name in places]
         else:
             found = list(self._reader.read(self._tables).values())
-        if self._settings.footage:
-            return footage.moved_to(found, Path(self._settings.footage))
+        if self._options.footage:
+            return footage.moved_to(found, Path(self._options.footage))
         return {recording.name: recording for recording in found}
 
     @property
     def _has_no_table(self) -> bool:
-        return bool(self._settings.task_files and self._settings.footage and not self._settings.data)
+        return bool(self._options.task_files and self._options.footage and not self._items.data)
 
     def _from_recordings(self) -> Dataset:
-        settings, recordings, left_out = self._settings, self._recordings, self._reader.left_out
+        options, recordings, left_out = self._options, self._recordings, self._reader.left_out
         subsets: dict[str, list[Moment]] = defaultdict(list)
         pairs = []
         for _, recording in sorted(recordings.items()):
-            moments, own_pairs = find_moments(recording, settings.annotators, left_out)
+            moments, own_pairs = find_moments(recording, options.annotators, left_out)
             subsets[recording.table.subset] += moments
             pairs += own_pairs
         if left_out[TOO_FEW_ANNOTATORS] == len(recordings) > 0:
             raise InputError("No recording has marks by two annotators. For one annotator, pass --annotators 1.")
-        pools = [Subset(moments, settings.seed, left_out) for moments in subsets.values()]
+        pools = [Subset(moments, self._items.seed, left_out) for moments in subsets.values()]
         asked = [
-            task.item(draft, settings.excerpt) for pool in pools for task in self._tasks for draft in task.drafts(pool)
+            task.item(draft, options.excerpt) for pool in pools for task in self._tasks for draft in task.drafts(pool)
         ]
         self.moments = {item.id: moment for item, moment in asked}
         items = sorted((item for item, _ in asked), key=_place)
@@ -112,16 +113,16 @@ class Corpus:
 
     def _from_task_files(self) -> Dataset:
         """The release is downloaded only once a frame is needed, so a run on transcripts needs no access to it."""
-        settings = self._settings
+        options = self._options
         notices = [task_files.NOTICE]
-        subsets = {subset_in(name) or name for name in settings.subset}
-        if settings.data:
+        subsets = {subset_in(name) or name for name in options.subset}
+        if self._items.data:
             subsets = {recording.table.subset for recording in self._recordings.values()}
             notices += self._notices()
         unnamed_subset = subsets.pop() if len(subsets) == 1 else UNKNOWN_SUBSET
-        files = task_files.TaskFiles(self._names, self._exclusions, unnamed_subset, settings.seed)
-        self._task_file_items = items = sorted(files.read(settings.task_files), key=_place)
-        self._subsets = settings.subset or tuple({item.meta["subset"] for item in items} & set(SUBSETS))
+        files = task_files.TaskFiles(self._names, self._exclusions, unnamed_subset, self._items.seed)
+        self._task_file_items = items = sorted(files.read(options.task_files), key=_place)
+        self._subsets = options.subset or tuple({item.meta["subset"] for item in items} & set(SUBSETS))
         if self._has_no_table:
             notices.append(f"No --data gives a framerate, so the release's {footage.RELEASE_FRAMERATE:g} is used.")
         return Dataset(items, _counted(files.left_out, files.faults), notices=notices, faults=files.faults)

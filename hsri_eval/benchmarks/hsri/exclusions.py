@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hsri_eval.errors import InputError
 from hsri_eval.files.text import read_text
-from hsri_eval.progress import log
+from hsri_eval.process.progress import log
 
 
 def participant_of(recording_id: str) -> str:

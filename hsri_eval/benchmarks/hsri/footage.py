@@ -9,7 +9,7 @@ from frame_sampling import VIDEO_SUFFIXES, Frame, FrameError, FrameFolder, Sourc
 from hsri_eval.benchmarks.hsri.release import FRAME_NUMBER, Recording, subset_in
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, quick_digest
-from hsri_eval.settings import Settings
+from hsri_eval.spec.parts import ViewSpec
 
 RELEASE_FRAMERATE = 15.0
 _FRAME_FILE = re.compile(r"(?!\.).*\d\.(png|jpe?g|webp)", re.IGNORECASE)
@@ -55,13 +55,13 @@ def moved_to(recordings: Iterable[Recording], folder: Path) -> dict[str, Recordi
     return moved
 
 
-def open_footage(recording: Recording, settings: Settings) -> Source:
+def open_footage(recording: Recording, view: ViewSpec) -> Source:
     if video := _video(recording):
-        return open_source(video, decoder=settings.decoder, max_side=settings.max_side)
+        return open_source(video, decoder=view.decoder, max_side=view.max_side)
     if recording.table.repository:
-        return _HubFrames(recording, *recording.table.repository, settings.max_side)
+        return _HubFrames(recording, *recording.table.repository, view.max_side)
     frames, framerate = _timed_frames(recording, _frames_root(recording))
-    return FrameFolder(frames, name=recording.name, fps=framerate, max_side=settings.max_side)
+    return FrameFolder(frames, name=recording.name, fps=framerate, max_side=view.max_side)
 
 
 def _timed_frames(recording: Recording, root: Path) -> tuple[list[tuple[float, Path]], float]:

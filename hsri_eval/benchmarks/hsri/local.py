@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hsri_eval.benchmarks.hsri.release import Table, subset_in
 from hsri_eval.errors import InputError
-from hsri_eval.progress import log
+from hsri_eval.process.progress import log
 
 UNKNOWN_SUBSET = "custom"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from hsri_eval.benchmarks.base import instruction, list_options
 from hsri_eval.records import Item, Prompt
-from hsri_eval.settings import Settings
+from hsri_eval.spec.parts import PromptSpec, ViewSpec
 
 _COACH = "a social robot called Jibo, which acts as their positive-psychology coach"
 ROBOTS = {
@@ -60,19 +60,24 @@ def solved(item: Item) -> str:
 
 
 def compose(
-    item: Item, terms: Sequence[str], settings: Settings, earlier: Sequence[str], examples: Sequence[Item]
+    item: Item,
+    terms: Sequence[str],
+    prompt: PromptSpec,
+    view: ViewSpec,
+    earlier: Sequence[str],
+    examples: Sequence[Item],
 ) -> Prompt:
-    ending = [list_options(item), instruction(item, settings.cot)]
-    if settings.control == "options-only":
+    ending = [list_options(item), instruction(item, prompt.cot)]
+    if prompt.control == "options-only":
         return Prompt("\n\n".join([OPTIONS_ONLY, *ending]))
     transcript = TRANSCRIPT + item.transcript
     told = []
-    if settings.control != "no-transcript":
+    if prompt.control != "no-transcript":
         told = [EARLIER + "\n".join(earlier), transcript] if earlier else [transcript]
     # The examples have transcripts too, so the item's own comes after them, next to its question.
     paragraphs = [*terms, EXAMPLES, *map(solved, examples), AFTER_EXAMPLES, *told] if examples else [*told, *terms]
     setting = SETTING.format(robot=ROBOTS.get(item.meta["subset"], "a social robot"))
-    setting += VIDEO if settings.video else FRAMES if settings.sees_footage else ""
+    setting += VIDEO if view.video else FRAMES if view.sees_footage else ""
     return Prompt(OPENING + "\n\n".join([*paragraphs, item.ask, *ending]), setting)
 
 

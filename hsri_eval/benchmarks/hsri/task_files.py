@@ -21,7 +21,7 @@ from hsri_eval.benchmarks.hsri.transcript import spoken_by
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import as_flag, is_blank
 from hsri_eval.files.digests import seeded
-from hsri_eval.progress import log
+from hsri_eval.process.progress import log
 from hsri_eval.records import Clip, Item
 
 NOTICE = (

@@ -16,7 +16,7 @@ from transformers.video_utils import VideoMetadata
 from frame_sampling import FrameError
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.records import Part, Picture, Prompt, Request, Video
-from hsri_eval.settings import VIDEO_FRAMES
+from hsri_eval.spec.parts import VIDEO_FRAMES
 from postprocess.thinking import MARK_TOKENS, ends_in_thinking
 
 Inputs = dict[str, Any]

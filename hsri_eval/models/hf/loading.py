@@ -16,7 +16,7 @@ from transformers.utils.hub import cached_file
 
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, quick_digest
-from hsri_eval.progress import console
+from hsri_eval.process.progress import console
 
 OLDEST_TRANSFORMERS = "5.27"
 _MODEL_FILES = ("*.json", "*.txt", "*.jinja", "*.model", "*.tiktoken", "*.py", "*.safetensors")

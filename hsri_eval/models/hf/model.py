@@ -12,7 +12,6 @@ from typing import Any
 import torch
 from PIL import Image
 
-from hsri_eval.ahead import ahead
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.models.base import Deliver, Model, failure, halt_if_gpu_is_lost
 from hsri_eval.models.hf.chat import Chat
@@ -20,27 +19,32 @@ from hsri_eval.models.hf.loading import Checkpoint, choose_device, choose_dtype
 from hsri_eval.models.hf.paths import PLAIN, Paths, Prepared, Reuse
 from hsri_eval.models.hf.plain import chooser
 from hsri_eval.models.hf.selfcheck import Kind, choose_reuse, describe, kind_of
-from hsri_eval.progress import log
+from hsri_eval.process.ahead import ahead
+from hsri_eval.process.progress import log
 from hsri_eval.records import Reply, Request, Video
-from hsri_eval.settings import Settings
+from hsri_eval.spec.flat import Settings
+from hsri_eval.spec.options import TransformersOptions
 
 CPU_LIKELIHOOD_TOKENS = 1500
 """The logits of a row take memory, and a CPU gains nothing from a longer one."""
 
 
 class TransformersModel(Model):
+    Options = TransformersOptions
+    options: TransformersOptions
+
     @classmethod
     def full_name(cls, name: str) -> str:
         return str(Path(name).absolute()) if Path(name).is_dir() else name
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
-        self._checkpoint = Checkpoint(name, settings.revision, settings.trust_remote_code)
+        self._checkpoint = Checkpoint(name, self.options.revision, self.options.trust_remote_code)
         config = self._checkpoint.config
-        self._device = choose_device(settings.device)
-        self._dtype = choose_dtype(settings.dtype, self._device)
+        self._device = choose_device(self.options.device)
+        self._dtype = choose_dtype(self.options.dtype, self._device)
         self._context = getattr(config.get_text_config(), "max_position_embeddings", None)
-        self._batch_size = settings.batch_size
+        self._batch_size = self.options.batch_size
         self._reuse: dict[Kind, Reuse] = {}
         self.takes = frozenset() if config.is_encoder_decoder else frozenset({"likelihoods"})
         if self._checkpoint.has_vision:
@@ -48,7 +52,7 @@ class TransformersModel(Model):
 
     @cached_property
     def _chat(self) -> Chat:
-        return Chat(self._checkpoint.load_processor(), self.settings.processor_args)
+        return Chat(self._checkpoint.load_processor(), self.options.processor_args)
 
     def identity(self) -> Mapping[str, Any]:
         return self._checkpoint.identity() | {"dtype": self._dtype}
@@ -66,10 +70,9 @@ class TransformersModel(Model):
         self._checkpoint.download()
 
     def load(self) -> None:
-        settings = self.settings
-        log.info("Loading %s on %s in %s.", self.name, settings.device_map or self._device, self._dtype)
-        model = self._checkpoint.load_model(self._device, self._dtype, settings.device_map, settings.model_args)
-        self._paths = Paths(model, self._chat, settings.cache_mb)
+        log.info("Loading %s on %s in %s.", self.name, self.options.device_map or self._device, self._dtype)
+        model = self._checkpoint.load_model(self._device, self._dtype, self.options.device_map, self.options.model_args)
+        self._paths = Paths(model, self._chat, self.options.cache_mb)
         self.notes |= {"device": str(self._device), "processor_args": self._chat.arguments, "reuse": {}}
 
     def close(self) -> None:
@@ -90,7 +93,7 @@ class TransformersModel(Model):
         kind = kind_of(request)
         if kind not in self._reuse:
             try:
-                reuse, reasons = choose_reuse(self._paths, kind) if self.settings.reuse else (PLAIN, [])
+                reuse, reasons = choose_reuse(self._paths, kind) if self.options.reuse else (PLAIN, [])
             except InputError:
                 raise
             except Exception as error:
@@ -173,7 +176,7 @@ class TransformersModel(Model):
                 yield index, Reply(loglikelihoods=totals, input_tokens=_size(prepared, index))
             return
         settings, view = self.settings, prepared.requests[0].view
-        choosers = [chooser(settings.temperature, settings.seed, prepared.requests[index].id) for index in batch]
+        choosers = [chooser(self.options.temperature, settings.seed, prepared.requests[index].id) for index in batch]
         times = self._chat.video_times(Video(view.video, view.window)) if view and view.video else []
         frames = tuple(round(time, 6) for time in times) or None
         for index, tokens in self._paths.generate(prepared, batch, choosers, settings.new_tokens):

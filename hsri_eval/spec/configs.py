@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hsri_eval.config import listed
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.cells import fold
 from hsri_eval.files.literals import parse_literal
 from hsri_eval.files.text import read_text
 from hsri_eval.files.yaml_text import parse_yaml
-from hsri_eval.settings import Settings
+from hsri_eval.spec.flat import Settings, listed
 
 MAX_CONFIG_CHARACTERS = 1_000_000
 SLURM_FLAGS = ("shards", "partition", "gpus", "cpus", "memory_gb", "time", "sbatch")
@@ -20,7 +19,7 @@ SLURM_FLAGS = ("shards", "partition", "gpus", "cpus", "memory_gb", "time", "sbat
 def gather(config: PathLike | None, given: Mapping[str, Any], *, slurm: bool = False) -> dict[str, Any]:
     """A config file's values, overridden by those that were given. One file serves `submit` and the other commands."""
     stored = read_config(config) if config else {}
-    if str(stored.get("model")).startswith("imported:") and not (given.get("data") or given.get("task_files")):
+    if stored.pop("source", None) == "import" and not (given.get("data") or given.get("task_files")):
         raise InputError(f"{config} is an imported run's, and names no data to ask. Give --data or --task-files.")
     values = override({name: value for name, value in stored.items() if slurm or name not in SLURM_FLAGS}, given)
     # YAML reads `out: 2025` as a number, and no shell expands a `~` there.
@@ -40,10 +39,9 @@ def _displaced(stored: Mapping[str, Any], given: Mapping[str, Any]) -> set[str]:
 
     displaced = set()
     # A key must never go to another address than its own.
-    if "base_url" in given and "base_url" in stored and stored["base_url"] != given["base_url"]:
-        displaced.add("api_key_env")
-    if "extractor_url" in given and "extractor_url" in stored and stored["extractor_url"] != given["extractor_url"]:
-        displaced.add("extractor_key_env")
+    for address, key in (("base_url", "api_key_env"), ("extractor_url", "extractor_key_env")):
+        if address in given and address in stored and stored[address] != given[address]:
+            displaced.add(key)
     if changes("model"):
         displaced.add("revision")
     if given.get("extractor") == "rules":
@@ -71,6 +69,12 @@ def _displaced_view(stored: Mapping[str, Any], given: Mapping[str, Any]) -> set[
     return set()
 
 
+def source_of(record: Mapping[str, Any]) -> str:
+    """Where a run.json's replies came from: "model", "file", "function" or "import". Format 1 did not record it."""
+    kind = str(record["settings"].get("model")).partition(":")[0]
+    return record.get("source") or {"replay": "file", "function": "function", "imported": "import"}.get(kind, "model")
+
+
 def read_config(path: PathLike) -> dict[str, Any]:
     """The flags in a YAML file, or the settings in a run.json or sweep.json."""
     text = read_text(Path(path))
@@ -80,7 +84,7 @@ def read_config(path: PathLike) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path} should hold flags and their values, such as `frames: 8`.")
     if "format" in content and isinstance(content.get("settings"), dict):
-        content = content["settings"]
+        content = content["settings"] | ({"source": "import"} if source_of(content) == "import" else {})
     values: dict[str, Any] = {}
     for key, value in content.items():
         name = fold(str(key))

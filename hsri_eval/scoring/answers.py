@@ -5,21 +5,21 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
-from hsri_eval.engine.folder import AnswerSet
-from hsri_eval.extraction import extract, extractor_for, extractor_threads, import_llm_libraries
-from hsri_eval.progress import progress
+from hsri_eval.process.progress import progress
 from hsri_eval.records import Item, Reply
-from hsri_eval.settings import Settings
+from hsri_eval.scoring.extractors import extract, extractor_for, extractor_threads, import_llm_libraries
+from hsri_eval.spec.parts import ExtractorSpec, Pace
+from hsri_eval.store.folder import AnswerSet
 from postprocess import Extractor
 
 
 class Extraction:
-    def __init__(self, settings: Settings, cancel: threading.Event, *, at_once: bool) -> None:
-        self._settings, self._cancel, self._at_once = settings, cancel, at_once
-        self._rules, self._extractor = Extractor(), extractor_for(settings)
+    def __init__(self, spec: ExtractorSpec, pace: Pace, cancel: threading.Event, *, at_once: bool) -> None:
+        self._spec, self._cancel, self._at_once = spec, cancel, at_once
+        self._rules, self._extractor = Extractor(), extractor_for(spec, pace)
         if at_once:
-            import_llm_libraries(settings)
-        self._pool = ThreadPoolExecutor(extractor_threads(settings))
+            import_llm_libraries(spec)
+        self._pool = ThreadPoolExecutor(extractor_threads(spec, pace))
         self._later: list[partial[None]] = []
         self._started: list[Future[None]] = []
 
@@ -32,9 +32,9 @@ class Extraction:
                 self.submit(answers, item, reply)
 
     def submit(self, answers: AnswerSet, item: Item, reply: Reply) -> None:
-        if not self._settings.extract_all:
+        if not self._spec.extract_all:
             answer = extract(self._rules, item, reply)
-            if answer.status != "undecided" or self._settings.extractor == "rules":
+            if answer.status != "undecided" or self._spec.extractor == "rules":
                 answers.add(reply, answer)
                 return
         work = partial(self._ask_llm, answers, item, reply)

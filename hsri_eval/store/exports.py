@@ -1,13 +1,11 @@
 """Keep a file that a command writes for its user off anything that hsri-eval did not write, or could not make again."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
-from hsri_eval.engine.folder import OUR_NAMES, RunFolder
-from hsri_eval.engine.run import Run
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
+from hsri_eval.store.folder import OUR_NAMES, RunFolder
 
 STAMP = "hsri-eval"
 """Goes into the metadata of each picture that we save."""
@@ -23,10 +21,6 @@ _SIGNS = {
     ".md": "| model | input | extractor |",
     ".tex": "model & input & extractor &",
 }
-
-
-def inputs_of(runs: Sequence[Run]) -> list[str]:
-    return [path for run in runs for path in (*run.settings.data, run.settings.model.partition(":")[2])]
 
 
 def check_export(out: Path, *inputs: PathLike) -> None:

@@ -8,18 +8,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hsri_eval.engine import codec
-from hsri_eval.engine.journal import Journal, named_uniquely
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
 from hsri_eval.files.json_lines import from_line
 from hsri_eval.files.write import scratch_beside, slug, write_json, write_lines
-from hsri_eval.progress import log
+from hsri_eval.process.progress import log
 from hsri_eval.records import Item, Outcome, Prompt, Reply
-from hsri_eval.settings import Settings
+from hsri_eval.spec.configs import source_of
+from hsri_eval.spec.parts import ExtractorSpec
+from hsri_eval.store import codec
+from hsri_eval.store.journal import Journal, named_uniquely
 from postprocess import VERSION, Answer
 
-_EXTRACTOR_SETTINGS = ("extractor", "extract_all", "trust_extractor", "extractor_url", "extractor_key_env")
 _ROOM_BYTES = 1 << 18
 OUR_NAMES = (
     *("items.jsonl", "scores.json", "report.html", "closed.json", "review.json", "sweep.json"),
@@ -80,14 +80,14 @@ class RunFolder:
 
     def record(self) -> dict[str, Any]:
         if not self.exists():
-            advice = " It is a sweep: name one of the runs within it." * (self.path / "sweep.json").is_file()
+            advice = " It is a sweep: name one of the runs within it." if (self.path / "sweep.json").is_file() else ""
             raise InputError(f"{self.path} is not a run folder: it has no run.json.{advice}")
         record: dict[str, Any] = read_json(self.path / "run.json")
         if not isinstance(record, dict) or not isinstance(record.get("format"), int):
             raise InputError(f"{self.path / 'run.json'} was not written by hsri-eval.")
         if record["format"] > codec.FORMAT:
             raise InputError(f"{self.path} has format {record['format']}. Upgrade hsri-eval to open it.")
-        return record
+        return record | {"source": source_of(record)}
 
     def claim(self, record: Mapping[str, Any]) -> None:
         """Write run.json unless it is there. Of several processes that try at once, exactly one succeeds."""
@@ -155,17 +155,20 @@ class RunFolder:
                 known = replies.get(row["id"])
                 if known is None or not known.final:
                     replies[row["id"]] = codec.read_reply(row)
+        if self.record()["source"] == "import":
+            return {name: codec.migrate_imported(reply) for name, reply in replies.items()}
         return replies
 
-    def answer_set(self, settings: Settings) -> AnswerSet:
-        """The answers of the extractor in `settings`, under today's rules."""
-        label = settings.extractor + " trusted" * settings.trust_extractor + " on every reply" * settings.extract_all
+    def answer_set(self, spec: ExtractorSpec) -> AnswerSet:
+        """This extractor's answers, under today's rules."""
+        label = spec.extractor + (" trusted" if spec.trust_extractor else "")
+        label += " on every reply" if spec.extract_all else ""
         name = "rules" if label == "rules" else f"{slug(label)}-{digest([label])[:6]}"
         return AnswerSet(self.path / "answers" / f"{name}-v{VERSION}", label)
 
-    def start_answers(self, settings: Settings) -> AnswerSet:
-        answers = self.answer_set(settings)
-        own = {name: getattr(settings, name) for name in _EXTRACTOR_SETTINGS}
+    def start_answers(self, spec: ExtractorSpec) -> AnswerSet:
+        answers = self.answer_set(spec)
+        own = {name: value for name, value in vars(spec).items() if name != "extractor_device"}
         older = [other for other in self.answer_sets() if other.version < VERSION]
         if older and not answers.settings():
             log.warning(

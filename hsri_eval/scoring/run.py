@@ -7,16 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hsri_eval.benchmarks.base import Benchmark
-from hsri_eval.config import recorded_settings
-from hsri_eval.engine import scoring
-from hsri_eval.engine.attempts import read_attempts
-from hsri_eval.engine.codec import FORMAT, migrate_imported, reply_check
-from hsri_eval.engine.folder import AnswerSet, RunFolder
-from hsri_eval.engine.resolve import open_benchmark
+from hsri_eval.benchmarks.base import Benchmark, open_benchmark
 from hsri_eval.errors import InputError
 from hsri_eval.files.write import write_json
-from hsri_eval.records import Item, Outcome, Prompt, Scores
+from hsri_eval.records import Item, Outcome, Prompt, Scores, Task
+from hsri_eval.scoring import sections, warnings
+from hsri_eval.spec.flat import as_settings, parse_recorded
+from hsri_eval.spec.plugins import available
+from hsri_eval.store.attempts import read_attempts
+from hsri_eval.store.codec import FORMAT, reply_check
+from hsri_eval.store.folder import AnswerSet, RunFolder
 from postprocess import Answer
 
 
@@ -31,21 +31,28 @@ class Run:
         self.as_extracted: Run | None = None
         """For a run with a reviewer's corrections, the run without them."""
         self.record = folder.record()
-        self.settings = recorded_settings(self.record["settings"])
+        self.settings = as_settings(parse_recorded(self.record["settings"]))
         items = folder.items() if items is None else items
         self.prompts: dict[str, Prompt] = {item.id: prompt for item, prompt in items}
         self._read_at = self._bytes_written()
         replies = folder.replies()
-        if self.settings.model.startswith("imported:"):
-            replies = {name: migrate_imported(reply) for name, reply in replies.items()}
         extracted = answers.read(replies)
-        rules = {task: self.benchmark.task(task).is_right for task in self.record["data"]["task_versions"]}
+        rules = {task: self._task(task).is_right for task in self.record["data"]["task_versions"]}
         self.outcomes = [Outcome(i, replies.get(i.id), extracted.get(i.id), rules[i.task]) for i, _ in items]
         for outcome in self.outcomes:
             if outcome.no_frames:
                 self.prompts[outcome.item.id] = self.benchmark.without_footage(self.prompts[outcome.item.id])
         self.attempts = read_attempts(folder)
         self.excused = folder.closed_without(answers)
+
+    def _task(self, name: str) -> Task:
+        """Under format 1 a plug-in had no rule of its own, so its run opens where it is not installed."""
+        is_known = self.record["format"] > 1 or self.settings.benchmark in available("benchmarks")
+        return self.benchmark.task(name) if is_known else Task(name)
+
+    @property
+    def inputs(self) -> list[str]:
+        return [*self.settings.data, *self.settings.task_files, self.settings.model.partition(":")[2]]
 
     @property
     def verdicts(self) -> dict[str, dict[str, Any]]:
@@ -99,8 +106,8 @@ class Run:
 
     @cached_property
     def scores(self) -> Scores:
-        overall, tasks = scoring.score_sections(self.outcomes, self.benchmark, self.record["data"]["baselines"])
-        usage, settings = scoring.usage((self.as_extracted or self).outcomes), self.settings
+        overall, tasks = sections.score_sections(self.outcomes, self.benchmark, self.record["data"]["baselines"])
+        usage, settings = sections.usage((self.as_extracted or self).outcomes), self.settings
         priced = [a.settings for a in self.attempts if a.settings["price_in"] is not None]
         prices = {name: priced[-1][name] for name in ("price_in", "price_out")} if priced else {}
         if (cost := replace(settings, **prices).cost(usage["input_tokens"], usage["output_tokens"])) is not None:
@@ -108,9 +115,9 @@ class Run:
         own = list(self.attempts[-1].warnings) if self.attempts else []
         if any("temperature" in attempt.model.get("parameters_refused", ()) for attempt in self.attempts):
             own.append("The model takes no temperature, so its replies were sampled rather than greedy.")
-        own += scoring.unshuffled(self.outcomes) if settings.control == "shuffled" else []
-        own += scoring.blindness(self.outcomes, self.prompts)
-        own += scoring.caveat_notes(overall.caveats, overall.n, self.benchmark)
+        own += warnings.unshuffled(self.outcomes) if settings.control == "shuffled" else []
+        own += warnings.blindness(self.outcomes, self.prompts)
+        own += warnings.caveat_notes(overall.caveats, overall.n, self.benchmark)
         if self.as_extracted:
             own.append(f"REVIEWED: a reviewer's verdicts on {len(self.verdicts):,} replies replace the extractor's.")
         return Scores(
@@ -119,9 +126,9 @@ class Run:
             closed_without_failed=self.complete and overall.counts["failed"] > 0,
             extractor=self.extractor,
             answers=self.answers.path.name,
-            mean_frames_sent=0.0 if settings.frames == 0 else scoring.frames_sent(self.outcomes),
+            mean_frames_sent=0.0 if settings.frames == 0 else sections.frames_sent(self.outcomes),
             usage=usage,
-            warnings=(*self.record["data"]["notices"], *own, *scoring.warnings_about(self.outcomes)),
+            warnings=(*self.record["data"]["notices"], *own, *warnings.warnings_about(self.outcomes)),
             overall=overall,
             tasks=tasks,
         )
@@ -198,7 +205,7 @@ def load_run(path: str | Path, extractor: str | None = None, *, reviewed: bool =
     if reviewed:
         return with_reviews([load_run(path, extractor)])[0]
     folder = RunFolder(path)
-    own = folder.answer_set(recorded_settings(folder.record()["settings"]))
+    own = folder.answer_set(parse_recorded(folder.record()["settings"]).extractor)
     sets = folder.answer_sets() or [own]
     if extractor is None:
         return Run(folder, sets[0])

@@ -10,11 +10,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from hsri_eval.engine.folder import RunFolder, read_json
-from hsri_eval.engine.journal import unique_name
 from hsri_eval.errors import InputError
 from hsri_eval.files.write import write_json
-from hsri_eval.progress import log
+from hsri_eval.process.progress import log
+from hsri_eval.store.folder import RunFolder, read_json
+from hsri_eval.store.journal import unique_name
 
 HEARTBEAT_SECONDS = 10.0
 SILENT_SECONDS = 12 * HEARTBEAT_SECONDS

@@ -1,5 +1,6 @@
 """Benchmarks and models by name: ours, and those that other packages add through entry points."""
 
+from collections.abc import Iterable
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Literal
 
@@ -51,3 +52,11 @@ def describe(group: Group) -> dict[str, str]:
         except InputError as error:
             descriptions[name] = str(error)
     return descriptions
+
+
+def declared_options(words: Iterable[object]) -> list[Any]:
+    """The `Options` of each plug-in that one of these words names, as BENCHMARK or as KIND:NAME."""
+    names = {word.removeprefix("--model=").partition(":")[0] for word in words if isinstance(word, str)}
+    groups: tuple[Group, ...] = ("benchmarks", "models")
+    plug_ins = [(group, name) for group in groups for name in names & available(group).keys() - _BUILT_IN[group].keys()]
+    return [load_class(group, name).Options for group, name in plug_ins]

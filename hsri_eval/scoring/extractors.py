@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from hsri_eval.errors import InputError, ItemFailure
-from hsri_eval.models.serving import DEFAULT_CONCURRENCY
-from hsri_eval.progress import log
+from hsri_eval.models.base import DEFAULT_CONCURRENCY
+from hsri_eval.process.progress import log
 from hsri_eval.records import Item, Reply
-from hsri_eval.settings import Settings
+from hsri_eval.spec.parts import ExtractorSpec, Pace
 from postprocess import Answer, Extractor, Question
 
 REASONING_TOKENS = 4096
@@ -16,55 +16,68 @@ NO_LLM: dict[str, Any] = {"extractor": "rules", "extract_all": False, "trust_ext
 """Likelihoods name their option themselves."""
 
 
-def extractor_for(settings: Settings) -> Extractor:
+def extractor_for(spec: ExtractorSpec, pace: Pace) -> Extractor:
     """An in-process model is loaded when the first reply needs it."""
-    kind, _, name = settings.extractor.partition(":")
-    if settings.extractor == "rules":
-        if settings.extract_all or settings.trust_extractor:
+    kind, name = _kind_and_name(spec)
+    if spec.extractor == "rules":
+        if spec.extract_all or spec.trust_extractor:
             raise InputError("--extract-all and --trust-extractor need an LLM, and --extractor rules has none.")
         return Extractor()
     if kind not in ("hf", "openai") or not name:
-        raise InputError(f"--extractor {settings.extractor!r} is not rules, hf:NAME_OR_FOLDER or openai:NAME.")
-    create = _InProcess(name, settings.extractor_device) if kind == "hf" else _served(settings)
-    return Extractor(create, name, extract_all=settings.extract_all, trusted=settings.trust_extractor)
+        raise InputError(f"--extractor {spec.extractor!r} is not rules, hf:NAME_OR_FOLDER or openai:NAME.")
+    create = _InProcess(name, spec.extractor_device) if kind == "hf" else _served(spec, pace)
+    return Extractor(create, name, extract_all=spec.extract_all, trusted=spec.trust_extractor)
 
 
-def import_llm_libraries(settings: Settings) -> None:
+def import_llm_libraries(spec: ExtractorSpec) -> None:
     """Call this before any thread sends a request.
 
     instructor imports httpx, and the openai client fails if it finds that module half imported by another thread.
     """
-    if settings.extractor != "rules":
+    if spec.extractor != "rules":
         from postprocess.llm import finish_importing
 
         finish_importing()
 
 
-def extractor_threads(settings: Settings) -> int:
-    return (settings.concurrency or DEFAULT_CONCURRENCY) if settings.extractor.startswith("openai:") else 1
+def extractor_threads(spec: ExtractorSpec, pace: Pace) -> int:
+    return (pace.concurrency or DEFAULT_CONCURRENCY) if is_served(spec) else 1
+
+
+def is_served(spec: ExtractorSpec) -> bool:
+    return _kind_and_name(spec)[0] == "openai"
+
+
+def download_extractor(spec: ExtractorSpec) -> None:
+    kind, name = _kind_and_name(spec)
+    if kind == "hf":
+        from hsri_eval.models.hf.loading import Checkpoint
+
+        Checkpoint(name).download()
+
+
+def _kind_and_name(spec: ExtractorSpec) -> tuple[str, str]:
+    kind, _, name = spec.extractor.partition(":")
+    return kind, name
 
 
 def extract(extractor: Extractor, item: Item, reply: Reply) -> Answer:
-    """The extractor is given the question's last paragraph and the options, and never the gold."""
+    """The extractor is given the question and the options, and never the gold."""
     if reply.loglikelihoods is not None:
         best = reply.loglikelihoods.index(max(reply.loglikelihoods))
         return Answer((list(item.options)[best],), "answered", "likelihood")
     if reply.finish in ("refusal", "content_filter"):
         return Answer((), "no_answer", "rule", "refusal")
-    question = Question(item.question.rstrip().rpartition("\n\n")[2], item.options, item.multiple)
+    question = Question(item.ask, item.options, item.multiple)
     return extractor.extract(question, reply.reply or "", cut_off=reply.finish == "length")
 
 
-def _served(settings: Settings) -> Callable[..., Any]:
-    from hsri_eval.models.openai_server import OPENAI_URL, Server
+def _served(spec: ExtractorSpec, pace: Pace) -> Callable[..., Any]:
+    from hsri_eval.models.openai_server import Server
 
-    if settings.base_url and not settings.extractor_url:
-        raise InputError(f"Say where the extractor is with --extractor-url: the model's address, or {OPENAI_URL}.")
-    server = Server(
-        settings.extractor_url, settings.extractor_key_env, "--extractor-key-env", settings, threading.Event()
-    )
+    server = Server(spec.extractor_url, spec.extractor_key_env, "--extractor-key-env", pace, threading.Event())
 
-    import_llm_libraries(settings)
+    import_llm_libraries(spec)
 
     def create(*, max_tokens: int, **request: Any) -> Any:
         try:

@@ -1,0 +1,60 @@
+"""What must be said beside a run's scores."""
+
+from collections.abc import Mapping, Sequence
+
+from hsri_eval.benchmarks.base import Benchmark
+from hsri_eval.records import Outcome, Prompt
+from hsri_eval.scoring.sections import NO_FRAMES, failures, versions
+from hsri_eval.spec.parts import VIDEO_FRAMES
+
+WARNING_SHARE = 0.02
+MOST_CHARACTERS_A_TOKEN = 4.6
+FEWEST_TOKENS_A_FRAME = 32
+
+
+def caveat_notes(counts: Mapping[str, int], total: int, benchmark: Benchmark) -> list[str]:
+    words = {NO_FRAMES: "have no frame in or near their window, so the model gets no pictures", **benchmark.caveats}
+    return [f"{count:,} of {total:,} items {words[name]}." for name, count in counts.items()]
+
+
+def unshuffled(outcomes: Sequence[Outcome]) -> list[str]:
+    counts = [len(outcome.reply.frames) for outcome in outcomes if outcome.reply and outcome.reply.frames]
+    note = f"{counts.count(1):,} of {len(counts):,} items have one frame, which the shuffled control cannot reorder."
+    return [note] if 1 in counts else []
+
+
+def blindness(outcomes: Sequence[Outcome], prompts: Mapping[str, Prompt]) -> list[str]:
+    """A server or a gateway may drop pictures without a word, and only its token counts show it."""
+    served = [o.reply for o in outcomes if o.reply and o.reply.model and o.reply.frames and o.reply.input_tokens]
+    fewest = (
+        len(str(prompts[reply.id])) / MOST_CHARACTERS_A_TOKEN + FEWEST_TOKENS_A_FRAME * len(reply.frames or ())
+        for reply in served
+    )
+    if not served or any(reply.input_tokens >= least for reply, least in zip(served, fewest, strict=True)):
+        return []
+    return ["The server counted too few input tokens to have read the frames. Check that this model takes pictures."]
+
+
+def warnings_about(outcomes: Sequence[Outcome]) -> list[str]:
+    replies = [outcome.reply for outcome in outcomes if outcome.reply and outcome.reply.final]
+    warnings = [
+        f"{len(failed):,} failed ({cause}), such as {failed[0].item.id}: {failed[0].reason}"
+        for cause, failed in failures(outcomes).items()
+    ]
+    if (cut := sum(reply.finish == "length" for reply in replies)) > WARNING_SHARE * len(replies):
+        warnings.append(f"{cut:,} of {len(replies):,} replies were cut off. Consider a larger --max-new-tokens.")
+    if (undecided := sum(outcome.status == "undecided" for outcome in outcomes)) > WARNING_SHARE * len(replies):
+        warnings.append(
+            f"{undecided:,} of {len(replies):,} replies are undecided, and count as wrong. Read them with `hsri-eval "
+            "audit --status undecided`, or score again with a strong --extractor and --trust-extractor."
+        )
+    if cut := sum(reply.window_cut_at is not None for reply in replies):
+        warnings.append(f"{cut:,} items' windows ran past the end of their footage, and were cut there.")
+    if thinned := sum(reply.clip_frames == VIDEO_FRAMES for reply in replies):
+        warnings.append(f"{thinned:,} items' raw clips were thinned to {VIDEO_FRAMES} frames.")
+    if again := sum(reply.first_reply is not None for reply in replies):
+        warnings.append(f"{again:,} items were asked once more after a reply that was not an option.")
+    for who, names in versions(outcomes).items():
+        if len(names) > 1:
+            warnings.append(f"{len(names)} versions of the {who} worked on this run. Each line names its own `model`.")
+    return warnings

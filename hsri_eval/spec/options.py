@@ -1,0 +1,74 @@
+"""The options that our models and benchmarks declare. They stand apart so that --help imports none of those."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from hsri_eval.spec.parts import option
+
+NEW_TOKENS = 256
+NEW_TOKENS_WITH_COT = 2048
+NEW_TOKENS_SERVED = 4096
+Dtype = Literal["auto", "float32", "bfloat16", "float16"]
+_LIMIT_HELP = (
+    f"The longest reply. Default: {NEW_TOKENS}; {NEW_TOKENS_WITH_COT} with --cot; {NEW_TOKENS_SERVED} if served."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoOptions:
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class HSRIOptions:
+    subset: tuple[str, ...] = option((), "Subsets to download or pick, or the subset of each --data.", free=True)
+    footage: str | None = option(None, "The folder of the frames or videos, if not the data's.", free=True)
+    task_files: tuple[str, ...] = option((), "Ask the authors' own items, from these pickles or a folder.", free=True)
+    rename: tuple[str, ...] = option((), "OLD=NEW, for a column, a speaker or an attribute; can repeat.")
+    exclude: tuple[str, ...] = option((), "A recording or participant to leave out, or a file of such.")
+    annotators: int = option(2, "With 1, the first annotator's marks count as agreed.", least=1)
+    excerpt: Literal["turns", "window"] = option("turns", "Two turns, or all words within 5 s of the window.")
+    shots: int = option(0, "Solved examples, from other participants, in each prompt.", least=0)
+    context_turns: int = option(0, "Turns of transcript to add before the excerpt.", least=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorldSenseOptions:
+    reask: bool = option(False, "Ask once more after a reply that is not an option.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodingOptions:
+    max_new_tokens: int | None = option(None, _LIMIT_HELP, least=1)
+    temperature: float = option(0.0, "0 is greedy.", least=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransformersOptions(DecodingOptions):
+    revision: str | None = option(None, "A Hub branch, tag or commit. The run is bound to the commit.", free=True)
+    device: str = option("auto", "cpu, mps, cuda or cuda:N. Default: the best there is.", free=True)
+    device_map: str | None = option(None, "Spread a model over GPUs: auto, balanced, or a JSON object.", free=True)
+    dtype: Dtype = option("auto", "Default: bfloat16 on CUDA, else float32. The run is bound to the type.", free=True)
+    batch_size: int = option(8, "Questions answered at once.", free=True, least=1)
+    reuse: bool = option(True, "Share frame features and the prompt's prefix between questions.", free=True)
+    cache_mb: int = option(1024, "Memory for frame features, in megabytes.", free=True, least=0)
+    trust_remote_code: bool = option(False, "Let the model's repository run its own code.")
+    model_args: dict[str, Any] = option({}, "A JSON object of further from_pretrained arguments.")
+    processor_args: dict[str, Any] = option({}, "A JSON object of further processor arguments.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerOptions(DecodingOptions):
+    base_url: str | None = option(None, "The address of an OpenAI-compatible server.", free=True)
+    api_key_env: str | None = option(None, "The environment variable that holds the key for --base-url.", free=True)
+    request_args: dict[str, Any] = option({}, "A JSON object of further fields for each request.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchmarkOptions(HSRIOptions, WorldSenseOptions):
+    """Those of all our benchmarks."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions(TransformersOptions, ServerOptions):
+    """Those of all our models. A plug-in that declares none is taken to read any of them."""
