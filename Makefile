@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo install test test-cluster test-install lint benchmark
+.PHONY: demo install test test-real test-cluster test-install lint benchmark
 
 demo: .venv/installed
 	$(BIN)/hsri-eval demo
@@ -9,7 +9,10 @@ demo: .venv/installed
 install: .venv/installed
 
 test: .venv/installed-dev
-	$(BIN)/pytest -m "not cluster and not install"
+	$(BIN)/pytest -m "not real and not slow and not cluster and not install"
+
+test-real: .venv/installed-dev
+	$(BIN)/pytest -m "(real or slow) and not cluster and not install"
 
 test-cluster: .venv/installed-dev
 	$(BIN)/pytest -m cluster

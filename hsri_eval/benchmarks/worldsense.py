@@ -124,7 +124,12 @@ class WorldSense(Benchmark):
     )
     supports = frozenset()
     Options = WorldSenseOptions
+    other_metrics = METRICS
     whole_groups = True
+
+    def task(self, name: str) -> Task:
+        """The authors' generator can make problems of other names."""
+        return self.task_records.get(name) or Task(name, metrics=METRICS, classes=True)
 
     def load(self) -> Dataset:
         return Dataset(

@@ -12,6 +12,7 @@ def data(tmp_path):
     return write_lines(tmp_path / "trials.jsonl", worldsense_rows())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["GPT4", "GPT3.5", "Llama2-chat"])
 def test_published_answers_give_the_published_figures_with_no_llm(shared_data, monkeypatch, model):
     monkeypatch.setattr(

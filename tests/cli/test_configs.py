@@ -1,7 +1,7 @@
 """What a flag does to the values in a config, and one config for every command."""
 
 import pytest
-from support.fakes import hellaswag_rows, write_lines
+from support.fakes import hellaswag_rows, watch, write_lines
 
 import hsri_eval
 
@@ -19,12 +19,15 @@ def settings(demo_data):
         ({}, {"video": True}, {"video": True, "frames": None}),
         ({"video": True}, {"frames": 0}, {"video": False, "frames": 0}),
         ({"frames": 3}, {"video": False}, {"frames": 3}),
-        ({"revision": "abc"}, {"model": "baseline:first"}, {"revision": "abc"}),
-        ({"revision": "abc"}, {"model": "baseline:random"}, {"revision": None}),
+        ({"revision": "abc"}, {"model": "fake:one"}, {"revision": "abc"}),
+        ({"revision": "abc"}, {"model": "fake:other"}, {"revision": None}),
     ],
 )
-def test_a_flag_drops_the_stored_values_that_went_with_the_one_it_replaces(settings, stored, given, expected):
-    first = hsri_eval.evaluate("hsri", "baseline:first", **settings, **stored)
+def test_a_flag_drops_the_stored_values_that_went_with_the_one_it_replaces(
+    settings, monkeypatch, stored, given, expected
+):
+    watch(monkeypatch)
+    first = hsri_eval.evaluate("hsri", "fake:one", **settings, **stored)
     second = hsri_eval.evaluate(config=first.path / "run.json", **given)
     assert {name: getattr(second.settings, name) for name in expected} == expected
 
