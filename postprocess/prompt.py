@@ -73,7 +73,7 @@ def _case(question: Question, reply: str, cut_off: bool) -> str:
 
 
 def read_case(content: str) -> tuple[Question, str, bool]:
-    """The question, the reply and whether it was cut off, from a request's message, for a model that cannot follow a chat."""
+    """A message's question, its reply and whether that was cut off, for a model that cannot follow a chat."""
     case = json.loads(content)
     question = Question(case["question"], case["options"], "several_may_be_chosen" in case)
     return question, case["reply"], "reply_was_cut_off" in case

@@ -4,6 +4,7 @@ It fills the schema from the likelihoods of the options' labels, and answers onl
 """
 
 import json
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -43,6 +44,9 @@ Options:
 Answer:"""
 _LETTERS = "ABCDEFGHIJKLMNOPQRSTUVW"  # each is one token of T5's, which X is not
 _NONE = "The text does not say"
+
+# transformers rightly keeps flan-t5's two embeddings apart, and then warns of it with advice that users cannot follow.
+logging.getLogger("transformers.modeling_utils").addFilter(lambda record: "NOT tie them" not in record.getMessage())
 
 
 def ranking_create(model: Any, tokenizer: Any) -> Callable[..., ChatCompletion]:
