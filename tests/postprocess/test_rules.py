@@ -206,7 +206,7 @@ def test_an_option_that_is_only_in_passing_is_not_credited(question, reply):
     [
         ("The robot greets the guest. She smiles.", ("A",)),
         ("Based on the frames, the robot doesn't greet the guest.", ("B",)),
-        ("I don't think, going by the frames, the robot greets the guest.", ("B",)),
+        ("I don't think, from the frames, the robot greets the guest.", ("B",)),
         ("The guest greets the robot.", ()),
         ("The robot fails to greet the guest.", ()),
         ("The robot should greet the guest.", ()),
