@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from support.fakes import plug_in
 
 import hsri_eval
 
@@ -39,16 +40,13 @@ def test_the_extension_example_is_listed_and_runs(checkout, cli, monkeypatch):
     page = ROOT / "docs" / "python.md"
     (checkout / "parity.py").write_text(blocks(page, "python")[-1])
     groups = tomllib.loads(blocks(page, "toml")[0])["project"]["entry-points"]
-    (info := checkout / "parity-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: parity\nVersion: 1\n")
-    lines = (f"[{group}]\n" + "".join(f"{k} = {v}\n" for k, v in points.items()) for group, points in groups.items())
-    (info / "entry_points.txt").write_text("".join(lines))
-    monkeypatch.syspath_prepend(checkout)
+    plug_in(monkeypatch, checkout, **{name.removeprefix("hsri_eval."): points for name, points in groups.items()})
     listed = cli("list").out
     assert "Say whether a number is even" in listed
     assert "always:TEXT" in listed
-    assert cli("run", "parity", "--model", "always:Even", "--out", "runs/parity").code == 0
-    assert hsri_eval.load_run("runs/parity").accuracy == 0.5
+    assert cli("run", "parity", "--model", "always:Even", "--shout", "--out", "runs/parity").code == 0
+    run = hsri_eval.load_run("runs/parity")
+    assert (run.accuracy, run.scores.overall.metrics["says_even"].value, run.outcomes[0].text) == (0.5, 1, "EVEN")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
