@@ -25,7 +25,7 @@ def extractor_for(spec: ExtractorSpec, pace: Pace) -> Extractor:
         return Extractor()
     if kind not in ("hf", "openai") or not name:
         raise InputError(f"--extractor {spec.extractor!r} is not rules, hf:NAME_OR_FOLDER or openai:NAME.")
-    create = _InProcess(name, spec.extractor_device) if kind == "hf" else _served(spec, pace)
+    create = _InProcess(name, spec) if kind == "hf" else _served(spec, pace)
     return Extractor(create, name, extract_all=spec.extract_all, trusted=spec.trust_extractor)
 
 
@@ -95,8 +95,8 @@ def _served(spec: ExtractorSpec, pace: Pace) -> Callable[..., Any]:
 class _InProcess:
     """A `create` function that loads its model on first use, and tries that only once."""
 
-    def __init__(self, name: str, device: str) -> None:
-        self._name, self._device = name, device
+    def __init__(self, name: str, spec: ExtractorSpec) -> None:
+        self._name, self._device, self._trusted = name, spec.extractor_device, spec.trust_extractor
         self._lock = threading.Lock()
         self._loaded: Callable[..., Any] | InputError | None = None
 
@@ -112,7 +112,7 @@ class _InProcess:
             return self._loaded(**request)
 
     def _load(self) -> Callable[..., Any]:
-        from hsri_eval.models.hf.constrained import constrained_create
+        from hsri_eval.models.hf.constrained import LEAST_PROBABILITY, constrained_create
         from hsri_eval.models.hf.loading import Checkpoint, choose_device, choose_dtype
         from hsri_eval.models.hf.ranking import ranking_create
 
@@ -124,6 +124,7 @@ class _InProcess:
             create = ranking_create(checkpoint.load_model(device, "float32"), processor)
         else:
             model = checkpoint.load_model(device, choose_dtype("auto", device))
-            create = constrained_create(model, getattr(processor, "tokenizer", processor))
+            tokenizer = getattr(processor, "tokenizer", processor)
+            create = constrained_create(model, tokenizer, 0 if self._trusted else LEAST_PROBABILITY)
         version = "@".join([self._name, *checkpoint.identity().values()])
         return lambda **request: create(**request | {"model": version})

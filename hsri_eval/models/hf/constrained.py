@@ -1,5 +1,6 @@
 """An OpenAI-shaped `create` over a loaded transformers model, which decodes greedily under the request's schema."""
 
+import json
 import re
 import threading
 import time
@@ -17,14 +18,21 @@ from transformers.cache_utils import DynamicCache
 
 from hsri_eval.models.hf.chat import shared_length
 from hsri_eval.models.hf.packed import keeps_every_token
+from postprocess.prompt import NO_ANSWER
 
 # With the layout fixed, most of the JSON is forced, and forced tokens cost one step together.
 _JSON_LAYOUT: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
+LEAST_PROBABILITY = 0.9
+"""Of a small model's answer, among those that the schema allows. It was chosen on the development replies."""
 
-def constrained_create(model: Any, tokenizer: Any) -> Callable[..., ChatCompletion]:
-    """Wrap a causal LM. The function may be called from several threads, which take turns."""
-    return _ConstrainedModel(model, tokenizer).create
+
+def constrained_create(model: Any, tokenizer: Any, least_probability: float = 0) -> Callable[..., ChatCompletion]:
+    """Wrap a causal LM. The function may be called from several threads, which take turns.
+
+    An `answer` field whose tokens are less likely than `least_probability` is replaced by "no answer".
+    """
+    return _ConstrainedModel(model, tokenizer, least_probability).create
 
 
 def completion(model: str, text: str, input_tokens: int, output_tokens: int, finished: bool = True) -> ChatCompletion:
@@ -44,7 +52,8 @@ def completion(model: str, text: str, input_tokens: int, output_tokens: int, fin
 class _ConstrainedModel:
     """Owns the KV cache, which keeps whatever one request shares with the next: instructions, examples, a retry."""
 
-    def __init__(self, model: Any, tokenizer: Any) -> None:
+    def __init__(self, model: Any, tokenizer: Any, least_probability: float) -> None:
+        self._least_probability = least_probability
         self._model = model
         self._tokenizer = tokenizer
         config = model.config.get_text_config()
@@ -74,8 +83,13 @@ class _ConstrainedModel:
                     f"the extractor's prompt has {len(prompt):,} tokens and its output may take {max_tokens}, but its "
                     f"context holds {self._context:,}; use an extractor with a longer context"
                 )
-            output, finished = self._decode(prompt, response_format["json_schema"]["schema"], max_tokens)
-        return completion(model, self._vocabulary.decode_str(output), len(prompt), len(output), finished)
+            schema = response_format["json_schema"]["schema"]
+            output, finished, probability = self._decode(prompt, schema, max_tokens)
+        text = self._vocabulary.decode_str(output)
+        if finished and probability < self._least_probability:
+            unsure = f"{NO_ANSWER}hedged"
+            text = json.dumps({"evidence": "", "answer": [unsure] if text.endswith("]}") else unsure})
+        return completion(model, text, len(prompt), len(output), finished)
 
     def _encode(self, messages: Sequence[Mapping[str, Any]]) -> list[int]:
         # A control token spelt out in a message would end its turn.
@@ -85,23 +99,31 @@ class _ConstrainedModel:
         )
         return list(self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
 
-    def _decode(self, prompt: list[int], schema: dict[str, Any], max_tokens: int) -> tuple[list[int], bool]:
+    def _decode(self, prompt: list[int], schema: dict[str, Any], max_tokens: int) -> tuple[list[int], bool, float]:
         grammar = llguidance.LLMatcher.grammar_from_json_schema(schema, overrides=_JSON_LAYOUT)
         matcher = llguidance.LLMatcher(self._vocabulary, grammar, log_level=0)
         output: list[int] = []
+        probability = 1.0
         while not matcher.is_stopped() and len(output) < max_tokens:
-            tokens = matcher.compute_ff_tokens() or [self._best_token(prompt + output, matcher)]
+            tokens = matcher.compute_ff_tokens()
+            if not tokens:
+                best, share = self._best_token(prompt + output, matcher)
+                tokens = [best]
+                if '"answer":' in self._vocabulary.decode_str(output):
+                    probability *= share
             matcher.consume_tokens(tokens)
             output += tokens
         if matcher.is_error():
             raise ValueError(f"cannot decode under the schema: {matcher.get_error()}")
-        return output[:max_tokens], matcher.is_stopped() and len(output) <= max_tokens
+        return output[:max_tokens], matcher.is_stopped() and len(output) <= max_tokens, probability
 
-    def _best_token(self, tokens: list[int], matcher: llguidance.LLMatcher) -> int:
+    def _best_token(self, tokens: list[int], matcher: llguidance.LLMatcher) -> tuple[int, float]:
+        """The likeliest token that the schema allows, and its share of their probability."""
         allowed = np.flatnonzero(np.frombuffer(matcher.compute_logit_bias(), dtype=np.uint8))
         logits = self._next_logits(tokens)
         allowed = allowed[allowed < len(logits)]
-        return int(allowed[logits[allowed].argmax()])
+        shares = np.exp(logits[allowed] - logits[allowed].max())
+        return int(allowed[shares.argmax()]), float(1 / shares.sum())
 
     def _next_logits(self, tokens: list[int]) -> Any:
         """Run the model on what the cache lacks."""
