@@ -95,6 +95,8 @@ def ask_llm(
             answer = replace(answer, evidence=answer.evidence or ruled.evidence)
         elif answer.answer and not answer.evidence:
             answer = _undecided("unsupported")
+        elif not trusted and ruled.answer and not answer.answer:
+            answer = ruled  # a small LLM's "no answer" says only that it could not tell
         elif not trusted:
             answer = _confirmed(read, question, answer) if ruled.status == "undecided" else _undecided("disputed")
     return replace(

@@ -34,6 +34,11 @@ def test_a_chatty_reply_becomes_an_option(create):
     assert answer.input_tokens > answer.output_tokens > 0
 
 
+def test_an_answer_below_the_least_probability_is_undecided(create, monkeypatch):
+    monkeypatch.setattr(create.__self__, "_least_probability", 1.0)
+    assert Extractor(create, NAME).extract(VERDICT, CHATTY).reason == "not_found"
+
+
 def test_extract_all_reads_a_plain_reply(create):
     answer = Extractor(create, NAME, extract_all=True).extract(VERDICT, "Answer: (A)")
     assert (answer.answer, answer.method) == (("A",), "llm")

@@ -171,10 +171,15 @@ def test_extract_all_asks_about_plain_replies_but_not_empty_ones(scripted):
     assert (empty.reason, empty.method) == ("empty", "rule")
 
 
-@pytest.mark.parametrize("response", [500, chooses("A", "Answer: (B)"), chooses("no answer: hedged", "")])
+@pytest.mark.parametrize("response", [500, chooses("A", "Answer: (B)")])
 def test_extract_all_neither_falls_back_on_the_rules_nor_overrules_them(scripted, response):
     answer = scripted(response, extract_all=True).extract(VERDICT, "Answer: (B)")
     assert (answer.method, answer.status) == ("llm", "failed" if response == 500 else "undecided")
+
+
+def test_extract_all_keeps_a_declared_answer_that_a_small_llm_cannot_find(scripted):
+    answer = scripted(chooses("no answer: hedged", ""), extract_all=True).extract(VERDICT, "Answer: (B)")
+    assert (answer.answer, answer.method, answer.attempts) == (("B",), "rule", 1)
 
 
 def test_templates_and_instructions_in_a_reply_are_only_data(scripted, server):
