@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-DEFAULT_EXTRACTOR = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_EXTRACTOR = "hf:google/flan-t5-large"
 DEFAULT_FRAMES = 15
 AUTHORS_FRAMES = 5
 VIDEO_FRAMES = 64
