@@ -21,8 +21,8 @@ import numpy as np
 from generated import write_release
 
 import hsri_eval
-from hsri_eval.api.data import plan_data
 from hsri_eval.api.demo import MODEL
+from hsri_eval.api.preflight import plan_data
 from hsri_eval.engine.plan import by_unit
 from hsri_eval.files.write import write_lines
 

@@ -10,7 +10,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
-from frame_sampling.boxes import Box, within
+from frame_sampling.framing import Box, within
 from frame_sampling.records import FrameError
 from frame_sampling.source import TOLERANCE
 

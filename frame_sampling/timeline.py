@@ -20,9 +20,9 @@ from av.packet import Packet, PacketSideData
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
+from frame_sampling.framing import is_whole
 from frame_sampling.probe import Probe, naming_errors
 from frame_sampling.records import FrameError
-from frame_sampling.stated_size import is_whole
 
 # Healthy files claim up to about this many seconds more than their packets hold.
 _HEADER_SLACK = 0.5
@@ -103,7 +103,7 @@ def read_timeline(probe: Probe) -> Timeline:
         end = _picture_end(probe, stream, packets, int(shown[-1]))
         duration = float((end - origin) * tick) if end > shown[-1] else float(starts[-1]) + 1 / fps
         promised_end = _promised_end(probe, container, stream, packets, tick)
-        whole, truncated_at = is_whole(probe), None
+        whole, truncated_at = is_whole(probe.path, probe.container), None
         if promised_end is not None or packets.ends_in_mid_packet or whole is False:
             truncated_at = float((packets.settled - origin) * tick)
             duration = max(duration, (promised_end or 0) - float(origin * tick))

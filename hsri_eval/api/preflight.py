@@ -1,18 +1,115 @@
-"""Before a run or a sweep starts: what it would cost, and the downloads that it needs."""
+"""Before any model is asked: a run's items, a check of their footage, its cost and its downloads."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from hsri_eval.api.data import DataCheck, check_plans, plan_data
+from frame_sampling import FrameError, encode_clip
 from hsri_eval.api.running import plan_run
-from hsri_eval.api.sweeping import as_single_run, is_sweep_request, plan_sweep
+from hsri_eval.api.sweeping import as_single_run, is_sweep_request, plan_sweep, sweep_specs
+from hsri_eval.benchmarks.base import Count, Fault
 from hsri_eval.engine.estimate import DryRun, estimate
-from hsri_eval.engine.plan import Plan
+from hsri_eval.engine.plan import Plan, by_unit, make_plans
+from hsri_eval.engine.resolve import resolve
+from hsri_eval.engine.views import Shown, Views
 from hsri_eval.files import PathLike
+from hsri_eval.files.write import write_lines
 from hsri_eval.models.base import Model
+from hsri_eval.process.ahead import ahead
+from hsri_eval.process.progress import progress
+from hsri_eval.records import Item
 from hsri_eval.scoring.extractors import download_extractor
+from hsri_eval.scoring.sections import count_caveats
+from hsri_eval.scoring.warnings import caveat_notes
 from hsri_eval.spec.configs import gather
+from hsri_eval.spec.flat import parse
+from hsri_eval.spec.parts import VIDEO_FRAMES
+from hsri_eval.store.codec import item_row
+from hsri_eval.store.exports import check_export
+
+
+@dataclass(frozen=True)
+class DataCheck:
+    tasks: dict[str, int]
+    left_out: dict[str, int]
+    problems: dict[str, int]
+    """Each fault in the footage, and how many items it would fail."""
+    windows_cut: int
+    faults: list[Fault] = field(default_factory=list)
+    """Each damaged part of the data that is left out, with its place."""
+    caveats: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    published: list[Count] = field(default_factory=list)
+
+
+def plan_data(values: Mapping[str, Any]) -> list[Plan]:
+    """The plan of a run, or those of a sweep, with no model."""
+    asked = sweep_specs(values) if is_sweep_request(values) else [parse(as_single_run(values))]
+    return make_plans([resolve(spec, None) for spec in asked])
+
+
+def load_items(benchmark: str | None = None, *, config: PathLike | None = None, **settings: Any) -> list[Item]:
+    """The items that `evaluate` would ask with the same settings."""
+    return list(plan_data(gather(config, settings | {"benchmark": benchmark}))[0].items)
+
+
+def write_items(plan: Plan, out: Path) -> None:
+    check_export(out, *plan.spec.items.data, *plan.spec.options.get("task_files", ()))
+    write_lines(out, (item_row(item, plan.prompts[item.id]) for item in plan.items))
+
+
+def check_data(benchmark: str | None = None, *, config: PathLike | None = None, **settings: Any) -> DataCheck:
+    """Read the data and every frame that a run would need, as `hsri-eval check` does."""
+    return check_plans(plan_data(gather(config, settings | {"benchmark": benchmark})))
+
+
+def check_plans(plans: Sequence[Plan]) -> DataCheck:
+    plan, variants = plans[0], [plan.spec for plan in plans if plan.spec.view.sees_footage]
+    views = Views(plan)
+    clips = [items for items in by_unit(plan.items).values() if items[0].clip and variants]
+    views.announce_downloads((items[0], spec.view) for items in clips for spec in variants)
+
+    def read(items: list[Item]) -> Shown | FrameError:
+        """What the last variant shows, or the first failure."""
+        for shown in views.show(items[0], variants):
+            if isinstance(shown, FrameError):
+                return shown
+            if shown.view and shown.view.video:
+                try:
+                    encode_clip(shown.view.video, shown.view.window, VIDEO_FRAMES)
+                except FrameError as error:
+                    return error
+        return shown
+
+    problems: Counter[str] = Counter()
+    cut = no_frames = 0
+    with progress("Reading footage", len(clips)) as advance:
+        for items, shown in zip(clips, ahead(read, clips, depth=8, threads=4), strict=True):
+            if isinstance(shown, FrameError):
+                problems[str(shown)] += len(items)
+            elif shown.view is None:
+                no_frames += len(items)
+            else:
+                cut += shown.view.window.cut
+            advance(1)
+    return replace(summarise(plan, no_frames), problems=dict(problems), windows_cut=cut)
+
+
+def summarise(plan: Plan, no_frames: int = 0) -> DataCheck:
+    counts, dataset = Counter(item.task for item in plan.items), plan.dataset
+    caveats = count_caveats(plan.items, no_frames, plan.benchmark)
+    return DataCheck(
+        tasks={task: counts[task] for task in plan.benchmark.in_order(counts)},
+        left_out=dict(dataset.left_out),
+        problems={},
+        windows_cut=0,
+        faults=list(dataset.faults),
+        caveats=caveats,
+        notes=[*dataset.notices, *caveat_notes(caveats, len(plan.items), plan.benchmark)],
+        published=list(dataset.published),
+    )
 
 
 def plan_request(values: Mapping[str, Any]) -> list[tuple[Model, list[tuple[Plan, str]]]]:

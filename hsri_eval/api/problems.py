@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from hsri_eval.api.data import load_items
+from hsri_eval.api.preflight import load_items
 from hsri_eval.api.running import aevaluate, evaluate
 from hsri_eval.benchmarks.base import open_benchmark
 from hsri_eval.models.function import ReplyFunction

@@ -1,20 +1,27 @@
-"""Write the results of a run or a sweep, while other shards may still be adding to it."""
+"""Write the results of runs and sweeps: their scores, pages, tables and figures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from hsri_eval.analysis.sweep import Sweep, load_sweep
+from hsri_eval.analysis.sweep import Sweep, is_sweep, load_sweep
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.shards import Shard, split
-from hsri_eval.files.write import write_rows
+from hsri_eval.errors import InputError
+from hsri_eval.files import PathLike
+from hsri_eval.files.write import write_rows, write_text
 from hsri_eval.report.contrast_tables import sweep_rows
 from hsri_eval.report.figures import save_figures
 from hsri_eval.report.page import write_page
-from hsri_eval.scoring.run import Run
+from hsri_eval.report.score_tables import paper_table
+from hsri_eval.report.table import Format, render
+from hsri_eval.scoring.run import Run, load_run, with_reviews
+from hsri_eval.spec.flat import listed
+from hsri_eval.store.exports import check_export
 from hsri_eval.store.folder import RunFolder
 
 T = TypeVar("T")
+_TABLE_FORMATS: dict[str, Format] = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
 
 
 def publish_run(plan: Plan, path: Path, shard: Shard) -> Run:
@@ -54,3 +61,38 @@ def _publish(read: Callable[[], T], runs: Callable[[T], Sequence[Run]], write: C
 def share_is_complete(run: Run, shard: Shard) -> bool:
     own = {item.id for item in split([outcome.item for outcome in run.outcomes], shard.count)[shard.index]}
     return all(run.settled(outcome) for outcome in run.outcomes if outcome.item.id in own)
+
+
+def export_rows(out: Path, rows: Sequence[Mapping[str, Any]], runs: Sequence[Run]) -> None:
+    check_export(out, *(path for run in runs for path in run.inputs))
+    write_rows(out, rows)
+
+
+def write_report(
+    paths: PathLike | Sequence[PathLike],
+    out: PathLike,
+    *,
+    scores_only: bool = False,
+    figures: PathLike | None = None,
+    items: PathLike | None = None,
+    reviewed: bool = False,
+) -> list[Run]:
+    """Write a page (.html), or the table of models by task and metric (.md, .csv, .tex), as `hsri-eval report` does."""
+    out, paths = Path(out), listed(paths)
+    if out.suffix not in (".html", *_TABLE_FORMATS):
+        raise InputError(f"--out {out} should end in .html for the page, or in .md, .csv or .tex for the table.")
+    if scores_only and items:
+        raise InputError("--items holds transcripts and replies, so it cannot go with --scores-only.")
+    sweeps = {path: load_sweep(path, reviewed=reviewed) for path in paths if is_sweep(path)}
+    runs = [run for path in paths for run in (sweeps[path].runs if path in sweeps else [load_run(path)])]
+    runs = with_reviews(runs) if reviewed else runs
+    check_export(out, *(path for run in runs for path in run.inputs))
+    if out.suffix == ".html":
+        write_page(runs, out, sweeps=list(sweeps.values()), scores_only=scores_only)
+    else:
+        write_text(out, render(paper_table(runs), _TABLE_FORMATS[out.suffix]))
+    if figures:
+        save_figures(runs, list(sweeps.values()), Path(figures))
+    if items:
+        export_rows(Path(items), [{"run": str(run.path)} | row for run in runs for row in run.rows()], runs)
+    return runs

@@ -3,14 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
+
+import numpy as np
 
 from hsri_eval.benchmarks.base import Benchmark, Dataset
 from hsri_eval.benchmarks.download import Download, data_files
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row
 from hsri_eval.files.rows import read_rows
-from hsri_eval.metrics.nested import cell, pool
 from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
 from hsri_eval.spec.options import WorldSenseOptions
 
@@ -81,6 +83,35 @@ def _whole_tuples(outcomes: Trials) -> dict[str, dict[int, list[Trials]]]:
     return whole
 
 
+@dataclass(frozen=True)
+class _Moments:
+    """A mean of means, and its interval, as the authors' analysis computes them."""
+
+    n: int
+    mean: float
+    variance: float
+    """Not a number where some cell below has a single value."""
+
+    def estimate(self) -> Estimate:
+        if math.isnan(self.variance):
+            return Estimate(self.mean, note="a problem size has fewer than two whole tuples, too few for an interval")
+        if self.variance < 1e-12:
+            return Estimate(self.mean, note="every tuple scored the same, which gives no interval")
+        half = 1.96 * math.sqrt(self.variance / self.n)
+        return Estimate(self.mean, (self.mean - half, self.mean + half))
+
+
+def _cell(values: Sequence[float]) -> _Moments:
+    return _Moments(len(values), float(np.mean(values)), float(np.var(values, ddof=1)) if len(values) > 1 else math.nan)
+
+
+def _pool(children: Sequence[_Moments]) -> _Moments:
+    """Children weigh alike, and each counts as no larger than the smallest."""
+    mean = float(np.mean([child.mean for child in children]))
+    variance = float(np.mean([child.variance + child.mean**2 for child in children])) - mean**2
+    return _Moments(min(child.n for child in children) * len(children), mean, variance)
+
+
 def _weighted(value: Callable[[Outcome], float], outcomes: Trials) -> Estimate:
     def mean(trials: Trials) -> float:
         total = weights = 0.0
@@ -91,8 +122,8 @@ def _weighted(value: Callable[[Outcome], float], outcomes: Trials) -> Estimate:
 
     if not (tuples := _whole_tuples(outcomes)):
         return Estimate(None, note="no whole tuples")
-    problems = [pool([cell([*map(mean, size)]) for size in sizes.values()]) for sizes in tuples.values()]
-    return pool(problems).estimate()
+    problems = [_pool([_cell([*map(mean, size)]) for size in sizes.values()]) for sizes in tuples.values()]
+    return _pool(problems).estimate()
 
 
 def _stderr(outcomes: Trials) -> Estimate:

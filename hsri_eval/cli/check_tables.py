@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from hsri_eval.api.data import DataCheck
+from hsri_eval.api.preflight import DataCheck
 from hsri_eval.benchmarks.base import Count, Fault
 from hsri_eval.report.score_tables import left_out_table
 from hsri_eval.report.table import Table

@@ -13,7 +13,7 @@ from hsri_eval.errors import InputError
 from hsri_eval.spec.parts import AUTHORS_FRAMES, DEFAULT_FRAMES, Decoder, SamplerKind
 
 if TYPE_CHECKING:
-    from hsri_eval.api.data import DataCheck
+    from hsri_eval.api.preflight import DataCheck
 
 OutFile = Annotated[Path, typer.Option(metavar="FILE.jsonl", help="The file to write.")]
 
@@ -30,7 +30,7 @@ def items(
     out: OutFile, benchmark: BenchmarkName = None, config: Config = None, as_json: Json = False, **settings: Any
 ) -> None:
     """Write out a benchmark's questions, with their prompts and gold."""
-    from hsri_eval.api.data import plan_data, summarise, write_items
+    from hsri_eval.api.preflight import plan_data, summarise, write_items
     from hsri_eval.spec.configs import gather
 
     plan = plan_data(gather(config, settings | {"benchmark": benchmark}))[0]

@@ -34,7 +34,7 @@ def audit(
     reviewed: Reviewed = False,
 ) -> None:
     """Show how much of a run's scores is the model, and how much is the extraction."""
-    from hsri_eval.api.reporting import export_rows
+    from hsri_eval.api.publishing import export_rows
     from hsri_eval.report.audit_tables import audit_tables, item_tables
     from hsri_eval.report.captions import heading, standing
 
@@ -73,7 +73,7 @@ def review(
 def compare(runs: RunPaths, out: Export = None, as_json: Json = False, reviewed: Reviewed = False) -> None:
     """Compare runs with the first, item by item. --out writes the items that flipped."""
     from hsri_eval.analysis.sweep import load_runs
-    from hsri_eval.api.reporting import export_rows
+    from hsri_eval.api.publishing import export_rows
     from hsri_eval.report.captions import heading
     from hsri_eval.report.contrast_tables import comparison_table
     from hsri_eval.scoring.run import with_reviews

@@ -6,8 +6,7 @@ from pathlib import Path
 from hsri_eval.analysis.sweep import Sweep
 from hsri_eval.files.write import replacing, slug
 from hsri_eval.report import captions
-from hsri_eval.report.score_charts import by_benchmark, radars, score_charts
-from hsri_eval.report.sweep_charts import sweep_charts
+from hsri_eval.report.charts import by_benchmark, radars, score_charts, sweep_charts
 from hsri_eval.scoring.run import Run, notices
 from hsri_eval.store.exports import STAMP, check_export
 

@@ -18,11 +18,10 @@ from hsri_eval.files.write import write_text
 from hsri_eval.report import browser, captions, origin
 from hsri_eval.report import score_tables as tables
 from hsri_eval.report.audit_tables import audit_tables
+from hsri_eval.report.charts import by_benchmark, radars, score_charts, sweep_charts
 from hsri_eval.report.classes import class_results
 from hsri_eval.report.contrast_tables import sweep_tables
-from hsri_eval.report.score_charts import by_benchmark, radars, score_charts
 from hsri_eval.report.sharing import public_name, shareable
-from hsri_eval.report.sweep_charts import sweep_charts
 from hsri_eval.report.table import Table, percent, with_interval
 from hsri_eval.scoring.run import Run, notices
 

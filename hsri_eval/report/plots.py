@@ -10,11 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from hsri_eval.records import Estimate
-from hsri_eval.report.charts import Axis
-from hsri_eval.report.score_charts import Radar, ScoreChart
+from hsri_eval.report.charts import Axis, Curves, Panel, Radar, ScoreChart
 from hsri_eval.report.score_tables import figure as figure_text
 from hsri_eval.report.score_tables import words
-from hsri_eval.report.sweep_charts import Curves, Panel
 from hsri_eval.report.table import printable
 
 STYLE: dict[Any, Any] = {

@@ -3,7 +3,7 @@ import pytest
 from support.fakes import hellaswag_rows, write_lines
 
 import hsri_eval
-from hsri_eval.api.data import plan_data
+from hsri_eval.api.preflight import plan_data
 
 
 def test_the_query_and_endings_are_cleaned_as_the_harness_does(tmp_path):

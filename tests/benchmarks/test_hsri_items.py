@@ -6,15 +6,14 @@ import pytest
 from support.fakes import read_lines
 
 import hsri_eval
-from hsri_eval.api.data import plan_data
 from hsri_eval.api.demo import demo_settings
+from hsri_eval.api.preflight import plan_data
 from hsri_eval.benchmarks.hsri.annotations import Annotation
 from hsri_eval.benchmarks.hsri.damage import Ledger
 from hsri_eval.benchmarks.hsri.events import pair_up
-from hsri_eval.benchmarks.hsri.excerpts import two_turns
 from hsri_eval.benchmarks.hsri.items import essence
 from hsri_eval.benchmarks.hsri.names import Names
-from hsri_eval.benchmarks.hsri.transcript import parse_transcript
+from hsri_eval.benchmarks.hsri.transcript import parse_transcript, two_turns
 
 FIXED_OPTION_TASKS = ("detection", "error_detection", "attribute", "multi_attribute")
 TASKS = (*FIXED_OPTION_TASKS, "pre_condition", "post_condition", "rationale", "correction")

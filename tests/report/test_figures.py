@@ -3,9 +3,8 @@ from PIL import Image
 
 import hsri_eval
 from hsri_eval.report import plots
+from hsri_eval.report.charts import radars, score_charts, sweep_charts
 from hsri_eval.report.figures import save_figures
-from hsri_eval.report.score_charts import radars, score_charts
-from hsri_eval.report.sweep_charts import sweep_charts
 
 
 def drawn(axes, marker):

@@ -9,9 +9,9 @@ from frame_sampling import Source
 from hsri_eval.benchmarks.base import Benchmark, Dataset
 from hsri_eval.benchmarks.hsri import context, footage, prompts, scoring, task_files
 from hsri_eval.benchmarks.hsri.corpus import Corpus
-from hsri_eval.benchmarks.hsri.excerpts import MARGIN_SECONDS
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
 from hsri_eval.benchmarks.hsri.tasks import FAR_EXCERPT, TASKS, HSRITask
+from hsri_eval.benchmarks.hsri.transcript import MARGIN_SECONDS
 from hsri_eval.metrics.labels import majority_accuracy
 from hsri_eval.records import Estimate, Item, Outcome, Prompt
 from hsri_eval.spec.options import HSRIOptions

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hsri_eval.benchmarks.hsri.annotations import Annotation
-from hsri_eval.benchmarks.hsri.excerpts import two_turns
 from hsri_eval.benchmarks.hsri.release import Recording
-from hsri_eval.benchmarks.hsri.transcript import Turn
+from hsri_eval.benchmarks.hsri.transcript import Turn, two_turns
 
 NEAR_SECONDS = 3
 NESTED_SECONDS = 10

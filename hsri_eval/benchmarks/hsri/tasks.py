@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from hsri_eval.benchmarks.hsri import prompts, scoring
 from hsri_eval.benchmarks.hsri.events import Moment
-from hsri_eval.benchmarks.hsri.excerpts import is_near, spoken_near
 from hsri_eval.benchmarks.hsri.items import Draft, Subset, explanations, hidden_turn
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
 from hsri_eval.benchmarks.hsri.prompts import ATTRIBUTE_TERMS, CONDUCT
+from hsri_eval.benchmarks.hsri.transcript import is_near, spoken_near
 from hsri_eval.records import Clip, Item, Task
 
 FAR_EXCERPT = "far_excerpt"
