@@ -57,9 +57,8 @@ def read_pieces(path: Path, container: InputContainer, stream: VideoStream) -> t
     start = _delay(edits) - min(_delay(tracks.get(own.id, [])) for own in (stream, *container.streams.audio))
     pieces = []
     for edit in played:
-        pieces.append(
-            Piece(start, start + edit.seconds, float(edit.stored_start * (stream.time_base or 0)), edit.speed)
-        )
+        stored_start = float(edit.stored_start * (stream.time_base or 0))
+        pieces.append(Piece(start, start + edit.seconds, stored_start, edit.speed))
         start += edit.seconds
     return tuple(pieces)
 

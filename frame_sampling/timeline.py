@@ -224,11 +224,8 @@ def _promised_end(
     stated = stream.frames * tick if probe.container == "avi" else Fraction(container.duration or 0, av.time_base)
     held = max(packets.picture_end * float(tick), packets.sound_end)
     # The last packet may not say how long it stays.
-    last_stays = (
-        0.0
-        if packets.picture_end > max(packets.stamps)
-        else float(1 / (stream.guessed_rate or stream.average_rate or 25))
-    )
+    rate = stream.guessed_rate or stream.average_rate or 25
+    last_stays = 0.0 if packets.picture_end > max(packets.stamps) else float(1 / rate)
     return float(stated) if stated > held + last_stays + _HEADER_SLACK else None
 
 

@@ -9,9 +9,9 @@ from hsri_eval.errors import InputError
 from hsri_eval.metrics.intervals import holm, paired, share
 from hsri_eval.records import Estimate, Item, Outcome
 from hsri_eval.scoring.run import Run
+from hsri_eval.scoring.sections import OVERALL
 from hsri_eval.spec.flat import FREE
 
-OVERALL = "overall"
 Pairs = Sequence[tuple[Outcome, Outcome]]
 
 
@@ -94,9 +94,8 @@ def _compare(reference: Run, run: Run) -> Comparison:
 
 def _describe(run: Run) -> dict[str, Any]:
     settings = {name: value for name, value in run.settings.values().items() if name not in FREE}
-    return (
-        settings | dict(run.record["model"]) | {"extractor": run.answers.path.name, "reviewed": bool(run.as_extracted)}
-    )
+    extraction = {"extractor": run.answers.path.name, "reviewed": bool(run.as_extracted)}
+    return settings | dict(run.record["model"]) | extraction
 
 
 def _substance(item: Item) -> dict[str, Any]:
@@ -131,9 +130,9 @@ def contrasts(pairs: Pairs, benchmark: Benchmark) -> list[Contrast]:
     """One for each task, and one overall where there are several."""
     tasks = benchmark.in_order(new.item.task for _, new in pairs)
     parts = {task: [pair for pair in pairs if pair[1].item.task == task] for task in tasks}
-    return [
-        _contrast(task, own, benchmark) for task, own in (parts | ({OVERALL: pairs} if len(tasks) > 1 else {})).items()
-    ]
+    if len(tasks) > 1:
+        parts[OVERALL] = list(pairs)
+    return [_contrast(task, own, benchmark) for task, own in parts.items()]
 
 
 def _contrast(task: str, pairs: Pairs, benchmark: Benchmark) -> Contrast:
@@ -142,6 +141,7 @@ def _contrast(task: str, pairs: Pairs, benchmark: Benchmark) -> Contrast:
     changes = [new.correct - old.correct for old, new in pairs]
     chose = [(old, new) for old, new in pairs if old.chosen and new.chosen]
     held = [old.item.texts(old.chosen) == new.item.texts(new.chosen) for old, new in chose]
+    held_items = [new.item for _, new in chose]
     difference = paired(changes, clusters, strata)
     return Contrast(
         task=task,
@@ -150,9 +150,7 @@ def _contrast(task: str, pairs: Pairs, benchmark: Benchmark) -> Contrast:
         accuracy=share([new.correct for _, new in pairs], clusters, strata).value,
         difference=difference.estimate,
         p=difference.p,
-        same_choice=share(
-            held, [new.item.cluster for _, new in chose], benchmark.strata([new.item for _, new in chose])
-        ),
+        same_choice=share(held, [item.cluster for item in held_items], benchmark.strata(held_items)),
         gained=changes.count(1),
         lost=changes.count(-1),
     )

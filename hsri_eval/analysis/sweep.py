@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
-from hsri_eval.analysis.compare import OVERALL, Contrast, contrasts, corrected, pair_outcomes
+from hsri_eval.analysis.compare import Contrast, contrasts, corrected, pair_outcomes
 from hsri_eval.errors import InputError
 from hsri_eval.records import Estimate
 from hsri_eval.scoring.run import Run, load_run, notices, with_reviews
-from hsri_eval.scoring.sections import NO_FRAMES
+from hsri_eval.scoring.sections import NO_FRAMES, sections
 from hsri_eval.scoring.warnings import caveat_notes, unshuffled
 from hsri_eval.spec.flat import Settings
 from hsri_eval.store.folder import RunFolder, read_json
@@ -51,15 +51,14 @@ class Sweep:
 
 def setting_name(settings: Settings) -> str:
     """Also the name of the setting's folder in a sweep."""
-    view = (
-        "video"
-        if settings.video
-        else f"fps-{settings.fps:g}"
-        if settings.sampler == "rate"
-        else f"frames-{settings.frames}"
-    )
     if settings.control == "options-only":
         return settings.control
+    if settings.video:
+        view = "video"
+    elif settings.sampler == "rate":
+        view = f"fps-{settings.fps:g}"
+    else:
+        view = f"frames-{settings.frames}"
     return f"{view}-{settings.control}" if settings.control else view
 
 
@@ -76,10 +75,17 @@ def sweep_folders(path: str | Path) -> list[Path]:
     return [Path(path) / name for name in record["runs"]]
 
 
+def started_folders(path: str | Path) -> list[Path]:
+    return [folder for folder in sweep_folders(path) if RunFolder(folder).started()]
+
+
 def load_runs(paths: Sequence[str | Path]) -> list[Run]:
     """A sweep's folder stands for those of its runs that have started."""
-    folders = ([f for f in sweep_folders(p) if RunFolder(f).started()] if is_sweep(p) else [Path(p)] for p in paths)
-    return [load_run(folder) for own in folders for folder in own]
+    runs = []
+    for path in paths:
+        folders = started_folders(path) if is_sweep(path) else [Path(path)]
+        runs += [load_run(folder) for folder in folders]
+    return runs
 
 
 def load_sweep(path: str | Path, *, reviewed: bool = False) -> Sweep:
@@ -91,18 +97,16 @@ def load_sweep(path: str | Path, *, reviewed: bool = False) -> Sweep:
         notes.append(f"Some runs were scored again. These figures use {runs[0].answers.label}, which all of them have.")
     if reviewed and any(run.verdicts for run in runs):
         runs = with_reviews(runs)
-        notes.append(
-            f"REVIEWED: {sum(bool(run.as_extracted) for run in runs)} of the runs have a reviewer's corrections."
-        )
+        count = sum(bool(run.as_extracted) for run in runs)
+        notes.append(f"REVIEWED: {count} of the runs have a reviewer's corrections.")
     for model in dict.fromkeys(run.settings.model for run in runs):
         own = [run for run in runs if run.settings.model == model]
         raw = [point for run in own for point in _points(run, _reference(run, own))]
         fixed = iter(corrected([point.contrast for point in raw if point.contrast]))
         points += [replace(point, contrast=next(fixed)) if point.contrast else point for point in raw]
         notes += _same_frames([run for run in own if run.settings.frames and not run.settings.control])
-    notes += dict.fromkeys(
-        note for run in runs if run.settings.control == "shuffled" for note in unshuffled(run.outcomes)
-    )
+    shuffled = [run for run in runs if run.settings.control == "shuffled"]
+    notes += dict.fromkeys(note for run in shuffled for note in unshuffled(run.outcomes))
     notes += _caveats(runs)
     if not any(run.settings.frames == 0 and not run.settings.control for run in runs):
         notes.append("Add 0 to --frames for the differences from the transcript alone.")
@@ -149,8 +153,9 @@ def _points(run: Run, reference: Run | None) -> list[Point]:
     for part in (ALL_ITEMS, *scores.overall.breakdowns.get(split, ())):
         own = [pair for pair in pairs if part == ALL_ITEMS or (split, part) in run.benchmark.breakdowns(pair[1].item)]
         found = {contrast.task: contrast for contrast in contrasts(own, run.benchmark)}
-        for task, whole in {**scores.tasks, **({OVERALL: scores.overall} if len(scores.tasks) > 1 else {})}.items():
-            if section := whole if part == ALL_ITEMS else whole.breakdowns.get(split, {}).get(part):
+        for task, whole in sections(scores).items():
+            section = whole if part == ALL_ITEMS else whole.breakdowns.get(split, {}).get(part)
+            if section:
                 points.append(
                     Point(
                         model=settings.model,

@@ -1,5 +1,6 @@
 """Extract the answers from any file of replies."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -51,20 +52,21 @@ def extract_file(path: PathLike, out: PathLike, extractor: str | None = None, **
         raise InputError(f"--out {out} should end in .jsonl or .csv.")
     cases = [_case(row) for row in read_rows(Path(path), ["id", "options", "reply"], ALIASES)]
     opened, threads = extractor_for(chosen.extractor, chosen.limits), extractor_threads(chosen.extractor, chosen.limits)
+
+    def extract(case: _Case) -> Answer:
+        return opened.extract(case.question, case.reply, cut_off=case.cut_off)
+
     answers: list[Answer] = []
     with progress("Extracting", len(cases)) as advance:
-        for answer in ahead(
-            lambda c: opened.extract(c.question, c.reply, cut_off=c.cut_off), cases, 4 * threads, threads
-        ):
+        for answer in ahead(extract, cases, 4 * threads, threads):
             answers.append(answer)
             advance(1)
     pairs = list(zip(cases, answers, strict=True))
     write_rows(Path(out), [{"id": case.id} | asdict(answer) for case, answer in pairs])
     labelled = [(case.expected, answer) for case, answer in pairs if case.expected is not None]
-    statuses = [answer.status for answer in answers]
     return Extracted(
         replies=len(answers),
-        statuses={status: statuses.count(status) for status in sorted(set(statuses))},
+        statuses=dict(sorted(Counter(answer.status for answer in answers).items())),
         by_rule=sum(map(_by_rule, answers)),
         labelled=len(labelled),
         agree=sum(a.status != "failed" and set(a.answer) == expected for expected, a in labelled),
@@ -88,6 +90,5 @@ def _case(row: Row) -> _Case:
         expected = frozenset([str(bare)] if str(bare) in options else map(str, row.sequence("expected")))
         if not expected <= options.keys():
             raise InputError(f"{row.where('expected')} holds a key that is not among the options.")
-    multiple = row.flag("multiple")
-    question = Question(row.text("question"), options, multiple)
+    question = Question(row.text("question"), options, row.flag("multiple"))
     return _Case(row.name("id"), question, reply_text(row), row.flag("cut_off"), expected)

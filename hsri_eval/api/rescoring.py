@@ -31,15 +31,13 @@ def score(
     run = load_run(path)
     latest = {} if extractor else run.answers.settings() or {"extractor": run.settings.extractor}
     given = override(latest, settings | {"extractor": extractor})
-    parse(settings)
+    parse(settings)  # Refuses a bad flag, which `parse_recorded` would let through.
     chosen = parse_recorded(given)
     if run.settings.method == "likelihood":
         chosen = update(chosen, **NO_LLM)
     extraction = Extraction(chosen.extractor, chosen.limits, cancel or threading.Event(), at_once=True)
-    answers, items = (
-        run.folder.start_answers(chosen.extractor),
-        [(o.item, run.prompts[o.item.id]) for o in run.outcomes],
-    )
+    answers = run.folder.start_answers(chosen.extractor)
+    items = [(outcome.item, run.prompts[outcome.item.id]) for outcome in run.outcomes]
     try:
         extraction.catch_up(answers, [item for item, _ in items], run.folder.replies())
         extraction.finish()

@@ -5,7 +5,7 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ class _Resources(BaseModel):
     @field_validator("sbatch", mode="before")
     @classmethod
     def _as_mapping(cls, options: Any) -> Any:
-        """A config may list them as the flag takes them: account=lab."""
+        """The flag lists them as account=lab, and so may a config."""
         if not all(isinstance(option, str) for option in listed(options)):
             return options
         pairs = (option.partition("=") for option in listed(options))
@@ -121,7 +121,7 @@ def submit(
     cpus: int | None = None,
     memory_gb: int | None = None,
     time: str | int | None = None,
-    sbatch: Mapping[str, Any] | None = None,
+    sbatch: Mapping[str, Any] | Sequence[str] | None = None,
     config: PathLike | None = None,
     **settings: Any,
 ) -> Submission:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from hsri_eval.analysis.sweep import Sweep, is_sweep, setting_name, sweep_folders
+from hsri_eval.analysis.sweep import Sweep, is_sweep, setting_name, started_folders, sweep_folders
 from hsri_eval.api.publishing import publish_run, publish_sweep, share_is_complete
 from hsri_eval.benchmarks.base import open_benchmark
 from hsri_eval.engine.loop import execute
@@ -66,8 +66,9 @@ def sweep_values(values: Mapping[str, Any], cancel: threading.Event) -> tuple[Sw
         (model, [(as_begun(plan, RunFolder(out / name)), name) for plan, name in plans])
         for model, plans in plan_sweep(values)
     ]
-    _check_one_version(out, [plan for _, plans in planned for plan, _ in plans])
-    _check_same_sweep(out, planned[0][1][0][0], [name for _, plans in planned for _, name in plans])
+    every_plan = [plan for _, plans in planned for plan, _ in plans]
+    _check_one_version(out, every_plan)
+    _check_same_sweep(out, every_plan[0], [name for _, plans in planned for _, name in plans])
     for model, plans in planned:
         for plan, name in plans:
             open_folder(RunFolder(out / name), plan, model)
@@ -119,7 +120,8 @@ def sweep_specs(values: Mapping[str, Any], model: str = "") -> list[Spec]:
         raise InputError(f"{shared.items.benchmark} is text alone, so it has no frames to sweep.")
     shared = update(shared, sampler=shared.view.sampler or "nested")
     asked = split_list(values.get("frames", DEFAULT_COUNTS))
-    if not asked or (bad := [count for count in asked if not count.isdecimal() and count != "video"]):
+    bad = [count for count in asked if not count.isdecimal() and count != "video"]
+    if bad or not asked:
         raise InputError(f"--frames takes counts of 0 or more, and video, with commas between; not {asked and bad[0]}.")
     counts = sorted({int(count) for count in asked if count != "video"})
     specs = [update(shared, frames=count) for count in counts]
@@ -139,9 +141,7 @@ def plan_sweep(values: Mapping[str, Any]) -> list[tuple[Model, list[tuple[Plan, 
     if len(apis) > 1 and (values.get("api_key_env") or values.get("base_url")):
         raise InputError("--api-key-env and --base-url belong to one server. Sweep openai: and gemini: models apart.")
     out = values.get("out")
-    begun = (
-        [RunFolder(path) for path in sweep_folders(out) if RunFolder(path).started()] if out and is_sweep(out) else []
-    )
+    begun = [RunFolder(path) for path in started_folders(out)] if out and is_sweep(out) else []
     asked, folders = [], {}
     for model in map(full_model_name, _models(values)):
         own = [folder for folder in begun if is_same_model(folder.record()["settings"]["model"], model)]

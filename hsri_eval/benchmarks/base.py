@@ -125,10 +125,10 @@ class Benchmark:
     def metric(self, name: str) -> Metric:
         """Nothing says that an undeclared metric is a share, so it is shown as the number that it is."""
         of_tasks = (metric for task in self.task_records.values() for metric in task.metrics)
-        declared = (
-            metric for metric in (ACCURACY, RAW_CONTAINMENT, *of_tasks, *self.other_metrics) if metric.name == name
-        )
-        return next(declared, Metric(name, "", unit="number", shown="table"))
+        for metric in (ACCURACY, RAW_CONTAINMENT, *of_tasks, *self.other_metrics):
+            if metric.name == name:
+                return metric
+        return Metric(name, "", unit="number", shown="table")
 
     def load(self) -> Dataset:
         raise NotImplementedError
@@ -172,12 +172,10 @@ class Benchmark:
         """The scores of some outcomes, at least one, by the metrics that their tasks share."""
         first, *others = map(self.task, {outcome.item.task for outcome in outcomes})
         shared = [metric for metric in first.metrics if all(metric in task.metrics for task in others)]
-        raw = (
-            []
-            if self.settings.method == "likelihood"
-            else [replace(RAW_CONTAINMENT, measure=share_of(self.contains_gold))]
-        )
-        values = {metric.name: metric.measure(outcomes) for metric in (ACCURACY, *raw, *shared)}
+        metrics = [ACCURACY]
+        if self.settings.method != "likelihood":
+            metrics.append(replace(RAW_CONTAINMENT, measure=share_of(self.contains_gold)))
+        values = {metric.name: metric.measure(outcomes) for metric in (*metrics, *shared)}
         return {name: v if isinstance(v, Estimate) else Estimate(v) for name, v in values.items() if v is not None}
 
     def overall(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:

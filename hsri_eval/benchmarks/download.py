@@ -16,7 +16,7 @@ from hsri_eval.process.progress import log
 @dataclass(frozen=True)
 class Download:
     url: str
-    sha256: str | None = None
+    sha256: str
 
 
 def cache_folder() -> Path:
@@ -32,13 +32,13 @@ def data_files(data: Sequence[str], download: Download) -> list[Path]:
 def fetch(download: Download) -> Path:
     name = download.url.rpartition("/")[2]
     path = cache_folder() / digest([download.url])[:16] / name
-    if path.is_file() and download.sha256 in (None, file_digest(path)):
+    if path.is_file() and file_digest(path) == download.sha256:
         return path
     log.info("Downloading %s", download.url)
     try:
         with replacing(path) as scratch, urlopen(download.url, timeout=60) as response:
             scratch.write_bytes(response.read())
-            if download.sha256 not in (None, file_digest(scratch)):
+            if file_digest(scratch) != download.sha256:
                 raise OSError(f"its SHA-256 is not {download.sha256}")
     except (OSError, HTTPException) as error:
         raise InputError(

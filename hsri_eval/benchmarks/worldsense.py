@@ -163,9 +163,8 @@ class WorldSense(Benchmark):
         return self.task_records.get(name) or Task(name, metrics=METRICS, classes=True)
 
     def load(self) -> Dataset:
-        return Dataset(
-            [_item(row) for path in data_files(self.settings.data, TEST_SET) for row in read_rows(path, COLUMNS)]
-        )
+        files = data_files(self.settings.data, TEST_SET)
+        return Dataset([_item(row) for path in files for row in read_rows(path, COLUMNS)])
 
     def prompt(self, item: Item) -> Prompt:
         return Prompt(item.question)

@@ -68,7 +68,8 @@ def _parameter(setting: Field[Any], declared: Any, panel: str) -> inspect.Parame
         name += f"/--no-{setting.name}"
     elif isinstance(setting.default, int | float | str) and setting.default not in (False, "", "auto"):
         text += f" Default: {setting.default}."
-    kind = list[str] if get_origin(declared) is tuple else declared if declared in (bool, int, float) else str
+    single = declared if declared in (bool, int, float) else str
+    kind = list[str] if get_origin(declared) is tuple else single
     option = typer.Option(name, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
     return inspect.Parameter(
         setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]

@@ -71,9 +71,8 @@ def extract(
     from hsri_eval.report.table import Table, percent
 
     done = hsri_eval.extract_file(file, out, **settings)
-    counts = {
-        name: (count, done.replies) for name, count in (done.statuses | {"settled by rule": done.by_rule}).items()
-    }
+    counts = {status: (count, done.replies) for status, count in done.statuses.items()}
+    counts["settled by rule"] = (done.by_rule, done.replies)
     if done.labelled:
         counts |= {"agreement": (done.agree, done.labelled), "wrong option": (done.wrong_option, done.labelled)}
     rows = [[name, f"{count:,} of {total:,}", percent(count / total)] for name, (count, total) in counts.items()]
@@ -104,12 +103,13 @@ def frames(
     sheet_path = out / "sheet.png"
     if sheet:
         check_export(sheet_path)
-    if (count if sampler == "rate" else fps) is not None:
+    misplaced = count if sampler == "rate" else fps
+    if misplaced is not None:
         raise InputError("--fps goes with --sampler rate, and --frames with the other samplers.")
+    if count is None:
+        count = AUTHORS_FRAMES if sampler == "authors" else DEFAULT_FRAMES
     try:
-        default = AUTHORS_FRAMES if sampler == "authors" else DEFAULT_FRAMES
-        count, fps = default if count is None else count, 1.0 if fps is None else fps
-        rule = frame_sampling.Sampler(sampler, count, base_frames, fps)
+        rule = frame_sampling.Sampler(sampler, count, base_frames, 1.0 if fps is None else fps)
     except frame_sampling.FrameError as error:
         raise InputError(f"{source}: {error}.") from None
     try:

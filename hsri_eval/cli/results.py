@@ -34,16 +34,17 @@ def audit(
     reviewed: Reviewed = False,
 ) -> None:
     """Show how much of a run's scores is the model, and how much is the extraction."""
-    from hsri_eval.api.publishing import export_rows
     from hsri_eval.report.audit_tables import audit_tables, item_tables
-    from hsri_eval.report.captions import heading, standing
+    from hsri_eval.report.captions import heading, missing_items_note
 
     opened = hsri_eval.load_run(run, extractor, reviewed=reviewed)
     found = hsri_eval.audit(opened, tasks=tasks or (), statuses=statuses or (), reasons=reasons or (), against=against)
     filtered = bool(statuses or reasons)
-    for line in filter(None, [heading(opened), standing(opened)]):
+    for line in filter(None, [heading(opened), missing_items_note(opened)]):
         say(line)
     if out:
+        from hsri_eval.api.publishing import export_rows
+
         export_rows(out, found.items, [opened])
         say(f"Wrote {len(found.items):,} items to {out}.")
     content = found if filtered else replace(found, items=[row for row in found.items if row["findings"]])
@@ -73,7 +74,6 @@ def review(
 def compare(runs: RunPaths, out: Export = None, as_json: Json = False, reviewed: Reviewed = False) -> None:
     """Compare runs with the first, item by item. --out writes the items that flipped."""
     from hsri_eval.analysis.sweep import load_runs
-    from hsri_eval.api.publishing import export_rows
     from hsri_eval.report.captions import heading
     from hsri_eval.report.contrast_tables import comparison_table
     from hsri_eval.scoring.run import with_reviews
@@ -81,6 +81,8 @@ def compare(runs: RunPaths, out: Export = None, as_json: Json = False, reviewed:
     first, *others = opened = with_reviews(load_runs(runs)) if reviewed else load_runs(runs)
     comparisons = hsri_eval.compare(opened)
     if out:
+        from hsri_eval.api.publishing import export_rows
+
         export_rows(out, [row for comparison in comparisons for row in comparison.flipped], opened)
     pairs = zip(comparisons, others, strict=True)
     emit(comparisons, lambda: [comparison_table(c, [heading(first), heading(run)]) for c, run in pairs], as_json)
@@ -117,7 +119,8 @@ def status(run: RunPath, as_json: Json = False) -> None:
         raise typer.Exit(1)
     found = [hsri_eval.status(one) for one in load_runs([run])]
     emit(found if is_sweep(run) else found[0], lambda: [*map(status_table, found)], as_json)
-    if missing := len(sweep_folders(run)) - len(found) if is_sweep(run) else 0:
+    missing = len(sweep_folders(run)) - len(found) if is_sweep(run) else 0
+    if missing:
         say(f"{missing} of the sweep's runs have not started.")
     raise typer.Exit(0 if all(one.complete for one in found) and not missing else 1)
 

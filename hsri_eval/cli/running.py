@@ -118,7 +118,6 @@ def submit(
     **settings: Any,
 ) -> None:
     """Send a run to Slurm; or a sweep, if there are several frame counts or models, or controls."""
-    options = {name.lstrip("-"): value or True for name, _, value in (option.partition("=") for option in sbatch or ())}
     submission = hsri_eval.submit(
         benchmark,
         shards=shards,
@@ -127,7 +126,7 @@ def submit(
         cpus=cpus,
         memory_gb=memory_gb,
         time=time,
-        sbatch=options or None,
+        sbatch=sbatch or None,
         config=config,
         **settings | {"model": model, "frames": frames, "controls": controls, "out": out},
     )

@@ -105,16 +105,13 @@ def item_tables(audit: Audit, *, filtered: bool) -> list[Table]:
 
 def _listing(title: str, items: Sequence[Mapping[str, Any]]) -> Table:
     keys = ["gold", "answer", *(["second_answer"] if items and "second_answer" in items[0] else [])]
-    rows = [
-        [
-            row["id"],
-            *(", ".join(row[key]) or MISSING for key in keys),
-            row["status"]
-            + (f" ({shorten(row['reason'], 80)})" if row["reason"] and row["status"] != "answered" else ""),
-            " ".join((row["reply"] or "")[:200].split())[:80],
-        ]
-        for row in items[:ITEMS_LISTED]
-    ]
+    rows = []
+    for item in items[:ITEMS_LISTED]:
+        status = item["status"]
+        if item["reason"] and status != "answered":
+            status += f" ({shorten(item['reason'], 80)})"
+        reply = " ".join((item["reply"] or "")[:200].split())[:80]
+        rows.append([item["id"], *(", ".join(item[key]) or MISSING for key in keys), status, reply])
     notes = [f"These are {ITEMS_LISTED} of {len(items):,}. --out writes them all."] if len(items) > ITEMS_LISTED else []
     columns = ["id", *(key.replace("_", " ") for key in keys), "status", "reply"]
     return Table(f"{title} ({len(items):,})", columns, rows, notes, labels=len(columns))

@@ -82,10 +82,12 @@ def _in_turn(queues: Iterable[list[int]]) -> Iterator[int]:
 def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
     item, reply, answer = outcome.item, outcome.reply, outcome.answer
     totals = reply.loglikelihoods if reply else None
+    evidence = answer.evidence if answer else None
+    verdict = "right" if outcome.correct else "wrong"
     return {
         "id": item.id,
         "task": item.task,
-        "outcome": "not scored" if not outcome.scored else "right" if outcome.correct else "wrong",
+        "outcome": verdict if outcome.scored else "not scored",
         "status": outcome.status.replace("_", " "),
         "method": answer and answer.method,
         "reason": _cut(outcome.reason or ""),
@@ -93,9 +95,7 @@ def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
         "options": [[key, _cut(text)] for key, text in item.options.items()],
         "gold": item.gold,
         "answer": outcome.chosen,
-        "reply": _marked(reply.reply, answer.evidence if answer else None)
-        if reply and reply.reply is not None
-        else None,
+        "reply": _marked(reply.reply, evidence) if reply and reply.reply is not None else None,
         "thinking": _cut(reply.thinking) if reply and reply.thinking else None,
         "first_reply": _cut(reply.first_reply) if reply and reply.first_reply is not None else None,
         "finish": reply and reply.finish,

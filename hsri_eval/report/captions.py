@@ -16,10 +16,12 @@ def what_it_saw(run: Run) -> str:
         seen = f"method {settings.method}"
     elif settings.frames == 0:
         seen = "no frames"
+    elif settings.video:
+        seen = "raw video" if sent is None else f"raw video ({sent:.1f} sent)"
     else:
         count = f"{settings.fps:g} a second" if settings.sampler == "rate" else f"{settings.frames}"
-        seen = "raw video" if settings.video else f"{count} {settings.sampler} frame{'s' * (settings.frames != 1)}"
-        seen += f" ({sent:.1f} sent)" if sent is not None else "" if settings.video else " (none sent)"
+        seen = f"{count} {settings.sampler} {'frame' if settings.frames == 1 else 'frames'}"
+        seen += " (none sent)" if sent is None else f" ({sent:.1f} sent)"
     extras = {
         f"control {settings.control}": settings.control,
         "chain of thought": settings.cot,
@@ -41,7 +43,7 @@ def heading(run: Run) -> str:
     return f"{run.settings.benchmark} · {run.settings.model} · {what_it_saw(run)} · extractor {extractor_name(run)}"
 
 
-def standing(run: Run) -> str | None:
+def missing_items_note(run: Run) -> str | None:
     """What must be said first of a run that lacks items."""
     counts = run.scores.overall.counts
     if run.scores.closed_without_failed:
@@ -56,23 +58,24 @@ def standing(run: Run) -> str | None:
 
 def shortfall(run: Run) -> str:
     """What follows a run's name wherever its figures stand."""
-    return " (incomplete)" if not run.complete else " (items failed)" if standing(run) else ""
+    if not run.complete:
+        return " (incomplete)"
+    return " (items failed)" if run.scores.closed_without_failed else ""
 
 
 def unlike_items(runs: Sequence[Run]) -> list[str]:
     differ = len(runs) > 1 and len({(frozenset(run.prompts), run.settings.seed) for run in runs}) > 1
-    return ["These runs did not all ask the same items."] * differ
+    return ["These runs did not all ask the same items."] if differ else []
 
 
 def run_names(runs: Sequence[Run]) -> list[str]:
     """What tells the runs apart in a legend."""
-    extractors = len(set(map(extractor_name, runs))) > 1
-    return numbered(
-        f"{run.settings.model} · {what_it_saw(run)}"
-        + f" · extractor {extractor_name(run)}" * extractors
-        + shortfall(run)
-        for run in runs
-    )
+    extractors_differ = len(set(map(extractor_name, runs))) > 1
+    names = []
+    for run in runs:
+        extractor = f" · extractor {extractor_name(run)}" if extractors_differ else ""
+        names.append(f"{run.settings.model} · {what_it_saw(run)}{extractor}{shortfall(run)}")
+    return numbered(names)
 
 
 def numbered(names: Iterable[str], form: str = "{} ({})") -> list[str]:

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from hsri_eval.analysis.compare import OVERALL
 from hsri_eval.analysis.sweep import ALL_ITEMS, Point, Sweep
 from hsri_eval.records import Estimate, Metric
 from hsri_eval.report.captions import extractor_note, run_names, samplers, unlike_items
-from hsri_eval.report.score_tables import metrics_in, overall_last, sections
+from hsri_eval.report.score_tables import metrics_in, overall_last
 from hsri_eval.report.table import MISSING
 from hsri_eval.scoring.run import Run
+from hsri_eval.scoring.sections import OVERALL, sections
 
 T = TypeVar("T")
 COLOURS = 8
@@ -40,18 +40,18 @@ class Axis:
         return {value: f"{100 * value:{'+' if self.signed and value else ''}g}" for value in values}
 
 
-def batches(things: Sequence[T]) -> list[Sequence[T]]:
+def _batches(things: Sequence[T]) -> list[Sequence[T]]:
     return [things[start : start + COLOURS] for start in range(0, len(things), COLOURS)]
 
 
-def shared_chance(runs: Sequence[Run], task: str) -> float | None:
+def _shared_chance(runs: Sequence[Run], task: str) -> float | None:
     """None where it differs between the runs, as it does where it depends on how many options were chosen."""
-    levels = [sections(run)[task].baselines.get("chance") for run in runs if task in sections(run)]
+    levels = [sections(run.scores)[task].baselines.get("chance") for run in runs if task in sections(run.scores)]
     known = [level for level in levels if level is not None]
     return known[0] if known and math.isclose(min(known), max(known)) else None
 
 
-def overall_notes(estimates: Iterable[Estimate]) -> list[str]:
+def _overall_notes(estimates: Iterable[Estimate]) -> list[str]:
     """Such as that the overall figure covers only some of the tasks."""
     notes = dict.fromkeys(note for estimate in estimates if estimate.note for note in estimate.note.split("; "))
     return [f"{OVERALL}: {note}." for note in notes]
@@ -69,7 +69,6 @@ class Mark:
 @dataclass(frozen=True)
 class ScoreChart:
     title: str
-    benchmark: str
     metric: Metric
     series: Sequence[str]
     tasks: Mapping[str, Sequence[Mark]]
@@ -86,7 +85,6 @@ class Radar:
     """`values` has a row for each series and a column for each task. None is a task with no score, never a zero."""
 
     title: str
-    benchmark: str
     series: Sequence[str]
     tasks: Sequence[str]
     values: Sequence[Sequence[float | None]]
@@ -114,10 +112,10 @@ def _caveats(runs: Sequence[Run]) -> list[str]:
 
 
 def score_charts(runs: Sequence[Run]) -> list[ScoreChart]:
-    """One for each benchmark and headline metric."""
+    """One for each headline metric. The runs are of one benchmark."""
     charts = []
-    for own in (own for group in by_benchmark(runs) for own in batches(group)):
-        metrics = metrics_in(own[0], [section for run in own for section in sections(run).values()], ["chart"])
+    for own in _batches(runs):
+        metrics = metrics_in(own[0], [section for run in own for section in sections(run.scores).values()], ["chart"])
         charts += [_score_chart(own, metric) for metric in metrics if metric.unit != "number"]
     return [chart for chart in charts if chart.tasks]
 
@@ -125,35 +123,31 @@ def score_charts(runs: Sequence[Run]) -> list[ScoreChart]:
 def _score_chart(runs: Sequence[Run], metric: Metric) -> ScoreChart:
     marks: dict[str, list[Mark]] = {}
     for series, run in enumerate(runs):
-        for task, section in sections(run).items():
+        for task, section in sections(run.scores).items():
             if (estimate := section.metrics.get(metric.name)) and estimate.value is not None:
                 baselines = section.baselines if metric.against_baselines else {}
                 marks.setdefault(task, []).append(Mark(series, estimate, baselines))
-    benchmark = runs[0].settings.benchmark
     return ScoreChart(
-        title=f"{benchmark}: {metric}, in percent",
-        benchmark=benchmark,
+        title=f"{runs[0].settings.benchmark}: {metric}, in percent",
         metric=metric,
         series=run_names(runs),
         tasks={task: marks[task] for task in overall_last(marks)},
         axis=Axis(-1.0 if metric.unit == "signed share" else 0.0),
-        notes=[INTERVALS, *overall_notes(mark.estimate for mark in marks.get(OVERALL, ())), *_caveats(runs)],
+        notes=[INTERVALS, *_overall_notes(mark.estimate for mark in marks.get(OVERALL, ())), *_caveats(runs)],
     )
 
 
 def radars(runs: Sequence[Run]) -> list[Radar]:
-    """One for each benchmark on which three tasks or more were scored."""
-    charts = (_radar(own) for group in by_benchmark(runs) for own in batches(group))
-    return [chart for chart in charts if len(chart.tasks) >= 3]
+    """Only where three tasks or more were scored. The runs are of one benchmark."""
+    return [chart for chart in map(_radar, _batches(runs)) if len(chart.tasks) >= 3]
 
 
 def _radar(runs: Sequence[Run]) -> Radar:
     scored = [{task: s.metrics["accuracy"].value for task, s in run.scores.tasks.items() if s.n} for run in runs]
     tasks = list(dict.fromkeys(task for own in scored for task in own))
-    chance = [shared_chance(runs, task) for task in tasks]
+    chance = [_shared_chance(runs, task) for task in tasks]
     return Radar(
         title=f"{runs[0].settings.benchmark}: accuracy by task, in percent",
-        benchmark=runs[0].settings.benchmark,
         series=run_names(runs),
         tasks=tasks,
         values=[[own.get(task) for task in tasks] for own in scored],
@@ -204,7 +198,7 @@ def sweep_charts(sweep: Sweep) -> list[Curves]:
     points = [point for point in sweep.points if not point.control]
     models = list(dict.fromkeys(point.model for point in points))
     charts = [
-        _accuracy(sweep, [p for p in points if p.model in own and p.part == ALL_ITEMS]) for own in batches(models)
+        _accuracy(sweep, [p for p in points if p.model in own and p.part == ALL_ITEMS]) for own in _batches(models)
     ]
     paired = ([point for point in points if point.model == model and point.contrast] for model in models)
     return charts + [_differences(sweep, own) for own in paired if own]
@@ -229,12 +223,14 @@ def _line(slots: Iterable[str], estimates: Mapping[str, Estimate]) -> dict[int, 
 
 
 def _sweep_notes(sweep: Sweep, points: Sequence[Point]) -> list[str]:
+    missing = [] if sweep.complete else ["INCOMPLETE: items or runs are missing from these scores."]
+    if any(run.scores.closed_without_failed for run in sweep.runs):
+        missing.append("Failed items are outside these scores.")
     return [
-        *["INCOMPLETE: items or runs are missing from these scores."] * (not sweep.complete),
-        *["Failed items are outside these scores."] * any(run.scores.closed_without_failed for run in sweep.runs),
+        *missing,
         f"Sampler: {samplers(points)}. Under the frames asked for is the mean number sent, over all of a run's items.",
         INTERVALS,
-        *overall_notes(point.accuracy for point in points if (point.task, point.part) == (OVERALL, ALL_ITEMS)),
+        *_overall_notes(point.accuracy for point in points if (point.task, point.part) == (OVERALL, ALL_ITEMS)),
         extractor_note(sweep.runs),
     ]
 
@@ -246,7 +242,7 @@ def _accuracy(sweep: Sweep, points: Sequence[Point]) -> Curves:
         Panel(
             task,
             [_line(slots, {p.setting: p.accuracy for p in points if (p.task, p.model) == (task, m)}) for m in models],
-            shared_chance(runs, task),
+            _shared_chance(runs, task),
         )
         for task in overall_last(point.task for point in points)
     ]

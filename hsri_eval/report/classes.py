@@ -65,5 +65,5 @@ def _f1_table(task: str, tally: _Tally) -> Table:
         [name, *(f"{sum(name in texts for texts in side):,}" for side in (gold, chosen)), percent(f1.get(name))]
         for name in tally.classes
     ]
-    notes = ["An option that is in no gold answer has no F1, and is outside macro-F1."] * (len(f1) < len(rows))
+    notes = ["An option that is in no gold answer has no F1, and is outside macro-F1."] if len(f1) < len(rows) else []
     return Table(f"F1 for each option · {task}", ["option", "in the gold", "chosen", "F1"], rows, notes)

@@ -36,9 +36,10 @@ def comparison_table(comparison: Comparison, inputs: Sequence[str]) -> Table:
         for c in comparison.contrasts
     ]
     changes = "; ".join(f"{name} {old} → {new}" for name, (old, new) in comparison.settings.items())
-    notes = [f"Reference: {inputs[0]}. Run: {inputs[1]}.", f"Settings that differ: {changes or 'none'}.", _CORRECTION]
-    notes.append(_SAME_CHOICE)
-    notes += [_NO_INTERVAL] * any(c.p is None for c in comparison.contrasts)
+    notes = [f"Reference: {inputs[0]}. Run: {inputs[1]}.", f"Settings that differ: {changes or 'none'}."]
+    notes += [_CORRECTION, _SAME_CHOICE]
+    if any(c.p is None for c in comparison.contrasts):
+        notes.append(_NO_INTERVAL)
     if comparison.left_out:
         notes.append(f"{comparison.left_out:,} items that the two did not both score are left out.")
     if "method" in comparison.settings:
@@ -63,8 +64,8 @@ def sweep_tables(sweep: Sweep) -> list[Table]:
         if controls:
             tables.append(_controls(about, [point for point in controls if point.part == ALL_ITEMS]))
     if tables:
-        standing = [] if sweep.complete else ["INCOMPLETE: the same command continues the sweep."]
-        tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, *sweep.notes, *standing])
+        incomplete = [] if sweep.complete else ["INCOMPLETE: the same command continues the sweep."]
+        tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, *sweep.notes, *incomplete])
     return tables
 
 
@@ -83,18 +84,18 @@ def _accuracy_matrix(about: str, points: Sequence[Point]) -> Table:
     cells = {(point.task, point.setting): with_interval(point.accuracy) for point in points}
     tasks = dict.fromkeys(point.task for point in points)
     rows = [["frames sent", *sent], *([task, *(cells.get((task, s), MISSING) for s in settings)] for task in tasks)]
-    notes = [_NO_INTERVAL] * any(point.accuracy.ci95 is None for point in points)
+    notes = [_NO_INTERVAL] if any(point.accuracy.ci95 is None for point in points) else []
     return Table(f"Accuracy against frames · {about}", ["frames asked", *asked], rows, notes)
+
+
+def _starred(contrast: Contrast) -> str:
+    is_significant = contrast.p_corrected is not None and contrast.p_corrected < 0.05
+    return with_interval(contrast.difference, signed=True) + ("*" if is_significant else "")
 
 
 def _difference_matrix(about: str, points: Sequence[Point]) -> Table:
     settings, asked, sent = _header(points)
-    cells = {
-        (p.task, p.part, p.setting): with_interval(p.contrast.difference, signed=True)
-        + "*" * (p.contrast.p_corrected is not None and p.contrast.p_corrected < 0.05)
-        for p in points
-        if p.contrast
-    }
+    cells = {(p.task, p.part, p.setting): _starred(p.contrast) for p in points if p.contrast}
     tasks = list(dict.fromkeys(point.task for point in points))
     lines = sorted(dict.fromkeys((point.task, point.part) for point in points), key=lambda line: tasks.index(line[0]))
     rows = [

@@ -42,7 +42,8 @@ def dry_run_table(runs: Sequence[DryRun]) -> Table:
         "Nothing was asked or written. Saved replies and the extractor are left out.",
         "Input tokens are rough, above all for frames: a run with --limit 2 gives the real count.",
     ]
-    notes += ["For the cost, give --price-in and --price-out."] * (runs[0].cost is None)
+    if runs[0].cost is None:
+        notes.append("For the cost, give --price-in and --price-out.")
     notes += [f"{run.setting}: {run.unreadable:,} items have no readable footage." for run in runs if run.unreadable]
     columns = ["run", "items", "requests", "frames", "input tokens", "output tokens, at most", "cost"]
     return Table("Dry run", columns, rows, notes)

@@ -60,7 +60,7 @@ def _about(run: Run, name: str, scores_only: bool) -> dict[str, Any]:
         "name": name,
         "model": run.settings.model,
         "heading": captions.heading(run),
-        "standing": captions.standing(run),
+        "missing_items": captions.missing_items_note(run),
         "overall": run.scores.overall,
         "headline": tables.metrics_in(run, [run.scores.overall], tables.HEADLINE),
         "total": len(run.outcomes),

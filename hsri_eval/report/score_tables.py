@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from hsri_eval.analysis.compare import OVERALL
 from hsri_eval.benchmarks.base import ACCURACY, RAW_CONTAINMENT
 from hsri_eval.records import Estimate, Metric, Section
-from hsri_eval.report.captions import extractor_name, heading, shortfall, standing, unlike_items, what_it_saw
+from hsri_eval.report.captions import extractor_name, heading, missing_items_note, shortfall, unlike_items, what_it_saw
 from hsri_eval.report.table import MISSING, Table, percent, with_interval
 from hsri_eval.scoring.run import Run, notices
+from hsri_eval.scoring.sections import OVERALL, sections
 
 HEADLINE = ("chart", "headline")
 _UNSCORED = ("no_answer", "undecided", "failed", "pending")
@@ -39,13 +39,8 @@ def _units(metrics: Iterable[Metric]) -> str:
     return f"Figures other than {', '.join(plain)} are percentages" if plain else "Figures are percentages"
 
 
-def sections(run: Run) -> Mapping[str, Section]:
-    tasks = run.scores.tasks
-    return {**tasks, OVERALL: run.scores.overall} if len(tasks) > 1 else tasks
-
-
 def score_table(run: Run) -> Table:
-    parts = sections(run)
+    parts = sections(run.scores)
     metrics = metrics_in(run, parts.values(), HEADLINE)
     counts = [name for name in _UNSCORED if name == "no_answer" or run.scores.overall.counts[name]]
     rows = [
@@ -70,14 +65,16 @@ def score_table(run: Run) -> Table:
         notes.append(
             f"The model used {usage['input_tokens']:,} input and {usage['output_tokens']:,} output tokens{cost}."
         )
-    notes += [*run.scores.warnings, *filter(None, [standing(run)])]
+    notes += run.scores.warnings
+    if missing := missing_items_note(run):
+        notes.append(missing)
     return Table(heading(run), ["task", "n", *map(str, metrics), "chance", *map(words, counts)], rows, notes)
 
 
 def _guards(run: Run) -> list[str]:
     """The figures beside the headline ones that keep those honest."""
     lines = []
-    for task, section in sections(run).items():
+    for task, section in sections(run.scores).items():
         if metrics := metrics_in(run, [section], ("table", "note")):
             lines.append(f"{task}: " + "; ".join(f"{m} {figure(m, section.metrics[m.name])}" for m in metrics) + ".")
     return lines
@@ -93,7 +90,7 @@ def _remarks(parts: Mapping[str, Section]) -> list[str]:
 
 
 def baseline_table(run: Run) -> Table | None:
-    parts = sections(run)
+    parts = sections(run.scores)
     names = list(dict.fromkeys(name for section in parts.values() for name in section.baselines))
     if len(names) < 2:
         return None
@@ -114,7 +111,7 @@ def baseline_table(run: Run) -> Table | None:
 
 def breakdown_tables(run: Run, *, brief: bool = False) -> list[Table]:
     """One for each breakdown. With `brief`, one table of the overall figures, without the longest breakdowns."""
-    parts = {OVERALL: run.scores.overall} if brief else sections(run)
+    parts = {OVERALL: run.scores.overall} if brief else sections(run.scores)
     found = [
         name
         for name, values in run.scores.overall.breakdowns.items()
@@ -157,17 +154,17 @@ def overall_last(tasks: Iterable[str]) -> list[str]:
 
 def paper_table(runs: Sequence[Run]) -> Table:
     """A row for each run, and a column for each task and metric."""
-    tasks = overall_last(task for run in runs for task in sections(run))
+    tasks = overall_last(task for run in runs for task in sections(run.scores))
     cells = {
         (task, metric.name): metric
         for task in tasks
         for run in runs
-        if task in sections(run)
-        for metric in metrics_in(run, [sections(run)[task]], (*HEADLINE, "table"))
+        if task in sections(run.scores)
+        for metric in metrics_in(run, [sections(run.scores)[task]], (*HEADLINE, "table"))
     }
     rows = []
     for run in runs:
-        own = sections(run)
+        own = sections(run.scores)
         figures = [
             figure(metric, own[task].metrics.get(name) if task in own else None, interval=False)
             for (task, name), metric in cells.items()
@@ -175,7 +172,7 @@ def paper_table(runs: Sequence[Run]) -> Table:
         model = run.settings.model + shortfall(run)
         counts = [str(sum(section.n > 0 for section in run.scores.tasks.values())), str(run.scores.overall.n)]
         rows.append([model, what_it_saw(run), extractor_name(run), *counts, *figures])
-    partial = any(OVERALL in sections(run) and len(run.scores.tasks) < len(run.benchmark.tasks) for run in runs)
+    partial = any(OVERALL in sections(run.scores) and len(run.scores.tasks) < len(run.benchmark.tasks) for run in runs)
     notes = [
         f"{_units(cells.values())}.",
         *(["Overall covers only the tasks that a run has."] if partial else []),

@@ -74,7 +74,9 @@ def show(tables: Sequence[Table]) -> None:
                 drawn.add_column(Text(printable(header)), justify=justify, overflow="fold")
             for row in table.rows:
                 drawn.add_row(*(Text(printable(row[index])) for index in indices))
-            console.print(*[""] * bool(number), drawn)
+            if number:
+                console.print()
+            console.print(drawn)
         for note in table.notes:
             console.print(Text(printable(note)), soft_wrap=True)
         console.print()
@@ -101,7 +103,9 @@ def render(table: Table, form: Format) -> str:
 
 def _csv(table: Table) -> str:
     def number(cell: str) -> float | str:
-        return float(cell) if re.fullmatch(r"[-+]?\d+\.\d+", cell) else "" if cell == MISSING else cell
+        if cell == MISSING:
+            return ""
+        return float(cell) if re.fullmatch(r"[-+]?\d+\.\d+", cell) else cell
 
     return csv_text(table.columns, ([*row[: table.labels], *map(number, row[table.labels :])] for row in table.rows))
 

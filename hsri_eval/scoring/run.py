@@ -115,7 +115,8 @@ class Run:
         own = list(self.attempts[-1].warnings) if self.attempts else []
         if any("temperature" in attempt.model.get("parameters_refused", ()) for attempt in self.attempts):
             own.append("The model takes no temperature, so its replies were sampled rather than greedy.")
-        own += warnings.unshuffled(self.outcomes) if settings.control == "shuffled" else []
+        if settings.control == "shuffled":
+            own += warnings.unshuffled(self.outcomes)
         own += warnings.blindness(self.outcomes, self.prompts)
         own += warnings.caveat_notes(overall.caveats, overall.n, self.benchmark)
         if self.as_extracted:

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
 from hsri_eval.benchmarks.base import Benchmark
-from hsri_eval.records import Estimate, Item, Outcome, Section
+from hsri_eval.records import Estimate, Item, Outcome, Scores, Section
 
 STATUSES = ("answered", "no_answer", "undecided", "failed", "pending")
 NO_FRAMES = "no_frames"
+OVERALL = "overall"
 Measure = Callable[[Sequence[Outcome]], Mapping[str, Estimate]]
 
 
@@ -35,6 +36,11 @@ def score_sections(
         names = [name for name in parts[0].baselines if all(name in section.baselines for section in parts)]
         baselines = {name: fmean([section.baselines[name] for section in parts], weights) for name in names}
     return _section(outcomes, benchmark, benchmark.overall, baselines), tasks
+
+
+def sections(scores: Scores) -> Mapping[str, Section]:
+    """Each task's, and the overall one where there are several."""
+    return {**scores.tasks, OVERALL: scores.overall} if len(scores.tasks) > 1 else scores.tasks
 
 
 def _section(

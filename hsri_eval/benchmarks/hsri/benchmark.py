@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar, cast, get_args
 
@@ -55,7 +56,7 @@ class HSRI(Benchmark):
         return prompts.compose(item, task.terms, prompt=settings, view=settings, earlier=earlier, examples=examples)
 
     def without_footage(self, prompt: Prompt) -> Prompt:
-        return prompts.without_footage(prompt)
+        return replace(prompt, setting=prompt.setting.removesuffix(prompts.FRAMES).removesuffix(prompts.VIDEO))
 
     def open_footage(self, name: str) -> Source:
         return footage.open_footage(self._corpus.recording(name), self.settings.part(ViewSpec))

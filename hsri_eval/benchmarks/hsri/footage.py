@@ -96,11 +96,8 @@ def footage_digest(recording: Recording) -> str:
 def _video(recording: Recording) -> Path | None:
     if recording.table.repository:
         return None
-    stem = (
-        recording.id.removesuffix(Path(recording.id).suffix)
-        if Path(recording.id).suffix in VIDEO_SUFFIXES
-        else recording.id
-    )
+    own_suffix = Path(recording.id).suffix
+    stem = recording.id.removesuffix(own_suffix) if own_suffix in VIDEO_SUFFIXES else recording.id
     for folder in (folder for root in recording.table.roots for folder in (root, root / "videos")):
         for suffix in sorted(VIDEO_SUFFIXES, key=lambda suffix: (suffix != ".mp4", suffix)):
             for path in (folder / (stem + suffix), folder / (stem + suffix.upper())):

@@ -1,7 +1,6 @@
 """The wording that HSRI's tasks share. Each task's own question is in its record, in tasks.py."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from hsri_eval.benchmarks.base import instruction, list_options
@@ -79,7 +78,3 @@ def compose(
     setting = SETTING.format(robot=ROBOTS.get(item.meta["subset"], "a social robot"))
     setting += VIDEO if view.video else FRAMES if view.sees_footage else ""
     return Prompt(OPENING + "\n\n".join([*paragraphs, item.ask, *ending]), setting)
-
-
-def without_footage(prompt: Prompt) -> Prompt:
-    return replace(prompt, setting=prompt.setting.removesuffix(FRAMES).removesuffix(VIDEO))

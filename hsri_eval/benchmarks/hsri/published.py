@@ -9,7 +9,7 @@ from hsri_eval.benchmarks.hsri.annotations import ticked
 from hsri_eval.benchmarks.hsri.damage import Damaged
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES, Names
 from hsri_eval.benchmarks.hsri.prompts import MULTI_OPTIONS
-from hsri_eval.benchmarks.hsri.task_files import ASKS, task_in, task_named
+from hsri_eval.benchmarks.hsri.task_files import ASKS, TASK_NAMES, task_in
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row, as_flag, is_blank
 from hsri_eval.files.rows import read_rows
@@ -44,7 +44,8 @@ def output_files(given: Sequence[Path]) -> list[Path]:
 
 
 def find_task(path: Path, given: str | None) -> str:
-    if task := task_named(given) if given else task_in(path):
+    task = TASK_NAMES.get(given) if given else task_in(path)
+    if task:
         return task
     if given:
         raise InputError(f"--task {given} is unknown. The tasks are {', '.join(ASKS)}.")
@@ -79,18 +80,17 @@ def _reply(row: Row) -> Reply:
         raise InputError(f"{row.where()}: response is missing.")
     is_null = is_blank(row.cells[column]) and not isinstance(row.cells[column], str)
     if is_null or row.text(column).lstrip().startswith(FAILED_CALL):
-        return failed_call(row.text(column) or "null")
+        wrote = (row.text(column) or "null")[:200]
+        return Reply(error=f"their script's call failed, and it wrote {wrote}", cause="imported", finish="error")
     return Reply(row.text(column))
-
-
-def failed_call(reply: str) -> Reply:
-    return Reply(error=f"their script's call failed, and it wrote {reply[:200]}", cause="imported", finish="error")
 
 
 def _options_and_gold(row: Row, task: str, names: Names) -> tuple[Mapping[str, str], tuple[str, ...]]:
     where = row.where("label")
     if task in ("detection", "error_detection"):
-        return _THREE_WAY, ("C" if not row.has("label") else "B" if as_flag(row.cells["label"], where) else "A",)
+        if not row.has("label"):
+            return _THREE_WAY, ("C",)
+        return _THREE_WAY, ("B" if as_flag(row.cells["label"], where) else "A",)
     if task == "multi_attribute" and isinstance(row.cells["label"], bool):
         return MULTI_OPTIONS, (str(row.cells["label"]).upper(),)
     if task in ("attribute", "multi_attribute"):

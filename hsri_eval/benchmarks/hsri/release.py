@@ -85,7 +85,7 @@ class Reader:
         required = ("id", "transcript", *ANNOTATOR_COLUMNS[: self.annotators])
         try:
             for row in read_rows_or_errors(table.path, required, self.names.columns, skip=["sample_frame"]):
-                if isinstance(row, Row) and self._is_excluded(table, row):
+                if isinstance(row, Row) and self.exclusions.cover(table.subset, str(row.cells["id"]).strip()):
                     self.left_out["recordings that --exclude names"] += 1
                     continue
                 ledger.met["recordings"] += 1
@@ -101,9 +101,6 @@ class Reader:
         ledger.check()
         self.faults += ledger.faults
         return recordings
-
-    def _is_excluded(self, table: Table, row: Row) -> bool:
-        return self.exclusions.cover(table.subset, str(row.cells["id"]).strip())
 
     def _recording(self, table: Table, row: Row, ledger: Ledger) -> Recording:
         name = row.name("id")

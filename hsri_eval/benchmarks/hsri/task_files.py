@@ -36,9 +36,10 @@ CAVEATS = {
 }
 ASKS = {task.name: task.ask for task in TASKS} | {"error_detection": TASKS[0].ask}
 """Their scripts ask the three-way question for the error task too."""
-_TASK_NAMES = {name: task.name for task in TASKS for name in (task.name, *task.aliases)}
-_TASK_NAMES |= {"attribute_agreed_multiple": "attribute", "attribute_disagree": "attribute"}
-_TASK_IN_NAME = re.compile(rf"(?<![a-z])({'|'.join(sorted(_TASK_NAMES, key=len, reverse=True))})(?![a-z])")
+# Our name for a task, given ours or the authors'.
+TASK_NAMES = {name: task.name for task in TASKS for name in (task.name, *task.aliases)}
+TASK_NAMES |= {"attribute_agreed_multiple": "attribute", "attribute_disagree": "attribute"}
+_TASK_IN_NAME = re.compile(rf"(?<![a-z])({'|'.join(sorted(TASK_NAMES, key=len, reverse=True))})(?![a-z])")
 _FIELDS = {
     "rationale": ("transcript", "rationale", "other_reason_list"),
     "correction": ("transcript", "correction", "other_recovery_list"),
@@ -48,13 +49,8 @@ _FIELDS = {
 """For the tasks with five options: the excerpt, the gold, and the wrong options."""
 
 
-def task_named(name: str) -> str | None:
-    """Our name for a task, given ours or the authors'."""
-    return _TASK_NAMES.get(name)
-
-
 def task_in(path: Path) -> str | None:
-    found = {_TASK_NAMES[name] for name in _TASK_IN_NAME.findall(path.name.lower())}
+    found = {TASK_NAMES[name] for name in _TASK_IN_NAME.findall(path.name.lower())}
     return found.pop() if len(found) == 1 else None
 
 
