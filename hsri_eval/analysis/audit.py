@@ -12,7 +12,7 @@ from hsri_eval.records import Outcome
 from hsri_eval.scoring.run import Run, load_run, outcome_row
 from hsri_eval.scoring.sections import STATUSES, by_task
 from hsri_eval.spec.flat import split_list
-from postprocess import REASONS
+from postprocess import REASONS, UNDECIDED_REASONS
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def audit(
     tasks, statuses, reasons = map(split_list, (tasks, statuses, reasons))
     grouped = by_task(run.outcomes, run.benchmark)
     tasks = [run.benchmark.task_name(task) for task in tasks]
-    known_reasons = {*REASONS, *filter(None, map(_reason, run.outcomes))}
+    known_reasons = {*REASONS, *UNDECIDED_REASONS, *filter(None, map(_reason, run.outcomes))}
     for name, given, known in (
         ("task", tasks, grouped),
         ("status", statuses, STATUSES),

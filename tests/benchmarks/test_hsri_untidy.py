@@ -163,13 +163,13 @@ def test_marks_that_are_mostly_damaged_are_an_error(tmp_path):
         load(tmp_path, replaced("'start'", "'begin'"))
 
 
-@pytest.mark.parametrize("missing", [None, 0.0])
+@pytest.mark.parametrize("missing", [None, "0", "NaN", "n/a"])
 def test_a_missing_framerate_is_the_one_that_the_others_agree_on(tmp_path, demo_data, missing):
-    rows = [row | {"framerate": 15.0} for row in demo_rows()]
+    rows = [row | {"framerate": "15"} for row in demo_rows()]
     rows[-1]["framerate"] = missing
     found = check(tmp_path, rows, footage=demo_data, frames=1)
     assert (found.problems, "missing for 1 of 6 recordings, and is taken to be 15" in found.notes[0]) == ({}, True)
-    rows[0]["framerate"] = 30.0
+    rows[0]["framerate"] = "30"
     assert check(tmp_path, rows).left_out["recordings with frames and no framerate"] == 1
 
 

@@ -25,7 +25,6 @@ class Exclusions:
                 self._sources |= dict.fromkeys(names, entry)
             else:
                 self._sources[entry] = entry
-        self._given = given
         self._matched: set[str] = set()
 
     def cover(self, subset: str, recording_id: str) -> bool:
@@ -38,7 +37,7 @@ class Exclusions:
 
     def matched(self) -> tuple[str, ...]:
         """The names that left something out. A misspelt one must not pass for an exclusion."""
-        for entry in self._given:
+        for entry in dict.fromkeys(self._sources.values()):
             if entry not in self._matched and entry not in map(self._sources.get, self._matched):
                 raise InputError(f"--exclude {entry} is no recording or participant of this data, or file of such.")
         if unmatched := sorted(self._sources.keys() - self._matched):

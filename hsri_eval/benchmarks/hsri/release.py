@@ -191,7 +191,8 @@ def _without_repeats(placed: Sequence[tuple[Recording, str]], ledger: Ledger) ->
 
 
 def _framerate(row: Row) -> float | None:
-    framerate = as_number(row.cells["framerate"], row.where("framerate")) if row.has("framerate") else 0
+    is_missing = row.text("framerate").strip().lower() in ("", "nan", "n/a", "none", "null")
+    framerate = 0 if is_missing else as_number(row.cells["framerate"], row.where("framerate"))
     if framerate < 0:
         raise InputError(f"{row.where('framerate')} should be above 0, not {framerate:g}.")
     return framerate or None
