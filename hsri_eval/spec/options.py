@@ -46,6 +46,7 @@ class DecodingOptions:
 @dataclass(frozen=True, kw_only=True)
 class TransformersOptions(DecodingOptions):
     revision: str | None = option(None, "A Hub branch, tag or commit. The run is bound to the commit.", free=True)
+    adapter: str | None = option(None, "The folder of a LoRA adapter. The run is bound to its digest.", free=True)
     device: str = option("auto", "cpu, mps, cuda or cuda:N. Default: the best there is.", free=True)
     device_map: str | None = option(None, "Spread a model over GPUs: auto, balanced, or a JSON object.", free=True)
     dtype: Dtype = option("auto", "Default: bfloat16 on CUDA, else float32. The run is bound to the type.", free=True)
