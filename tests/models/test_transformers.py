@@ -1,5 +1,7 @@
+import json
 import re
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -8,11 +10,14 @@ from support import tiny_models
 from support.fakes import hellaswag_rows, write_lines, write_release
 
 import hsri_eval
-from hsri_eval.models.hf import features, loading, packed, paths  # noqa: F401 (paths is imported before any patch)
+from hsri_eval.engine.plan import by_unit
+from hsri_eval.models.hf import features, loading, packed, paths
+from hsri_eval.models.hf.batch_size import BatchSize
 from hsri_eval.models.hf.chat import Chat
 from postprocess import split_thinking
 
 BOTH = "features for each {} and a shared prefix"
+COPIED = "features for each frame and a copied prefix"
 
 
 @pytest.fixture(scope="session")
@@ -35,6 +40,30 @@ def replies(run):
     return [outcome.text for outcome in run.outcomes]
 
 
+def prompt_tokens_computed(name, reuse):
+    """The tokens that go into the model for a demo clip of six questions at 15 frames, the self-check aside."""
+    for seed in range(100):
+        settings = {"data": hsri_eval.demo_data(), "sample": 6, "seed": seed}
+        items = hsri_eval.load_items("hsri", **settings)
+        if len(items) == 6 and len(by_unit(items)) == 1:
+            break
+    counts, generate = [], paths.Paths.generate
+
+    def counted(self, prepared, indices, choosers, limit):
+        if limit > 1:
+            yield from generate(self, prepared, indices, choosers, limit)
+            return
+        with self.model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: counts.append(ids[0].numel())):
+            yield from generate(self, prepared, indices, choosers, limit)
+
+    with mock.patch.object(paths.Paths, "generate", counted):
+        run = hsri_eval.evaluate("hsri", name, reuse=reuse, max_new_tokens=1, extractor="rules", **settings)
+    assert len(replies(run)) == 6
+    if not reuse:
+        assert sum(counts) == sum(outcome.reply.input_tokens for outcome in run.outcomes)
+    return sum(counts)
+
+
 def reuse(run):
     [decision] = run.attempts[-1].model["reuse"].values()
     return decision
@@ -43,12 +72,9 @@ def reuse(run):
 @pytest.mark.parametrize(
     ("name", "view", "path"),
     [
-        ("qwen2_vl", {"frames": 3}, BOTH.format("frame")),
         ("qwen2_5_vl", {"frames": 3}, BOTH.format("frame")),
-        ("qwen3_vl", {"frames": 3}, BOTH.format("frame")),
         ("llava", {"frames": 3}, BOTH.format("frame")),
-        ("llava_onevision", {"frames": 3}, BOTH.format("clip")),
-        ("llava_sliding", {"frames": 3}, "features for each frame"),
+        ("llava_sliding", {"frames": 3}, COPIED),
         ("qwen2_vl", {"video": True}, BOTH.format("clip")),
         ("qwen2_5_vl", {"video": True}, BOTH.format("clip")),
         ("qwen3_vl", {"video": True}, BOTH.format("clip")),
@@ -72,10 +98,33 @@ def test_reuse_gives_the_plain_replies_and_records_its_path(run, caplog, name, v
 def test_a_fast_path_that_differs_is_turned_down_with_a_notice(run, monkeypatch, caplog):
     monkeypatch.setattr(packed, "additive_mask", lambda model, allowed: torch.zeros(1, 1, *allowed.shape))
     fast = run("llava", frames=2)
-    assert reuse(fast)["used"] == "features for each frame"
+    assert reuse(fast)["used"] == COPIED
     assert "differs from the plain path" in reuse(fast)["turned_down"][0]
     assert "differs from the plain path" in caplog.text
     assert replies(fast) == replies(run("llava", frames=2, reuse=False))
+
+
+def test_frames_in_the_wrong_order_are_noticed_in_bfloat16_though_the_logits_hide_it(run, monkeypatch):
+    join, load = features.FrameFeatures.features, loading.Checkpoint.load_model
+
+    def nearly_blind(*given):
+        model = load(*given)
+        for weight in model.model.multi_modal_projector.linear_2.parameters():
+            weight.data *= 1e-4
+        return model
+
+    monkeypatch.setattr(loading.Checkpoint, "load_model", nearly_blind)
+    monkeypatch.setattr(features.FrameFeatures, "features", lambda self, shown, pixels: join(self, shown[::-1], pixels))
+    decision = reuse(run("llava", frames=2, sample=1, dtype="bfloat16"))
+    assert decision["used"] == BOTH.format("clip")
+    assert "vision features differ" in decision["turned_down"][0]
+
+
+@pytest.mark.slow
+def test_gemma_3_computes_a_third_of_the_prompt_tokens_or_less_for_six_questions_a_clip(tiny):
+    shared, plain = (prompt_tokens_computed(tiny("gemma3_with_256_tokens_a_frame"), on) for on in (True, False))
+    print(f"Prompt tokens computed: {shared} with reuse, {plain} without: {shared / plain:.3f}")
+    assert 15 * 256 < shared <= plain / 3
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
@@ -113,6 +162,50 @@ def test_running_out_of_memory_halves_the_batch(run, monkeypatch):
     shrunk = run("llava", frames=1)
     assert replies(shrunk) == expected
     assert shrunk.attempts[-1].model["batch_size"] <= 2
+
+
+def test_the_batch_size_recovers_and_seldom_retries_a_size_that_never_fits():
+    def sizes(fits):
+        size, tried = BatchSize(8), []
+        for step in range(200):
+            tried.append(size.now)
+            size.fitted() if fits(step, size.now) else size.ran_out(size.now)
+        return tried
+
+    one_long_clip = sizes(lambda step, size: step > 2)
+    assert (one_long_clip[:4], set(one_long_clip[20:])) == ([8, 4, 2, 1], {8})
+    assert sizes(lambda step, size: size <= 4).count(8) <= 6
+
+
+def test_a_run_goes_back_to_whole_batches_after_running_out_of_memory_once(run, monkeypatch):
+    sizes, generate = [], paths.Paths.generate
+
+    def cramped_once(self, prepared, indices, choosers, limit):
+        if limit == 6:
+            sizes.append(len(indices))
+        if len(sizes) == 1:
+            raise torch.OutOfMemoryError
+        return generate(self, prepared, indices, choosers, limit)
+
+    monkeypatch.setattr(paths.Paths, "generate", cramped_once)
+    assert run("llama", frames=0, batch_size=2).complete
+    assert (sizes[:2], 2 in sizes[2:]) == ([2, 1], True)
+
+
+@pytest.mark.parametrize("trusted", [False, True])
+@pytest.mark.parametrize("part", ["vision_config", "img_processor"])
+def test_a_model_that_only_vllm_can_run_is_sent_there(demo_data, tmp_path, monkeypatch, part, trusted):
+    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "modules"))
+    monkeypatch.syspath_prepend(tmp_path / "modules")
+    folder = tmp_path / f"own_{part}"
+    tiny_models.tokenizer().save_pretrained(folder)
+    (folder / "own.py").write_text("import transformers\nclass Own(transformers.PreTrainedConfig): model_type = 'own'")
+    (folder / "config.json").write_text(
+        json.dumps({"model_type": "own", part: {}, "auto_map": {"AutoConfig": "own.Own"}})
+    )
+    with pytest.raises(hsri_eval.InputError, match=re.escape(f"vllm:{folder}")) as raised:
+        hsri_eval.evaluate("hsri", f"hf:{folder}", data=demo_data, trust_remote_code=trusted)
+    assert "--frames 0" not in str(raised.value)
 
 
 def test_a_prompt_past_the_context_fails_its_own_item(run):

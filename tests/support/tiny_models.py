@@ -2,7 +2,7 @@
 
 import torch
 import transformers as hf
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
 SPECIALS = [
     "<pad>",
@@ -43,27 +43,33 @@ CLIP = {
     "image_size": 28,
     "patch_size": 14,
 }
+SQUARE = {"height": 28, "width": 28}
 
 
 def template(image="", video=""):
     return TEMPLATE.replace("IMAGE", image).replace("VIDEO", video)
 
 
-def tokenizer():
+def tokenizer(**named):
+    """`named` are the further special tokens that a family's processor looks for."""
     vocabulary = SPECIALS + sorted(pre_tokenizers.ByteLevel.alphabet())
     backend = Tokenizer(models.BPE({token: index for index, token in enumerate(vocabulary)}, []))
     backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     backend.decoder = decoders.ByteLevel()
     backend.add_special_tokens(SPECIALS)
     return hf.PreTrainedTokenizerFast(
-        tokenizer_object=backend, pad_token="<pad>", eos_token="<end>", chat_template=template()
+        tokenizer_object=backend,
+        pad_token="<pad>",
+        eos_token="<end>",
+        chat_template=template(),
+        extra_special_tokens=named,
     )
 
 
-def _qwen(family, vision, patch, video_processor, **rope):
-    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 3, 3], **rope}
+def _qwen(family, vision, patch, video_processor, text=None, processor_family=None):
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 3, 3]}
     config = getattr(hf, f"{family}Config")(
-        text_config=TEXT | {"rope_parameters": rope, "head_dim": 16},
+        text_config=TEXT | {"rope_parameters": rope, "head_dim": 16} | (text or {}),
         vision_config={"depth": 2, "num_heads": 2, "patch_size": patch, "initializer_range": 0.3, **vision},
         image_token_id=IDS["<|image_pad|>"],
         video_token_id=IDS["<|video_pad|>"],
@@ -71,7 +77,7 @@ def _qwen(family, vision, patch, video_processor, **rope):
         vision_end_token_id=IDS["<|vision_end|>"],
     )
     size = {"size": {"shortest_edge": 4 * patch**2, "longest_edge": 64 * patch**2}, "patch_size": patch}
-    processor = getattr(hf, f"{family}Processor")(
+    processor = getattr(hf, f"{processor_family or family}Processor")(
         image_processor=hf.Qwen2VLImageProcessor(**size),
         tokenizer=tokenizer(),
         video_processor=video_processor(**size),
@@ -92,6 +98,40 @@ def qwen2_5_vl():
 def qwen3_vl():
     vision = {"hidden_size": 16, "intermediate_size": 16, "out_hidden_size": 32, "deepstack_visual_indexes": [0]}
     return _qwen("Qwen3VL", vision | {"num_position_embeddings": 16}, 16, hf.Qwen3VLVideoProcessor)
+
+
+def qwen3_5():
+    vision = {"hidden_size": 16, "intermediate_size": 16, "out_hidden_size": 32, "num_position_embeddings": 16}
+    text = {"layer_types": ["linear_attention", "full_attention"], "partial_rotary_factor": 1.0}
+    text |= {f"linear_{part}_head_dim": 8 for part in ("key", "value")}
+    text |= {f"linear_num_{part}_heads": 2 for part in ("key", "value")}
+    return _qwen("Qwen3_5", vision, 16, hf.Qwen3VLVideoProcessor, text, "Qwen3VL")
+
+
+def qwen2_5_omni():
+    """As it is published: the thinker's weights within those of the whole model."""
+    marks = {"image_token": "<|image_pad|>", "video_token": "<|video_pad|>", "audio_token": "<image>"}
+    marks |= {"vision_bos_token": "<|vision_start|>", "vision_eos_token": "<|vision_end|>"}
+    marks |= {"audio_bos_token": "<video>", "audio_eos_token": "<video>"}
+    vision = {"depth": 2, "num_heads": 2, "hidden_size": 16, "intermediate_size": 16, "out_hidden_size": 32}
+    thinker = {
+        "text_config": TEXT
+        | {"rope_parameters": {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 3, 3]}},
+        "vision_config": vision | {"fullatt_block_indexes": [1], "initializer_range": 0.3},
+        "audio_config": {"encoder_layers": 1, "encoder_attention_heads": 2, "encoder_ffn_dim": 8, "d_model": 8},
+        "vision_start_token_id": IDS["<|vision_start|>"],
+        "initializer_range": 0.3,
+    } | {f"{kind}_token_index": IDS[marks[f"{kind}_token"]] for kind in ("image", "video", "audio")}
+    size = {"shortest_edge": 4 * 14**2, "longest_edge": 64 * 14**2}
+    processor = hf.Qwen2_5OmniProcessor(
+        hf.Qwen2VLImageProcessor(size=size),
+        hf.Qwen2VLVideoProcessor(size=size),
+        hf.WhisperFeatureExtractor(),
+        tokenizer(**marks),
+        template(*(f"<|vision_start|><|{kind}_pad|><|vision_end|>" for kind in ("image", "video"))),
+    )
+    config = hf.Qwen2_5OmniConfig(thinker_config=thinker, enable_audio_output=False)
+    return hf.Qwen2_5OmniForConditionalGeneration(config), processor
 
 
 def llava(text=None, image="<image>"):
@@ -116,6 +156,14 @@ def llava_sliding():
     return llava(hf.MistralConfig(**TEXT, sliding_window=4096))
 
 
+def llava_with_first_token():
+    """As LLaVA 1.5 is published: the tokenizer adds the first token, and the template does not."""
+    model, processor = llava()
+    first = [("<video>", IDS["<video>"])]
+    processor.tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing("<video> $A", None, first)
+    return model, processor
+
+
 def llava_blind():
     return llava(image="")
 
@@ -138,6 +186,130 @@ def llava_onevision():
         chat_template=template("<image>", "<video>"),
     )
     return hf.LlavaOnevisionForConditionalGeneration(config), processor
+
+
+def _llava_next(family, **parts):
+    grid, sizes = (
+        [[28, 56], [56, 28], [56, 56]],
+        {"size": {"shortest_edge": 28}, "crop_size": {"height": 28, "width": 28}},
+    )
+    config = getattr(hf, f"{family}Config")(
+        text_config=hf.LlamaConfig(**TEXT),
+        vision_config=hf.CLIPVisionConfig(**CLIP),
+        image_token_index=IDS["<image>"],
+        video_token_index=IDS["<video>"],
+        image_grid_pinpoints=grid,
+    )
+    processor = getattr(hf, f"{family}Processor")(
+        image_processor=hf.LlavaNextImageProcessor(**sizes, image_grid_pinpoints=grid),
+        tokenizer=tokenizer(),
+        patch_size=14,
+        vision_feature_select_strategy="default",
+        num_additional_image_tokens=1,
+        chat_template=template("<image>", "<video>"),
+        **{name: part(**sizes) for name, part in parts.items()},
+    )
+    return getattr(hf, f"{family}ForConditionalGeneration")(config), processor
+
+
+def llava_next():
+    return _llava_next("LlavaNext")
+
+
+def llava_next_video():
+    return _llava_next("LlavaNextVideo", video_processor=hf.LlavaNextVideoVideoProcessor)
+
+
+def internvl():
+    config = hf.InternVLConfig(
+        text_config=hf.Qwen2Config(**TEXT), vision_config=CLIP, image_token_id=IDS["<image>"], image_seq_length=1
+    )
+    marks = {"start_image_token": "<|vision_start|>", "end_image_token": "<|vision_end|>"}
+    processor = hf.InternVLProcessor(
+        hf.GotOcr2ImageProcessor(size=SQUARE),
+        tokenizer(**marks, context_image_token="<image>", video_token="<video>"),
+        hf.InternVLVideoProcessor(size=SQUARE),
+        image_seq_length=1,
+        chat_template=template("<image>", "<video>"),
+    )
+    return hf.InternVLForConditionalGeneration(config), processor
+
+
+def idefics3():
+    words = tokenizer()
+    words.add_tokens(["<global-img>"], special_tokens=True)
+    images = hf.Idefics3ImageProcessor(size={"longest_edge": 112}, max_image_size={"longest_edge": 28})
+    processor = hf.Idefics3Processor(images, words, image_seq_len=1, chat_template=template("<image>"))
+    config = hf.Idefics3Config(
+        text_config=hf.LlamaConfig(**TEXT | {"vocab_size": len(words)}),
+        vision_config=CLIP | {"initializer_range": 0.3},
+        image_token_id=IDS["<image>"],
+        pad_token_id=IDS["<pad>"],
+    )
+    return hf.Idefics3ForConditionalGeneration(config), processor
+
+
+def gemma3(tokens_a_side=2):
+    """Its window is shorter than any prompt."""
+    layers = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 48, "head_dim": 16}
+    side = 14 * tokens_a_side
+    config = hf.Gemma3Config(
+        text_config=TEXT | layers,
+        vision_config=CLIP | {"image_size": side},
+        mm_tokens_per_image=tokens_a_side**2,
+        boi_token_index=IDS["<|vision_start|>"],
+        eoi_token_index=IDS["<|vision_end|>"],
+        image_token_index=IDS["<image>"],
+        tie_word_embeddings=False,
+    )
+    processor = hf.Gemma3Processor(
+        hf.Gemma3ImageProcessor(size={"height": side, "width": side}),
+        tokenizer(boi_token="<|vision_start|>", eoi_token="<|vision_end|>", image_token="<image>"),
+        template("<|vision_start|>"),
+        image_seq_length=tokens_a_side**2,
+    )
+    model = hf.Gemma3ForConditionalGeneration(config)
+    # It starts at zero, which would make every picture the same.
+    torch.nn.init.normal_(model.model.multi_modal_projector.mm_input_projection_weight)
+    return model, processor
+
+
+def gemma3_with_256_tokens_a_frame():
+    """As many as the published models take."""
+    return gemma3(16)
+
+
+def paligemma():
+    words = tokenizer(image_token="<image>")
+    words.bos_token, words.chat_template = "<|vision_start|>", None
+    images = hf.SiglipImageProcessor(size=SQUARE)
+    images.image_seq_length = 4
+    config = hf.PaliGemmaConfig(
+        text_config=hf.GemmaConfig(**TEXT, head_dim=16),
+        vision_config=hf.SiglipVisionConfig(**CLIP, vision_use_head=False),
+        image_token_index=IDS["<image>"],
+        projection_dim=32,
+        hidden_size=32,
+        tie_word_embeddings=False,
+    )
+    return hf.PaliGemmaForConditionalGeneration(config), hf.PaliGemmaProcessor(images, words)
+
+
+def mllama():
+    rope = {"rope_type": "default", "rope_theta": 100.0}
+    vision = {"num_global_layers": 1, "intermediate_layers_indices": [0], "vision_output_dim": 32}
+    config = hf.MllamaConfig(
+        text_config=TEXT | {"cross_attention_layers": [1], "rope_parameters": rope, "bos_token_id": 2},
+        vision_config=CLIP | vision | {"initializer_range": 0.3},
+        image_token_index=IDS["<image>"],
+    )
+    words = tokenizer(image_token="<image>")
+    words.bos_token = "<|vision_start|>"
+    model = hf.MllamaForConditionalGeneration(config)
+    for name, weight in model.named_parameters():
+        if name.endswith("_gate"):  # They start shut, which would hide the pictures.
+            torch.nn.init.ones_(weight)
+    return model, hf.MllamaProcessor(hf.MllamaImageProcessor(size=SQUARE), words, template("<image>"))
 
 
 def llama():

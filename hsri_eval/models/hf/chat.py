@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import ImageOps
-from PIL.Image import Image
+from PIL import Image, ImageOps
+from transformers import PaliGemmaProcessor
 from transformers.video_utils import VideoMetadata
 
 from frame_sampling import FrameError
 from hsri_eval.errors import InputError, ItemFailure
+from hsri_eval.models.hf import tiling
 from hsri_eval.records import Part, Picture, Prompt, Request, Video
 from hsri_eval.spec.parts import VIDEO_FRAMES
 from postprocess.thinking import MARK_TOKENS, ends_in_thinking
@@ -22,7 +23,7 @@ from postprocess.thinking import MARK_TOKENS, ends_in_thinking
 Inputs = dict[str, Any]
 VIDEO_FPS = 2.0
 """The rate for a video processor that has none of its own, and would take every frame."""
-PER_TOKEN = ("attention_mask", "token_type_ids", "mm_token_type_ids")
+PER_TOKEN = ("attention_mask", "token_type_ids", "mm_token_type_ids", "cross_attention_mask")
 _LAYOUTS_KEPT = 256
 
 
@@ -41,16 +42,19 @@ class Chat:
     def __init__(self, processor: Any, arguments: Mapping[str, Any]) -> None:
         self._processor = processor
         self.tokenizer = getattr(processor, "tokenizer", processor)
-        self.arguments = dict(arguments)
-        if hasattr(getattr(processor, "image_processor", None), "do_image_splitting"):
-            # Tiling makes some 13 images of each frame, which puts 15 frames past the context.
-            self.arguments.setdefault("do_image_splitting", False)
+        self.untiled = tiling.untiled(processor, arguments)
+        self.arguments = self.untiled | dict(arguments)
+        self._call_arguments = tiling.for_call(processor, self.arguments)
         self._lock = threading.RLock()
         self._layouts: dict[Any, tuple[Inputs, list[int]]] = {}
 
     def media(self) -> set[str]:
         parts = {"images": "image_processor", "video": "video_processor"}
         return {medium for medium, part in parts.items() if getattr(self._processor, part, None) is not None}
+
+    def can_place_media(self) -> bool:
+        has_layout = getattr(self._processor, "chat_template", None) or isinstance(self._processor, PaliGemmaProcessor)
+        return bool(self.media() and has_layout)
 
     def decode(self, tokens: Sequence[int]) -> str:
         """A reply's text, with its thinking marks even if they are special tokens or the template wrote the first."""
@@ -78,12 +82,12 @@ class Chat:
 
     def encode(self, request: Request) -> Inputs:
         """The processor's own inputs for one request."""
-        messages, arguments = request.messages, dict(self.arguments)
+        messages, arguments = request.messages, dict(self._call_arguments)
         turns: Sequence[Any]
         if self._processor is not self.tokenizer:
             turns = [[self._part(part, arguments) for part in message.parts] for message in messages]
         elif self.tokenizer.chat_template:
-            turns = [message.text for message in messages]
+            turns = [self._as_text(message.text) for message in messages]
         else:
             ids = torch.tensor([self.tokens("\n\n".join(message.text for message in messages))])
             return {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
@@ -94,14 +98,18 @@ class Chat:
             if not any(map(is_pixels, inputs)) or inputs["input_ids"].shape[1] < fewest_tokens:
                 medium = "video" if view.video else "image"
                 raise InputError(f"The model's chat template leaves out the {medium}, so it would run blind.")
+        if "video_second_per_grid" in inputs:
+            # Omni's processor takes every video to have two frames a second, whichever frames it is given.
+            seconds = self._processor.video_processor.temporal_patch_size / arguments["video_metadata"][0].sampled_fps
+            inputs["video_second_per_grid"] = torch.tensor([seconds])
         return inputs
 
     def _part(self, part: Part, arguments: dict[str, Any]) -> dict[str, Any]:
         """A video also adds to the processor's `arguments`."""
         if isinstance(part, str):
-            return {"type": "text", "text": part}
+            return {"type": "text", "text": self._as_text(part)}
         if isinstance(part, Picture):
-            return {"type": "image", "image": part.image}
+            return self._picture(part.image)
         metadata, times = self._video_plan(part)
         try:
             images = [frame.image for frame in part.source.read(times)]
@@ -113,8 +121,11 @@ class Chat:
         arguments |= {"video_metadata": [metadata], "do_sample_frames": False}
         return {"type": "video", "video": frames}
 
-    def encode_image(self, image: Image) -> Inputs:
-        return self._template([{"role": "user", "content": [{"type": "image", "image": image}]}], self.arguments)
+    def encode_image(self, image: Image.Image) -> Inputs:
+        return self._template([{"role": "user", "content": [self._picture(image)]}], self._call_arguments)
+
+    def _picture(self, image: Image.Image) -> dict[str, Any]:
+        return {"type": "image", "image": tiling.fit(self._processor, self.arguments, image)}
 
     def encode_tokens(self, requests: Sequence[Request], first: Inputs | None = None) -> list[Inputs]:
         """The inputs, less the pixels, of requests that share a view. `first` is the first one's, if at hand.
@@ -163,7 +174,55 @@ class Chat:
     def _without_media(self, request: Request) -> list[int]:
         return list(self.encode(replace(request, view=None))["input_ids"][0].tolist())
 
+    def _as_text(self, text: str) -> str:
+        """A transcript that holds "<image>" or an end-of-turn mark stays text, if need be with a space put in."""
+        if not self._sanitizes:
+            for token in self._special_tokens:
+                text = text.replace(token, f"{token[0]} {token[1:]}")
+        return text
+
+    @cached_property
+    def _special_tokens(self) -> list[str]:
+        with self._lock:
+            return [added.content for added in self.tokenizer.added_tokens_decoder.values() if added.special]
+
+    @cached_property
+    def _sanitizes(self) -> bool:
+        """Whether transformers can keep control tokens as text here.
+
+        It cannot for processors that count placeholders in the text, such as Idefics3's, InternVL's and Gemma 3's, nor
+        where the tokenizer adds the first token in the template's place.
+        """
+        content: Any = " ".join(["Hello", *self._special_tokens])
+        if self._processor is not self.tokenizer:
+            content = [{"type": "text", "text": content}]
+        if "images" in self.media():
+            content.insert(0, self._picture(Image.new("RGB", (112, 84), "red")))
+        try:
+            self._apply([{"role": "user", "content": content}], self._call_arguments, sanitize=True)
+        except Exception:  # A fault of any other kind comes again with the first request.
+            return False
+        return True
+
     def _template(self, messages: list[dict[str, Any]], arguments: Mapping[str, Any]) -> Inputs:
+        if isinstance(self._processor, PaliGemmaProcessor) and not self._processor.chat_template:
+            return self._pictures_then_text([part for message in messages for part in message["content"]], arguments)
+        return self._apply(messages, arguments, self._sanitizes)
+
+    def _pictures_then_text(self, parts: list[dict[str, Any]], arguments: Mapping[str, Any]) -> Inputs:
+        """The one layout that PaliGemma was trained on. Its processor refuses text alone."""
+        images = [part["image"] for part in parts if part["type"] == "image"]
+        text = "".join(part["text"] for part in parts if part["type"] == "text")
+        with self._lock:
+            if images:
+                text = self._processor.image_token * len(images) + text
+                inputs = self._processor(images=[images], text=[text], return_tensors="pt", **arguments)
+            else:
+                text = f"{self.tokenizer.bos_token}{text}\n"
+                inputs = self.tokenizer(text, add_special_tokens=False, return_token_type_ids=True, return_tensors="pt")
+        return {name: value for name, value in inputs.items() if name != "labels"}
+
+    def _apply(self, messages: list[dict[str, Any]], arguments: Mapping[str, Any], sanitize: bool) -> Inputs:
         options = dict(arguments)
         if self._processor is not self.tokenizer:
             options = {**options.pop("chat_template_kwargs", {}), "processor_kwargs": options}
@@ -177,8 +236,7 @@ class Chat:
                     tokenize=True,
                     return_dict=True,
                     return_tensors="pt",
-                    # A transcript that holds "<image>" or an end-of-turn mark stays text.
-                    sanitize_control_tokens=True,
+                    sanitize_control_tokens=sanitize,
                     **options,
                 )
             )
@@ -193,5 +251,5 @@ def _rejoin(known: Inputs, known_text: list[int], text: list[int]) -> Inputs | N
     kept = len(ids) - len(ending)
     inputs = known | {"input_ids": torch.tensor([ids[:kept] + text[fork:]])}
     for name in known.keys() & PER_TOKEN:
-        inputs[name] = torch.cat([known[name][:, :kept], known[name][:, -1:].expand(1, len(text) - fork)], dim=1)
+        inputs[name] = torch.cat([known[name][:, :kept], known[name][:, -1:].repeat_interleave(len(text) - fork, 1)], 1)
     return inputs

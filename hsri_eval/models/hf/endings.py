@@ -87,7 +87,7 @@ def score(model: Any, choices: Sequence[Choice]) -> list[tuple[float, ...]]:
 def _attending_by_item(model: Any, items: Sequence[slice]) -> Iterator[dict[str, Any]]:
     """The mask alone keeps items apart, but a CPU would still pay for every pair of tokens in the row."""
     config = model.config.get_text_config()
-    if model.device.type != "cpu" or config._attn_implementation != "sdpa" or not model._supports_attention_backend:
+    if model.device.type != "cpu" or config._attn_implementation != "sdpa" or not model.is_backend_compatible():
         yield {}
         return
     config._attn_implementation = _BY_ITEM

@@ -12,6 +12,7 @@ from hsri_eval.records import Picture
 
 Features = dict[str, Any]
 """What `forward` takes as `mm_encoder_outputs`: the vision tower's output for "image" or for "video"."""
+_READ = ("pooler_output", "deepstack_features")
 
 
 def on_device(model: Any, inputs: Mapping[str, Any]) -> Inputs:
@@ -29,11 +30,18 @@ def takes_features(model: Any) -> bool:
 
 
 def encode_pixels(model: Any, inputs: Inputs) -> Features:
-    """The step that `generate` itself takes before the first token."""
-    remaining = model._prepare_multimodal_encoder_kwargs_for_generation(on_device(model, inputs))
-    if not remaining["mm_encoder_outputs"] or any(map(is_pixels, remaining)):
+    """The vision tower's output for the pictures or the video in a processor's inputs."""
+    medium = "video" if "pixel_values_videos" in inputs else "image"
+    encode = getattr(model.base_model, f"get_{medium}_features")
+    taken = {name: inputs[name] for name in inspect.signature(encode).parameters if name in inputs}
+    if any(is_pixels(name) and name not in taken for name in inputs):
         raise ValueError("the vision tower cannot be run apart from the language model")
-    return dict(remaining["mm_encoder_outputs"])
+    return {medium: encode(**on_device(model, taken), return_dict=True)}
+
+
+def tensors(features: Features) -> list[torch.Tensor]:
+    """All that the language model reads of some features, in order."""
+    return [part for output in features.values() for name in _READ if name in output for part in _leaves(output[name])]
 
 
 class FrameFeatures:
@@ -56,10 +64,10 @@ class FrameFeatures:
 
     def features(self, pictures: Sequence[Picture], pixels: Mapping[str, Inputs]) -> Features:
         outputs = [self._frame(picture, pixels) for picture in pictures]
-        joined = {"pooler_output": [part for output in outputs for part in output.pooler_output]}
+        joined = {"pooler_output": _join([output.pooler_output for output in outputs])}
         if "deepstack_features" in outputs[0]:
             layers = zip(*(output.deepstack_features for output in outputs), strict=True)
-            joined["deepstack_features"] = [[part for frame in layer for part in frame] for layer in layers]
+            joined["deepstack_features"] = [_join(layer) for layer in layers]
         return {"image": type(outputs[0])(**joined)}
 
     def clear(self) -> None:
@@ -71,7 +79,7 @@ class FrameFeatures:
             self._kept.move_to_end(picture.key)
             return self._kept[picture.key]
         whole = encode_pixels(self._model, pixels.get(picture.key) or self._chat.encode_image(picture.image))["image"]
-        output = type(whole)(**{name: whole[name] for name in ("pooler_output", "deepstack_features") if name in whole})
+        output = type(whole)(**{name: whole[name] for name in _READ if name in whole})
         self._kept[picture.key] = output
         self._expected.pop(picture.key, None)
         self._bytes += _size(output)
@@ -80,7 +88,16 @@ class FrameFeatures:
         return output
 
 
-def _size(value: Any) -> int:
-    if isinstance(value, torch.Tensor):
-        return value.nbytes
-    return sum(map(_size, value.values() if isinstance(value, Mapping) else value))
+def _join(frames: Sequence[Any]) -> Any:
+    """Some families give one tensor for all their pictures, and others a list. Each must get back its own kind."""
+    if isinstance(frames[0], torch.Tensor):
+        return torch.cat(list(frames))
+    return [part for frame in frames for part in frame]
+
+
+def _size(output: Any) -> int:
+    return sum(part.nbytes for part in tensors({"image": output}))
+
+
+def _leaves(value: Any) -> list[torch.Tensor]:
+    return [value] if isinstance(value, torch.Tensor) else [leaf for part in value for leaf in _leaves(part)]

@@ -14,11 +14,13 @@ from PIL import Image
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.models.base import Deliver, Model, failure, halt_if_gpu_is_lost
+from hsri_eval.models.hf.batch_size import BatchSize
 from hsri_eval.models.hf.chat import Chat
 from hsri_eval.models.hf.loading import Checkpoint, choose_device, choose_dtype
 from hsri_eval.models.hf.paths import PLAIN, Paths, Prepared, Reuse
-from hsri_eval.models.hf.plain import chooser
+from hsri_eval.models.hf.plain import chooser, reads_both_ways
 from hsri_eval.models.hf.selfcheck import Kind, choose_reuse, describe, kind_of
+from hsri_eval.models.hf.tiling import GRIDS
 from hsri_eval.process.ahead import ahead
 from hsri_eval.process.progress import log
 from hsri_eval.records import Reply, Request, Video
@@ -39,15 +41,21 @@ class TransformersModel(Model):
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
-        self._checkpoint = Checkpoint(name, self.options.revision, self.options.trust_remote_code)
+        self._checkpoint = Checkpoint(name, self.options.revision, self.options.trust_remote_code, self.options.adapter)
         config = self._checkpoint.config
         self._device = choose_device(self.options.device)
         self._dtype = choose_dtype(self.options.dtype, self._device)
         self._context = getattr(config.get_text_config(), "max_position_embeddings", None)
-        self._batch_size = self.options.batch_size
+        self._batch_size = BatchSize(self.options.batch_size)
         self._reuse: dict[Kind, Reuse] = {}
-        self.takes = frozenset() if config.is_encoder_decoder else frozenset({"likelihoods"})
+        gives_likelihoods = not config.is_encoder_decoder and not reads_both_ways(config)
+        self.takes = frozenset({"likelihoods"} if gives_likelihoods else ())
         if self._checkpoint.has_vision:
+            if not self._chat.can_place_media():
+                raise InputError(
+                    f"transformers cannot show frames to {name}, which has no processor with a chat template. "
+                    f"Use --model vllm:{name}."
+                )
             self.takes |= self._chat.media()
 
     @cached_property
@@ -55,7 +63,12 @@ class TransformersModel(Model):
         return Chat(self._checkpoint.load_processor(), self.options.processor_args)
 
     def identity(self) -> Mapping[str, Any]:
-        return self._checkpoint.identity() | {"dtype": self._dtype}
+        # None is recorded so that a run begun without an adapter cannot go on with one, nor the reverse.
+        identity = {"adapter": None, **self._checkpoint.identity(), "dtype": self._dtype}
+        # Format 1 runs had only this switch off, so with any other their replies came from other pictures.
+        if self._checkpoint.has_vision and self._chat.untiled.keys() - {"do_image_splitting"}:
+            identity["tiling"] = "off"
+        return identity
 
     def count_tokens(self, request: Request, frames: int) -> int:
         text = self._chat.tokens(str(request.prompt) + "".join(request.prompt.endings))
@@ -72,6 +85,8 @@ class TransformersModel(Model):
     def load(self) -> None:
         log.info("Loading %s on %s in %s.", self.name, self.options.device_map or self._device, self._dtype)
         model = self._checkpoint.load_model(self._device, self._dtype, self.options.device_map, self.options.model_args)
+        if GRIDS in self._chat.arguments:
+            setattr(model.config, GRIDS, self._chat.arguments[GRIDS])
         self._paths = Paths(model, self._chat, self.options.cache_mb)
         self.notes |= {"device": str(self._device), "processor_args": self._chat.arguments, "reuse": {}}
 
@@ -97,7 +112,11 @@ class TransformersModel(Model):
             except InputError:
                 raise
             except Exception as error:
-                raise InputError(f"{self.name} fails on a small test of {kind}: {failure(error).error}") from None
+                halt_if_gpu_is_lost(error)
+                raise InputError(
+                    f"{self.name} fails on a small test of {kind} ({failure(error).error}). "
+                    f"If only vLLM can run it, use --model vllm:{self.name}."
+                ) from None
             if reasons:
                 log.warning("For %s, %s runs with %s (%s).", kind, self.name, describe(reuse), "; ".join(reasons))
             self.notes["reuse"] = self.notes["reuse"] | {kind: {"used": describe(reuse), "turned_down": reasons}}
@@ -151,20 +170,22 @@ class TransformersModel(Model):
                     waiting.remove(index)
                     yield index, replace(reply, seconds=time.perf_counter() - since)
                     since = time.perf_counter()
+                self._batch_size.fitted()
                 continue
             except torch.OutOfMemoryError:
                 pass  # Handled below, once the traceback no longer holds the tensors.
             self._paths.frames.clear()
             torch.cuda.empty_cache()
             if len(batch) > 1:
-                self._batch_size = self.notes["batch_size"] = len(batch) // 2
-                log.warning("Out of memory. Trying again with batches of %d.", self._batch_size)
+                self._batch_size.ran_out(len(batch))
+                self.notes["batch_size"] = self._batch_size.smallest
+                log.warning("Out of memory. Going on for now with batches of %d.", self._batch_size.now)
             else:
                 message = "one question does not fit in the GPU's memory; lower --frames or --max-side"
                 yield waiting.pop(0), failure(ItemFailure("out of memory", message))
 
     def _next_batch(self, prepared: Prepared, waiting: list[int]) -> list[int]:
-        batch = waiting[: self._batch_size if prepared.reuse.together else 1]
+        batch = waiting[: self._batch_size.now if prepared.reuse.together else 1]
         if prepared.choices and self._device.type == "cpu":
             while len(batch) > 1 and sum(_size(prepared, index) for index in batch) > CPU_LIKELIHOOD_TOKENS:
                 batch.pop()

@@ -20,16 +20,14 @@ def keeps_every_token(cache: Any) -> bool:
 
 
 def obstacle(model: Any) -> str | None:
-    """Why this architecture cannot be packed exactly, where a short check would not show it."""
-    if model.config.is_encoder_decoder:
-        return "it is an encoder-decoder"
+    """Why an architecture that can share a prefix cannot be packed exactly, where a short check would not show it."""
     text = model.config.get_text_config()
     if not keeps_every_token(DynamicCache(config=model.config)):
         return "it has sliding-window or recurrent layers"
     if "local" in getattr(text, "attention_layers", ()):
         return "it has local attention"
-    if (getattr(text, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope"):
-        return "its positions depend on the length of the input"
+    if getattr(text, "cross_attention_layers", None):
+        return "it sees pictures through cross-attention"
     if text._attn_implementation not in ("sdpa", "eager"):
         return f"{text._attn_implementation} takes no mask of our own"
     return None

@@ -1,11 +1,11 @@
 """The ways in which a loaded model can answer a group of requests, from the plain one to the most shared."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from hsri_eval.models.hf import endings, packed, plain
-from hsri_eval.models.hf.chat import Chat, Inputs
+from hsri_eval.models.hf import copied, endings, packed, plain
+from hsri_eval.models.hf.chat import Chat, Inputs, is_pixels
 from hsri_eval.models.hf.features import Features, FrameFeatures, encode_pixels
 from hsri_eval.records import Request
 
@@ -16,6 +16,8 @@ class Reuse:
 
     features: Literal["frame", "clip"] | None = None
     together: bool = False
+    by_copy: bool = False
+    """Whether questions that go together share their prefix through a copy of its cache, rather than in one row."""
 
 
 PLAIN = Reuse()
@@ -54,7 +56,7 @@ class Paths:
         elif view and reuse.features == "frame":
             prepared.questions = self.chat.encode_tokens(requests)
             prepared.pixels = self.frames.prepare(view.pictures)
-        elif view and reuse.features == "clip":
+        elif view and (reuse.features == "clip" or reuse.by_copy):
             prepared.whole = self.chat.encode(requests[0])
             prepared.questions = self.chat.encode_tokens(requests, prepared.whole)
         else:
@@ -69,6 +71,8 @@ class Paths:
 
     def score(self, prepared: Prepared, indices: Sequence[int]) -> Iterator[tuple[int, tuple[float, ...]]]:
         choices = [prepared.choices[index] for index in indices]
+        if prepared.reuse.by_copy:
+            return ((index, copied.score(self.model, prepared.choices[index])) for index in indices)
         if prepared.reuse.together:
             return zip(indices, endings.score(self.model, choices), strict=True)
         return ((index, plain.score(self.model, prepared.choices[index])) for index in indices)
@@ -84,12 +88,20 @@ class Paths:
                 if reuse.features == "frame"
                 else encode_pixels(self.model, prepared.whole)
             )
-        if view and reuse.together:
-            for row, tokens in packed.generate(self.model, questions, prepared.features, choosers, limit, self.ends):
-                yield indices[row], tokens
-        elif reuse.together:
-            yield from zip(indices, plain.generate(self.model, questions, choosers, limit, self.ends), strict=True)
+        media = {name: value for name, value in prepared.whole.items() if is_pixels(name)}
+        if prepared.features:
+            media = {"mm_encoder_outputs": prepared.features}
+        replies: Iterable[tuple[int, list[int]]]
+        if reuse.by_copy and len(questions) > 1:
+            replies = copied.generate(self.model, questions, media, choosers, limit, self.ends)
+        elif reuse.by_copy or not reuse.together:
+            replies = (
+                (row, plain.generate(self.model, [question | media], [choosers[row]], limit, self.ends)[0])
+                for row, question in enumerate(questions)
+            )
+        elif view:
+            replies = packed.generate(self.model, questions, prepared.features, choosers, limit, self.ends)
         else:
-            for index, question, choose in zip(indices, questions, choosers, strict=True):
-                extra = {"mm_encoder_outputs": dict(prepared.features)} if prepared.features else {}
-                yield index, plain.generate(self.model, [question | extra], [choose], limit, self.ends)[0]
+            replies = enumerate(plain.generate(self.model, questions, choosers, limit, self.ends))
+        for row, tokens in replies:
+            yield indices[row], tokens

@@ -17,6 +17,11 @@ Choice = tuple[list[int], list[list[int]]]
 """A context's tokens and those of its endings."""
 
 
+def reads_both_ways(config: Any) -> bool:
+    """PaliGemma's prompt tokens attend to later ones too, so nothing about a prompt's beginning stands alone."""
+    return bool(config.model_type == "paligemma")
+
+
 def chooser(temperature: float, seed: int, name: str) -> Choose:
     """Each item draws from its own generator, so a sampled reply does not depend on its batch or shard."""
     generator = torch.Generator().manual_seed(seeded(seed, "sampling", name).getrandbits(63))

@@ -1,28 +1,36 @@
-"""Pick the most shared path that gives the plain path's logits on one small fixed input."""
+"""Pick the most shared path that gives the plain path's logits and vision features on one small fixed input."""
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
 
 from frame_sampling import FrameFolder
-from hsri_eval.models.hf import packed
-from hsri_eval.models.hf.features import takes_features
+from hsri_eval.models.hf import copied, packed
+from hsri_eval.models.hf.features import takes_features, tensors
 from hsri_eval.models.hf.paths import PLAIN, Paths, Reuse
 from hsri_eval.records import Picture, Prompt, Request, View
 
 Kind = Literal["text", "likelihoods", "images", "video"]
 TOLERANCES = {torch.float32: 1e-4, torch.float16: 0.01, torch.bfloat16: 0.05}
-"""The largest difference allowed, as a share of the largest value."""
+"""The largest difference allowed, in logits as a share of the largest, and in features as a share of their norm."""
 _STEPS = 2
 _TEXTS = (
     "\nHere is a question about the robot. Which of its two lamps was lit first, and for how long?",
     "\nHere is a question about the robot. Did it wave?",
 )
+
+
+class _Seen(NamedTuple):
+    """The last question's logits or likelihoods, and the vision features that the language model was given for it."""
+
+    output: torch.Tensor
+    features: torch.Tensor
 
 
 def kind_of(request: Request) -> Kind:
@@ -38,22 +46,29 @@ def choose_reuse(paths: Paths, kind: Kind) -> tuple[Reuse, list[str]]:
         return PLAIN, reasons
     with tempfile.TemporaryDirectory() as folder:
         requests = _fixed_requests(kind, Path(folder))
-        expected = _last_output(paths, requests[-1:], PLAIN)
+        expected = _observe(paths, requests[-1:], PLAIN)
         for reuse in candidates:
             try:
-                gap = float((_last_output(paths, requests, reuse) - expected).abs().max() / expected.abs().max())
+                fault = _difference(_observe(paths, requests, reuse), expected, TOLERANCES.get(paths.model.dtype, 0))
             except Exception as error:  # An architecture that cannot take a path says so in any number of ways.
-                reasons.append(f"{describe(reuse)}: {type(error).__name__}: {str(error)[:200]}")
-                continue
-            if gap <= TOLERANCES.get(paths.model.dtype, 0):
+                fault = f"{type(error).__name__}: {str(error)[:200]}"
+            if not fault:
                 return reuse, reasons
-            reasons.append(f"{describe(reuse)}: differs from the plain path by {gap:.2g}")
+            reasons.append(f"{describe(reuse)}: {fault}")
     return PLAIN, reasons
+
+
+def check(paths: Paths, requests: Sequence[Request], reuse: Reuse) -> str | None:
+    """The same comparison on any one clip's requests. Gives how the path differs, if it does."""
+    expected = _observe(paths, requests[-1:], PLAIN)
+    return _difference(_observe(paths, requests, reuse), expected, TOLERANCES.get(paths.model.dtype, 0))
 
 
 def describe(reuse: Reuse) -> str:
     parts = [f"features for each {reuse.features}"] if reuse.features else []
-    if reuse.together:
+    if reuse.by_copy:
+        parts.append("a copied prefix")
+    elif reuse.together:
         parts.append("a shared prefix" if reuse.features else "batches")
     return " and ".join(parts) or "plain"
 
@@ -61,16 +76,18 @@ def describe(reuse: Reuse) -> str:
 def _candidates(paths: Paths, kind: Kind) -> tuple[list[Reuse], list[str]]:
     if kind == "text":
         return [Reuse(together=True)], []
-    obstacle = packed.obstacle(paths.model)
-    reasons = [f"no shared prefix: {obstacle}"] if obstacle else []
+    reasons = []
+    ways = [Reuse(together=True), Reuse(together=True, by_copy=True), PLAIN]
+    if obstacle := copied.obstacle(paths.model):
+        ways, reasons = ways[2:], [f"no shared prefix: {obstacle}"]
+    elif obstacle := packed.obstacle(paths.model):
+        ways, reasons = ways[1:], [f"no masked row: {obstacle}"]
     if kind == "likelihoods":
-        return [] if obstacle else [Reuse(together=True)], reasons
+        return [way for way in ways if way.together], reasons
     if not takes_features(paths.model):
-        return [], ["its forward takes no vision features"]
+        return [way for way in ways if way.by_copy], [*reasons, "its forward takes no vision features"]
     levels: list[Literal["frame", "clip"]] = ["frame", "clip"] if kind == "images" else ["clip"]
-    return [
-        Reuse(level, together) for level in levels for together in (True, False) if not (together and obstacle)
-    ], reasons
+    return [replace(way, features=level) for level in levels for way in ways], reasons
 
 
 def _fixed_requests(kind: Kind, folder: Path) -> list[Request]:
@@ -83,6 +100,30 @@ def _fixed_requests(kind: Kind, folder: Path) -> list[Request]:
     view = {"images": View(source.window(), pictures), "video": View(source.window(), video=source)}.get(kind)
     endings = (" It did, twice.", " It did not move at all.") if kind == "likelihoods" else ()
     return [Request(text, Prompt(text, "Look closely.\n", endings), {}, view=view) for text in _TEXTS]
+
+
+def _difference(seen: _Seen, expected: _Seen, tolerance: float) -> str | None:
+    """Frames in the wrong order can move the logits by less than bfloat16's rounding does, but not the features."""
+    if seen.features.shape != expected.features.shape:
+        return "its vision features differ from the plain path's in size"
+    if len(expected.features):
+        gap = float((seen.features - expected.features).norm() / expected.features.norm())
+        if not gap <= tolerance:
+            return f"its vision features differ from the plain path's by {gap:.2g}"
+    gap = float((seen.output - expected.output).abs().max() / expected.output.abs().max())
+    return None if gap <= tolerance else f"differs from the plain path by {gap:.2g}"
+
+
+def _observe(paths: Paths, requests: Sequence[Request], reuse: Reuse) -> _Seen:
+    given = [torch.empty(0)]
+
+    def watch(model: Any, positional: Any, named: dict[str, Any]) -> None:
+        if features := named.get("mm_encoder_outputs"):
+            given.append(torch.cat([part.flatten().float().cpu() for part in tensors(features)]))
+
+    with paths.model.register_forward_pre_hook(watch, with_kwargs=True):
+        output = _last_output(paths, requests, reuse)
+    return _Seen(output, given[-1])
 
 
 def _last_output(paths: Paths, requests: Sequence[Request], reuse: Reuse) -> torch.Tensor:
