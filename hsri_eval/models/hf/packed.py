@@ -67,14 +67,17 @@ def generate(
         fed = torch.tensor(list(feeding), device=device).repeat_interleave(lengths)
         owners = torch.cat([owners, fed])
         allowed = ((owners < 0) | (owners == fed[:, None])).tril(len(owners) - len(fed))
+        last = lengths.cumsum(0) - 1
         logits = model(
             input_ids=torch.tensor([[token for tokens, _ in feeding.values() for token in tokens]], device=device),
             position_ids=torch.cat([places for _, places in feeding.values()], dim=-1),
             attention_mask=additive_mask(model, allowed),
             cache=cache,
             use_cache=True,
-            logits_to_keep=lengths.cumsum(0) - 1,
+            logits_to_keep=last,
         ).logits[0]
+        if len(logits) > len(last):  # Omni's thinker ignores logits_to_keep.
+            logits = logits[last.to(logits.device)]
         for (index, (_, places)), row in zip(list(feeding.items()), logits, strict=True):
             token = choosers[index](row)
             replies[index].append(token)
