@@ -20,16 +20,14 @@ def keeps_every_token(cache: Any) -> bool:
 
 
 def obstacle(model: Any) -> str | None:
-    """Why this architecture cannot be packed exactly, where a short check would not show it."""
-    if model.config.is_encoder_decoder:
-        return "it is an encoder-decoder"
+    """Why an architecture that can share a prefix cannot be packed exactly, where a short check would not show it."""
     text = model.config.get_text_config()
     if not keeps_every_token(DynamicCache(config=model.config)):
         return "it has sliding-window or recurrent layers"
     if "local" in getattr(text, "attention_layers", ()):
         return "it has local attention"
-    if (getattr(text, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope"):
-        return "its positions depend on the length of the input"
+    if getattr(text, "cross_attention_layers", None):
+        return "it sees pictures through cross-attention"
     if text._attn_implementation not in ("sdpa", "eager"):
         return f"{text._attn_implementation} takes no mask of our own"
     return None
@@ -69,14 +67,17 @@ def generate(
         fed = torch.tensor(list(feeding), device=device).repeat_interleave(lengths)
         owners = torch.cat([owners, fed])
         allowed = ((owners < 0) | (owners == fed[:, None])).tril(len(owners) - len(fed))
+        last = lengths.cumsum(0) - 1
         logits = model(
             input_ids=torch.tensor([[token for tokens, _ in feeding.values() for token in tokens]], device=device),
             position_ids=torch.cat([places for _, places in feeding.values()], dim=-1),
             attention_mask=additive_mask(model, allowed),
             cache=cache,
             use_cache=True,
-            logits_to_keep=lengths.cumsum(0) - 1,
+            logits_to_keep=last,
         ).logits[0]
+        if len(logits) > len(last):  # Omni's thinker ignores logits_to_keep.
+            logits = logits[last.to(logits.device)]
         for (index, (_, places)), row in zip(list(feeding.items()), logits, strict=True):
             token = choosers[index](row)
             replies[index].append(token)
