@@ -1,0 +1,87 @@
+"""The base model and the LoRA adapter that a model's name and --adapter come to, for any back end."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, PositiveInt, ValidationError
+
+from hsri_eval.errors import InputError
+from hsri_eval.files.digests import digest, file_digest
+
+ADAPTER_CONFIG = "adapter_config.json"
+_ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
+_BASE_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin", "consolidated*.safetensors")
+
+
+@dataclass(frozen=True)
+class Adapter:
+    folder: Path
+    """Absolute."""
+    rank: int
+    """The largest of any layer."""
+    digest: str
+    """Of its config and its weights, wherever they lie."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    base: str
+    """A Hub name or a folder."""
+    adapter: Adapter | None = None
+    revision: str | None = None
+    """The base's revision, if an adapter that names its base names that too. --revision comes first."""
+
+
+class _Config(BaseModel):
+    """What we read of the file that PEFT saves."""
+
+    peft_type: str
+    r: PositiveInt = 8
+    rank_pattern: dict[str, PositiveInt] | None = None
+    base_model_name_or_path: str | None = None
+    revision: str | None = None
+
+
+def find_weights(name: str, adapter: str | None = None) -> Weights:
+    """`name` is a base model, a folder with only an adapter, or a folder with both. `adapter` is --adapter."""
+    own = Path(name).absolute()
+    given = Path(adapter).expanduser().absolute() if adapter else None
+    if not any((own / file).is_file() for file in (ADAPTER_CONFIG, *_ADAPTER_WEIGHTS)):
+        return Weights(name, _read_adapter(given) if given else None)
+    if given and given.resolve() != own.resolve():
+        raise InputError(f"{name} holds an adapter of its own. To use --adapter {adapter}, name the base model.")
+    if any(any(own.glob(pattern)) for pattern in _BASE_WEIGHTS):
+        return Weights(name, _read_adapter(own))
+    config = _read_config(own)
+    base = config.base_model_name_or_path
+    way_out = f"Give the base model's name, and --adapter {name}."
+    if not base:
+        raise InputError(f"{own / ADAPTER_CONFIG} names no base model. {way_out}")
+    if Path(base).is_dir() and Path(base).resolve() != own.resolve():
+        base = str(Path(base).absolute())
+    elif Path(base).is_dir() or Path(base).is_absolute() or base.startswith("."):
+        raise InputError(f"{own / ADAPTER_CONFIG} names {base} as its base, and no model is there. {way_out}")
+    return Weights(base, _read_adapter(own), config.revision)
+
+
+def _read_adapter(folder: Path) -> Adapter:
+    config = _read_config(folder)
+    weights = [folder / file for file in _ADAPTER_WEIGHTS if (folder / file).is_file()]
+    if not weights:
+        raise InputError(f"The adapter {folder} has no {_ADAPTER_WEIGHTS[0]}.")
+    rank = max([config.r, *(config.rank_pattern or {}).values()])
+    return Adapter(folder, rank, digest(map(file_digest, (folder / ADAPTER_CONFIG, *weights))))
+
+
+def _read_config(folder: Path) -> _Config:
+    path = folder / ADAPTER_CONFIG
+    try:
+        config = _Config.model_validate_json(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{folder} is not an adapter's folder: {ADAPTER_CONFIG}: {error.strerror}.") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(": ".join(map(str, (path, *first["loc"], first["msg"])))) from None
+    if config.peft_type != "LORA":
+        raise InputError(f"{folder} holds a {config.peft_type} adapter, not a LoRA. Merge it into its base first.")
+    return config
