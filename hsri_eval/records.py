@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from PIL.Image import Image
 
     from frame_sampling import Source, Window
@@ -88,13 +90,14 @@ class Prompt:
         return self.setting + self.text
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Picture:
-    """A frame. Pictures with the same `key` have the same pixels."""
+    """A frame. Pictures with the same `key` have the same pixels. `file` is the image file that it was read from."""
 
     key: str
     time: float
     image: Image = field(compare=False)
+    file: Path | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +129,10 @@ class View:
     pictures: tuple[Picture, ...] = ()
     video: Source | None = None
 
+    @property
+    def media(self) -> tuple[Picture | Video, ...]:
+        return (Video(self.video, self.window),) if self.video else self.pictures
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Request:
@@ -143,8 +150,7 @@ class Request:
         """What a back end translates. They run from most shared to least, so that a prefix cache does a clip once."""
         parts: list[Part] = [str(self.prompt)]
         if view := self.view:
-            media = [Video(view.video, view.window)] if view.video else view.pictures
-            parts = [part for part in (self.prompt.setting, *media, self.prompt.text) if part]
+            parts = [part for part in (self.prompt.setting, *view.media, self.prompt.text) if part]
         later = [Message("user" if index % 2 else "assistant", (turn,)) for index, turn in enumerate(self.turns)]
         return [Message("user", tuple(parts)), *later]
 

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from frame_sampling import FrameError
+from frame_sampling import MAX_FRAMES, FrameError
 from hsri_eval.engine.cut_offs import CutOffs
 from hsri_eval.engine.job import Job
 from hsri_eval.engine.plan import Plan, by_unit
 from hsri_eval.engine.shards import Shard, torchrun_processes
 from hsri_eval.engine.sheets import save_sheet
-from hsri_eval.engine.views import Shown, Views
+from hsri_eval.engine.views import Shown, Views, decoding_threads
 from hsri_eval.errors import Halt, InputError, ItemFailure
-from hsri_eval.models.base import Model, failure
+from hsri_eval.models.base import Model, Workload, failure
 from hsri_eval.process.ahead import ahead
 from hsri_eval.process.progress import log, progress
 from hsri_eval.records import Item, Reply, Request
@@ -21,7 +21,8 @@ from hsri_eval.scoring.answers import Extraction
 from hsri_eval.store.attempts import HEARTBEAT_SECONDS, State, outlast_siblings
 
 TEXT_BATCH = 256
-CLIPS_AHEAD = 3
+QUESTIONS_A_CLIP = 4
+MOST_CLIPS_FOR_A_BURST = 8
 _TICK = 0.1
 Work = list[tuple[Job, list[Item]]]
 
@@ -135,6 +136,12 @@ def _allowance(budget: int, saved: Sequence[int], index: int) -> float:
     return unused[index] and (budget - sum(saved)) * unused[index] / sum(unused)
 
 
+def _workload(work: Work) -> Workload:
+    views = [job.plan.spec.view for job, _ in work]
+    pictures = max(MAX_FRAMES if view.sampler == "rate" else view.frames or 0 for view in views)
+    return Workload(pictures, any(view.video for view in views), work[0][0].folder.path / "logs")
+
+
 class _Asking:
     def __init__(self, jobs: Sequence[Job], model: Model, shard: Shard, cancel: threading.Event) -> None:
         self._jobs, self._model, self._cancel = jobs, model, cancel
@@ -162,6 +169,8 @@ class _Asking:
             if retry:
                 for job, _ in work:
                     job.folder.check_room()
+                    job.extraction.check_setup()
+                self._model.workload = _workload(work)
                 self._announce_downloads(work)
                 self._model.load()
             with progress(label, sum(len(items) for _, items in work)) as self._advance:
@@ -199,7 +208,9 @@ class _Asking:
             text = [item for item in items if not self._sees(job, item)]
             for start in range(0, len(text), TEXT_BATCH):
                 yield self._requests(job, text[start : start + TEXT_BATCH], None)
-        for decoded in ahead(self._decode, clips.values(), CLIPS_AHEAD, threads=2):
+        # Replies tend to land together, and then as many requests are wanted at once.
+        threads, burst = decoding_threads(), min(self._model.concurrency // QUESTIONS_A_CLIP, MOST_CLIPS_FOR_A_BURST)
+        for decoded in ahead(self._decode, clips.values(), max(threads + 1, burst), threads):
             for job, items, shown in decoded:
                 if isinstance(shown, Shown):
                     yield self._requests(job, items, shown)
@@ -211,6 +222,10 @@ class _Asking:
         item = work[0][1][0]
         views = work[0][0].views.show(item, [job.plan.spec for job, _ in work])
         for (job, _), shown in zip(work, views, strict=True):
-            if isinstance(shown, Shown) and shown.view and item.unit in job.sheets:
+            if not isinstance(shown, Shown) or not shown.view:
+                continue
+            with suppress(Exception):  # Each of its requests meets the failure again, and records it.
+                self._model.encode_ahead(shown.view)
+            if item.unit in job.sheets:
                 save_sheet(shown.view, job.folder.sheet_path(item))
         return [(job, items, shown) for (job, items), shown in zip(work, views, strict=True)]

@@ -1,6 +1,6 @@
 """From what was asked to what it comes to with this benchmark and this model. What cannot work together is refused."""
 
-from dataclasses import replace
+from dataclasses import MISSING, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from hsri_eval.models.base import Model
 from hsri_eval.process.progress import log
 from hsri_eval.scoring.extractors import NO_LLM, is_served
 from hsri_eval.spec.flat import Settings, as_settings, flatten, from_values, names_in, update
-from hsri_eval.spec.options import NEW_TOKENS_SERVED, BenchmarkOptions
+from hsri_eval.spec.options import NEW_TOKENS_SERVED, BenchmarkOptions, ModelOptions
 from hsri_eval.spec.parts import AUTHORS_FRAMES, DEFAULT_FRAMES, Resolved, Spec, ViewSpec, flag
 from hsri_eval.spec.plugins import load_class
 
@@ -35,7 +35,11 @@ def open_model(asked: Spec) -> Model:
     kind, spec = model_class(asked.model.model), full_model_name(asked.model.model)
     # A served model may think first, and its hidden tokens count against the limit.
     limit = asked.options.get("max_new_tokens") or (NEW_TOKENS_SERVED if kind.remote else None)
-    return kind(spec.partition(":")[2], as_settings(update(asked, model=spec, max_new_tokens=limit)))
+    # Models that share an option may each have a default of their own.
+    shared = (own for own in fields(kind.Options) if own.name in names_in(ModelOptions))
+    defaults = {own.name: own.default for own in shared if own.default is not MISSING}
+    values = {**defaults, **asked.options, "model": spec, "max_new_tokens": limit}
+    return kind(spec.partition(":")[2], as_settings(update(asked, **values)))
 
 
 def sampler_for(view: ViewSpec) -> Sampler:

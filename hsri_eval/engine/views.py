@@ -11,12 +11,14 @@ from pathlib import Path
 from frame_sampling import Frame, FrameError, FrameFolder, Sampler, Source, Window, clip_times, sample
 from hsri_eval.engine.plan import Plan, by_unit
 from hsri_eval.engine.resolve import sampler_for
+from hsri_eval.engine.stored_frames import StoredFrames
 from hsri_eval.files.digests import digest, seeded
 from hsri_eval.process.progress import log
+from hsri_eval.process.resources import usable_cores
 from hsri_eval.records import Item, Picture, View
 from hsri_eval.spec.parts import NEAR_SECONDS, VIDEO_FRAMES, Resolved, ViewSpec
 
-OPEN_RECORDINGS = 4
+MOST_THREADS = 16
 DONORS_TRIED = 8
 
 
@@ -27,6 +29,11 @@ class Shown:
     view: View | None
     footage: str
     frames_digest: str | None = None
+
+
+def decoding_threads() -> int:
+    """Two at least, since one may be waiting for a download."""
+    return min(max(2, usable_cores()), MOST_THREADS)
 
 
 def _marked(item: Item, source: Source) -> Window:
@@ -42,12 +49,22 @@ class Views:
         self._name = uuid.uuid4().hex  # Other views may show the same frame at another size.
         self._lock = threading.Lock()
         max_side = plan.spec.view.max_side
-        self._open = lru_cache(OPEN_RECORDINGS)(lambda name: plan.benchmark.open_footage(name).within(max_side))
+        kept_open = decoding_threads() + 2
+        self._open = lru_cache(kept_open)(lambda name: plan.benchmark.open_footage(name).within(max_side))
+        self._stored = StoredFrames(self._picture)
         self.digest = lru_cache(None)(plan.benchmark.footage_digest)
 
     def _source(self, footage: str) -> Source:
         with self._lock:
             return self._open(footage)
+
+    def _picture(self, footage: str, frame: Frame, file: Path | None = None) -> Picture:
+        return Picture(f"{footage} {frame.time} {self._name}", frame.time, frame.image, file)
+
+    def _read(self, footage: str, source: Source, times: Sequence[float]) -> list[Picture]:
+        if isinstance(source, FrameFolder):
+            return self._stored.read(footage, source, times)
+        return [self._picture(footage, frame) for frame in source.read(times)]
 
     def frames_digest(self, footage: str, times: Sequence[float]) -> str | None:
         """Of the files that are on screen at these times, by name and size. A video is one file, and has none."""
@@ -94,7 +111,7 @@ class Views:
             source, window = found
             times = [[] if spec.view.video else self.times(item, spec.view) for spec in variants]
             every = sorted({time for own in times for time in own})
-            frames = dict(zip(every, source.read(every), strict=True))
+            frames = dict(zip(every, self._read(item.footage, source, every), strict=True))
         except FrameError as error:
             return [error] * len(variants)
         shown: list[Shown | FrameError] = []
@@ -106,7 +123,7 @@ class Views:
                 shown.append(error)
         return shown
 
-    def _controlled(self, item: Item, spec: Resolved, source: Source, window: Window, frames: list[Frame]) -> Shown:
+    def _controlled(self, item: Item, spec: Resolved, source: Source, window: Window, frames: list[Picture]) -> Shown:
         footage = item.footage
         if spec.view.video:
             return Shown(View(window, video=source), footage, self.frames_digest(footage, self.times(item, spec.view)))
@@ -117,9 +134,10 @@ class Views:
             while len(frames) > 1 and frames == sorted(frames, key=lambda frame: frame.time):
                 generator.shuffle(frames)
         elif spec.prompt.control == "other-recording":
-            footage, frames = self._borrow(item, len(frames), spec.items.seed)
-        pictures = tuple(Picture(f"{footage} {frame.time} {self._name}", frame.time, frame.image) for frame in frames)
-        return Shown(View(window, pictures), footage, self.frames_digest(footage, [frame.time for frame in frames]))
+            footage, borrowed = self._borrow(item, len(frames), spec.items.seed)
+            frames = [self._picture(footage, frame) for frame in borrowed]
+        times = [frame.time for frame in frames]
+        return Shown(View(window, tuple(frames)), footage, self.frames_digest(footage, times))
 
     @cached_property
     def _donors(self) -> list[Item]:

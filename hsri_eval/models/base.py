@@ -1,14 +1,17 @@
 """What the engine asks of a model."""
 
 import re
+import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, ClassVar
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
-from hsri_eval.records import Reply, Request
+from hsri_eval.records import Reply, Request, View
 from hsri_eval.spec.flat import Settings
 from hsri_eval.spec.options import ModelOptions
 from hsri_eval.spec.parts import Limits
@@ -21,6 +24,19 @@ _GPU_LOST = re.compile(
     r"(CUDA|HIP) (driver )?error(?!: out of memory)|device-side assert|CU\w+_STATUS_EXECUTION_FAILED"
 )
 Deliver = Callable[[Request, Reply], None]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The most `pictures` in one request, whether any has `video`, and the run's folder for `logs`."""
+
+    pictures: int = 0
+    video: bool = False
+    logs: Path | None = None
+
+    def log_file(self, program: str) -> Path:
+        folder = self.logs or Path(tempfile.mkdtemp(prefix="hsri-eval-"))
+        return folder / f"{program}-{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{uuid.uuid4().hex[:8]}.log"
 
 
 class Model:
@@ -42,6 +58,8 @@ class Model:
     """False for a stand-in, such as a replay, for which no frame needs decoding."""
     remote = False
     """Whether the work is done elsewhere, which leaves this machine free to extract meanwhile."""
+    workload = Workload()
+    """The engine sets this before `load`."""
 
     @classmethod
     def full_name(cls, name: str) -> str:
@@ -82,6 +100,12 @@ class Model:
         return (
             len(str(request.prompt) + "".join(request.prompt.endings)) // CHARACTERS_A_TOKEN + TOKENS_A_FRAME * frames
         )
+
+    def check_setup(self) -> None:
+        """Raise InputError if `load` would lack a program. This starts nothing."""
+
+    def encode_ahead(self, view: View) -> None:
+        """Do the work on a view that its requests share. The threads that decode clips call this."""
 
     def load(self) -> None:
         """Get ready for requests. A run with nothing left to ask never calls this."""

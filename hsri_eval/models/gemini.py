@@ -12,9 +12,9 @@ from hsri_eval.models.base import TOKENS_A_FRAME, Model
 from hsri_eval.models.media import clip_frames, encode
 from hsri_eval.models.server_errors import FILTERED, LONGEST_MESSAGE, Transient, explain
 from hsri_eval.models.serving import Retrier, hide_key, naming_bad_proxies, read_key
-from hsri_eval.records import Part, Reply, Request
+from hsri_eval.records import Part, Reply, Request, View
 from hsri_eval.spec.flat import Settings
-from hsri_eval.spec.options import ServerOptions
+from hsri_eval.spec.options import ImageFormat, ServerOptions
 
 if TYPE_CHECKING:
     from google.genai import types
@@ -90,8 +90,12 @@ class GeminiModel(Model):
             self._client = Client(vertexai=False, api_key=self._key, http_options=options)
         self._retrier = Retrier(self.limits, self.stop)
 
+    def encode_ahead(self, view: View) -> None:
+        for part in view.media:
+            encode(part, self.options.image_format)
+
     def reply(self, request: Request) -> Reply:
-        contents, config = _contents(request, self._fps), self._config
+        contents, config = _contents(request, self._fps, self.options.image_format), self._config
         if self.options.temperature:
             seed = seeded(self.settings.seed, "sampling", request.id).getrandbits(31)
             config = config.model_copy(update={"seed": seed})
@@ -124,18 +128,19 @@ class GeminiModel(Model):
             raise Transient("connection", hide_key(f"{type(error).__name__}: {error}", self._key)) from None
 
 
-def _contents(request: Request, fps: float | None) -> "list[types.Content]":
+def _contents(request: Request, fps: float | None, image_format: ImageFormat) -> "list[types.Content]":
     from google.genai import types
 
     def translate(part: Part) -> types.Part:
         if isinstance(part, str):
             return types.Part(text=part)
-        media_type, data = encode(part)
+        media_type, data = encode(part, image_format)
         rate = types.VideoMetadata(fps=fps) if fps else None
         return types.Part(inline_data=types.Blob(data=data, mime_type=media_type), video_metadata=rate)
 
     messages = request.messages
-    if sum(len(encode(part)[1]) for m in messages for part in m.parts if not isinstance(part, str)) > MAX_INLINE_BYTES:
+    media = request.view.media if request.view else ()
+    if sum(len(encode(part, image_format)[1]) for part in media) > MAX_INLINE_BYTES:
         raise ItemFailure("prompt too long", "the clip is over Gemini's limit for one request; lower --max-side")
     roles = {"user": "user", "assistant": "model"}
     return [types.Content(role=roles[m.role], parts=[*map(translate, m.parts)]) for m in messages]

@@ -1,22 +1,60 @@
 """Pictures and video as the bytes that servers take. Each is encoded once, so a clip's requests share them exactly."""
 
+import base64
 import io
+import re
 import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from PIL import Image
 
 from frame_sampling import FrameError, clip_times, encode_clip
 from hsri_eval.errors import ItemFailure
 from hsri_eval.records import Picture, Video, View
+from hsri_eval.spec.options import ImageFormat
 from hsri_eval.spec.parts import VIDEO_FRAMES
 
 JPEG_QUALITY = 95
-_encoding = threading.Lock()
+VIDEOS_KEPT = 32
+_PLAIN_RGB_PNG = re.compile(rb"\x89PNG.{20}\x08\x02", re.DOTALL)
+_CHANGES_PIXELS = (b"eXIf", b"tRNS", b"Raw profile type exif", b"XML:com.adobe.xmp")
+"""Marks of a turn or of transparency, which we have applied and a server may treat in another way."""
+T = TypeVar("T")
 
 
-def encode(part: Picture | Video) -> tuple[str, bytes]:
+@dataclass
+class _Forms:
+    """What one picture or video has been encoded as."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    made: dict[str, Any] = field(default_factory=dict)
+
+
+_lock = threading.Lock()
+_of_pictures: WeakKeyDictionary[Picture, _Forms] = WeakKeyDictionary()
+
+
+@lru_cache(VIDEOS_KEPT)
+def _of_video(video: Video) -> _Forms:
+    return _Forms()
+
+
+def encode(part: Picture | Video, image_format: ImageFormat) -> tuple[str, bytes]:
     """Its media type and its content."""
-    with _encoding:
-        return ("video/mp4", _mp4(part)) if isinstance(part, Video) else ("image/jpeg", _jpeg(part))
+    return _once(part, image_format, lambda: _encode(part, image_format))
+
+
+def data_url(part: Picture | Video, image_format: ImageFormat) -> str:
+    def make() -> str:
+        media_type, content = _encode(part, image_format)
+        return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+    return _once(part, f"{image_format} URL", make)
 
 
 def clip_frames(view: View | None) -> int | None:
@@ -24,16 +62,37 @@ def clip_frames(view: View | None) -> int | None:
     return len(clip_times(view.video, view.window, VIDEO_FRAMES)) - 1 if view and view.video else None
 
 
-@lru_cache(maxsize=16)
-def _mp4(video: Video) -> bytes:
-    try:
-        return encode_clip(video.source, video.window, VIDEO_FRAMES)
-    except FrameError as error:
-        raise ItemFailure("footage", str(error)) from None
+def _once(part: Picture | Video, form: str, make: Callable[[], T]) -> T:
+    with _lock:
+        forms = _of_video(part) if isinstance(part, Video) else _of_pictures.setdefault(part, _Forms())
+    with forms.lock:
+        if form not in forms.made:
+            forms.made[form] = make()
+        made: T = forms.made[form]
+        return made
 
 
-@lru_cache(maxsize=256)
-def _jpeg(picture: Picture) -> bytes:
+def _encode(part: Picture | Video, image_format: ImageFormat) -> tuple[str, bytes]:
+    if isinstance(part, Video):
+        try:
+            return "video/mp4", encode_clip(part.source, part.window, VIDEO_FRAMES)
+        except FrameError as error:
+            raise ItemFailure("footage", str(error)) from None
     content = io.BytesIO()
-    picture.image.save(content, "JPEG", quality=JPEG_QUALITY)
-    return content.getvalue()
+    if image_format == "jpeg":
+        part.image.save(content, "JPEG", quality=JPEG_QUALITY)
+    elif stored := _stored_png(part):
+        return "image/png", stored
+    else:
+        part.image.save(content, "PNG", compress_level=1)
+    return f"image/{image_format}", content.getvalue()
+
+
+def _stored_png(picture: Picture) -> bytes | None:
+    """The picture's file, if any reader would get the picture's own pixels from it."""
+    with suppress(OSError):
+        stored = picture.file.read_bytes() if picture.file else b""
+        is_plain = _PLAIN_RGB_PNG.match(stored) and not any(mark in stored for mark in _CHANGES_PIXELS)
+        if is_plain and Image.open(io.BytesIO(stored)).size == picture.image.size:
+            return stored
+    return None

@@ -1,18 +1,18 @@
 """A model behind OpenAI's API, or behind vLLM, SGLang, Ollama and the like."""
 
-import base64
 import math
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.files.digests import seeded
 from hsri_eval.models.base import CHARACTERS_A_TOKEN, Model
-from hsri_eval.models.media import clip_frames, encode
+from hsri_eval.models.media import clip_frames, data_url
 from hsri_eval.models.openai_server import OPENAI_URL, Server, home_url
 from hsri_eval.models.server_errors import FILTERED, REFUSED
-from hsri_eval.records import Part, Reply, Request
+from hsri_eval.records import Part, Reply, Request, Video, View
 from hsri_eval.spec.flat import Settings
 from hsri_eval.spec.options import ServerOptions
 
@@ -38,10 +38,14 @@ class OpenAIModel(Model):
         if self._detail and settings.video:
             raise InputError("The detail in --request-args is for pictures, and --video sends none.")
         self._sight_checked = False
-        self.takes = frozenset({"images"})
-        if (self.options.base_url or home_url()).rstrip("/") != OPENAI_URL:
-            # Only some servers give likelihoods, and none says so beforehand, so they are never the default.
-            self.takes |= {"video", "likelihoods"} if settings.method == "likelihood" else {"video"}
+        self.takes = self._media_taken()
+
+    def _media_taken(self) -> frozenset[str]:
+        if (self.options.base_url or home_url()).rstrip("/") == OPENAI_URL:
+            return frozenset({"images"})
+        # Only some servers give likelihoods, and none says so beforehand, so they are never the default.
+        likelihoods = {"likelihoods"} if self.settings.method == "likelihood" else set()
+        return frozenset({"images", "video", *likelihoods})
 
     def count_requests(self, request: Request) -> int:
         return 1 + len(request.prompt.endings)
@@ -55,6 +59,10 @@ class OpenAIModel(Model):
         self._server = Server(self.options.base_url, self.options.api_key_env, "--api-key-env", self.limits, self.stop)
         self._server.counts_vary = self.settings.sampler == "rate"
 
+    def encode_ahead(self, view: View) -> None:
+        for part in view.media:
+            data_url(part, self.options.image_format)
+
     def reply(self, request: Request) -> Reply:
         return self._score(request) if request.prompt.endings else self._generate(request)
 
@@ -66,7 +74,7 @@ class OpenAIModel(Model):
         if self.options.temperature:
             options["seed"] = seeded(settings.seed, "sampling", request.id).getrandbits(31)
         try:
-            completion = self._chat(_messages(request, self._detail), options)
+            completion = self._ask(request, options)
         except ItemFailure as error:
             if error.cause == FILTERED:
                 return Reply("", finish="content_filter")
@@ -88,6 +96,16 @@ class OpenAIModel(Model):
             model=completion.model or None,
         )
 
+    def _ask(self, request: Request, options: dict[str, Any]) -> Any:
+        return self._chat(translate(request, self._part), options)
+
+    def _part(self, part: Part) -> dict[str, Any]:
+        if isinstance(part, str):
+            return {"type": "text", "text": part}
+        kind = "video_url" if isinstance(part, Video) else "image_url"
+        media = {"url": data_url(part, self.options.image_format)}
+        return {"type": kind, kind: media | {"detail": self._detail} if self._detail else media}
+
     def _chat(self, messages: list[dict[str, Any]], options: dict[str, Any]) -> Any:
         try:
             return self._server.chat(model=self.name, messages=messages, extra_body=self._fields, **options)
@@ -97,13 +115,14 @@ class OpenAIModel(Model):
             if not (_BLAMES_THE_LIMIT.search(str(error)) and str(options["max_tokens"]) in str(error)):
                 raise
         # The limit is more than the context has left. Without one, the server allows what it has.
-        return self._chat(messages, {name: value for name, value in options.items() if name != "max_tokens"})
+        unlimited = {name: value for name, value in options.items() if name != "max_tokens"}
+        return self._server.chat(model=self.name, messages=messages, extra_body=self._fields, **unlimited)
 
     def _check_sight(self, request: Request, completion: Any) -> None:
         """`transformers serve`, known by its NAME@REVISION, drops the pictures that a model cannot take."""
         blind = self._server.chat(
             model=self.name,
-            messages=_messages(replace(request, view=None)),
+            messages=translate(replace(request, view=None), self._part),
             max_tokens=1,
             extra_body=self._fields,
         )
@@ -166,20 +185,12 @@ def _frame_tokens(longest_side: int) -> int:
     return _LOW_DETAIL_TOKENS + 170 * math.ceil(height / 512) * math.ceil(height * 16 / 9 / 512)
 
 
-def _messages(request: Request, detail: str | None = None) -> list[dict[str, Any]]:
+def translate(request: Request, part: Callable[[Part], dict[str, Any]]) -> list[dict[str, Any]]:
     """Words alone go as a string, since some servers take nothing else."""
     return [
-        {"role": m.role, "content": m.text if m.parts == (m.text,) else [_part(part, detail) for part in m.parts]}
-        for m in request.messages
+        {
+            "role": message.role,
+            "content": message.text if message.parts == (message.text,) else [*map(part, message.parts)],
+        }
+        for message in request.messages
     ]
-
-
-def _part(part: Part, detail: str | None) -> dict[str, Any]:
-    if isinstance(part, str):
-        return {"type": "text", "text": part}
-    media_type, data = encode(part)
-    kind, media = (
-        media_type.split("/")[0] + "_url",
-        {"url": f"data:{media_type};base64,{base64.b64encode(data).decode()}"},
-    )
-    return {"type": kind, kind: media | {"detail": detail} if detail else media}

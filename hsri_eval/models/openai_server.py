@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import openai
 from openai.types import Completion
 from openai.types.chat import ChatCompletion
+from pydantic_core import to_json
 
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.models.ollama import OllamaCheck
@@ -69,14 +70,24 @@ def _blamed_parameter(error: Exception, sent: dict[str, Any]) -> str | None:
 
 
 class Server:
-    def __init__(self, url: str | None, key_env: str | None, key_flag: str, pace: Pace, stop: threading.Event):
+    """`own_key` is for a server that we started, which no proxy may come between."""
+
+    def __init__(
+        self,
+        url: str | None,
+        key_env: str | None,
+        key_flag: str,
+        pace: Pace,
+        stop: threading.Event,
+        own_key: str | None = None,
+    ) -> None:
         self.url = (url or home_url()).rstrip("/")
-        at_home = self.url == home_url()
+        at_home = self.url == home_url() and not own_key
         if at_home and not key_env and (self.url == OPENAI_URL or os.environ.get("OPENAI_API_KEY")):
             key_env = "OPENAI_API_KEY"
         if self.url == OPENAI_URL and not key_env:
             raise InputError(f"OPENAI_API_KEY belongs to OPENAI_BASE_URL. Name OpenAI's key with {key_flag}.")
-        self._key = read_key(key_env) if key_env else "none"
+        self._key = read_key(key_env) if key_env else own_key or "none"
         self._key_advice = f"Put the key for {urlsplit(self.url).netloc} in a variable, and name it with {key_flag}."
         with naming_bad_proxies():
             self._client = openai.OpenAI(
@@ -84,6 +95,7 @@ class Server:
                 api_key=self._key,
                 timeout=pace.timeout,
                 max_retries=0,
+                http_client=openai.DefaultHttpxClient(trust_env=False) if own_key else None,
                 default_headers=None if at_home else _headers_away_from_home(self._key),
             )
         self.counts_vary = False
@@ -116,9 +128,11 @@ class Server:
         return completion
 
     def _send(self, request: dict[str, Any]) -> Any:
-        route: Any = self._client.chat.completions if "messages" in request else self._client.completions
+        route, kind = ("/chat/completions", ChatCompletion) if "messages" in request else ("/completions", Completion)
+        body = {name: value for name, value in request.items() if name != "extra_body"} | request.get("extra_body", {})
         try:
-            completion = route.create(**request)
+            # The client's own methods walk and encode a clip's megabytes in Python, at several times the cost.
+            completion: Any = self._client.post(route, content=to_json(body), cast_to=kind)
         except openai.APIStatusError as error:
             raise self._explain(
                 request, error.status_code, error.body or error.message, error.response.headers

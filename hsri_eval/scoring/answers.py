@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 
 from hsri_eval.process.progress import progress
@@ -11,6 +11,8 @@ from hsri_eval.scoring.extractors import extract, extractor_for, extractor_threa
 from hsri_eval.spec.parts import ExtractorSpec, Pace
 from hsri_eval.store.folder import AnswerSet
 from postprocess import Extractor
+
+_TICK = 0.2
 
 
 class Extraction:
@@ -22,6 +24,9 @@ class Extraction:
         self._pool = ThreadPoolExecutor(extractor_threads(spec, pace))
         self._later: list[partial[None]] = []
         self._started: list[Future[None]] = []
+
+    def check_setup(self) -> None:
+        self._extractor.check_setup()
 
     def catch_up(self, answers: AnswerSet, items: Sequence[Item], replies: Mapping[str, Reply]) -> None:
         """Submit the saved replies that have no answer, or whose extraction failed."""
@@ -37,6 +42,7 @@ class Extraction:
             if answer.status != "undecided" or self._spec.extractor == "rules":
                 answers.add(reply, answer)
                 return
+        self._extractor.keep_logs_in(answers.path.parents[1] / "logs")
         work = partial(self._ask_llm, answers, item, reply)
         if self._at_once:
             self._started.append(self._pool.submit(work))
@@ -52,8 +58,13 @@ class Extraction:
         self._later.clear()
         with progress("Extracting", len(self._started)) as advance:
             for future in self._started:
+                # A server may take minutes to start, and only closing the extractor cuts that short.
+                while not wait([future], _TICK).done:
+                    if self._cancel.is_set():
+                        self._extractor.close()
                 future.result()
                 advance(1)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
+        self._extractor.close()

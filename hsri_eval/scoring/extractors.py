@@ -2,31 +2,77 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.models.base import DEFAULT_CONCURRENCY
 from hsri_eval.process.progress import log
+from hsri_eval.process.resources import own_gpus
 from hsri_eval.records import Item, Reply
 from hsri_eval.spec.parts import ExtractorSpec, Pace
 from postprocess import Answer, Extractor, Question
 
+if TYPE_CHECKING:
+    from hsri_eval.models.openai_server import Server
+
 REASONING_TOKENS = 4096
+REQUESTS_FOR_VLLM = 64
 NO_LLM: dict[str, Any] = {"extractor": "rules", "extract_all": False, "trust_extractor": False}
 """Likelihoods name their option themselves."""
 
 
-def extractor_for(spec: ExtractorSpec, pace: Pace) -> Extractor:
-    """An in-process model is loaded when the first reply needs it."""
+class RunExtractor(Extractor):
+    """An extractor that may have a server of its own."""
+
+    def check_setup(self) -> None:
+        """Raise InputError if a program that it needs is missing."""
+
+    def keep_logs_in(self, folder: Path) -> None:
+        """Say where its server's log should go."""
+
+    def close(self) -> None:
+        """Stop its server."""
+
+
+class _InVllm(RunExtractor):
+    def __init__(self, name: str, spec: ExtractorSpec, pace: Pace) -> None:
+        from hsri_eval.models.vllm.extractor import ExtractorServer
+
+        self._server, self._command = ExtractorServer(name, pace), pace.vllm
+        import_llm_libraries(spec)
+        super().__init__(self._ask, name, extract_all=spec.extract_all, trusted=spec.trust_extractor)
+
+    def _ask(self, **request: Any) -> Any:
+        server = self._server.started()
+        return _with_room_to_think(server, **request | {"model": self._server.version})
+
+    def check_setup(self) -> None:
+        from hsri_eval.models.vllm.server import find_command
+
+        find_command(self._command)
+
+    def keep_logs_in(self, folder: Path) -> None:
+        self._server.logs = self._server.logs or folder
+
+    def close(self) -> None:
+        self._server.close()
+
+
+def extractor_for(spec: ExtractorSpec, pace: Pace) -> RunExtractor:
+    """A model on this machine is loaded when the first reply needs it."""
     kind, name = _kind_and_name(spec)
     if spec.extractor == "rules":
         if spec.extract_all or spec.trust_extractor:
             raise InputError("--extract-all and --trust-extractor need an LLM, and --extractor rules has none.")
-        return Extractor()
-    if kind not in ("hf", "openai") or not name:
-        raise InputError(f"--extractor {spec.extractor!r} is not rules, hf:NAME_OR_FOLDER or openai:NAME.")
+        return RunExtractor()
+    if kind not in ("hf", "vllm", "openai") or not name:
+        raise InputError(f"--extractor {spec.extractor!r} is not rules, hf:NAME_OR_FOLDER, vllm:NAME or openai:NAME.")
+    if kind == "vllm":
+        return _InVllm(name, spec, pace)
     create = _InProcess(name, spec.extractor_device) if kind == "hf" else _served(spec, pace)
-    return Extractor(create, name, extract_all=spec.extract_all, trusted=spec.trust_extractor)
+    return RunExtractor(create, name, extract_all=spec.extract_all, trusted=spec.trust_extractor)
 
 
 def import_llm_libraries(spec: ExtractorSpec) -> None:
@@ -41,6 +87,8 @@ def import_llm_libraries(spec: ExtractorSpec) -> None:
 
 
 def extractor_threads(spec: ExtractorSpec, pace: Pace) -> int:
+    if _kind_and_name(spec)[0] == "vllm":
+        return pace.concurrency or (REQUESTS_FOR_VLLM if own_gpus() else DEFAULT_CONCURRENCY)
     return (pace.concurrency or DEFAULT_CONCURRENCY) if is_served(spec) else 1
 
 
@@ -54,6 +102,10 @@ def download_extractor(spec: ExtractorSpec) -> None:
         from hsri_eval.models.hf.loading import Checkpoint
 
         Checkpoint(name).download()
+    elif kind == "vllm":
+        from hsri_eval.models.vllm import checkpoint
+
+        checkpoint.Checkpoint(name).download()
 
 
 def _kind_and_name(spec: ExtractorSpec) -> tuple[str, str]:
@@ -76,20 +128,19 @@ def _served(spec: ExtractorSpec, pace: Pace) -> Callable[..., Any]:
     from hsri_eval.models.openai_server import Server
 
     server = Server(spec.extractor_url, spec.extractor_key_env, "--extractor-key-env", pace, threading.Event())
-
     import_llm_libraries(spec)
+    return partial(_with_room_to_think, server)
 
-    def create(*, max_tokens: int, **request: Any) -> Any:
-        try:
-            # A model that thinks spends its thoughts from the same allowance.
-            return server.chat(max_tokens=max_tokens + REASONING_TOKENS, **request)
-        except ItemFailure as error:
-            # A server with a short context refuses an allowance that does not fit in it.
-            if error.cause not in ("prompt too long", "request refused"):
-                raise
-            return server.chat(max_tokens=max_tokens, **request)
 
-    return create
+def _with_room_to_think(server: "Server", *, max_tokens: int, **request: Any) -> Any:
+    try:
+        # A model that thinks spends its thoughts from the same allowance.
+        return server.chat(max_tokens=max_tokens + REASONING_TOKENS, **request)
+    except ItemFailure as error:
+        # A server with a short context refuses an allowance that does not fit in it.
+        if error.cause not in ("prompt too long", "request refused"):
+            raise
+        return server.chat(max_tokens=max_tokens, **request)
 
 
 class _InProcess:

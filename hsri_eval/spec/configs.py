@@ -44,6 +44,9 @@ def _displaced(stored: Mapping[str, Any], given: Mapping[str, Any]) -> set[str]:
             displaced.add(key)
     if changes("model"):
         displaced.add("revision")
+        # The JPEG that another server got by default would cost vLLM its exact pixels.
+        if any(str(model).startswith("vllm:") for model in listed(given["model"])):
+            displaced.add("image_format")
     if given.get("extractor") == "rules":
         displaced |= {"extract_all", "trust_extractor"}
     if "limit" in given or "sample" in given:

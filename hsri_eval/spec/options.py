@@ -9,6 +9,7 @@ NEW_TOKENS = 256
 NEW_TOKENS_WITH_COT = 2048
 NEW_TOKENS_SERVED = 4096
 Dtype = Literal["auto", "float32", "bfloat16", "float16"]
+ImageFormat = Literal["png", "jpeg"]
 _LIMIT_HELP = (
     f"The longest reply. Default: {NEW_TOKENS}; {NEW_TOKENS_WITH_COT} with --cot; {NEW_TOKENS_SERVED} if served."
 )
@@ -44,25 +45,43 @@ class DecodingOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TransformersOptions(DecodingOptions):
+class CheckpointOptions(DecodingOptions):
+    """For a model whose weights we load, in transformers or in vLLM."""
+
     revision: str | None = option(None, "A Hub branch, tag or commit. The run is bound to the commit.", free=True)
     adapter: str | None = option(None, "The folder of a LoRA adapter. The run is bound to its digest.", free=True)
-    device: str = option("auto", "cpu, mps, cuda or cuda:N. Default: the best there is.", free=True)
-    device_map: str | None = option(None, "Spread a model over GPUs: auto, balanced, or a JSON object.", free=True)
     dtype: Dtype = option("auto", "Default: bfloat16 on CUDA, else float32. The run is bound to the type.", free=True)
-    batch_size: int = option(8, "Questions answered at once.", free=True, least=1)
-    reuse: bool = option(True, "Share frame features and the prompt's prefix between questions.", free=True)
-    cache_mb: int = option(1024, "Memory for frame features, in megabytes.", free=True, least=0)
     trust_remote_code: bool = option(False, "Let the model's repository run its own code.")
-    model_args: dict[str, Any] = option({}, "A JSON object of further from_pretrained arguments.")
     processor_args: dict[str, Any] = option({}, "A JSON object of further processor arguments.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ServerOptions(DecodingOptions):
+class TransformersOptions(CheckpointOptions):
+    device: str = option("auto", "cpu, mps, cuda or cuda:N. Default: the best there is.", free=True)
+    device_map: str | None = option(None, "Spread a model over GPUs: auto, balanced, or a JSON object.", free=True)
+    batch_size: int = option(8, "Questions answered at once.", free=True, least=1)
+    reuse: bool = option(True, "Share frame features and the prompt's prefix between questions.", free=True)
+    cache_mb: int = option(1024, "Memory for frame features, in megabytes.", free=True, least=0)
+    model_args: dict[str, Any] = option({}, "A JSON object of further from_pretrained arguments.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RequestOptions(DecodingOptions):
+    request_args: dict[str, Any] = option({}, "A JSON object of further fields for each request.")
+    image_format: ImageFormat = option("jpeg", "How frames are sent. png is exact, and is what vllm: sends.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerOptions(RequestOptions):
     base_url: str | None = option(None, "The address of an OpenAI-compatible server.", free=True)
     api_key_env: str | None = option(None, "The environment variable that holds the key for --base-url.", free=True)
-    request_args: dict[str, Any] = option({}, "A JSON object of further fields for each request.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class VllmOptions(CheckpointOptions, RequestOptions):
+    image_format: ImageFormat = option("png", "How frames are sent.")
+    # This is free because the model's identity holds those of them that may change a reply.
+    vllm_args: dict[str, Any] = option({}, "A JSON object of flags for `vllm serve`, over ours.", free=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,5 +90,5 @@ class BenchmarkOptions(HSRIOptions, WorldSenseOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelOptions(TransformersOptions, ServerOptions):
+class ModelOptions(TransformersOptions, ServerOptions, VllmOptions):
     """Those of all our models. A plug-in that declares none is taken to read any of them."""

@@ -64,12 +64,12 @@ class ViewSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSpec:
-    model: str = option("", "hf:NAME_OR_FOLDER, openai:NAME, gemini:NAME, replay:FILE or baseline:NAME.")
+    model: str = option("", "hf:NAME, vllm:NAME, openai:NAME, gemini:NAME, replay:FILE or baseline:NAME.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExtractorSpec:
-    extractor: str = option(DEFAULT_EXTRACTOR, "rules, hf:NAME_OR_FOLDER or openai:NAME.", free=True)
+    extractor: str = option(DEFAULT_EXTRACTOR, "rules, hf:NAME, vllm:NAME or openai:NAME.", free=True)
     extract_all: bool = option(False, "Send every reply to the LLM, as the paper does.", free=True)
     trust_extractor: bool = option(False, "Believe a strong LLM without a second reading.", free=True)
     extractor_url: str | None = option(None, "The address of the extractor's server.", free=True)
@@ -78,8 +78,17 @@ class ExtractorSpec:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pace:
-    concurrency: int | None = option(None, "Requests in flight. Default: 8, or 1 for a function.", free=True, least=1)
+class VllmCommand:
+    vllm: str | None = option(None, "The command for vLLM. Default: the one that `make vllm` installs.", free=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pace(VllmCommand):
+    """How a server is run and asked, for the model and the extractor alike."""
+
+    concurrency: int | None = option(
+        None, "Requests in flight. Default: 8; 128 for vllm: on a GPU; 1 for a function.", free=True, least=1
+    )
     rate_limit: float | None = option(None, "Requests a minute, for each process.", free=True, least=0.001)
     timeout: float = option(300.0, "Seconds to wait for one request.", free=True, least=0.001)
     retries: int = option(5, "Further tries of a request that fails.", free=True, least=0)

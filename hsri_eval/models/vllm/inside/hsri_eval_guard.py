@@ -1,0 +1,20 @@
+"""vLLM imports this, in its own environment. Its own check of the key leaves out routes such as /invocations."""
+
+import os
+import secrets
+from typing import Any
+
+
+class Guard:
+    """ASGI middleware that asks for the key on every route."""
+
+    def __init__(self, app: Any) -> None:
+        self._app, self._expected = app, f"Bearer {os.environ['VLLM_API_KEY']}".encode()
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        given = dict(scope.get("headers", ())).get(b"authorization", b"")
+        if scope["type"] == "lifespan" or secrets.compare_digest(given, self._expected):
+            await self._app(scope, receive, send)
+        elif scope["type"] == "http":
+            await send({"type": "http.response.start", "status": 401, "headers": []})
+            await send({"type": "http.response.body", "body": b""})
