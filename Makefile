@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo install test test-real test-cluster test-install lint benchmark
+.PHONY: demo install test test-real test-cluster test-install test-vllm lint vllm benchmark benchmark-gpu
 
 demo: .venv/installed
 	$(BIN)/hsri-eval demo
@@ -15,7 +15,10 @@ test-real: .venv/installed-dev
 	$(BIN)/pytest -m "(real or slow) and not cluster and not install"
 
 test-cluster: .venv/installed-dev
-	$(BIN)/pytest -m cluster
+	$(BIN)/pytest -m cluster -k "not real_vllm"
+
+test-vllm: .venv/installed-dev
+	$(BIN)/pytest -m cluster -k real_vllm
 
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install
@@ -28,6 +31,14 @@ lint: .venv/installed-dev
 
 benchmark: .venv/lm-eval/installed
 	$(BIN)/python benchmarks/speed.py --lm-eval-python .venv/lm-eval/bin/python $(FLAGS)
+
+benchmark-gpu: .venv/installed
+	$(BIN)/python benchmarks/gpu.py $(FLAGS)
+
+# vLLM pins its own torch and transformers, so it has an environment to itself.
+vllm: .venv/installed
+	$(BIN)/python -m venv .venv/vllm
+	.venv/vllm/bin/pip install vllm==0.33.0
 
 # lm-eval borrows the project's torch and transformers, and keeps its other requirements to itself.
 .venv/lm-eval/installed: .venv/installed

@@ -218,3 +218,27 @@ def test_a_submitted_sweep_with_an_item_that_cannot_pass_is_not_requeued(cli, fl
     counts = [run.scores.overall.counts for run in hsri_eval.load_sweep(out).runs]
     assert sorted((count["failed"], count["pending"]) for count in counts) == [(0, 0), (1, 0)]
     assert (out / "sweep.csv").is_file()
+
+
+@pytest.fixture
+def real_vllm(monkeypatch):
+    from hsri_eval.models.vllm.checkpoint import Checkpoint
+
+    if not (command := os.environ.get("HSRI_EVAL_TEST_VLLM")):
+        pytest.skip("HSRI_EVAL_TEST_VLLM names no vLLM")
+    name = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
+    Checkpoint(name).download()
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    return ["--model", f"vllm:{name}", "--vllm", command]
+
+
+def test_one_real_vllm_answers_a_submitted_sweep(real_vllm, slurm, cli, demo_data, out, monkeypatch):
+    monkeypatch.setattr("support.chat_server.PATIENCE", 300)
+    items = ["hsri", "--data", demo_data, "--tasks", "detection", "--limit", 1, "--frames", "1,2"]
+    [job] = submit(cli, *items, *real_vllm, "--max-new-tokens", 8, "--extractor", "rules", "--out", out)
+    drain()
+    assert endings(job) == [("COMPLETED", 0)], [log.read_text() for log in out.glob("slurm/*.out")]
+    one, two = (saved_replies(run.path)[0]["input_tokens"] for run in hsri_eval.load_sweep(out).runs)
+    assert 64 <= two - one < 128, "an untiled frame is 64 tokens, and a few around them"
+    assert len(list(out.glob("*/*/logs/vllm-*.log"))) == 1
