@@ -1,5 +1,6 @@
 """Extract the answers from any file of replies."""
 
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,7 @@ def extract_file(path: PathLike, out: PathLike, extractor: str | None = None, **
     cases = [_case(row) for row in read_rows(Path(path), ["id", "options", "reply"], ALIASES)]
     opened, threads = extractor_for(chosen.extractor, chosen.limits), extractor_threads(chosen.extractor, chosen.limits)
     answers: list[Answer] = []
-    with progress("Extracting", len(cases)) as advance:
+    with closing(opened), progress("Extracting", len(cases)) as advance:
         for answer in ahead(
             lambda c: opened.extract(c.question, c.reply, cut_off=c.cut_off), cases, 4 * threads, threads
         ):

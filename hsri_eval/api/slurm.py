@@ -190,7 +190,8 @@ def _outside_any_job() -> Iterator[None]:
 def _rehearse(values: Mapping[str, Any]) -> None:
     """Bad input should fail here, and not after hours in the queue. The login node may have no GPU."""
     for model, plans in plan_request({**values, "device": "cpu"} if values.get("device") else values):
-        extractor_for(plans[0][0].spec.extractor, model.limits)
+        extractor_for(plans[0][0].spec.extractor, model.limits).check_setup()
+        model.check_setup()
         if model.remote:
             # This reads the key, and sends nothing.
             model.load()

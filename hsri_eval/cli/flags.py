@@ -21,8 +21,15 @@ ITEMS: Panels = {
     options.WorldSenseOptions: "WorldSense",
 }
 EXTRACTOR: Panels = {parts.ExtractorSpec: "Extraction", parts.Pace: "Limits"}
-_MODELS = {parts.ModelSpec: "Model", options.DecodingOptions: "Model", options.TransformersOptions: "transformers"}
-EVERYTHING: Panels = {**ITEMS, **_MODELS, options.ServerOptions: "Server", parts.Limits: "Limits", **EXTRACTOR}
+_MODELS = {
+    parts.ModelSpec: "Model",
+    options.CheckpointOptions: "Model",
+    options.TransformersOptions: "transformers",
+    options.ServerOptions: "Server",
+    parts.VllmCommand: "vLLM",
+    options.VllmOptions: "vLLM",
+}
+EVERYTHING: Panels = {**ITEMS, **_MODELS, parts.Limits: "Limits", **EXTRACTOR}
 
 BenchmarkName = Annotated[str | None, typer.Argument(help="hsri, hellaswag or worldsense.", show_default=False)]
 Out = Annotated[str | None, typer.Option(metavar="DIR", help="The folder to write, or to continue in.")]
