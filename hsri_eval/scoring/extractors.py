@@ -46,7 +46,8 @@ class _InVllm(RunExtractor):
 
     def _ask(self, **request: Any) -> Any:
         server = self._server.started()
-        return _with_room_to_think(server, **request | {"model": self._server.version})
+        request["model"] = self._server.version
+        return _with_room_to_think(server, **request)
 
     def check_setup(self) -> None:
         from hsri_eval.models.vllm.server import find_command

@@ -30,7 +30,7 @@ _IGNORES_VISION_LAYERS = "LoRA with tower connector is enabled, but"
 
 
 class VllmModel(OpenAIModel):
-    Options = VllmOptions
+    Options = VllmOptions  # type: ignore[assignment]
     options: VllmOptions  # type: ignore[assignment]
     api = "vllm"
     remote = False
