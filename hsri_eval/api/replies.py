@@ -1,6 +1,7 @@
 """Extract the answers from any file of replies."""
 
 from collections import Counter
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,7 @@ def extract_file(path: PathLike, out: PathLike, extractor: str | None = None, **
         return opened.extract(case.question, case.reply, cut_off=case.cut_off)
 
     answers: list[Answer] = []
-    with progress("Extracting", len(cases)) as advance:
+    with closing(opened), progress("Extracting", len(cases)) as advance:
         for answer in ahead(extract, cases, 4 * threads, threads):
             answers.append(answer)
             advance(1)
