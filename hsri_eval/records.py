@@ -78,11 +78,16 @@ class Item:
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """The `setting` comes before any pictures and the `text` after them. With `endings`, those are scored instead."""
+    """The `setting` comes before any pictures and the `text` after them. With `endings`, those are scored instead.
+
+    `frame_label` goes before each picture, with its second in the recording in place of `{time}`.
+    """
 
     text: str
     setting: str = ""
     endings: tuple[str, ...] = ()
+    system: str = ""
+    frame_label: str = ""
 
     def __str__(self) -> str:
         return self.setting + self.text
@@ -110,7 +115,7 @@ Part = str | Picture | Video
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    role: Literal["user", "assistant"]
+    role: Literal["system", "user", "assistant"]
     parts: tuple[Part, ...]
 
     @property
@@ -143,10 +148,13 @@ class Request:
         """What a back end translates. They run from most shared to least, so that a prefix cache does a clip once."""
         parts: list[Part] = [str(self.prompt)]
         if view := self.view:
-            media = [Video(view.video, view.window)] if view.video else view.pictures
+            media: list[Part] = [Video(view.video, view.window)] if view.video else []
+            for picture in view.pictures:
+                media += [self.prompt.frame_label.replace("{time}", f"{picture.time:.1f}"), picture]
             parts = [part for part in (self.prompt.setting, *media, self.prompt.text) if part]
         later = [Message("user" if index % 2 else "assistant", (turn,)) for index, turn in enumerate(self.turns)]
-        return [Message("user", tuple(parts)), *later]
+        system = [Message("system", (self.prompt.system,))] if self.prompt.system else []
+        return [*system, Message("user", tuple(parts)), *later]
 
 
 @dataclass(frozen=True, slots=True)

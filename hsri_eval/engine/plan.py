@@ -41,7 +41,12 @@ class Plan:
 
     @cached_property
     def prompt_digest(self) -> str:
-        return digest("\1".join((p.setting, p.text, *p.endings)) for p in self.prompts.values())
+        return digest(map(_fingerprint, self.prompts.values()))
+
+
+def _fingerprint(prompt: Prompt) -> str:
+    words = "\1".join((prompt.setting, prompt.text, *prompt.endings))
+    return "\2".join((words, prompt.system, prompt.frame_label)) if prompt.system or prompt.frame_label else words
 
 
 def plan_runs(

@@ -20,11 +20,20 @@ class NoOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class HSRIOptions:
-    subset: tuple[str, ...] = option((), "Subsets to download or pick, or the subset of each --data.", free=True)
+class DataOptions:
     footage: str | None = option(None, "The folder of the frames or videos, if not the data's.", free=True)
+    rename: tuple[str, ...] = option((), "OLD=NEW, for a column, or HSRI's speakers and attributes; can repeat.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions(DataOptions):
+    first_index: int | None = option(None, "0 or 1: the first option's index, where answers are indices.", least=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HSRIOptions(DataOptions):
+    subset: tuple[str, ...] = option((), "Subsets to download or pick, or the subset of each --data.", free=True)
     task_files: tuple[str, ...] = option((), "Ask the authors' own items, from these pickles or a folder.", free=True)
-    rename: tuple[str, ...] = option((), "OLD=NEW, for a column, a speaker or an attribute; can repeat.")
     exclude: tuple[str, ...] = option((), "A recording or participant to leave out, or a file of such.")
     annotators: int = option(2, "With 1, the first annotator's marks count as agreed.", least=1)
     excerpt: Literal["turns", "window"] = option("turns", "Two turns, or all words within 5 s of the window.")
@@ -65,7 +74,7 @@ class ServerOptions(DecodingOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BenchmarkOptions(HSRIOptions, WorldSenseOptions):
+class BenchmarkOptions(HSRIOptions, TableOptions, WorldSenseOptions):
     """Those of all our benchmarks."""
 
 

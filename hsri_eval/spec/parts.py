@@ -44,6 +44,9 @@ class ItemsSpec:
 class PromptSpec:
     method: Literal["generate", "likelihood"] | None = option(None, "Default: likelihood, where it is possible.")
     cot: bool = option(False, "Ask for reasoning before the answer (chain of thought).")
+    # Where the file lies is free, because the run is bound to a digest of its prompts.
+    prompt: str | None = option(None, "A template of your own. `hsri-eval prompt` writes ours out to edit.", free=True)
+    system: str | None = option(None, "A system message.")
     control: Control | None = option(None, "Run a control in place of the real question.")
 
 

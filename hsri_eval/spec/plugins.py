@@ -12,6 +12,7 @@ _BUILT_IN: dict[str, dict[str, tuple[str, str | None]]] = {
     "benchmarks": {
         "hsri": ("hsri.benchmark:HSRI", None),
         "hellaswag": ("hellaswag:HellaSwag", None),
+        "table": ("table.benchmark:Table", None),
         "worldsense": ("worldsense:WorldSense", None),
     },
     "models": {
