@@ -17,18 +17,20 @@ ITEMS: Panels = {
     parts.ItemsSpec: "Items",
     parts.PromptSpec: "Prompt",
     parts.ViewSpec: "Frames",
+    options.DataOptions: "Items",
     options.HSRIOptions: "HSRI",
+    options.TableOptions: "Table",
     options.WorldSenseOptions: "WorldSense",
 }
 EXTRACTOR: Panels = {parts.ExtractorSpec: "Extraction", parts.Pace: "Limits"}
 _MODELS = {parts.ModelSpec: "Model", options.DecodingOptions: "Model", options.TransformersOptions: "transformers"}
 EVERYTHING: Panels = {**ITEMS, **_MODELS, options.ServerOptions: "Server", parts.Limits: "Limits", **EXTRACTOR}
 
-BenchmarkName = Annotated[str | None, typer.Argument(help="hsri, hellaswag or worldsense.", show_default=False)]
+BenchmarkName = Annotated[str | None, typer.Argument(help="hsri, table, hellaswag or worldsense.", show_default=False)]
 Out = Annotated[str | None, typer.Option(metavar="DIR", help="The folder to write, or to continue in.")]
 Config = Annotated[str | None, typer.Option(metavar="FILE", help="A YAML file of flags, or an earlier run.json.")]
 ShardFlag = Annotated[str | None, typer.Option("--shard", metavar="I/N", help="This process's share, from 0.")]
-DryRunFlag = Annotated[bool, typer.Option("--dry-run", help="Count requests, frames, tokens and cost. Ask nothing.")]
+DryRunFlag = Annotated[bool, typer.Option("--dry-run", help="Show a prompt, and count tokens and cost. Ask nothing.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
 Reviewed = Annotated[bool, typer.Option("--reviewed", help="Use a reviewer's verdicts in place of the extractor's.")]
 RunPath = Annotated[str, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]

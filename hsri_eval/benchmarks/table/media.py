@@ -1,0 +1,67 @@
+"""The video and subtitle files that a table's rows name."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path, PurePosixPath
+
+from frame_sampling import VIDEO_SUFFIXES, FrameError
+from hsri_eval.errors import InputError
+from hsri_eval.files.subtitles import SUBTITLE_SUFFIXES
+
+_SUFFIXES = {*VIDEO_SUFFIXES, *SUBTITLE_SUFFIXES}
+
+
+def without_suffix(name: str) -> str:
+    path = PurePosixPath(name.replace("\\", "/"))
+    return str(path.with_suffix("") if path.suffix.lower() in _SUFFIXES else path)
+
+
+class Media:
+    """The files at any depth in --footage, or else those beside the tables and in videos/ and subtitles/ there.
+
+    A row can name no other file, so a table from elsewhere cannot have one sent to a model.
+    """
+
+    def __init__(self, footage: str | None, tables: Sequence[Path]) -> None:
+        paths: Iterable[Path]
+        if footage:
+            if not Path(footage).is_dir():
+                raise InputError(f"--footage {footage} is not a folder.")
+            self._roots = [Path(footage)]
+            paths = (Path(folder, name) for folder, _, names in os.walk(footage, followlinks=True) for name in names)
+        else:
+            self._roots = list(dict.fromkeys(table.parent for table in tables))
+            paths = (
+                path for root in self._roots for own in ("*", "videos/*", "subtitles/*") for path in root.glob(own)
+            )
+        self._by_stem = defaultdict(list)
+        for path in paths:
+            if path.suffix.lower() in _SUFFIXES:
+                self._by_stem[path.stem].append(path)
+
+    def _matches(self, name: str, suffixes: Collection[str]) -> list[Path]:
+        wanted = PurePosixPath(without_suffix(name))
+        found = [
+            path
+            for path in sorted(self._by_stem.get(wanted.name, ()))
+            if path.suffix.lower() in suffixes and path.with_suffix("").parts[-len(wanted.parts) :] == wanted.parts
+        ]
+        found = [path for path in found if path.suffix == Path(name).suffix] or found
+        return [path for path in found if any(path.with_suffix("") == root / wanted for root in self._roots)] or found
+
+    def video(self, name: str) -> Path:
+        found = self._matches(name, VIDEO_SUFFIXES)
+        if not found:
+            raise FrameError(f"{name}: {self._roots[0]} has no such video. If it lies elsewhere, pass --footage.")
+        if len(found) > 1:
+            raise FrameError(f"{name} could be {found[0]} or {found[1]}. Give more of its path in the table.")
+        return found[0]
+
+    def subtitles(self, name: str) -> Path | None:
+        """The file of this name, or the one that is named after this video."""
+        found = self._matches(name, SUBTITLE_SUFFIXES)
+        found = [path for path in found if path.suffix.lower() == ".srt"] or found
+        if len(found) > 1:
+            raise InputError(f"The subtitles of {name} could be {found[0]} or {found[1]}. Name one in `transcript`.")
+        return found[0] if found else None

@@ -1,0 +1,91 @@
+"""A row's question and options: from a list, from numbered columns, or from the question's own lines."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
+from typing import Any
+
+from hsri_eval.benchmarks.table.columns import OPTION_COLUMN
+from hsri_eval.errors import InputError
+from hsri_eval.files.cells import Row, is_blank
+
+KEYS = ascii_uppercase
+LETTERED = re.compile(r"\s*\(?(?P<letter>[A-Za-z])[.):]\s*(?P<text>\S.*)", re.DOTALL)
+_NO_OPTION = ("", "N/A")
+
+
+@dataclass(frozen=True)
+class Question:
+    row: Row
+    ask: str
+    options: Sequence[str]
+
+
+def read_question(row: Row) -> Question:
+    if not row.has("question"):
+        raise InputError(f"{row.where('question')} is empty.")
+    ask = row.text("question").strip()
+    cells = _listed(row) if row.has("options") else _in_columns(row)
+    options = [_text(cell, row) for cell in cells]
+    while options and options[-1] in _NO_OPTION:
+        options.pop()
+    options = _without_letters(options) or options
+    stem, in_question = _split_lines(ask)
+    if in_question and options in ([], in_question):
+        ask, options = stem, in_question
+    if not 2 <= len(options) <= len(KEYS):
+        raise InputError(
+            f"{row.where()} has {len(options)} options, and needs 2 to {len(KEYS)}: as a list in `options`, in columns "
+            'such as option0 and option1, or as the question\'s last lines, such as "A. text". See --rename.'
+        )
+    if "" in options:
+        raise InputError(f"{row.where()}: option {KEYS[options.index('')]} is empty, and a later one is not.")
+    return Question(row, ask, options)
+
+
+def _text(cell: Any, row: Row) -> str:
+    if isinstance(cell, dict | list | tuple):
+        raise InputError(f"{row.where()}: an option should be text, not a {type(cell).__name__}.")
+    return "" if is_blank(cell) else str(cell).strip()
+
+
+def _listed(row: Row) -> list[Any]:
+    cell = row.cells["options"]
+    if isinstance(cell, str) and (lines := _without_letters(cell.strip().splitlines())):
+        return lines
+    value = row.value("options")
+    if isinstance(value, dict) and sorted(str(key).upper() for key in value) == list(KEYS[: len(value)]):
+        return [value[key] for key in sorted(value, key=str.upper)]
+    return row.sequence("options")
+
+
+def _in_columns(row: Row) -> list[Any]:
+    found = [match for name in row.cells if (match := OPTION_COLUMN.fullmatch(name))]
+    if len(found) < 2:
+        return []
+    places = {int(m["place"]) if m["place"].isdigit() else KEYS.index(m["place"].upper()): m[0] for m in found}
+    first = 0 if 0 in places or not found[0]["place"].isdigit() else 1
+    is_one_series = len({(match["stem"], match["place"].isdigit()) for match in found}) == 1
+    if not is_one_series or sorted(places) != list(range(first, first + len(found))):
+        raise InputError(
+            f"{row.where()}: the columns {', '.join(match[0] for match in found)} are not one series of options. "
+            "Ignore a column with --rename NAME=, or give it a place with --rename NAME=option0."
+        )
+    return [row.cells[places[place]] for place in sorted(places)]
+
+
+def _without_letters(lines: Sequence[str]) -> list[str]:
+    """The texts of lines that are lettered from A on, or nothing if they are not."""
+    matches = [match for line in lines if (match := LETTERED.fullmatch(line))]
+    if len(lines) < 2 or [match["letter"].upper() for match in matches] != list(KEYS[: len(lines)]):
+        return []
+    return [match["text"].strip() for match in matches]
+
+
+def _split_lines(question: str) -> tuple[str, list[str]]:
+    lines = question.splitlines()
+    for first in range(1, len(lines) - 1):
+        if options := _without_letters([line for line in lines[first:] if line.strip()]):
+            return "\n".join(lines[:first]).strip(), options
+    return question, []
