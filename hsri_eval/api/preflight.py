@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from frame_sampling import FrameError, encode_clip
+from hsri_eval.api.objects import takes_objects
 from hsri_eval.api.running import plan_run
 from hsri_eval.api.sweeping import as_single_run, is_sweep_request, plan_sweep, sweep_specs
 from hsri_eval.benchmarks.base import Count, Fault
+from hsri_eval.benchmarks.objects import GivenBenchmark
+from hsri_eval.benchmarks.prompting import as_shown
 from hsri_eval.engine.estimate import DryRun, estimate
 from hsri_eval.engine.plan import Plan, by_unit, make_plans
 from hsri_eval.engine.resolve import resolve
@@ -44,13 +47,16 @@ class DataCheck:
     published: list[Count] = field(default_factory=list)
 
 
+@takes_objects
 def plan_data(values: Mapping[str, Any]) -> list[Plan]:
     """The plan of a run, or those of a sweep, with no model."""
     asked = sweep_specs(values) if is_sweep_request(values) else [parse(as_single_run(values))]
     return make_plans([resolve(spec, None) for spec in asked])
 
 
-def load_items(benchmark: str | None = None, *, config: PathLike | None = None, **settings: Any) -> list[Item]:
+def load_items(
+    benchmark: GivenBenchmark | None = None, *, config: PathLike | None = None, **settings: Any
+) -> list[Item]:
     """The items that `evaluate` would ask with the same settings."""
     return list(plan_data(gather(config, settings | {"benchmark": benchmark}))[0].items)
 
@@ -60,13 +66,17 @@ def write_items(plan: Plan, out: Path) -> None:
     write_lines(out, (item_row(item, plan.prompts[item.id]) for item in plan.items))
 
 
-def check_data(benchmark: str | None = None, *, config: PathLike | None = None, **settings: Any) -> DataCheck:
+def check_data(
+    benchmark: GivenBenchmark | None = None, *, config: PathLike | None = None, **settings: Any
+) -> DataCheck:
     """Read the data and every frame that a run would need, as `hsri-eval check` does."""
     return check_plans(plan_data(gather(config, settings | {"benchmark": benchmark})))
 
 
 def check_plans(plans: Sequence[Plan]) -> DataCheck:
     plan, variants = plans[0], [plan.spec for plan in plans if plan.spec.view.sees_footage]
+    if plan.spec.prompt.prompt:
+        _ = [own.prompts for own in plans]  # Building them is the check of a template.
     views = Views(plan)
     clips = [items for items in by_unit(plan.items).values() if items[0].clip and variants]
     views.announce_downloads((items[0], spec.view) for items in clips for spec in variants)
@@ -112,6 +122,7 @@ def summarise(plan: Plan, no_frames: int = 0) -> DataCheck:
     )
 
 
+@takes_objects
 def plan_request(values: Mapping[str, Any]) -> list[tuple[Model, list[tuple[Plan, str]]]]:
     """As `plan_sweep` gives it, whether this is a sweep or one run, whose folder has no name."""
     if is_sweep_request(values):
@@ -120,18 +131,26 @@ def plan_request(values: Mapping[str, Any]) -> list[tuple[Model, list[tuple[Plan
     return [(model, [(plan, "")])]
 
 
-def dry_run(benchmark: str | None = None, *, config: PathLike | None = None, **settings: Any) -> list[DryRun]:
+def dry_run(
+    benchmark: GivenBenchmark | None = None, *, config: PathLike | None = None, **settings: Any
+) -> list[DryRun]:
     """What a run or a sweep would still ask and cost, as `--dry-run` gives it."""
     values = gather(config, settings | {"benchmark": benchmark})
     out = Path(values["out"]) if values.get("out") else None
     return [
-        estimate(plan, model, out and out / name, name or plan.spec.model.model)
+        replace(estimate(plan, model, out and out / name, name or plan.spec.model.model), prompt=_first_prompt(plan))
         for model, plans in plan_request(values)
         for plan, name in plans
     ]
 
 
-def fetch(benchmark: str | None = None, *, config: PathLike | None = None, **settings: Any) -> DataCheck:
+def _first_prompt(plan: Plan) -> str:
+    item, view = plan.items[0], plan.spec.view
+    footage = "video" if view.video else "frames"
+    return as_shown(plan.prompts[item.id], footage if view.sees_footage and item.clip else "")
+
+
+def fetch(benchmark: GivenBenchmark | None = None, *, config: PathLike | None = None, **settings: Any) -> DataCheck:
     """Download the data, the frames and the models of a run or a sweep, as `hsri-eval fetch` does."""
     values = gather(config, settings | {"benchmark": benchmark})
     if not values.get("model"):

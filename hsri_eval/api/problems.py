@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from hsri_eval.api.objects import objects_named
 from hsri_eval.api.preflight import load_items
 from hsri_eval.api.running import aevaluate, evaluate
 from hsri_eval.benchmarks.base import open_benchmark
-from hsri_eval.models.function import ReplyFunction
+from hsri_eval.benchmarks.objects import GivenBenchmark
+from hsri_eval.models.function import GivenModel, is_text_function
 from hsri_eval.records import Item
 from hsri_eval.scoring.run import Run
 from hsri_eval.spec.flat import as_settings, parse
@@ -16,17 +18,21 @@ from hsri_eval.spec.flat import as_settings, parse
 class Problems:
     """One benchmark, ready to load or to evaluate a function on. `get_benchmark` makes it."""
 
-    def __init__(self, name: str, settings: Mapping[str, Any]) -> None:
-        self.name = name
-        self._settings = dict(settings)
-        benchmark = open_benchmark(as_settings(parse(self._settings | {"benchmark": name})))
+    def __init__(self, name: GivenBenchmark, settings: Mapping[str, Any]) -> None:
+        self._settings, self._given = dict(settings), name
+        with objects_named(self._settings | {"benchmark": name}) as values:
+            benchmark = open_benchmark(as_settings(parse(values)))
+        self.name: str = benchmark.settings.benchmark
         self.description: str = benchmark.description
-        # A function is given text alone.
-        self._for_functions: dict[str, Any] = {"frames": 0} if benchmark.has_footage else {}
+        self._has_footage = benchmark.has_footage
+
+    def _settings_for(self, function: GivenModel) -> dict[str, Any]:
+        is_blind = self._has_footage and (isinstance(function, str) or is_text_function(function))
+        return {"frames": 0} | self._settings if is_blind else self._settings
 
     @cached_property
     def _items(self) -> list[Item]:
-        return load_items(self.name, **self._settings)
+        return load_items(self._given, **self._settings)
 
     @property
     def total(self) -> int:
@@ -38,13 +44,13 @@ class Problems:
             raise ValueError(f"cannot load the first {first} items")
         return self._items[:first]
 
-    def evaluate(self, function: ReplyFunction, **settings: Any) -> Run:
+    def evaluate(self, function: GivenModel, **settings: Any) -> Run:
         """Takes `sample`, `seed`, `cancel`, `out`, and whatever else `hsri_eval.evaluate` does."""
-        return evaluate(self.name, function, **self._for_functions | self._settings | settings)
+        return evaluate(self._given, function, **self._settings_for(function) | settings)
 
-    async def aevaluate(self, function: ReplyFunction, **settings: Any) -> Run:
-        return await aevaluate(self.name, function, **self._for_functions | self._settings | settings)
+    async def aevaluate(self, function: GivenModel, **settings: Any) -> Run:
+        return await aevaluate(self._given, function, **self._settings_for(function) | settings)
 
 
-def get_benchmark(name: str, **settings: Any) -> Problems:
+def get_benchmark(name: GivenBenchmark, **settings: Any) -> Problems:
     return Problems(name, settings)

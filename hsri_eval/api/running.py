@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from hsri_eval.api.objects import objects_named
 from hsri_eval.api.publishing import publish_run, share_is_complete
+from hsri_eval.benchmarks.objects import GivenBenchmark
 from hsri_eval.engine.loop import execute
 from hsri_eval.engine.plan import Plan, plan_runs
 from hsri_eval.engine.provenance import as_begun, with_saved_limit
@@ -15,16 +17,16 @@ from hsri_eval.engine.shards import Shard, find_shard
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.models.base import Model
-from hsri_eval.models.function import FunctionModel, ReplyFunction, function_spec
+from hsri_eval.models.function import GivenModel
 from hsri_eval.scoring.run import Run
 from hsri_eval.spec.configs import gather
-from hsri_eval.spec.flat import as_settings, parse
+from hsri_eval.spec.flat import parse
 from hsri_eval.store.folder import RunFolder
 
 
 def evaluate(
-    benchmark: str | None = None,
-    model: str | ReplyFunction | None = None,
+    benchmark: GivenBenchmark | None = None,
+    model: GivenModel | None = None,
     out: PathLike | None = None,
     *,
     shard: str | None = None,
@@ -34,16 +36,17 @@ def evaluate(
 ) -> Run:
     """Run a benchmark, or continue it, as `hsri-eval run` does. `settings` are that command's flags.
 
-    `model` is a spec, or a function from prompt to reply, plain or async. Without `out`, the run goes to a new
-    temporary folder. Setting `cancel` returns the run as far as it has got.
+    `model` is a spec, a `Model`, or a function from prompt to reply, plain or async, which may take `frames` too.
+    Without `out`, the run goes to a new temporary folder.
+    Setting `cancel` returns the run as far as it has got.
     """
     values = gather(config, settings | {"benchmark": benchmark, "model": model, "out": out, "shard": shard})
     return run_values(values, cancel or threading.Event())[0]
 
 
 async def aevaluate(
-    benchmark: str | None = None,
-    model: str | ReplyFunction | None = None,
+    benchmark: GivenBenchmark | None = None,
+    model: GivenModel | None = None,
     out: PathLike | None = None,
     *,
     shard: str | None = None,
@@ -67,12 +70,16 @@ def run_values(
     values: Mapping[str, Any], cancel: threading.Event, loop: asyncio.AbstractEventLoop | None = None
 ) -> tuple[Run, bool]:
     """The run, and whether this process's share of it is complete."""
-    values = dict(values)
+    with objects_named(values, loop) as named:
+        return _run(named, cancel)
+
+
+def _run(values: dict[str, Any], cancel: threading.Event) -> tuple[Run, bool]:
     out, given = values.pop("out", None), values.pop("shard", None)
     shard = find_shard(given and str(given)) if out or given else Shard()
     if shard.count > 1 and not out:
         raise InputError("Shards share one folder, so they need --out.")
-    plan, model = plan_run(values, out, loop)
+    plan, model = plan_run(values, out)
     path = Path(out or tempfile.mkdtemp(prefix="hsri-eval-"))
     try:
         plan = as_begun(plan, RunFolder(path))
@@ -83,12 +90,6 @@ def run_values(
     return run, share_is_complete(run, shard)
 
 
-def plan_run(
-    values: Mapping[str, Any], out: PathLike | None, loop: asyncio.AbstractEventLoop | None = None
-) -> tuple[Plan, Model]:
-    if callable(function := values.get("model")):
-        asked = parse({**values, "model": function_spec(function)})
-        [(model, [plan])] = plan_runs([asked], lambda spec: FunctionModel(function, as_settings(spec), loop))
-    else:
-        [(model, [plan])] = plan_runs([with_saved_limit(parse(values), RunFolder(out)) if out else parse(values)])
+def plan_run(values: Mapping[str, Any], out: PathLike | None) -> tuple[Plan, Model]:
+    [(model, [plan])] = plan_runs([with_saved_limit(parse(values), RunFolder(out)) if out else parse(values)])
     return plan, model

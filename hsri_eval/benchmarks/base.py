@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from frame_sampling import Source
+from hsri_eval.benchmarks.templates import Frames, Template, UsersTemplate, our_template
 from hsri_eval.errors import InputError
 from hsri_eval.metrics.intervals import share
 from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
 from hsri_eval.spec.flat import Settings
+from hsri_eval.spec.given import PREFIX, given_class
 from hsri_eval.spec.options import NoOptions
 from hsri_eval.spec.plugins import load_class
 
@@ -93,9 +95,11 @@ class Benchmark:
     """Accuracies that others report."""
     caveats: ClassVar[Mapping[str, str]] = {}
     """Marks that an item's `meta` can hold, which scores count. Each has words that follow "5 of 70 items"."""
+    wording_files: ClassVar[tuple[str, ...]] = ("question", "options")
+    """The files of wording/ that make up its template."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.settings = settings or Settings()
 
     @property
     def options(self) -> Any:
@@ -133,8 +137,49 @@ class Benchmark:
     def load(self) -> Dataset:
         raise NotImplementedError
 
+    @cached_property
+    def prompt_template(self) -> Template:
+        ours = our_template(*self.wording_files)
+        if not self.settings.prompt:
+            return ours
+        return UsersTemplate(Path(self.settings.prompt), ours, has_footage=self.has_footage)
+
+    def prompt_variables(self, item: Item) -> dict[str, Any]:
+        """All that a template can know of an item. Nothing here may give the gold away, as its id or `meta` can."""
+        settings, first = self.settings, next(iter(item.options))
+        shown = settings.sees_footage and item.clip is not None
+        question, ask, transcript = item.question, item.ask, item.transcript
+        # A control withholds its part here, so that it holds whatever a template does.
+        if settings.control == "options-only":
+            question = ask = transcript = ""
+        elif settings.control == "no-transcript" and transcript:
+            question, transcript = ask, ""
+        return {
+            "task": item.task,
+            "question": question,
+            "ask": ask,
+            "transcript": transcript,
+            "options": dict(item.options),
+            "multiple": item.multiple,
+            "key_kind": "number" if first.isdigit() else "letter" if len(first) == 1 else "label",
+            "frames": Frames(shown),
+            "video": shown and settings.video,
+            "cot": settings.cot,
+            "options_only": settings.control == "options-only",
+        }
+
     def prompt(self, item: Item) -> Prompt:
-        return Prompt(f"{item.question}\n\n{list_options(item)}\n\n{instruction(item, self.settings.cot)}")
+        variables, system = self.prompt_variables(item), self.settings.system
+        prompt = self.prompt_template.render(variables)
+        if system:
+            prompt = replace(prompt, system=system)
+        if self.settings.prompt and variables["frames"]:
+            # Only the template knows which of its words are about the footage, and a run folder cannot render it.
+            bare = self.prompt_template.render(variables | {"frames": Frames(False), "video": False})
+            bare = replace(bare, system=prompt.system)
+            if bare != self.without_footage(prompt):
+                prompt = replace(prompt, no_frames=bare)
+        return prompt
 
     def follow_up(self, item: Item, reply: str) -> str | None:
         """What to say to a reply that calls for asking once more."""
@@ -202,19 +247,15 @@ class Benchmark:
 def open_benchmark(settings: Settings) -> Benchmark:
     if not settings.benchmark:
         raise InputError("Name a benchmark, such as hsri. `hsri-eval list` shows them.")
-    benchmark: Benchmark = load_class("benchmarks", settings.benchmark)(settings)
+    kind = given_class(settings.benchmark)
+    if kind is None and settings.benchmark.startswith(PREFIX):
+        raise InputError(
+            f"{settings.benchmark} was given as a Python object, and only it knows how its runs are scored. Open them "
+            "in Python, with load_run(path, benchmark=...)."
+        )
+    benchmark: Benchmark = (kind or load_class("benchmarks", settings.benchmark))(settings)
     return benchmark
 
 
 def list_options(item: Item) -> str:
     return "\n".join(f"({key}) {text}" for key, text in item.options.items())
-
-
-def instruction(item: Item, cot: bool) -> str:
-    """It shows no sample answer, which a model could copy."""
-    first = next(iter(item.options))
-    label = "number" if first.isdigit() else "letter" if len(first) == 1 else "label"
-    labels = f"the {label} of every option that applies" if item.multiple else f"the {label} of the best option"
-    if cot:
-        return f'Think it through step by step. Then end with a line that starts "Answer:" and gives {labels}.'
-    return f"Answer with only {labels}."

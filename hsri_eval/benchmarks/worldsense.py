@@ -13,7 +13,7 @@ from hsri_eval.benchmarks.download import Download, data_files
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row
 from hsri_eval.files.rows import read_rows
-from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
+from hsri_eval.records import Estimate, Item, Metric, Outcome, Task
 from hsri_eval.spec.options import WorldSenseOptions
 
 TEST_SET = Download(
@@ -157,6 +157,7 @@ class WorldSense(Benchmark):
     Options = WorldSenseOptions
     other_metrics = METRICS
     whole_groups = True
+    wording_files = ("worldsense",)
 
     def task(self, name: str) -> Task:
         """The authors' generator can make problems of other names."""
@@ -165,9 +166,6 @@ class WorldSense(Benchmark):
     def load(self) -> Dataset:
         files = data_files(self.settings.data, TEST_SET)
         return Dataset([_item(row) for path in files for row in read_rows(path, COLUMNS)])
-
-    def prompt(self, item: Item) -> Prompt:
-        return Prompt(item.question)
 
     def follow_up(self, item: Item, reply: str) -> str | None:
         if reply.strip(" \n\t'\".()").upper() in item.options:

@@ -23,7 +23,7 @@ app = typer.Typer(
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Run": [running.demo, running.run, running.sweep, running.submit, running.score, results.status],
     "Results": [results.report, results.compare, results.audit, results.review],
-    "Inputs": [inputs.items, inputs.check, inputs.fetch, inputs.frames, inputs.extract],
+    "Inputs": [inputs.items, inputs.prompt, inputs.check, inputs.fetch, inputs.frames, inputs.extract],
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -39,6 +39,17 @@ def items(
     _finish_check(summarise(plan), as_json)
 
 
+def prompt(
+    benchmark: Annotated[str, typer.Argument(help="hsri, table, or another that `list` shows.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
+) -> None:
+    """Write out a benchmark's prompt as a template, to edit and pass to --prompt."""
+    from hsri_eval.api.templates import write_template
+
+    write_template(benchmark, out)
+    say(f"Wrote {out}. Edit it, and pass it to a run with --prompt.")
+
+
 @takes(flags.ITEMS)
 def check(benchmark: BenchmarkName = None, config: Config = None, as_json: Json = False, **settings: Any) -> None:
     """Read a dataset and its footage without a model, and list what is missing or left out."""

@@ -34,6 +34,21 @@ def fingerprint(function: Any) -> str:
     return _Walk().function(function)
 
 
+def fingerprint_methods(instance: Any, base: type) -> str:
+    """Of what an object's classes add to `base`: their constants, and their methods with the data that they read."""
+    walk, texts = _Walk(), []
+    for kind in type(instance).__mro__:
+        if kind in base.__mro__:
+            continue
+        for name, member in vars(kind).items():
+            function = member.fget if isinstance(member, property) else getattr(member, "__func__", member)
+            if inspect.isfunction(function):
+                texts.append(name + walk.function(partial(function, instance)))
+            elif not name.startswith("__"):
+                texts.append(name + walk.function(partial(repr, member)))
+    return digest(texts)
+
+
 class _Walk:
     """Data counts whole. Of any other object, such as a client, only the attributes that the code names do."""
 

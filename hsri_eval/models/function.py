@@ -1,4 +1,4 @@
-"""Any function from prompt to reply, plain or async, as a model."""
+"""A Python object as a model: any function from prompt to reply, plain or async, or a `Model` class or instance."""
 
 import asyncio
 import inspect
@@ -7,15 +7,18 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any
 
-from hsri_eval.errors import ItemFailure
+from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.files.digests import digest
 from hsri_eval.models.base import Model
-from hsri_eval.models.fingerprint import fingerprint
+from hsri_eval.models.fingerprint import fingerprint, fingerprint_methods
 from hsri_eval.records import Reply, Request
 from hsri_eval.spec.flat import Settings
+from hsri_eval.spec.given import PREFIX
 from hsri_eval.spec.options import NoOptions
 
-ReplyFunction = Callable[[str], str | Awaitable[str]]
+ReplyFunction = Callable[..., str | Awaitable[str]]
+"""It takes the prompt, and may have a parameter `frames`."""
+GivenModel = str | ReplyFunction | Model | type[Model]
 _BEFORE_RUNNING: dict[str, str] = {}
 """From a function's digest after a run in this process to its digest before it."""
 
@@ -25,6 +28,75 @@ def function_spec(function: ReplyFunction) -> str:
         function = function.func
     named = function if hasattr(function, "__qualname__") else type(function)
     return f"function:{named.__module__}.{named.__qualname__}"
+
+
+def wants_frames(function: ReplyFunction) -> bool:
+    """A `frames` that already has a value, such as a count, is the function's own business."""
+    try:
+        _, *after_the_prompt = inspect.signature(function).parameters.values()
+    except ValueError:  # It has no parameter, or is built in.
+        return False
+    return any(
+        own.name == "frames" and (own.default is own.empty or own.default is None or own.default in ((), []))
+        for own in after_the_prompt
+        if own.kind in (own.POSITIONAL_OR_KEYWORD, own.KEYWORD_ONLY)
+    )
+
+
+def _model_class(given: Any) -> Any:
+    kind = given if isinstance(given, type) else type(given)
+    return kind if issubclass(kind, Model) else None
+
+
+def is_text_function(given: Any) -> bool:
+    return callable(given) and not _model_class(given) and not wants_frames(given)
+
+
+def name_model(given: Any, loop: asyncio.AbstractEventLoop | None) -> tuple[str, type[Model]]:
+    """Its name in a spec, and a class that is made from a name and settings as any model is."""
+    if kind := _model_class(given):
+        own_name = "" if given is kind else vars(given).get("name")
+        return PREFIX + kind.__name__ + (f"-{own_name}" if own_name else ""), _bound_to_its_code(given, kind)
+    if not callable(given):
+        raise InputError(f"A model is a spec, a function, or a Model class or instance, not {type(given).__name__}.")
+
+    class Function(FunctionModel):
+        takes = frozenset({"images"} if wants_frames(given) else ())
+
+        def __init__(self, name: str, settings: Settings) -> None:
+            super().__init__(given, settings, loop)
+
+    return function_spec(given), Function
+
+
+def _bound_to_its_code(given: Any, kind: Any) -> type[Model]:
+    """Each run gets a shallow copy of an instance, since the runs of a sweep can differ in their settings."""
+    instance = object.__new__(kind) if given is kind else given
+    now = fingerprint_methods(instance, Model)[:16]
+    code = _BEFORE_RUNNING.get(now, now)
+
+    class Given(kind):  # type: ignore[misc]
+        source = "function"
+
+        @classmethod
+        def full_name(cls, name: str) -> str:
+            return name
+
+        def __init__(self, name: str, settings: Settings) -> None:
+            if given is kind:
+                super().__init__(name, settings)
+            else:
+                self.__dict__.update(vars(given))
+                Model.__init__(self, vars(given).get("name") or name, settings)
+
+        def identity(self) -> Mapping[str, Any]:
+            return {**super().identity(), "bound values or code": code}
+
+        def close(self) -> None:
+            super().close()
+            _BEFORE_RUNNING[fingerprint_methods(instance, Model)[:16]] = code
+
+    return Given
 
 
 class FunctionModel(Model):
@@ -52,7 +124,13 @@ class FunctionModel(Model):
         return digest([self.name, fingerprint(self._function)])[:16]
 
     def reply(self, request: Request) -> Reply:
-        text = self._function("\n\n".join((str(request.prompt), *request.turns)))
+        prompt = "\n\n".join(message.text for message in request.messages)
+        if "images" in self.takes:
+            # Other questions are shown the same pictures, and a function may draw on its own.
+            pictures = request.view.pictures if request.view else ()
+            text = self._function(prompt, frames=[picture.image.copy() for picture in pictures])
+        else:
+            text = self._function(prompt)
         if inspect.isawaitable(text):
             text = asyncio.run_coroutine_threadsafe(_awaited(text), self._loop).result()
         if not isinstance(text, str):

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from hsri_eval.benchmarks.base import Benchmark, open_benchmark
+from hsri_eval.benchmarks.objects import name_benchmark
+from hsri_eval.benchmarks.prompting import prompt_without_footage
 from hsri_eval.errors import InputError
 from hsri_eval.files.write import write_json
 from hsri_eval.records import Item, Outcome, Prompt, Scores, Task
 from hsri_eval.scoring import sections, warnings
-from hsri_eval.spec.flat import as_settings, parse_recorded
+from hsri_eval.spec.flat import FREE, as_settings, parse_recorded
 from hsri_eval.spec.plugins import available
 from hsri_eval.store.attempts import read_attempts
 from hsri_eval.store.codec import FORMAT, reply_check
@@ -41,7 +43,7 @@ class Run:
         self.outcomes = [Outcome(i, replies.get(i.id), extracted.get(i.id), rules[i.task]) for i, _ in items]
         for outcome in self.outcomes:
             if outcome.no_frames:
-                self.prompts[outcome.item.id] = self.benchmark.without_footage(self.prompts[outcome.item.id])
+                self.prompts[outcome.item.id] = prompt_without_footage(self.benchmark, self.prompts[outcome.item.id])
         self.attempts = read_attempts(folder)
         self.excused = folder.closed_without(answers)
 
@@ -141,7 +143,15 @@ class Run:
 
     def rows(self) -> list[dict[str, Any]]:
         """One flat record for each item: `pandas.DataFrame(run.rows())` is the run as a table."""
-        return [outcome_row(outcome) for outcome in self.outcomes]
+        values, recorded = self.settings.values() | {"extractor": self.extractor}, self.record["settings"]
+        names = [name for name in values if name not in FREE - {"prompt", "extractor"} and name != "model"]
+        settings = {f"setting_{name}": values[name] for name in names if recorded.get(name) is not None}
+        return [
+            outcome_row(outcome)
+            | {"model": self.settings.model, "prompt": str(self.prompts[outcome.item.id])}
+            | settings
+            for outcome in self.outcomes
+        ]
 
     def __repr__(self) -> str:
         done = sum(outcome.scored for outcome in self.outcomes)
@@ -198,11 +208,22 @@ def outcome_row(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def load_run(path: str | Path, extractor: str | None = None, *, reviewed: bool = False) -> Run:
+def load_run(
+    path: str | Path,
+    extractor: str | None = None,
+    *,
+    reviewed: bool = False,
+    benchmark: Benchmark | type[Benchmark] | None = None,
+) -> Run:
     """Open a run folder, with the answers of its latest extractor or of the one named.
 
-    With `reviewed`, a reviewer's verdicts take the place of the extractor's answers.
+    With `reviewed`, a reviewer's verdicts take the place of the extractor's answers. A run of a `benchmark` that was
+    given as an object needs it again in a new process.
     """
+    if benchmark is not None:
+        given, recorded = name_benchmark(benchmark)[0], RunFolder(path).record()["settings"]["benchmark"]
+        if given != recorded:
+            raise InputError(f"{path} is a run of {recorded}, not of {given}.")
     if reviewed:
         return with_reviews([load_run(path, extractor)])[0]
     folder = RunFolder(path)

@@ -35,11 +35,29 @@ def item_row(item: Item, prompt: Prompt) -> Row:
         "footage": item.footage,
         "meta": item.meta,
     }
-    if item.transcript:
+    if item.transcript or "\n\n" in item.ask:
         row |= {"transcript": item.transcript, "ask": item.ask}
     if prompt != Prompt(item.question):
-        row["prompt"] = {"setting": prompt.setting, "text": prompt.text, "endings": prompt.endings}
+        row["prompt"] = _prompt_row(prompt)
     return row
+
+
+def _prompt_row(prompt: Prompt) -> Row:
+    row: Row = {"setting": prompt.setting, "text": prompt.text, "endings": prompt.endings}
+    if prompt.system:
+        row["system"] = prompt.system
+    if prompt.frame_label:
+        row["frame_label"] = prompt.frame_label
+    if prompt.no_frames:
+        row["no_frames"] = _prompt_row(prompt.no_frames)
+    return row
+
+
+def _read_prompt(row: Row) -> Prompt:
+    row["endings"] = tuple(row["endings"])
+    if "no_frames" in row:
+        row["no_frames"] = _read_prompt(row["no_frames"])
+    return Prompt(**row)
 
 
 def read_item(row: Row) -> tuple[Item, Prompt]:
@@ -48,7 +66,7 @@ def read_item(row: Row) -> tuple[Item, Prompt]:
     item = Item(**row)
     if prompt is None:
         return item, Prompt(item.question)
-    return item, Prompt(prompt["text"], prompt["setting"], tuple(prompt["endings"]))
+    return item, _read_prompt(prompt)
 
 
 def items_digest(items: Iterable[Item]) -> str:

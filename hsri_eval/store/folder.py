@@ -11,10 +11,10 @@ from typing import Any
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
 from hsri_eval.files.json_lines import from_line
-from hsri_eval.files.write import scratch_beside, slug, write_json, write_lines
+from hsri_eval.files.write import scratch_beside, slug, write_json, write_lines, write_text
 from hsri_eval.process.progress import log
 from hsri_eval.records import Item, Outcome, Prompt, Reply
-from hsri_eval.spec.configs import source_of
+from hsri_eval.spec.configs import SAVED_TEMPLATE, source_of
 from hsri_eval.spec.parts import ExtractorSpec
 from hsri_eval.store import codec
 from hsri_eval.store.journal import Journal, named_uniquely
@@ -23,7 +23,7 @@ from postprocess import VERSION, Answer
 _ROOM_BYTES = 1 << 18
 OUR_NAMES = (
     *("items.jsonl", "scores.json", "report.html", "closed.json", "review.json", "sweep.json"),
-    *("replies", "answers"),
+    *("replies", "answers", SAVED_TEMPLATE),
 )
 """A folder that holds one of these cannot start a run. In attempts/ and frames/, our files lie among any others."""
 
@@ -114,12 +114,16 @@ class RunFolder:
         sheets = [self.sheet_path(item) for item, _ in self.items()] if self.started() else []
         answers = [path for own in self.answer_sets() for path in own.files()]
         others = [self.path / name for name in ("scores.json", "closed.json", "report.html", "items.jsonl")]
-        for path in (*sheets, *answers, *self.attempt_files(), *others):
+        for path in (*sheets, *answers, *self.attempt_files(), *others, self.path / SAVED_TEMPLATE):
             path.unlink(missing_ok=True)
         write_json(self.path / "run.json", record)
 
     def attempt_files(self) -> list[Path]:
         return named_uniquely(self.path / "attempts", ".json")
+
+    def write_template(self, text: str) -> None:
+        if not (self.path / SAVED_TEMPLATE).exists():
+            write_text(self.path / SAVED_TEMPLATE, text)
 
     def write_items(self, items: Iterable[tuple[Item, Prompt]]) -> None:
         if not (self.path / "items.jsonl").exists():

@@ -58,7 +58,7 @@ def test_other_settings_are_refused_and_nothing_is_lost(cli, command, tmp_path, 
 
 def test_a_change_of_prompt_never_reuses_a_reply(cli, command, monkeypatch):
     cli(*command)
-    monkeypatch.setattr("hsri_eval.benchmarks.hsri.prompts.OPENING", "Now: ")
+    monkeypatch.setattr("hsri_eval.benchmarks.hsri.benchmark.HSRI.wording_files", ("question", "options"))
     assert "the prompts have changed" in cli(*command).err
 
 
@@ -173,7 +173,7 @@ def test_a_folder_of_an_older_version_continues_with_its_own_items_and_prompts(d
     settings = {"data": demo_data, "tasks": "rationale", "shots": 1, "frames": 0, "extractor": "rules"}
     with monkeypatch.context() as older:
         older.setattr("hsri_eval.benchmarks.hsri.benchmark.HSRI.version", 1)
-        older.setattr("hsri_eval.benchmarks.hsri.prompts.OPENING", "In older words: ")
+        older.setattr("hsri_eval.benchmarks.hsri.benchmark.HSRI.wording_files", ("question", "options"))
         older.setattr("hsri_eval.benchmarks.hsri.items.seeded", lambda *names: random.Random(0))
         watch(older, lambda request: 1 / 0)
         begun = hsri_eval.evaluate("hsri", "fake:", tmp_path / "run", **settings)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar, cast, get_args
+from typing import Any, ClassVar, cast, get_args
 
 from frame_sampling import Source
 from hsri_eval.benchmarks.base import Benchmark, Dataset
@@ -26,6 +26,7 @@ class HSRI(Benchmark):
     other_metrics = (scoring.WITH_EXACT_MATCH,)
     supports = frozenset({"cot", *get_args(Control)})
     Options = HSRIOptions
+    wording_files = ("hsri", "options")
     ablation_breakdown = "source"
     caveats: ClassVar[Mapping[str, str]] = {
         FAR_EXCERPT: f"have an excerpt with no word within {MARGIN_SECONDS} s of their window",
@@ -43,20 +44,26 @@ class HSRI(Benchmark):
             self._pools[item.meta["subset"], item.task].append(item)
         return dataset
 
-    def prompt(self, item: Item) -> Prompt:
+    def prompt_variables(self, item: Item) -> dict[str, Any]:
         settings, pool = self.settings, self._pools[item.meta["subset"], item.task]
         task, earlier, examples = self.task(item.task), [], []
         secrets = [] if task.classes else list(item.options.values())
-        if settings.context_turns:
+        if settings.context_turns and settings.control not in ("no-transcript", "options-only"):
             earlier = context.earlier_turns(secrets, self._corpus.moments[item.id], settings.context_turns)
-        if settings.shots:
+        if settings.shots and settings.control != "options-only":
             examples = context.examples(item, secrets, pool, settings.shots, settings.seed)
         if settings.control == "rotated":
             examples = [example.rotated() for example in examples]
-        return prompts.compose(item, task.terms, prompt=settings, view=settings, earlier=earlier, examples=examples)
+        return super().prompt_variables(item) | {
+            "subset": item.meta["subset"],
+            "terms": task.terms,
+            "earlier": earlier,
+            "examples": [prompts.solved(example) for example in examples],
+        }
 
     def without_footage(self, prompt: Prompt) -> Prompt:
-        return replace(prompt, setting=prompt.setting.removesuffix(prompts.FRAMES).removesuffix(prompts.VIDEO))
+        frames, video = prompts.FOOTAGE_SENTENCES
+        return replace(prompt, setting=prompt.setting.removesuffix(frames).removesuffix(video))
 
     def open_footage(self, name: str) -> Source:
         return footage.open_footage(self._corpus.recording(name), self.settings.part(ViewSpec))

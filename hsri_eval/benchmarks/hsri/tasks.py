@@ -7,7 +7,6 @@ from hsri_eval.benchmarks.hsri import prompts, scoring
 from hsri_eval.benchmarks.hsri.events import Moment
 from hsri_eval.benchmarks.hsri.items import Draft, Subset, explanations, hidden_turn
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
-from hsri_eval.benchmarks.hsri.prompts import ATTRIBUTE_TERMS, CONDUCT
 from hsri_eval.benchmarks.hsri.transcript import is_near, spoken_near
 from hsri_eval.records import Clip, Item, Task
 
@@ -16,11 +15,11 @@ FAR_EXCERPT = "far_excerpt"
 
 @dataclass(frozen=True, kw_only=True)
 class HSRITask(Task):
-    """`ask` may name the moment's {kind}, and `terms` are the definitions that come before it."""
+    """`ask` may name the moment's {kind}, and `terms` name the template's definitions that come before it."""
 
     drafts: Callable[[Subset], Iterable[Draft]]
     ask: str
-    terms: tuple[str, ...] = (CONDUCT,)
+    terms: tuple[str, ...] = ("conduct",)
     multiple: bool = False
     shortcut: scoring.Shortcut = lambda outcomes: {}
 
@@ -86,7 +85,7 @@ TASKS = (
         "Which of seven social attributes does its behaviour involve?",
         drafts=lambda subset: (Draft(e, ATTRIBUTES, sorted(e.attributes)) for e in subset.agreed_with_attributes),
         ask="The robot's behaviour here is a social {kind}. Which attributes does it involve?",
-        terms=(CONDUCT, ATTRIBUTE_TERMS),
+        terms=("conduct", "attributes"),
         multiple=True,
         is_right=scoring.contains_the_gold,
         metrics=(scoring.MACRO_F1, *scoring.SET_METRICS),
@@ -102,7 +101,7 @@ TASKS = (
             for event in subset.agreed_with_attributes
         ),
         ask="The robot's behaviour here is a social {kind}. True or false: it involves more than one attribute.",
-        terms=(CONDUCT, ATTRIBUTE_TERMS),
+        terms=("conduct", "attributes"),
         metrics=(scoring.MACRO_F1,),
         classes=True,
     ),

@@ -1,0 +1,26 @@
+"""A `Benchmark` class or instance, straight from a notebook."""
+
+from typing import Any
+
+from hsri_eval.benchmarks.base import Benchmark
+from hsri_eval.errors import InputError
+from hsri_eval.spec.flat import Settings
+from hsri_eval.spec.given import PREFIX, remember
+
+GivenBenchmark = str | Benchmark | type[Benchmark]
+
+
+def name_benchmark(given: Any) -> tuple[str, type[Benchmark]]:
+    """Its name in a spec, and a class that is made from settings as any benchmark is."""
+    kind: Any = given if isinstance(given, type) else type(given)
+    if not issubclass(kind, Benchmark):
+        raise InputError(f"A benchmark is a name, or a Benchmark class or instance, not {kind.__name__}.")
+
+    class Copy(kind):  # type: ignore[misc]
+        def __init__(self, settings: Settings) -> None:
+            self.__dict__.update(vars(given))
+            self.settings = settings
+
+    name, made = PREFIX + kind.__name__, kind if given is kind else Copy
+    remember(name, made)
+    return name, made

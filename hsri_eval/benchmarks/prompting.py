@@ -1,0 +1,38 @@
+"""The prompt that a run sends, whether or not its benchmark words its own in Python."""
+
+from dataclasses import replace
+
+from hsri_eval.benchmarks.base import Benchmark
+from hsri_eval.errors import InputError
+from hsri_eval.records import Item, Prompt
+
+
+def words_its_own(benchmark: Benchmark) -> bool:
+    return type(benchmark).prompt is not Benchmark.prompt
+
+
+def prompt_for(benchmark: Benchmark, item: Item) -> Prompt:
+    """A benchmark's own `prompt` need not know of --prompt and --system, so they are applied over it."""
+    prompt, settings = benchmark.prompt(item), benchmark.settings
+    if not (settings.prompt or settings.system) or not words_its_own(benchmark):
+        return prompt
+    if prompt.endings:
+        raise InputError(
+            f"{settings.benchmark} scores the endings of a bare text, so --prompt and --system need --method generate."
+        )
+    if settings.prompt:
+        return Benchmark.prompt(benchmark, item)
+    return replace(prompt, system=settings.system or "")
+
+
+def prompt_without_footage(benchmark: Benchmark, prompt: Prompt) -> Prompt:
+    """For a window that has no frame. It needs nothing but what a run folder holds."""
+    return prompt.no_frames or benchmark.without_footage(prompt)
+
+
+def as_shown(prompt: Prompt, footage: str) -> str:
+    """A whole prompt for a person to read, with the word `footage` where that goes."""
+    system = f"[system] {prompt.system}\n\n" if prompt.system else ""
+    place = f"{prompt.frame_label}[{footage}]" if footage else ""
+    endings = "".join(f"\n[ending]{ending}" for ending in prompt.endings)
+    return system + prompt.setting + place + prompt.text + endings
