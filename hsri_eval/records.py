@@ -80,7 +80,8 @@ class Item:
 class Prompt:
     """The `setting` comes before any pictures and the `text` after them. With `endings`, those are scored instead.
 
-    `frame_label` goes before each picture, with its second in the recording in place of `{time}`.
+    `frame_label` goes before each picture, with its second in the recording in place of `{time}`. `no_frames` is a
+    user's template as it reads for a window that has no frame.
     """
 
     text: str
@@ -88,6 +89,7 @@ class Prompt:
     endings: tuple[str, ...] = ()
     system: str = ""
     frame_label: str = ""
+    no_frames: Prompt | None = None
 
     def __str__(self) -> str:
         return self.setting + self.text

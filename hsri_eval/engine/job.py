@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from frame_sampling import FrameError
+from hsri_eval.benchmarks.prompting import prompt_without_footage
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.provenance import open_folder
 from hsri_eval.engine.shards import Shard, split
@@ -99,7 +100,7 @@ class Job:
     def request(self, item: Item, shown: Shown | None) -> Request:
         prompt, view = self.plan.prompts[item.id], shown.view if shown else None
         if shown and not view:
-            prompt = self.plan.benchmark.without_footage(prompt)
+            prompt = prompt_without_footage(self.plan.benchmark, prompt)
         first = self._first(item)
         turns = (first.reply or "", first.follow_up or "") if first else ()
         return Request(item.id, prompt, item.options, item.multiple, view, turns)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hsri_eval.benchmarks.base import Benchmark, Dataset, open_benchmark
+from hsri_eval.benchmarks.prompting import prompt_for
 from hsri_eval.engine.resolve import open_model, resolve
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, rank
@@ -33,7 +34,7 @@ class Plan:
     def prompts(self) -> dict[str, Prompt]:
         if self.saved_prompts is not None:
             return self.saved_prompts
-        return {item.id: self.benchmark.prompt(item) for item in self.items}
+        return {item.id: prompt_for(self.benchmark, item) for item in self.items}
 
     @cached_property
     def data_digest(self) -> str:
@@ -46,6 +47,8 @@ class Plan:
 
 def _fingerprint(prompt: Prompt) -> str:
     words = "\1".join((prompt.setting, prompt.text, *prompt.endings))
+    if prompt.no_frames:
+        words += "\3" + _fingerprint(prompt.no_frames)
     return "\2".join((words, prompt.system, prompt.frame_label)) if prompt.system or prompt.frame_label else words
 
 

@@ -97,6 +97,8 @@ def open_folder(folder: RunFolder, plan: Plan, model: Model) -> None:
     check_same_run(folder, plan.spec, record)
     if unchecked := folder.record()["model"].keys() - record["model"].keys():
         log.warning("The model's %s can no longer be checked, so it is taken to be the same model.", min(unchecked))
+    if plan.spec.prompt.prompt:
+        folder.write_template(plan.benchmark.prompt_template.text)
     folder.write_items(zip(plan.items, plan.prompts.values(), strict=True))
 
 

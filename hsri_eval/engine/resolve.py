@@ -11,6 +11,7 @@ from hsri_eval.models.base import Model
 from hsri_eval.process.progress import log
 from hsri_eval.scoring.extractors import NO_LLM, is_served
 from hsri_eval.spec.flat import Settings, as_settings, flatten, from_values, names_in, update
+from hsri_eval.spec.given import given_class
 from hsri_eval.spec.options import NEW_TOKENS_SERVED, BenchmarkOptions
 from hsri_eval.spec.parts import AUTHORS_FRAMES, DEFAULT_FRAMES, Resolved, Spec, ViewSpec, flag
 from hsri_eval.spec.plugins import load_class
@@ -22,7 +23,7 @@ def model_class(spec: str) -> type[Model]:
     kind, _, name = spec.partition(":")
     if not name:
         raise InputError(f"--model {spec!r} should be KIND:NAME, such as hf:NAME. `hsri-eval list` shows the kinds.")
-    found: type[Model] = load_class("models", kind)
+    found: type[Model] = given_class(spec) or load_class("models", kind)
     return found
 
 

@@ -13,6 +13,7 @@ from hsri_eval.files.yaml_text import parse_yaml
 from hsri_eval.spec.flat import Settings, listed
 
 MAX_CONFIG_CHARACTERS = 1_000_000
+SAVED_TEMPLATE = "saved-prompt.jinja"
 SLURM_FLAGS = ("shards", "partition", "gpus", "cpus", "memory_gb", "time", "sbatch")
 
 
@@ -84,6 +85,10 @@ def read_config(path: PathLike) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path} should hold flags and their values, such as `frames: 8`.")
     if "format" in content and isinstance(content.get("settings"), dict):
+        # A run's own copy of its template outlives the user's file. A sweep's is in its first run.
+        saved = Path(path).parent / (content.get("runs") or [""])[0] / SAVED_TEMPLATE
+        if content["settings"].get("prompt") and saved.is_file():
+            content["settings"]["prompt"] = str(saved.absolute())
         content = content["settings"] | ({"source": "import"} if source_of(content) == "import" else {})
     values: dict[str, Any] = {}
     for key, value in content.items():

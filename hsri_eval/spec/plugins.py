@@ -1,10 +1,11 @@
 """Benchmarks and models by name: ours, and those that other packages add through entry points."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Literal
 
 from hsri_eval.errors import InputError
+from hsri_eval.spec.given import given_class
 
 Group = Literal["benchmarks", "models"]
 # Our models are described here, so that listing them imports none of their libraries.
@@ -55,9 +56,10 @@ def describe(group: Group) -> dict[str, str]:
     return descriptions
 
 
-def declared_options(words: Iterable[object]) -> list[Any]:
+def declared_options(words: Sequence[object]) -> list[Any]:
     """The `Options` of each plug-in that one of these words names, as BENCHMARK or as KIND:NAME."""
     names = {word.removeprefix("--model=").partition(":")[0] for word in words if isinstance(word, str)}
     groups: tuple[Group, ...] = ("benchmarks", "models")
     plug_ins = [(group, name) for group in groups for name in names & available(group).keys() - _BUILT_IN[group].keys()]
-    return [load_class(group, name).Options for group, name in plug_ins]
+    given = [kind for word in words if isinstance(word, str) and (kind := given_class(word))]
+    return [kind.Options for kind in (*given, *(load_class(group, name) for group, name in plug_ins))]
