@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from hsri_eval.analysis.compare import Contrast, contrasts, corrected, pair_outcomes
 from hsri_eval.errors import InputError
@@ -47,6 +48,13 @@ class Sweep:
     points: list[Point]
     notes: list[str]
     complete: bool
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One flat record for each item of each run. `setting` is the name of the run's folder."""
+        return [row | {"setting": run.path.name} for run in self.runs for row in run.rows()]
+
+    def __repr__(self) -> str:
+        return f"<Sweep {self.path}: {len(self.runs)} runs, {'complete' if self.complete else 'incomplete'}>"
 
 
 def setting_name(settings: Settings) -> str:

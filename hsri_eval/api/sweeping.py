@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, get_args
 
 from hsri_eval.analysis.sweep import Sweep, is_sweep, setting_name, started_folders, sweep_folders
+from hsri_eval.api.objects import takes_objects
 from hsri_eval.api.publishing import publish_run, publish_sweep, share_is_complete
 from hsri_eval.benchmarks.base import open_benchmark
+from hsri_eval.benchmarks.objects import GivenBenchmark
 from hsri_eval.engine.loop import execute
 from hsri_eval.engine.plan import Plan, plan_runs
 from hsri_eval.engine.provenance import (
@@ -25,6 +27,7 @@ from hsri_eval.files import PathLike
 from hsri_eval.files.digests import digest
 from hsri_eval.files.write import slug, write_json
 from hsri_eval.models.base import Model
+from hsri_eval.models.function import GivenModel
 from hsri_eval.process.progress import log
 from hsri_eval.spec.configs import gather
 from hsri_eval.spec.flat import as_settings, listed, names_in, parse, split_list, update
@@ -40,8 +43,8 @@ _OWN = ("model", "frames", "controls", "out", "shard")
 
 
 def sweep(
-    benchmark: str | None = None,
-    model: str | Sequence[str] | None = None,
+    benchmark: GivenBenchmark | None = None,
+    model: GivenModel | Sequence[GivenModel] | None = None,
     out: PathLike | None = None,
     *,
     frames: str | Sequence[int | str] | None = None,
@@ -56,6 +59,7 @@ def sweep(
     return sweep_values(gather(config, settings | given), cancel or threading.Event())[0]
 
 
+@takes_objects
 def sweep_values(values: Mapping[str, Any], cancel: threading.Event) -> tuple[Sweep, bool]:
     """The sweep, and whether this process's share of it is complete."""
     if not values.get("out"):
@@ -105,10 +109,7 @@ def as_single_run(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _models(values: Mapping[str, Any]) -> list[str]:
-    specs = listed(values.get("model") or "")
-    if not all(isinstance(spec, str) for spec in specs):
-        raise InputError("A sweep's models are specs, such as hf:NAME. A function is given no frames to sweep.")
-    return list(dict.fromkeys(specs))
+    return list(dict.fromkeys(listed(values.get("model") or "")))
 
 
 def sweep_specs(values: Mapping[str, Any], model: str = "") -> list[Spec]:
