@@ -16,6 +16,7 @@ SWEPT = ("video", "control", "fps")
 def _values(config: str | None, given: dict[str, Any], dry_run: bool, as_json: bool) -> tuple[dict[str, Any], bool]:
     """The flags over the config file's, and whether to print JSON. A dry run ends here."""
     from hsri_eval.report.job_tables import dry_run_table
+    from hsri_eval.report.table import printable
     from hsri_eval.spec.configs import gather
 
     values = gather(config, given)
@@ -23,6 +24,9 @@ def _values(config: str | None, given: dict[str, Any], dry_run: bool, as_json: b
     if values.pop("dry_run", False) or dry_run:
         estimates = hsri_eval.dry_run(**values)
         emit(estimates, lambda: [dry_run_table(estimates)], as_json)
+        if not as_json:
+            fullest = max(estimates, key=lambda estimate: estimate.frames)
+            typer.echo(printable(f"\nThe first prompt of {fullest.setting}:\n\n{fullest.prompt}"))
         raise typer.Exit
     if not values.get("out"):
         raise InputError("Name the run's folder with --out.")

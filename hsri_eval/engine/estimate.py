@@ -29,6 +29,8 @@ class DryRun:
     output_tokens: int
     cost: float | None
     unreadable: int
+    prompt: str = ""
+    """That of the first item, whole."""
 
 
 def estimate(plan: Plan, model: Model, out: Path | None, setting: str) -> DryRun:
