@@ -80,11 +80,18 @@ class Item:
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """The `setting` comes before any pictures and the `text` after them. With `endings`, those are scored instead."""
+    """The `setting` comes before any pictures and the `text` after them. With `endings`, those are scored instead.
+
+    `frame_label` goes before each picture, with its second in the recording in place of `{time}`. `no_frames` is a
+    user's template as it reads for a window that has no frame.
+    """
 
     text: str
     setting: str = ""
     endings: tuple[str, ...] = ()
+    system: str = ""
+    frame_label: str = ""
+    no_frames: Prompt | None = None
 
     def __str__(self) -> str:
         return self.setting + self.text
@@ -113,7 +120,7 @@ Part = str | Picture | Video
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    role: Literal["user", "assistant"]
+    role: Literal["system", "user", "assistant"]
     parts: tuple[Part, ...]
 
     @property
@@ -150,9 +157,13 @@ class Request:
         """What a back end translates. They run from most shared to least, so that a prefix cache does a clip once."""
         parts: list[Part] = [str(self.prompt)]
         if view := self.view:
-            parts = [part for part in (self.prompt.setting, *view.media, self.prompt.text) if part]
+            media: list[Part] = [Video(view.video, view.window)] if view.video else []
+            for picture in view.pictures:
+                media += [self.prompt.frame_label.replace("{time}", f"{picture.time:.1f}"), picture]
+            parts = [part for part in (self.prompt.setting, *media, self.prompt.text) if part]
         later = [Message("user" if index % 2 else "assistant", (turn,)) for index, turn in enumerate(self.turns)]
-        return [Message("user", tuple(parts)), *later]
+        system = [Message("system", (self.prompt.system,))] if self.prompt.system else []
+        return [*system, Message("user", tuple(parts)), *later]
 
 
 @dataclass(frozen=True, slots=True)
