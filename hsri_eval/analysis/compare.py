@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hsri_eval.analysis.conditions import FREE_BUT_TELLING
 from hsri_eval.benchmarks.base import Benchmark
 from hsri_eval.errors import InputError
 from hsri_eval.metrics.intervals import holm, paired, share
@@ -13,6 +14,7 @@ from hsri_eval.scoring.sections import OVERALL
 from hsri_eval.spec.flat import FREE
 
 Pairs = Sequence[tuple[Outcome, Outcome]]
+SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,18 @@ def compare(runs: Sequence[Run]) -> list[Comparison]:
     """Each later run against the first. The p-values are corrected for every row of every comparison."""
     if len(runs) < 2:
         raise InputError("Comparing needs two runs or more.")
-    comparisons = [_compare(runs[0], run) for run in runs[1:]]
+    return compare_pairs([(runs[0], run) for run in runs[1:]])
+
+
+def compare_pairs(pairs: Sequence[tuple[Run, Run]]) -> list[Comparison]:
+    """Each pair is a reference and a run."""
+    comparisons = [_compare(reference, run) for reference, run in pairs]
     fixed = iter(corrected([contrast for comparison in comparisons for contrast in comparison.contrasts]))
     return [replace(one, contrasts=[next(fixed) for _ in one.contrasts]) for one in comparisons]
+
+
+def is_significant(contrast: Contrast | None) -> bool:
+    return contrast is not None and contrast.p_corrected is not None and contrast.p_corrected < SIGNIFICANCE
 
 
 def corrected(contrasts: Sequence[Contrast]) -> list[Contrast]:
@@ -85,6 +96,11 @@ def _compare(reference: Run, run: Run) -> Comparison:
                 "reply": new.text,
                 "reference_extractor": reference.extractor,
                 "extractor": run.extractor,
+                "reference": str(reference.path),
+                "question": new.item.question,
+                "options": dict(new.item.options),
+                "reference_options": dict(old.item.options),
+                "source": _sources(new.item, run.benchmark),
             }
             for old, new in pairs
             if old.correct != new.correct
@@ -92,8 +108,12 @@ def _compare(reference: Run, run: Run) -> Comparison:
     )
 
 
+def _sources(item: Item, benchmark: Benchmark) -> list[str]:
+    return [value for name, value in benchmark.breakdowns(item) if name == "source"]
+
+
 def _describe(run: Run) -> dict[str, Any]:
-    settings = {name: value for name, value in run.settings.values().items() if name not in FREE}
+    settings = {name: value for name, value in run.settings.values().items() if name not in FREE - FREE_BUT_TELLING}
     extraction = {"extractor": run.answers.path.name, "reviewed": bool(run.as_extracted)}
     return settings | dict(run.record["model"]) | extraction
 
@@ -133,6 +153,10 @@ def contrasts(pairs: Pairs, benchmark: Benchmark) -> list[Contrast]:
     if len(tasks) > 1:
         parts[OVERALL] = list(pairs)
     return [_contrast(task, own, benchmark) for task, own in parts.items()]
+
+
+def overall_contrast(pairs: Pairs, benchmark: Benchmark) -> Contrast:
+    return _contrast(OVERALL, pairs, benchmark)
 
 
 def _contrast(task: str, pairs: Pairs, benchmark: Benchmark) -> Contrast:

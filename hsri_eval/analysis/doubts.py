@@ -1,0 +1,44 @@
+"""What undermines a run's figures, so that it can stand beside them."""
+
+from dataclasses import dataclass
+
+from hsri_eval.records import Section
+from hsri_eval.scoring.run import Run
+from hsri_eval.scoring.sections import NO_FRAMES, OVERALL
+from hsri_eval.scoring.warnings import WARNING_SHARE, blindness
+
+MOSTLY = 0.5
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """With one that is `fatal`, the figure does not measure the model at all."""
+
+    text: str
+    fatal: bool = False
+    about_frames: bool = False
+
+
+def unread_share(section: Section) -> float:
+    """Of the scored replies, those in which no answer was found."""
+    return (section.counts["no_answer"] + section.counts["undecided"]) / section.n if section.n else 0.0
+
+
+def doubts(run: Run) -> dict[str, list[Doubt]]:
+    """For each task, and overall."""
+    shared = []
+    if blindness(run.outcomes, run.prompts):
+        shared.append(Doubt("the server may have dropped the frames", fatal=True, about_frames=True))
+    parts = {**run.scores.tasks, OVERALL: run.scores.overall}
+    return {task: [*shared, *_of_section(section)] for task, section in parts.items()}
+
+
+def _of_section(section: Section) -> list[Doubt]:
+    found = []
+    if (unread := unread_share(section)) > WARNING_SHARE:
+        found.append(Doubt(f"{unread:.0%} of replies could not be read", fatal=unread >= MOSTLY))
+    if count := section.caveats.get(NO_FRAMES):
+        found.append(Doubt(f"{count:,} of {section.n:,} windows have no frame", count == section.n, about_frames=True))
+    if missing := section.counts["failed"] + section.counts["pending"]:
+        found.append(Doubt(f"{missing:,} of {section.n + missing:,} items not scored"))
+    return found

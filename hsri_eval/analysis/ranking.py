@@ -1,0 +1,54 @@
+"""Runs of one benchmark in order of their overall accuracy, each tested against the best."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from hsri_eval.analysis.compare import Contrast, corrected, overall_contrast, pair_outcomes
+from hsri_eval.analysis.conditions import conditions, contenders, differing, key
+from hsri_eval.errors import InputError
+from hsri_eval.scoring.run import Run
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A run that is no contender has no `rank`. `contrast` is the run less its `reference`, where they can be paired.
+
+    The reference is the best run. Another seed makes other items, so a run of another seed is tested against the run
+    that has that seed and the best's other settings, if there is one.
+    """
+
+    run: Run
+    rank: int | None
+    reference: Run | None
+    contrast: Contrast | None
+
+
+def ranking(runs: Sequence[Run]) -> list[Standing]:
+    """Equal scores share a rank. The p-values are corrected for the number of runs tested."""
+    eligible = contenders(runs)
+    ordered = sorted(runs, key=lambda run: (run not in eligible, run.accuracy is None, -(run.accuracy or 0.0)))
+    scores = [round(run.accuracy or 0.0, 9) for run in ordered]
+    twins = _twins(ordered[0], eligible) if eligible else {}
+    standings = []
+    for run, score in zip(ordered, scores, strict=True):
+        rank = scores.index(score) + 1 if run in eligible else None
+        reference = twins.get(run.settings.seed, ordered[0]) if eligible else None
+        contrast = _against(reference, run) if reference and reference is not run else None
+        standings.append(Standing(run, rank, reference, contrast))
+    fixed = iter(corrected([standing.contrast for standing in standings if standing.contrast]))
+    return [replace(standing, contrast=next(fixed)) if standing.contrast else standing for standing in standings]
+
+
+def _twins(best: Run, runs: Sequence[Run]) -> dict[int, Run]:
+    """The runs that differ from the best in their seed alone, by seed."""
+    names = differing(runs, ["seed"])
+    own = key(conditions(best), names)
+    return {run.settings.seed: run for run in runs if key(conditions(run), names) == own} | {best.settings.seed: best}
+
+
+def _against(reference: Run, run: Run) -> Contrast | None:
+    try:
+        pairs = pair_outcomes(reference, run)
+    except InputError:
+        return None
+    return overall_contrast(pairs, run.benchmark) if pairs else None
