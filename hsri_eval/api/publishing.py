@@ -13,11 +13,11 @@ from hsri_eval.files.write import write_rows, write_text
 from hsri_eval.report.contrast_tables import sweep_rows
 from hsri_eval.report.figures import save_figures
 from hsri_eval.report.page import write_page
-from hsri_eval.report.score_tables import paper_table
+from hsri_eval.report.paper_tables import Choices, check_choices, full_table, reading_tables
 from hsri_eval.report.table import Format, render
 from hsri_eval.scoring.run import Run, load_run, with_reviews
-from hsri_eval.spec.flat import listed
-from hsri_eval.store.exports import check_export
+from hsri_eval.spec.flat import listed, split_list
+from hsri_eval.store.exports import STAMP, check_export
 from hsri_eval.store.folder import RunFolder
 
 T = TypeVar("T")
@@ -68,6 +68,19 @@ def export_rows(out: Path, rows: Sequence[Mapping[str, Any]], runs: Sequence[Run
     write_rows(out, rows)
 
 
+def table_choices(mean_over: str | Sequence[str] | None, metrics: str | Sequence[str] | None) -> Choices:
+    """A setting may be spelt as its flag is, such as max-side."""
+    settings = [name.replace("-", "_") for name in split_list(mean_over or ())]
+    return Choices(list(dict.fromkeys(settings)), list(dict.fromkeys(split_list(metrics or ()))))
+
+
+def _table_text(runs: Sequence[Run], choices: Choices, form: Format) -> str:
+    if form == "csv":
+        return render(full_table(runs, choices), form)
+    stamp = f"<!-- {STAMP} table -->" if form == "markdown" else f"% {STAMP} table"
+    return "\n".join([stamp + "\n", *(render(table, form) for table in reading_tables(runs, choices))])
+
+
 def write_report(
     paths: PathLike | Sequence[PathLike],
     out: PathLike,
@@ -76,6 +89,8 @@ def write_report(
     figures: PathLike | None = None,
     items: PathLike | None = None,
     reviewed: bool = False,
+    mean_over: str | Sequence[str] = (),
+    metrics: str | Sequence[str] = (),
 ) -> list[Run]:
     """Write a page (.html), or the table of models by task and metric (.md, .csv, .tex), as `hsri-eval report` does."""
     out, paths = Path(out), listed(paths)
@@ -86,11 +101,13 @@ def write_report(
     sweeps = {path: load_sweep(path, reviewed=reviewed) for path in paths if is_sweep(path)}
     runs = [run for path in paths for run in (sweeps[path].runs if path in sweeps else [load_run(path)])]
     runs = with_reviews(runs) if reviewed else runs
+    choices = table_choices(mean_over, metrics)
+    check_choices(runs, choices)
     check_export(out, *(path for run in runs for path in run.inputs))
     if out.suffix == ".html":
-        write_page(runs, out, sweeps=list(sweeps.values()), scores_only=scores_only)
+        write_page(runs, out, sweeps=list(sweeps.values()), scores_only=scores_only, choices=choices)
     else:
-        write_text(out, render(paper_table(runs), _TABLE_FORMATS[out.suffix]))
+        write_text(out, _table_text(runs, choices, _TABLE_FORMATS[out.suffix]))
     if figures:
         save_figures(runs, list(sweeps.values()), Path(figures))
     if items:

@@ -72,20 +72,32 @@ def review(
 
 
 def compare(runs: RunPaths, out: Export = None, as_json: Json = False, reviewed: Reviewed = False) -> None:
-    """Compare runs with the first, item by item. --out writes the items that flipped."""
-    from hsri_eval.analysis.sweep import load_runs
+    """Compare runs with the first item by item, or sweeps cell by cell. --out writes the items that flipped."""
+    from hsri_eval.analysis.compare import compare_pairs
+    from hsri_eval.analysis.matching import match_cells
+    from hsri_eval.analysis.sweep import is_sweep, load_runs
     from hsri_eval.report.captions import heading
     from hsri_eval.report.contrast_tables import comparison_table
     from hsri_eval.scoring.run import with_reviews
 
-    first, *others = opened = with_reviews(load_runs(runs)) if reviewed else load_runs(runs)
-    comparisons = hsri_eval.compare(opened)
+    groups = [load_runs([path]) for path in runs]
+    opened = [run for group in groups for run in group]
+    if reviewed:
+        corrections = dict(zip(opened, with_reviews(opened), strict=True))
+        groups, opened = [[corrections[run] for run in group] for group in groups], list(corrections.values())
+    if len(runs) > 1 and all(map(is_sweep, runs)):
+        matches = match_cells(groups)
+        pairs, comparisons = matches.pairs, compare_pairs(matches.pairs)
+        for run in matches.unmatched:
+            say(f"{run.path} matches no cell of the other sweep, and is left out.")
+    else:
+        pairs, comparisons = [(opened[0], run) for run in opened[1:]], hsri_eval.compare(opened)
     if out:
         from hsri_eval.api.publishing import export_rows
 
         export_rows(out, [row for comparison in comparisons for row in comparison.flipped], opened)
-    pairs = zip(comparisons, others, strict=True)
-    emit(comparisons, lambda: [comparison_table(c, [heading(first), heading(run)]) for c, run in pairs], as_json)
+    compared = zip(comparisons, pairs, strict=True)
+    emit(comparisons, lambda: [comparison_table(one, [*map(heading, pair)]) for one, pair in compared], as_json)
 
 
 def report(
@@ -98,14 +110,22 @@ def report(
     items: Export = None,
     as_json: Json = False,
     reviewed: Reviewed = False,
+    mean_over: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="The mean and deviation over a setting, such as seed.")
+    ] = None,
+    metrics: Annotated[list[str] | None, typer.Option(metavar="A,B", help="The table's metrics.")] = None,
 ) -> None:
     """Write one page, or one table, for any runs and sweeps."""
-    from hsri_eval.report.score_tables import paper_table, transposed
+    from hsri_eval.api.publishing import table_choices
+    from hsri_eval.report.paper_tables import reading_tables
 
     name = ("scores" if scores_only else "report") + ("-reviewed.html" if reviewed else ".html")
     out = out or Path(runs[0] if len(runs) == 1 else "") / name
-    opened = hsri_eval.write_report(runs, out, scores_only=scores_only, figures=figures, items=items, reviewed=reviewed)
-    emit({str(run.path): run.scores for run in opened}, lambda: [transposed(paper_table(opened))], as_json)
+    choices = table_choices(mean_over, metrics)
+    opened = hsri_eval.write_report(
+        runs, out, scores_only=scores_only, figures=figures, items=items, reviewed=reviewed, **vars(choices)
+    )
+    emit({str(run.path): run.scores for run in opened}, lambda: reading_tables(opened, choices), as_json)
     say(f"Wrote {out}.")
 
 

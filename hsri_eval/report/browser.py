@@ -36,12 +36,12 @@ def hold_items(runs: Sequence[Run]) -> Holdings:
     """The runs share the room equally, and what a smaller one does not need goes to the larger."""
     held = Holdings(sum(len(run.outcomes) for run in runs))
     entries: dict[tuple[int, int], str] = {}
-    text_left = TEXT_BYTES
+    text_left, disputed = TEXT_BYTES, _disputed(runs)
     for done, number in enumerate(sorted(range(len(runs)), key=lambda number: len(runs[number].outcomes))):
         run, sharing = runs[number], len(runs) - done
         room = text_left // sharing
         sheets = _Sheets(run, held.sheets, (SHEET_BYTES - sum(map(len, held.sheets))) // sharing)
-        for place in _choose(run, (MAX_ITEMS - len(entries)) // sharing):
+        for place in _choose(run, (MAX_ITEMS - len(entries)) // sharing, disputed):
             outcome = run.outcomes[place]
             entry = htmlsafe_json_dumps({"run": number} | _entry(run, outcome) | sheets.about(outcome))
             if len(entry) > room:
@@ -52,8 +52,23 @@ def hold_items(runs: Sequence[Run]) -> Holdings:
     return held
 
 
-def _choose(run: Run, room: int) -> list[int]:
-    """Places in the run, best first: one of each kind, trouble up to half the room, then each kind in turn."""
+def _disputed(runs: Sequence[Run]) -> list[str]:
+    """The ids on which the runs disagree, in one order for all of them, so that the page holds both sides."""
+    choices = defaultdict(set)
+    for run in runs if len(runs) > 1 else ():
+        for outcome in run.outcomes:
+            if outcome.scored:
+                choices[outcome.item.id].add(outcome.item.texts(outcome.chosen))
+    ids = [name for name, own in choices.items() if len(own) > 1]
+    return random.Random(0).sample(ids, len(ids))
+
+
+def _choose(run: Run, room: int, disputed: Sequence[str]) -> list[int]:
+    """Places in the run, best first.
+
+    One of each outcome leads. Disputed items and trouble each get up to half the room, and then each kind takes a turn.
+    """
+    places = {outcome.item.id: place for place, outcome in enumerate(run.outcomes)} if disputed else {}
     kinds = defaultdict(list)
     for place, outcome in enumerate(run.outcomes):
         status = outcome.status
@@ -68,6 +83,7 @@ def _choose(run: Run, room: int) -> list[int]:
     leaders = {kind[:2]: queue[0] for kind, queue in reversed(queues.items())}
     wanted = chain(
         reversed(leaders.values()),
+        islice((places[name] for name in disputed if name in places), room // 2),
         (queue[0] for queue in queues.values()),
         islice(_in_turn(queue for kind, queue in queues.items() if kind[0] in _TROUBLE), room // 2),
         _in_turn(queues.values()),

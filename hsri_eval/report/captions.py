@@ -1,29 +1,53 @@
 """The words that name a run, and the warnings that go with its figures, in any table or chart."""
 
+import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from statistics import fmean
 
+from hsri_eval.analysis.conditions import VIEW, conditions, differing, extractor_name, model_name
 from hsri_eval.analysis.sweep import Point
+from hsri_eval.report.glossary import words
 from hsri_eval.scoring.run import Run
 
+_IN_WHAT_IT_SAW = (*VIEW, "method", "cot", "shots", "context_turns", "reask", "excerpt", "annotators")
 
-def what_it_saw(run: Run) -> str:
-    """The frames and their sampler, or a text benchmark's method."""
-    settings, sent = run.settings, run.scores.mean_frames_sent
+
+def by_benchmark(runs: Sequence[Run]) -> list[list[Run]]:
+    names = dict.fromkeys(run.settings.benchmark for run in runs)
+    return [[run for run in runs if run.settings.benchmark == name] for name in names]
+
+
+def _asked(run: Run) -> str:
+    settings = run.settings
     if run.record["source"] == "import":
         return "imported replies"
     if settings.frames is None and not settings.sees_footage:
-        seen = f"method {settings.method}"
-    elif settings.frames == 0:
-        seen = "no frames"
-    elif settings.video:
-        seen = "raw video" if sent is None else f"raw video ({sent:.1f} sent)"
-    else:
-        count = f"{settings.fps:g} a second" if settings.sampler == "rate" else f"{settings.frames}"
-        seen = f"{count} {settings.sampler} {'frame' if settings.frames == 1 else 'frames'}"
-        seen += " (none sent)" if sent is None else f" ({sent:.1f} sent)"
-    extras = {
-        f"control {settings.control}": settings.control,
+        return f"method {settings.method}"
+    if settings.frames == 0:
+        return "no frames"
+    if settings.video:
+        return "raw video"
+    count = f"{settings.fps:g} a second" if settings.sampler == "rate" else f"{settings.frames}"
+    return f"{count} {settings.sampler} {'frame' if settings.frames == 1 else 'frames'}"
+
+
+def view(*runs: Run, with_control: bool = False) -> str:
+    """The frames and their sampler, or a text benchmark's method. For several runs, the frames sent are their mean."""
+    first, asked = runs[0], dict.fromkeys(map(_asked, runs))
+    seen = " / ".join(asked)
+    if len(asked) == 1 and first.settings.sees_footage and first.record["source"] != "import":
+        if sent := [run.scores.mean_frames_sent for run in runs if run.scores.mean_frames_sent is not None]:
+            seen += f" ({fmean(sent):.1f} sent)"
+        elif not first.settings.video:
+            seen += " (none sent)"
+    controls = dict.fromkeys(run.settings.control or "none" for run in runs)
+    return f"{seen}, control {' / '.join(controls)}" if with_control and list(controls) != ["none"] else seen
+
+
+def _extras(run: Run) -> list[str]:
+    settings = run.settings
+    used = {
         "chain of thought": settings.cot,
         f"{settings.shots}-shot": settings.shots,
         f"{settings.context_turns} earlier turns": settings.context_turns,
@@ -32,15 +56,33 @@ def what_it_saw(run: Run) -> str:
         "one annotator": settings.annotators == 1,
         "the authors' items": settings.task_files,
     }
-    return ", ".join([seen, *(name for name, used in extras.items() if used)])
+    return [] if run.record["source"] == "import" else [name for name, value in used.items() if value]
 
 
-def extractor_name(run: Run) -> str:
-    return "none" if run.settings.method == "likelihood" else run.scores.extractor
+def extras(*runs: Run) -> list[str]:
+    """The changes to the usual prompt and items that all of the runs have."""
+    return [name for name in _extras(runs[0]) if all(name in _extras(run) for run in runs[1:])]
+
+
+def what_it_saw(*runs: Run) -> str:
+    return ", ".join([view(*runs, with_control=True), *extras(*runs)])
+
+
+def setting_text(run: Run, name: str) -> str:
+    """A setting's value in words. A run that is to be shared has stand-ins for those that may be private."""
+    value = run.record.get("stand_ins", {}).get(name, conditions(run).get(name))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if value in (None, (), {}):
+        return "default"
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
 def heading(run: Run) -> str:
-    return f"{run.settings.benchmark} · {run.settings.model} · {what_it_saw(run)} · extractor {extractor_name(run)}"
+    model = f"{model_name(run)} ({run.settings.model})" if run.record.get("label") else run.settings.model
+    return f"{run.settings.benchmark} · {model} · {what_it_saw(run)} · extractor {extractor_name(run)}"
 
 
 def missing_items_note(run: Run) -> str | None:
@@ -52,8 +94,22 @@ def missing_items_note(run: Run) -> str | None:
         return None
     return (
         f"INCOMPLETE: of {len(run.outcomes):,} items, {counts['failed']:,} failed and {counts['pending']:,} are "
-        "pending. They are outside these scores, and the same command continues the run."
+        f"pending. They are outside these scores. {_way_to_complete(run)}"
     )
+
+
+def _way_to_complete(run: Run) -> str:
+    left = [outcome for outcome in run.outcomes if not run.settled(outcome)]
+    if all(outcome.reply and outcome.reply.final for outcome in left):
+        return "Every item has its reply, so `hsri-eval score RUN` completes the run, given an extractor that works."
+    causes = ", ".join(sorted({outcome.cause for outcome in left if outcome.cause}))
+    close = "`hsri-eval score RUN --allow-failed` closes the run without the failed items."
+    if run.record["source"] == "import":
+        return f"Imported replies cannot be asked for again: mend the files and import them anew, or {close}"
+    again = "the same call from Python" if run.record["source"] == "function" else "the same command"
+    if causes:
+        return f"Mend what failed ({causes}), and {again} continues the run. Or {close}"
+    return f"To ask the rest, {again} continues the run."
 
 
 def shortfall(run: Run) -> str:
@@ -63,19 +119,27 @@ def shortfall(run: Run) -> str:
     return " (items failed)" if run.scores.closed_without_failed else ""
 
 
+def items_asked(run: Run) -> tuple[frozenset[str], int]:
+    return frozenset(run.prompts), run.settings.seed
+
+
 def unlike_items(runs: Sequence[Run]) -> list[str]:
-    differ = len(runs) > 1 and len({(frozenset(run.prompts), run.settings.seed) for run in runs}) > 1
+    differ = len(runs) > 1 and len(set(map(items_asked, runs))) > 1
     return ["These runs did not all ask the same items."] if differ else []
 
 
+def differences(runs: Sequence[Run], ignored: Collection[str]) -> list[list[str]]:
+    """For each run, the settings that tell it from the others, in words."""
+    names = [name for name in differing(runs) if name not in ignored]
+    return [[f"{words(name)} {setting_text(run, name)}" for name in names] for run in runs]
+
+
 def run_names(runs: Sequence[Run]) -> list[str]:
-    """What tells the runs apart in a legend."""
-    extractors_differ = len(set(map(extractor_name, runs))) > 1
-    names = []
-    for run in runs:
-        extractor = f" · extractor {extractor_name(run)}" if extractors_differ else ""
-        names.append(f"{run.settings.model} · {what_it_saw(run)}{extractor}{shortfall(run)}")
-    return numbered(names)
+    """What tells each run from the others of its benchmark, in a legend or a list."""
+    own: dict[Run, list[str]] = {}
+    for group in by_benchmark(runs):
+        own |= dict(zip(group, differences(group, ("model", *_IN_WHAT_IT_SAW)), strict=True))
+    return numbered(" · ".join([model_name(run), what_it_saw(run), *own[run]]) + shortfall(run) for run in runs)
 
 
 def numbered(names: Iterable[str], form: str = "{} ({})") -> list[str]:

@@ -1,22 +1,26 @@
-"""What each chart shows. The page draws them as SVG, and `plots` with Matplotlib."""
+"""Each chart of runs, defined once as a `Drawing`, for the page and the figure files alike."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from hsri_eval.analysis.sweep import ALL_ITEMS, Point, Sweep
+from hsri_eval.analysis.doubts import doubts
+from hsri_eval.analysis.ranking import Standing
+from hsri_eval.benchmarks.base import ACCURACY
+from hsri_eval.files.write import slug
 from hsri_eval.records import Estimate, Metric
-from hsri_eval.report.captions import extractor_note, run_names, samplers, unlike_items
-from hsri_eval.report.score_tables import metrics_in, overall_last
-from hsri_eval.report.table import MISSING
+from hsri_eval.report.captions import extractor_note, run_names, unlike_items
+from hsri_eval.report.drawing import Dot, Drawing, Label, Line, Panel, Shape, Spot, Symbol
+from hsri_eval.report.glossary import overall_meaning, words
+from hsri_eval.report.score_tables import figure, metrics_in, overall_last
+from hsri_eval.report.table import percent
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, sections
 
 T = TypeVar("T")
 COLOURS = 8
 """A chart has no more series than this, so that no two of them look alike."""
-INTERVALS = "Bars are 95% intervals. A hollow circle has too little data for one."
 
 
 @dataclass(frozen=True)
@@ -36,238 +40,142 @@ class Axis:
 
     @property
     def ticks(self) -> dict[float, str]:
+        """Labels by their place."""
         values = (self.low + (self.high - self.low) * step / 4 for step in range(5))
-        return {value: f"{100 * value:{'+' if self.signed and value else ''}g}" for value in values}
+        return {self.place(value): f"{100 * value:{'+' if self.signed and value else ''}g}" for value in values}
 
 
-def _batches(things: Sequence[T]) -> list[Sequence[T]]:
+def batches(things: Sequence[T]) -> list[Sequence[T]]:
     return [things[start : start + COLOURS] for start in range(0, len(things), COLOURS)]
 
 
-def _shared_chance(runs: Sequence[Run], task: str) -> float | None:
+def shared_chance(runs: Sequence[Run], task: str) -> float | None:
     """None where it differs between the runs, as it does where it depends on how many options were chosen."""
     levels = [sections(run.scores)[task].baselines.get("chance") for run in runs if task in sections(run.scores)]
     known = [level for level in levels if level is not None]
     return known[0] if known and math.isclose(min(known), max(known)) else None
 
 
-def _overall_notes(estimates: Iterable[Estimate]) -> list[str]:
-    """Such as that the overall figure covers only some of the tasks."""
+def interval_notes(estimates: Iterable[Estimate]) -> list[str]:
+    has_one = {estimate.ci95 is not None for estimate in estimates if estimate.value is not None}
+    notes = {True: "Bars are 95% intervals.", False: "A hollow circle has too little data for an interval."}
+    return [note for case, note in notes.items() if case in has_one]
+
+
+def overall_remarks(run: Run, estimates: Sequence[Estimate]) -> list[str]:
+    """How the overall accuracy is made, and such notes as that it covers only some of the tasks."""
     notes = dict.fromkeys(note for estimate in estimates if estimate.note for note in estimate.note.split("; "))
-    return [f"{OVERALL}: {note}." for note in notes]
+    return [f"Overall accuracy is {overall_meaning(run)}.", *(f"{OVERALL}: {n}." for n in notes)] if estimates else []
 
 
-@dataclass(frozen=True)
-class Mark:
-    """One run's score on one task. Baselines are its own, because they depend on its items and its answers."""
-
-    series: int
-    estimate: Estimate
-    baselines: Mapping[str, float]
-
-
-@dataclass(frozen=True)
-class ScoreChart:
-    title: str
-    metric: Metric
-    series: Sequence[str]
-    tasks: Mapping[str, Sequence[Mark]]
-    axis: Axis
-    notes: Sequence[str]
-
-    @property
-    def baselines(self) -> list[str]:
-        return list(dict.fromkeys(name for marks in self.tasks.values() for mark in marks for name in mark.baselines))
-
-
-@dataclass(frozen=True)
-class Radar:
-    """`values` has a row for each series and a column for each task. None is a task with no score, never a zero."""
-
-    title: str
-    series: Sequence[str]
-    tasks: Sequence[str]
-    values: Sequence[Sequence[float | None]]
-    chance: Sequence[float | None]
-    notes: Sequence[str]
-
-    def spot(self, task: int, value: float) -> tuple[float, float]:
-        """Right and up from the centre, in a circle of radius 1. The tasks go clockwise from the top."""
-        angle = math.tau * task / len(self.tasks)
-        return value * math.sin(angle), value * math.cos(angle)
-
-    def edges(self, values: Sequence[float | None]) -> list[tuple[tuple[float, float], tuple[float, float]]]:
-        """The sides of a polygon, without those that would cross a task with no value."""
-        spots = [None if value is None else self.spot(task, value) for task, value in enumerate(values)]
-        return [(one, other) for one, other in zip(spots, [*spots[1:], spots[0]], strict=True) if one and other]
-
-
-def by_benchmark(runs: Sequence[Run]) -> list[list[Run]]:
-    names = dict.fromkeys(run.settings.benchmark for run in runs)
-    return [[run for run in runs if run.settings.benchmark == name] for name in names]
-
-
-def _caveats(runs: Sequence[Run]) -> list[str]:
-    return [*unlike_items(runs), extractor_note(runs)]
-
-
-def score_charts(runs: Sequence[Run]) -> list[ScoreChart]:
-    """One for each headline metric. The runs are of one benchmark."""
+def run_charts(runs: Sequence[Run]) -> list[Drawing]:
+    """Every chart of some runs of one benchmark. A chart that is added here is on the page and in --figures."""
     charts = []
-    for own in _batches(runs):
+    for own in batches(runs):
         metrics = metrics_in(own[0], [section for run in own for section in sections(run.scores).values()], ["chart"])
-        charts += [_score_chart(own, metric) for metric in metrics if metric.unit != "number"]
-    return [chart for chart in charts if chart.tasks]
+        scores = [_score_chart(own, metric) for metric in metrics if metric.unit != "number"]
+        charts += [*scores[:1], _radar(own), *scores[1:]]
+    return [chart for chart in charts if chart]
 
 
-def _score_chart(runs: Sequence[Run], metric: Metric) -> ScoreChart:
-    marks: dict[str, list[Mark]] = {}
-    for series, run in enumerate(runs):
-        for task, section in sections(run.scores).items():
-            if (estimate := section.metrics.get(metric.name)) and estimate.value is not None:
-                baselines = section.baselines if metric.against_baselines else {}
-                marks.setdefault(task, []).append(Mark(series, estimate, baselines))
-    return ScoreChart(
-        title=f"{runs[0].settings.benchmark}: {metric}, in percent",
-        metric=metric,
-        series=run_names(runs),
-        tasks={task: marks[task] for task in overall_last(marks)},
-        axis=Axis(-1.0 if metric.unit == "signed share" else 0.0),
-        notes=[INTERVALS, *_overall_notes(mark.estimate for mark in marks.get(OVERALL, ())), *_caveats(runs)],
-    )
+def _score_row(axis: Axis, estimate: Estimate, series: int, tip: str, baselines: Mapping[int, float]) -> list[Shape]:
+    shapes: list[Shape] = [Line((x, 0), (x, 1), "zero" if x == axis.place(0) else "grid") for x in axis.ticks]
+    if estimate.ci95:
+        low, high = map(axis.place, estimate.ci95)
+        shapes.append(Line((low, 0.5), (high, 0.5), "interval", series))
+    shapes += [Symbol((axis.place(level), 0.5), number) for number, level in baselines.items()]
+    if estimate.value is not None:
+        shapes.append(Dot((axis.place(estimate.value), 0.5), series, tip, hollow=not estimate.ci95))
+    return shapes
 
 
-def radars(runs: Sequence[Run]) -> list[Radar]:
-    """Only where three tasks or more were scored. The runs are of one benchmark."""
-    return [chart for chart in map(_radar, _batches(runs)) if len(chart.tasks) >= 3]
+def _scale_row(axis: Axis) -> Panel:
+    return Panel([Label((x, 0.5), text) for x, text in axis.ticks.items()])
 
 
-def _radar(runs: Sequence[Run]) -> Radar:
+def _score_chart(runs: Sequence[Run], metric: Metric) -> Drawing | None:
+    """Each row has its own baselines, because they depend on a run's items and its answers."""
+    axis, names = Axis(-1.0 if metric.unit == "signed share" else 0.0), run_names(runs)
+    symbols: dict[str, int] = {}
+    estimates: dict[str, list[Estimate]] = {}
+    panels = []
+    for task in overall_last(task for run in runs for task in sections(run.scores)):
+        for series, run in enumerate(runs):
+            section = sections(run.scores).get(task)
+            estimate = section.metrics.get(metric.name) if section else None
+            if not section or not estimate or estimate.value is None:
+                continue
+            baselines = section.baselines if metric.against_baselines else {}
+            levels = {symbols.setdefault(words(name), len(symbols)): level for name, level in baselines.items()}
+            tip = "; ".join([figure(metric, estimate), *(f"{words(n)} {percent(v)}" for n, v in baselines.items())])
+            title = "" if task in estimates else words(task)
+            row = _score_row(axis, estimate, series, tip, levels)
+            panels.append(Panel(row, title, figure(metric, estimate, interval=False)))
+            estimates.setdefault(task, []).append(estimate)
+    if not panels:
+        return None
+    notes = [
+        *([metric.meaning] if metric.meaning else []),
+        *interval_notes(estimate for own in estimates.values() for estimate in own),
+        *overall_remarks(runs[0], estimates.get(OVERALL, [])),
+        *unlike_items(runs),
+        extractor_note(runs),
+    ]
+    benchmark = runs[0].settings.benchmark
+    name, title = f"{slug(benchmark)}-{metric.name}", f"{benchmark}: {metric}, in percent"
+    return Drawing(name, title, "rows", [*panels, _scale_row(axis)], names, list(symbols), notes=notes)
+
+
+def ranking_chart(standings: Sequence[Standing], names: Mapping[Run, str]) -> Drawing:
+    """It names each run on its own row, so it needs no colours and holds any number."""
+    runs, panels = [standing.run for standing in standings], []
+    estimates = [run.scores.overall.metrics[ACCURACY.name] for run in runs]
+    for run, estimate in zip(runs, estimates, strict=True):
+        chance = run.scores.overall.baselines.get("chance")
+        row = _score_row(Axis(), estimate, 0, figure(ACCURACY, estimate), {} if chance is None else {0: chance})
+        remarks = [doubt.text for doubt in doubts(run)[OVERALL]]
+        panels.append(Panel(row, names[run], percent(estimate.value), remarks))
+    notes = [*interval_notes(estimates), f"Overall accuracy is {overall_meaning(runs[0])}.", *unlike_items(runs)]
+    benchmark = runs[0].settings.benchmark
+    name, title = f"{slug(benchmark)}-ranking", f"{benchmark}: overall accuracy of each run, in percent"
+    return Drawing(name, title, "rows", [*panels, _scale_row(Axis())], symbols=["chance"], notes=notes)
+
+
+def _radar(runs: Sequence[Run]) -> Drawing | None:
+    """Only where three tasks or more were scored. A task with no score is a gap, and never a zero."""
     scored = [{task: s.metrics["accuracy"].value for task, s in run.scores.tasks.items() if s.n} for run in runs]
     tasks = list(dict.fromkeys(task for own in scored for task in own))
-    chance = [_shared_chance(runs, task) for task in tasks]
-    return Radar(
-        title=f"{runs[0].settings.benchmark}: accuracy by task, in percent",
-        series=run_names(runs),
-        tasks=tasks,
-        values=[[own.get(task) for task in tasks] for own in scored],
-        chance=chance,
-        notes=(["Chance is left out where it differs between the runs."] if None in chance else []) + _caveats(runs),
-    )
+    if len(tasks) < 3:
+        return None
 
+    def spot(task: int, value: float) -> Spot:
+        angle = math.tau * task / len(tasks)
+        return (1 + value * math.sin(angle)) / 2, (1 + value * math.cos(angle)) / 2
 
-@dataclass(frozen=True)
-class Slot:
-    """A place on the axis of frames. Raw video stands `apart`, joined to no other."""
+    def sides(values: Sequence[float | None]) -> list[tuple[Spot, Spot]]:
+        spots = [None if value is None else spot(task, value) for task, value in enumerate(values)]
+        return [(one, other) for one, other in zip(spots, [*spots[1:], spots[0]], strict=True) if one and other]
 
-    asked: str
-    sent: str
-    apart: bool
-
-
-@dataclass(frozen=True)
-class Panel:
-    """For each series, its estimates by slot. `level` is the line to read them against: chance, or no difference."""
-
-    task: str
-    lines: Sequence[Mapping[int, Estimate]]
-    level: float | None
-
-
-@dataclass(frozen=True)
-class Curves:
-    title: str
-    name: str
-    series: Sequence[str]
-    slots: Sequence[Slot]
-    panels: Sequence[Panel]
-    axis: Axis
-    level: str
-    notes: Sequence[str]
-
-    def joins(self, line: Mapping[int, Estimate]) -> list[tuple[int, int]]:
-        return [(slot - 1, slot) for slot in line if slot - 1 in line and not self.slots[slot].apart]
-
-    def shift(self, series: int) -> float:
-        """A series' step aside, as a share of a slot, so that intervals do not hide one another."""
-        return (series - (len(self.series) - 1) / 2) * min(0.14, 0.6 / len(self.series))
-
-
-def sweep_charts(sweep: Sweep) -> list[Curves]:
-    """Accuracy with a line for each model; then, for each model, its differences with a line for each source."""
-    points = [point for point in sweep.points if not point.control]
-    models = list(dict.fromkeys(point.model for point in points))
-    charts = [
-        _accuracy(sweep, [p for p in points if p.model in own and p.part == ALL_ITEMS]) for own in _batches(models)
-    ]
-    paired = ([point for point in points if point.model == model and point.contrast] for model in models)
-    return charts + [_differences(sweep, own) for own in paired if own]
-
-
-def _slots(points: Sequence[Point]) -> dict[str, Slot]:
-    slots = {}
-    for point in sorted(points, key=lambda point: math.inf if point.frames is None else point.frames):
-        if point.setting not in slots:
-            sent = sorted(p.frames_sent for p in points if p.setting == point.setting and p.frames_sent is not None)
-            ends = dict.fromkeys(f"{count:.1f}" for count in sent[:1] + sent[-1:])
-            slots[point.setting] = Slot(
-                point.setting.removeprefix("frames-"), "/".join(ends) or MISSING, apart=point.frames is None
-            )
-    return slots
-
-
-def _line(slots: Iterable[str], estimates: Mapping[str, Estimate]) -> dict[int, Estimate]:
-    return {
-        at: estimates[name] for at, name in enumerate(slots) if name in estimates and estimates[name].value is not None
-    }
-
-
-def _sweep_notes(sweep: Sweep, points: Sequence[Point]) -> list[str]:
-    missing = [] if sweep.complete else ["INCOMPLETE: items or runs are missing from these scores."]
-    if any(run.scores.closed_without_failed for run in sweep.runs):
-        missing.append("Failed items are outside these scores.")
-    return [
-        *missing,
-        f"Sampler: {samplers(points)}. Under the frames asked for is the mean number sent, over all of a run's items.",
-        INTERVALS,
-        *_overall_notes(point.accuracy for point in points if (point.task, point.part) == (OVERALL, ALL_ITEMS)),
-        extractor_note(sweep.runs),
-    ]
-
-
-def _accuracy(sweep: Sweep, points: Sequence[Point]) -> Curves:
-    slots, models = _slots(points), list(dict.fromkeys(point.model for point in points))
-    runs = [run for run in sweep.runs if run.settings.model in models and not run.settings.control]
-    panels = [
-        Panel(
-            task,
-            [_line(slots, {p.setting: p.accuracy for p in points if (p.task, p.model) == (task, m)}) for m in models],
-            _shared_chance(runs, task),
-        )
-        for task in overall_last(point.task for point in points)
-    ]
-    title, level = "Accuracy against frames, in percent", "chance, where the runs share it"
-    return Curves(title, "sweep", models, [*slots.values()], panels, Axis(), level, _sweep_notes(sweep, points))
-
-
-def _differences(sweep: Sweep, points: Sequence[Point]) -> Curves:
-    slots, parts = _slots(points), list(dict.fromkeys(point.part for point in points))
-
-    def line(task: str, part: str) -> dict[int, Estimate]:
-        own = (point for point in points if (point.task, point.part) == (task, part))
-        return _line(slots, {point.setting: point.contrast.difference for point in own if point.contrast})
-
-    panels = [Panel(task, [line(task, part) for part in parts], 0.0) for task in overall_last(p.task for p in points)]
-    estimates = [estimate for panel in panels for own in panel.lines for estimate in own.values()]
-    widest = max((abs(end) for one in estimates for end in one.ci95 or (one.value or 0.0,)), default=0.0)
-    reach = next((step for step in (0.05, 0.1, 0.2, 0.4, 0.6) if widest <= step), 1.0)
-    return Curves(
-        title=f"Paired difference from the transcript alone, in points · {points[0].model}",
-        name="sweep-difference",
-        series=["all items" if part == ALL_ITEMS else part for part in parts],
-        slots=[*slots.values()],
-        panels=panels,
-        axis=Axis(-reach, reach),
-        level="no difference",
-        notes=[*_sweep_notes(sweep, points), "The intervals are not corrected for the number of comparisons."],
-    )
+    shapes: list[Shape] = []
+    for ring, text in list(Axis().ticks.items())[1:]:
+        shapes += [Line(*side, "grid") for side in sides([ring] * len(tasks))]
+        shapes.append(Label(spot(0, ring), text, "start", (4, 8)))
+    for number, task in enumerate(tasks):
+        x, y = spot(number, 1.1)
+        shapes.append(Line(spot(0, 0), spot(number, 1), "grid"))
+        for line, word in enumerate(lines := words(task).split()):
+            nudge = (0, 12 * line - 6 * (len(lines) - 1) - (6 if y > 1 and len(lines) > 1 else 0))
+            shapes.append(Label((x, y), word, "start" if x > 0.55 else "end" if x < 0.45 else "middle", nudge, True))
+    chance = [shared_chance(runs, task) for task in tasks]
+    shapes += [Line(*side, "level") for side in sides(chance)]
+    for series, own in enumerate(scored):
+        values = [own.get(task) for task in tasks]
+        shapes += [Line(*side, "line", series) for side in sides(values)]
+        for number, value in enumerate(values):
+            if value is not None:
+                shapes.append(Dot(spot(number, value), series, f"{words(tasks[number])}: {percent(value)}"))
+    notes = ["Chance is left out where it differs between the runs."] if None in chance else []
+    notes += [*unlike_items(runs), extractor_note(runs)]
+    benchmark = runs[0].settings.benchmark
+    name, title = f"{slug(benchmark)}-radar", f"{benchmark}: accuracy by task, in percent"
+    return Drawing(name, title, "square", [Panel(shapes)], run_names(runs), level="chance", notes=notes)

@@ -1,15 +1,18 @@
 """Comparisons and sweeps as tables."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
-from hsri_eval.analysis.compare import Comparison, Contrast
+from hsri_eval.analysis.compare import Comparison, Contrast, is_significant
 from hsri_eval.analysis.sweep import ALL_ITEMS, Point, Sweep
+from hsri_eval.analysis.verdicts import Doubts, Verdict, varies_frames, verdicts
 from hsri_eval.report.captions import samplers
-from hsri_eval.report.table import MISSING, Table, percent, with_interval
+from hsri_eval.report.glossary import CONTROLS, words
+from hsri_eval.report.table import MISSING, Table, percent, with_interval, with_remarks
 
-_CORRECTION = "p is two-sided, respects the clusters, and is Holm-corrected for all of the comparisons."
+_ONE_MODEL = "all of this model's comparisons"
+_NOT_COLUMNS = ("accuracy", "contrast", "folder", "against_folder")
 _SAME_CHOICE = "Same choice is of the items on which both chose an option."
 _NO_INTERVAL = "A figure with no interval rests on fewer than five clusters."
 
@@ -17,6 +20,36 @@ _NO_INTERVAL = "A figure with no interval rests on fewer than five clusters."
 def _p(contrast: Contrast | None) -> str:
     p = contrast.p_corrected if contrast else None
     return MISSING if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def p_in_words(contrast: Contrast) -> str:
+    p = _p(contrast)
+    return "corrected p " + (p.replace("<", "< ") if p.startswith("<") else f"= {p}")
+
+
+def _seems_significant(contrast: Contrast) -> bool:
+    """The interval is not corrected for the number of comparisons, so it can miss zero where the test finds nothing."""
+    ends = contrast.difference.ci95
+    return ends is not None and (ends[0] >= 0 or ends[1] <= 0) and not is_significant(contrast)
+
+
+def _difference(contrast: Contrast | None, doubts: Sequence[str] = ()) -> str:
+    if not contrast:
+        return with_remarks(MISSING, doubts)
+    figure = with_interval(contrast.difference, signed=True) + ("*" if is_significant(contrast) else "")
+    luck = [f"could be luck: {p_in_words(contrast)}"] if _seems_significant(contrast) else []
+    return with_remarks(figure, [*luck, *doubts])
+
+
+def _test_notes(contrasts: Sequence[Contrast], family: str) -> list[str]:
+    notes = []
+    if any(contrast.p is not None for contrast in contrasts):
+        notes.append(f"* marks p < 0.05. p is two-sided, respects the clusters, and is Holm-corrected for {family}.")
+    if any(map(_seems_significant, contrasts)):
+        notes.append("The 95% intervals are not corrected, so one that misses zero without a star could be luck.")
+    if any(contrast.p is None for contrast in contrasts):
+        notes.append(_NO_INTERVAL)
+    return notes
 
 
 def comparison_table(comparison: Comparison, inputs: Sequence[str]) -> Table:
@@ -27,7 +60,7 @@ def comparison_table(comparison: Comparison, inputs: Sequence[str]) -> Table:
             f"{c.n:,}",
             percent(c.reference),
             percent(c.accuracy),
-            with_interval(c.difference, signed=True),
+            _difference(c),
             _p(c),
             percent(c.same_choice.value),
             f"{c.gained:,}",
@@ -37,9 +70,7 @@ def comparison_table(comparison: Comparison, inputs: Sequence[str]) -> Table:
     ]
     changes = "; ".join(f"{name} {old} → {new}" for name, (old, new) in comparison.settings.items())
     notes = [f"Reference: {inputs[0]}. Run: {inputs[1]}.", f"Settings that differ: {changes or 'none'}."]
-    notes += [_CORRECTION, _SAME_CHOICE]
-    if any(c.p is None for c in comparison.contrasts):
-        notes.append(_NO_INTERVAL)
+    notes += [*_test_notes(comparison.contrasts, "all of the comparisons"), _SAME_CHOICE]
     if comparison.left_out:
         notes.append(f"{comparison.left_out:,} items that the two did not both score are left out.")
     if "method" in comparison.settings:
@@ -53,20 +84,60 @@ def comparison_table(comparison: Comparison, inputs: Sequence[str]) -> Table:
 
 
 def sweep_tables(sweep: Sweep) -> list[Table]:
-    tables = []
+    """The verdicts come last, where a terminal leaves them in sight."""
+    return [*detail_tables(sweep), *verdict_tables(sweep)]
+
+
+def detail_tables(sweep: Sweep) -> list[Table]:
+    tables, found = [], Doubts(sweep)
     for model in dict.fromkeys(point.model for point in sweep.points):
         points = [point for point in sweep.points if point.model == model]
         about = f"{model} · sampler {samplers(points)}"
         curve, controls = [p for p in points if not p.control], [p for p in points if p.control]
-        tables.append(_accuracy_matrix(about, [point for point in curve if point.part == ALL_ITEMS]))
+        if curve:
+            tables.append(_accuracy_matrix(about, [point for point in curve if point.part == ALL_ITEMS], found))
         if any(point.contrast for point in curve):
-            tables.append(_difference_matrix(about, [point for point in curve if point.against]))
+            tables.append(_difference_matrix(about, [point for point in curve if point.against], found))
         if controls:
-            tables.append(_controls(about, [point for point in controls if point.part == ALL_ITEMS]))
-    if tables:
-        incomplete = [] if sweep.complete else ["INCOMPLETE: the same command continues the sweep."]
-        tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, *sweep.notes, *incomplete])
+            tables.append(_controls(about, [point for point in controls if point.part == ALL_ITEMS], found))
     return tables
+
+
+def verdict_tables(sweep: Sweep) -> list[Table]:
+    """For each model a line for each task, and then the notes that hold for the whole sweep."""
+    notes = [*sweep.notes, *([] if sweep.complete else ["INCOMPLETE: the same command continues the sweep."])]
+    found, rows = Doubts(sweep), defaultdict(list)
+    if varies_frames(sweep):
+        for verdict in verdicts(sweep):
+            rows[verdict.series].append([words(verdict.task), f"{verdict.answer}: {_reason(verdict, found)}."])
+    else:
+        notes.insert(0, "Whether frames help could not be measured: the sweep has fewer than two settings of frames.")
+    tables = [Table(f"Do frames help? · {name}", ["task", "answer"], own, prose=[1]) for name, own in rows.items()]
+    return [*tables, Table("About the whole sweep", [], [], notes, labels=0)] if notes else tables
+
+
+def _at(points: Sequence[Point]) -> str:
+    return ", ".join(point.setting.removeprefix("frames-") for point in points)
+
+
+def _reason(verdict: Verdict, found: Doubts) -> str:
+    point, obstacles = verdict.point, verdict.obstacles
+    if not point or not point.contrast:
+        if len(obstacles) == 1:
+            return next(iter(obstacles))
+        return "; ".join(f"{why} (at {_at(points)})" for why, points in obstacles.items())
+    contrast = point.contrast
+    where = "raw video" if point.frames is None else f"{point.frames} {'frame' if point.frames == 1 else 'frames'}"
+    size = f"{with_interval(contrast.difference, signed=True)} points with {where} ({p_in_words(contrast)})"
+    if not is_significant(contrast):
+        size = f"at best {size}"
+    elif (contrast.difference.value or 0.0) < 0:
+        size = f"they lower the score, by {size}"
+    if _seems_significant(contrast):
+        size += ". The interval misses zero, but among so many comparisons that could be luck"
+    doubts = [doubt.text for doubt in found.of_difference(point)]
+    doubts += [f"not measured at {_at(points)}: {why}" for why, points in obstacles.items()]
+    return f"{size}. Beware: {'; '.join(doubts)}" if doubts else size
 
 
 def _sent(point: Point) -> str:
@@ -79,23 +150,27 @@ def _header(points: Sequence[Point]) -> tuple[list[str], list[str], list[str]]:
     return list(first), [name.removeprefix("frames-") for name in first], [*map(_sent, first.values())]
 
 
-def _accuracy_matrix(about: str, points: Sequence[Point]) -> Table:
+def _accuracy(point: Point, found: Doubts) -> str:
+    return with_remarks(with_interval(point.accuracy), [doubt.text for doubt in found.own(point)])
+
+
+def _accuracy_matrix(about: str, points: Sequence[Point], found: Doubts) -> Table:
     settings, asked, sent = _header(points)
-    cells = {(point.task, point.setting): with_interval(point.accuracy) for point in points}
+    cells = {(point.task, point.setting): _accuracy(point, found) for point in points}
     tasks = dict.fromkeys(point.task for point in points)
     rows = [["frames sent", *sent], *([task, *(cells.get((task, s), MISSING) for s in settings)] for task in tasks)]
-    notes = [_NO_INTERVAL] if any(point.accuracy.ci95 is None for point in points) else []
+    notes = [_NO_INTERVAL] if any(p.accuracy.ci95 is None and p.accuracy.value is not None for p in points) else []
     return Table(f"Accuracy against frames · {about}", ["frames asked", *asked], rows, notes)
 
 
-def _starred(contrast: Contrast) -> str:
-    is_significant = contrast.p_corrected is not None and contrast.p_corrected < 0.05
-    return with_interval(contrast.difference, signed=True) + ("*" if is_significant else "")
-
-
-def _difference_matrix(about: str, points: Sequence[Point]) -> Table:
+def _difference_matrix(about: str, points: Sequence[Point], found: Doubts) -> Table:
     settings, asked, sent = _header(points)
-    cells = {(p.task, p.part, p.setting): _starred(p.contrast) for p in points if p.contrast}
+    cells = {}
+    for point in points:
+        doubts = [doubt.text for doubt in found.of_difference(point)]
+        if doubts and point.part != ALL_ITEMS:
+            doubts = ["see the task's doubts, above"]
+        cells[point.task, point.part, point.setting] = _difference(point.contrast, doubts)
     tasks = list(dict.fromkeys(point.task for point in points))
     lines = sorted(dict.fromkeys((point.task, point.part) for point in points), key=lambda line: tasks.index(line[0]))
     rows = [
@@ -103,26 +178,29 @@ def _difference_matrix(about: str, points: Sequence[Point]) -> Table:
         *([*line, *(cells.get((*line, s), MISSING) for s in settings)] for line in lines),
     ]
     title = f"Paired difference from the transcript alone · {about}"
-    return Table(title, ["frames asked", "source", *asked], rows, [f"* marks p < 0.05. {_CORRECTION}"], labels=2)
+    notes = _test_notes([point.contrast for point in points if point.contrast], _ONE_MODEL)
+    return Table(title, ["frames asked", "source", *asked], rows, notes, labels=2)
 
 
-def _controls(about: str, points: Sequence[Point]) -> Table:
+def _controls(about: str, points: Sequence[Point], found: Doubts) -> Table:
     rows = [
         [
             str(point.control),
             point.task,
             _sent(point),
-            with_interval(point.accuracy),
-            with_interval(point.contrast.difference if point.contrast else None, signed=True),
+            _accuracy(point, found),
+            _difference(point.contrast, [doubt.text for doubt in found.of_reference(point)]),
             _p(point.contrast),
             percent(point.contrast.same_choice.value if point.contrast else None),
         ]
         for point in points
     ]
     notes = [
-        f"Differences are from {points[0].against}.",
-        f"{_SAME_CHOICE} Under `rotated`, it is how often the choice holds.",
+        f"{control}: {CONTROLS[control].meaning} "
+        + (f"Its differences are from {against}." if against else "It has no run to be compared with.")
+        for control, against in dict.fromkeys((str(point.control), point.against) for point in points)
     ]
+    notes += [*_test_notes([point.contrast for point in points if point.contrast], _ONE_MODEL), _SAME_CHOICE]
     columns = ["control", "task", "frames sent", "accuracy", "difference", "p", "same choice"]
     return Table(f"Controls · {about}", columns, rows, notes, labels=2)
 
@@ -132,7 +210,7 @@ def sweep_rows(sweep: Sweep) -> list[dict[str, Any]]:
     rows = []
     for point in sweep.points:
         contrast = point.contrast
-        row = {name: value for name, value in vars(point).items() if name not in ("accuracy", "contrast")}
+        row = {name: value for name, value in vars(point).items() if name not in _NOT_COLUMNS}
         for name, estimate in (("accuracy", point.accuracy), ("difference", contrast.difference if contrast else None)):
             low, high = estimate.ci95 if estimate and estimate.ci95 else (None, None)
             row |= {name: estimate and estimate.value, f"{name}_low": low, f"{name}_high": high}

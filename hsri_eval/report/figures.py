@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from hsri_eval.analysis.ranking import ranking
 from hsri_eval.analysis.sweep import Sweep
-from hsri_eval.files.write import replacing, slug
+from hsri_eval.files.write import replacing
 from hsri_eval.report import captions
-from hsri_eval.report.charts import by_benchmark, radars, score_charts, sweep_charts
+from hsri_eval.report.charts import ranking_chart, run_charts
+from hsri_eval.report.sweep_charts import sweep_charts
 from hsri_eval.scoring.run import Run, notices
 from hsri_eval.store.exports import STAMP, check_export
 
@@ -14,7 +16,7 @@ _METADATA = {"png": {"Software": STAMP}, "pdf": {"Creator": STAMP}}
 
 
 def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path) -> list[Path]:
-    """Each sweep's curves, and for each benchmark among the runs, its scores and its radar."""
+    """Each sweep's curves, and for each benchmark among the runs, its ranking, scores and radar."""
     # Importing Matplotlib takes longer than a small run does.
     import matplotlib
 
@@ -23,16 +25,13 @@ def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path) -> 
     saved = []
     in_own_folder = any(folder.resolve() == sweep.path.resolve() for sweep in sweeps)
     with matplotlib.rc_context(plots.STYLE):
-        figures = [
-            (chart.name, plots.draw_curves(chart, notices(sweep.runs)))
-            for sweep in sweeps
-            for chart in sweep_charts(sweep)
-        ]
-        for own in by_benchmark(runs):
-            name, notes = slug(own[0].settings.benchmark), notices(own)
-            figures += [(f"{name}-{c.metric.name}", plots.draw_scores(c, notes)) for c in score_charts(own)]
-            figures += [(f"{name}-radar", plots.draw_radar(chart, notes)) for chart in radars(own)]
-        for name, (_, figure) in zip(captions.numbered((name for name, _ in figures), "{}-{}"), figures, strict=True):
+        charts = [(chart, notices(sweep.runs)) for sweep in sweeps for chart in sweep_charts(sweep)]
+        for own in captions.by_benchmark(runs):
+            names = dict(zip(own, captions.run_names(own), strict=True))
+            together = [ranking_chart(ranking(own), names)] if len(own) > 1 else []
+            charts += [(chart, notices(own)) for chart in (*together, *run_charts(own))]
+        for name, (chart, notes) in zip(captions.numbered((c.name for c, _ in charts), "{}-{}"), charts, strict=True):
+            figure = plots.draw(chart, notes)
             for form, metadata in _METADATA.items():
                 saved.append(folder / f"{name}.{form}")
                 if not (in_own_folder and name.startswith("sweep")):

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib import resources
@@ -13,59 +13,96 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from hsri_eval.analysis.audit import audit
+from hsri_eval.analysis.conditions import model_name
+from hsri_eval.analysis.doubts import doubts
+from hsri_eval.analysis.ranking import ranking
 from hsri_eval.analysis.sweep import Sweep
 from hsri_eval.files.write import write_text
 from hsri_eval.report import browser, captions, origin
 from hsri_eval.report import score_tables as tables
 from hsri_eval.report.audit_tables import audit_tables
-from hsri_eval.report.charts import by_benchmark, radars, score_charts, sweep_charts
+from hsri_eval.report.charts import COLOURS, ranking_chart, run_charts
 from hsri_eval.report.classes import class_results
-from hsri_eval.report.contrast_tables import sweep_tables
+from hsri_eval.report.contrast_tables import detail_tables, verdict_tables
+from hsri_eval.report.glossary import meanings, overall_meaning
+from hsri_eval.report.paper_tables import Choices, reading_tables
+from hsri_eval.report.ranking_table import ranking_table
 from hsri_eval.report.sharing import public_name, shareable
-from hsri_eval.report.table import Table, percent, with_interval
+from hsri_eval.report.sweep_charts import sweep_charts
+from hsri_eval.report.table import Table, percent, split_figure
 from hsri_eval.scoring.run import Run, notices
+from hsri_eval.scoring.sections import OVERALL, sections
 
 LONGEST_TABLE = 300
 
 
-def write_page(runs: Sequence[Run], out: Path, *, sweeps: Sequence[Sweep] = (), scores_only: bool = False) -> None:
+def write_page(
+    runs: Sequence[Run],
+    out: Path,
+    *,
+    sweeps: Sequence[Sweep] = (),
+    scores_only: bool = False,
+    choices: Choices | None = None,
+) -> None:
     """`runs` includes those of the `sweeps`. With `scores_only`, nothing of any item is read into the page."""
     if scores_only:
         runs, sweeps = shareable(runs, sweeps)
-    names = captions.run_names(runs)
+    choices = choices or Choices()
+    names = dict(zip(runs, captions.run_names(runs), strict=True))
     swept = {run.path for sweep in sweeps for run in sweep.runs}
-    groups = by_benchmark(runs) if len(runs) > 1 else []
-    # A sweep's curves already set its runs side by side.
-    unswept = [[run for run in group if run.path not in swept] for group in groups]
+    groups = captions.by_benchmark(runs) if len(runs) > 1 or choices.metrics else []
     page = _template().render(
-        runs=[_about(run, name, scores_only) for run, name in zip(runs, names, strict=True)],
+        runs=[_about(run, names[run], scores_only) for run in runs],
         benchmarks=list(dict.fromkeys(run.settings.benchmark for run in runs)),
         notices=notices(runs),
         sweeps=[
-            {"complete": sweep.complete, "charts": sweep_charts(sweep), "tables": sweep_tables(sweep)}
+            {
+                "complete": sweep.complete,
+                "verdicts": verdict_tables(sweep),
+                "charts": sweep_charts(sweep),
+                "tables": detail_tables(sweep),
+                "terms": meanings(sweep.runs) if sweep.runs else {},
+            }
             for sweep in sweeps
         ],
-        groups=[
-            {"table": tables.paper_table(group), "charts": score_charts(own), "radars": radars(own)}
-            for group, own in zip(groups, unswept, strict=True)
-        ],
+        groups=[_together(group, names, swept, choices) for group in groups],
         held=None if scores_only else browser.hold_items(runs),
     )
     write_text(out, page)
+
+
+def _together(
+    runs: Sequence[Run], names: Mapping[Run, str], swept: Collection[Path], choices: Choices
+) -> dict[str, Any]:
+    standings = ranking(runs)
+    # A sweep's curves already set its runs side by side, and past one chart's colours the ranking does it better.
+    unswept = [run for run in runs if run.path not in swept]
+    return {
+        "ranking": ranking_table(standings, names),
+        "chart": ranking_chart(standings, names),
+        "charts": run_charts(unswept) if 1 < len(unswept) <= COLOURS else [],
+        "tables": reading_tables(runs, choices),
+        "chosen": bool(choices.mean_over or choices.metrics),
+        "terms": meanings(runs),
+    }
 
 
 def _about(run: Run, name: str, scores_only: bool) -> dict[str, Any]:
     matrices, f1_tables = class_results(run)
     return {
         "name": name,
-        "model": run.settings.model,
+        "model": model_name(run),
+        "terms": meanings([run]),
+        "noted": [*map(str, tables.metrics_in(run, sections(run.scores).values(), ("table", "note")))],
+        "control": run.settings.control,
+        "overall_meaning": overall_meaning(run) if len(run.scores.tasks) > 1 else None,
+        "doubts": doubts(run)[OVERALL],
         "heading": captions.heading(run),
         "missing_items": captions.missing_items_note(run),
         "overall": run.scores.overall,
         "headline": tables.metrics_in(run, [run.scores.overall], tables.HEADLINE),
         "total": len(run.outcomes),
-        "charts": score_charts([run]),
-        "radars": radars([run]),
+        "charts": run_charts([run]),
         "scores": [tables.score_table(run), *filter(None, [tables.baseline_table(run)])],
         "matrices": matrices,
         "f1": f1_tables,
@@ -104,14 +141,24 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"words": tables.words, "percent": percent, "with_interval": with_interval}
+    environment.filters |= {
+        "percent": percent,
+        "split_figure": split_figure,
+        "across": lambda spot: _percentage(spot[0]),
+        "down": lambda spot: _percentage(1 - spot[1]),
+    }
     environment.globals |= {
         "figure": tables.figure,
         "limits": browser,
         "style": _inline("page.css"),
+        "page_script": _inline("page.js"),
         "script": _inline("browser.js"),
     }
     return environment.get_template("page.html")
+
+
+def _percentage(share: float) -> str:
+    return f"{round(100 * share, 2):g}%"
 
 
 def _inline(name: str) -> dict[str, str]:

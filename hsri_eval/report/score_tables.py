@@ -4,18 +4,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from hsri_eval.benchmarks.base import ACCURACY, RAW_CONTAINMENT
 from hsri_eval.records import Estimate, Metric, Section
-from hsri_eval.report.captions import extractor_name, heading, missing_items_note, shortfall, unlike_items, what_it_saw
+from hsri_eval.report.captions import heading, missing_items_note, what_it_saw
+from hsri_eval.report.glossary import overall_meaning, words
 from hsri_eval.report.table import MISSING, Table, percent, with_interval
-from hsri_eval.scoring.run import Run, notices
+from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, sections
 
 HEADLINE = ("chart", "headline")
 _UNSCORED = ("no_answer", "undecided", "failed", "pending")
 _LONGEST_BREAKDOWN = 12
-
-
-def words(name: str) -> str:
-    return name.replace("_", " ")
+_ROWS_NAMED = 12
 
 
 def figure(metric: Metric, estimate: Estimate | None, *, interval: bool = True) -> str:
@@ -34,8 +32,10 @@ def metrics_in(run: Run, parts: Iterable[Section], shown: Collection[str]) -> li
     return [metric for metric in metrics if metric.shown in shown]
 
 
-def _units(metrics: Iterable[Metric]) -> str:
+def units(metrics: Sequence[Metric]) -> str:
     plain = dict.fromkeys(str(metric) for metric in metrics if metric.unit == "number")
+    if all(metric.unit == "number" for metric in metrics):
+        return "Figures are plain numbers"
     return f"Figures other than {', '.join(plain)} are percentages" if plain else "Figures are percentages"
 
 
@@ -53,8 +53,12 @@ def score_table(run: Run) -> Table:
         ]
         for task, section in parts.items()
     ]
-    units = _units(metrics_in(run, parts.values(), (*HEADLINE, "table", "note")))
-    notes = [f"{units}, with 95% intervals in brackets.", *_guards(run), *_remarks(parts)]
+    shown = metrics_in(run, parts.values(), (*HEADLINE, "table", "note"))
+    has_intervals = any(estimate.ci95 for section in parts.values() for estimate in section.metrics.values())
+    notes = [units(shown) + (", with 95% intervals in brackets." if has_intervals else ".")]
+    if OVERALL in parts:
+        notes.append(f"Overall accuracy is {overall_meaning(run)}.")
+    notes += [*_guards(run), *_remarks(parts)]
     if references := run.benchmark.references:
         notes.append(
             "As others report them: " + ", ".join(f"{who} {percent(level)}" for who, level in references.items()) + "."
@@ -86,7 +90,11 @@ def _remarks(parts: Mapping[str, Section]) -> list[str]:
         for estimate in section.metrics.values():
             for note in estimate.note.split("; ") if estimate.note else ():
                 tasks.setdefault(note, {})[task] = None
-    return [f"{'Every row' if len(own) == len(parts) else ', '.join(own)}: {note}." for note, own in tasks.items()]
+    notes = []
+    for note, own in tasks.items():
+        rows = ", ".join(own) if len(own) <= _ROWS_NAMED else f"{len(own):,} of the rows, such as {next(iter(own))}"
+        notes.append(f"{'Every row' if len(own) == len(parts) else rows}: {note}.")
+    return notes
 
 
 def baseline_table(run: Run) -> Table | None:
@@ -132,7 +140,7 @@ def breakdown_tables(run: Run, *, brief: bool = False) -> list[Table]:
         ]
         labels = ["part"] if brief else ["task", words(names[0])]
         title = f"Overall, by part · {what_it_saw(run)}" if brief else f"By {words(names[0])}"
-        notes = _remarks({value: part for task, value, part in cells if task == OVERALL})
+        notes = _remarks({value if brief else f"{task} · {value}": part for task, value, part in cells})
         tables.append(Table(title, [*labels, "n", *map(str, metrics)], rows, notes, len(labels)))
     return tables
 
@@ -150,41 +158,3 @@ def run_tables(run: Run) -> list[Table]:
 
 def overall_last(tasks: Iterable[str]) -> list[str]:
     return sorted(dict.fromkeys(tasks), key=lambda task: task == OVERALL)
-
-
-def paper_table(runs: Sequence[Run]) -> Table:
-    """A row for each run, and a column for each task and metric."""
-    tasks = overall_last(task for run in runs for task in sections(run.scores))
-    cells = {
-        (task, metric.name): metric
-        for task in tasks
-        for run in runs
-        if task in sections(run.scores)
-        for metric in metrics_in(run, [sections(run.scores)[task]], (*HEADLINE, "table"))
-    }
-    rows = []
-    for run in runs:
-        own = sections(run.scores)
-        figures = [
-            figure(metric, own[task].metrics.get(name) if task in own else None, interval=False)
-            for (task, name), metric in cells.items()
-        ]
-        model = run.settings.model + shortfall(run)
-        counts = [str(sum(section.n > 0 for section in run.scores.tasks.values())), str(run.scores.overall.n)]
-        rows.append([model, what_it_saw(run), extractor_name(run), *counts, *figures])
-    partial = any(OVERALL in sections(run.scores) and len(run.scores.tasks) < len(run.benchmark.tasks) for run in runs)
-    notes = [
-        f"{_units(cells.values())}.",
-        *(["Overall covers only the tasks that a run has."] if partial else []),
-        *notices(runs),
-        *unlike_items(runs),
-    ]
-    title = ", ".join(dict.fromkeys(run.settings.benchmark for run in runs)) + " scores"
-    columns = ["model", "input", "extractor", "tasks", "n", *(f"{task} {m}" for (task, _), m in cells.items())]
-    return Table(title, columns, rows, notes, labels=3)
-
-
-def transposed(table: Table) -> Table:
-    """For a terminal, which has room for many rows and few columns."""
-    head, *rows = zip(table.columns, *table.rows, strict=True)
-    return Table(table.title, head, rows, table.notes)

@@ -2,13 +2,18 @@
 
 import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
+from hsri_eval.analysis.conditions import VIEW, conditions, model_name
 from hsri_eval.analysis.sweep import Sweep
-from hsri_eval.report.captions import numbered
+from hsri_eval.report.captions import differences, numbered
 from hsri_eval.scoring.run import Run
+from hsri_eval.spec.flat import Settings, listed
 
 _HUB_NAME = re.compile(r"\w[^/\\]*/[^/\\]+")
 _IDENTITY = ("revision", "files", "dtype", "replies")
@@ -27,32 +32,68 @@ def shareable(runs: Sequence[Run], sweeps: Sequence[Sweep]) -> tuple[list[Run], 
     short = {run.settings.model: public_name(run.settings.model, local=_is_local(run)) for run in every}
     # Tables group by the model's name, so two paths that end alike must not become one model.
     names = dict(zip(short, numbered(short.values()), strict=True))
-    copies = {run: _run(run, names[run.settings.model]) for run in dict.fromkeys(every)}
+    stand_ins = _stand_ins(every)
+    copies = {run: _run(run, names[run.settings.model], stand_ins[run]) for run in dict.fromkeys(every)}
+    return [copies[run] for run in runs], [_sweep(sweep, copies) for sweep in sweeps]
 
-    def note(text: str) -> str:
-        model, colon, rest = text.rpartition(": ")
-        return names.get(model, model) + colon + rest
 
-    return [copies[run] for run in runs], [
-        replace(
-            sweep,
-            runs=[copies[run] for run in sweep.runs],
-            points=[replace(point, model=names[point.model]) for point in sweep.points],
-            notes=[*map(note, sweep.notes)],
-        )
-        for sweep in sweeps
-    ]
+def is_public(setting: str) -> bool:
+    """Whether a setting's value can hold no path, address, item id or text of a prompt."""
+    kind = _types().get(setting)
+    if setting in ("benchmark", "model", "tasks", "rename"):
+        return True
+    choices = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+    return all(choice in (bool, int, float, NoneType) or get_origin(choice) is Literal for choice in choices)
+
+
+@cache
+def _types() -> dict[str, Any]:
+    return get_type_hints(Settings)
+
+
+def _stand_ins(runs: Sequence[Run]) -> dict[Run, dict[str, str]]:
+    """For each run, what to show for the settings that may be private: a number that tells the values apart."""
+    numbers: dict[str, dict[str, int]] = {}
+    found: dict[Run, dict[str, str]] = {run: {} for run in runs}
+    for run in runs:
+        for name, value in conditions(run).items():
+            if not is_public(name) and name not in ("spec", "extractor") and value not in (None, (), {}):
+                seen = numbers.setdefault(name, {})
+                found[run][name] = f"#{seen.setdefault(repr(value), len(seen) + 1)}"
+    return found
+
+
+def _sweep(sweep: Sweep, copies: Mapping[Run, Run]) -> Sweep:
+    """A series' name may hold any setting, so each is named afresh from its shared runs."""
+    by_folder = {run.path: copies[run] for run in sweep.runs}
+    members = {point.model: by_folder[point.folder] for point in sweep.points if point.folder}
+    shared = list(members.values())
+    apart = differences(shared, ("model", *VIEW))
+    series = numbered(" · ".join([model_name(run), *own]) for run, own in zip(shared, apart, strict=True))
+    names = dict(zip(members, series, strict=True))
+    private = {run.settings.model: copies[run].settings.model for run in sweep.runs} | names
+    for run in sweep.runs:
+        for name, stand_in in copies[run].record["stand_ins"].items():
+            private |= {text: stand_in for text in map(str, listed(conditions(run)[name])) if re.search(r"[/\\]", text)}
+    pattern = "|".join(map(re.escape, sorted(private, key=len, reverse=True)))
+    return replace(
+        sweep,
+        runs=list(by_folder.values()),
+        points=[replace(point, model=names[point.model]) for point in sweep.points],
+        notes=[re.sub(pattern, lambda found: private[found[0]], note) if private else note for note in sweep.notes],
+    )
 
 
 def _is_local(run: Run) -> bool:
     return run.record["source"] == "file" or "files" in run.record["model"]
 
 
-def _run(run: Run, model: str) -> Run:
+def _run(run: Run, model: str, stand_ins: Mapping[str, str]) -> Run:
     shared = copy.copy(run)
     shared.scores = replace(run.scores, warnings=_warnings(run, model), extractor=public_name(run.scores.extractor))
     shared.settings = replace(run.settings, model=model)
-    shared.record = run.record | {"model": {k: v for k, v in run.record["model"].items() if k in _IDENTITY}}
+    identity = {name: value for name, value in run.record["model"].items() if name in _IDENTITY}
+    shared.record = run.record | {"model": identity, "stand_ins": stand_ins}
     shared.attempts = [
         replace(
             attempt,

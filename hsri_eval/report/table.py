@@ -1,8 +1,10 @@
 """A table of text, and the formats that it prints in. In each of them, a cell stays text."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal
 
 from rich import box
@@ -17,6 +19,8 @@ Format = Literal["markdown", "csv", "latex"]
 MISSING = "–"
 _WIDEST = 160
 _GAP = 2
+_PROSE = 20
+"""Sentences wrap, so their column needs no more room than this."""
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -29,19 +33,41 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "*": "{*}",
     MISSING: "--",
     "·": r"\textperiodcentered{}",
+    "±": r"$\pm$",
     "\n": " ",
 }
+_LATEX_LINES = 48
+"""This many fit a page under a caption. A longer table continues in another."""
+_LATEX_NAME = 16
+"""A column of names with more characters than this wraps."""
+_FIGURE = re.compile(r"([-+]?[\d.]+) ((?:\[|±|to ).*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Table:
-    """The first `labels` columns are names, and the rest are figures."""
+    """The first `labels` columns are names, and the rest are figures. `bold` holds the row and column of some cells.
+
+    A figure's cell may have further lines, each a remark on it.
+    """
 
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     notes: Sequence[str] = ()
     labels: int = 1
+    bold: Collection[tuple[int, int]] = ()
+    prose: Collection[int] = ()
+    """Later columns that hold sentences."""
+
+
+def with_remarks(figure: str, remarks: Sequence[str]) -> str:
+    return "\n".join([figure, *remarks])
+
+
+def split_figure(cell: str) -> tuple[str, str]:
+    """A figure, and its interval or deviation if it has one."""
+    found = _FIGURE.fullmatch(cell)
+    return (found[1], found[2]) if found else (cell, "")
 
 
 def percent(value: float | None, *, signed: bool = False) -> str:
@@ -66,14 +92,15 @@ def show(tables: Sequence[Table]) -> None:
         console.width = _WIDEST
     for table in tables:
         console.print(Text(printable(table.title), style="bold"), soft_wrap=True)
-        for number, indices in enumerate(_pages(table, console.width)):
+        for number, indices in enumerate(_pages(table, console.width) if table.columns else []):
             drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
             for index in indices:
                 header = table.columns[index].replace(" ", "\n") if index >= table.labels else table.columns[index]
-                justify: JustifyMethod = "left" if index < table.labels else "right"
+                justify: JustifyMethod = "left" if index < table.labels or index in table.prose else "right"
                 drawn.add_column(Text(printable(header)), justify=justify, overflow="fold")
-            for row in table.rows:
-                drawn.add_row(*(Text(printable(row[index])) for index in indices))
+            for place, row in enumerate(table.rows):
+                styles = {index: "bold" if (place, index) in table.bold else "" for index in indices}
+                drawn.add_row(*(Text(printable(row[index]), style) for index, style in styles.items()))
             if number:
                 console.print()
             console.print(drawn)
@@ -85,9 +112,10 @@ def show(tables: Sequence[Table]) -> None:
 def _pages(table: Table, room: int) -> list[list[int]]:
     """The columns of each part of a table that is too wide. Every part repeats the names, and no figure is broken."""
     widths = [
-        _GAP + max(map(len, [*column.split(), "", *(row[index] for row in table.rows)]))
+        _GAP + max(map(len, [*column.split(), "", *(line for row in table.rows for line in row[index].splitlines())]))
         for index, column in enumerate(table.columns)
     ]
+    widths = [min(width, _PROSE) if index in table.prose else width for index, width in enumerate(widths)]
     names = list(range(table.labels))
     pages = [list(names)]
     for index in range(table.labels, len(widths)):
@@ -116,17 +144,85 @@ def _markdown(table: Table) -> str:
 
     rule = ["---" if index < table.labels else "---:" for index in range(len(table.columns))]
     lines = [[*map(text, table.columns)], rule, *([*map(text, row)] for row in table.rows)]
+    for row, column in table.bold:
+        value, spread = map(text, split_figure(table.rows[row][column]))
+        lines[2 + row][column] = f"**{value}** {spread}".rstrip()
     body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
     return "\n\n".join([f"**{text(table.title)}**", body, *map(text, table.notes)]) + "\n"
 
 
-def _latex(table: Table) -> str:
-    def text(cell: str) -> str:
-        return "".join(_LATEX.get(character, character) for character in cell)
+def _tex(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in printable(text))
 
-    head, *body = (" & ".join(map(text, row)) + r" \\" for row in (table.columns, *table.rows))
-    alignment = "l" * table.labels + "r" * (len(table.columns) - table.labels)
-    caption = text(" ".join([f"{table.title}.", *table.notes]))
-    lines = [r"% Needs \usepackage{booktabs}.", r"\begin{table*}", r"\centering", rf"\caption{{{caption}}}"]
-    lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
-    return "\n".join([*lines, r"\end{tabular}", r"\end{table*}"]) + "\n"
+
+def _stacked(lines: Sequence[str], place: str, side: str) -> str:
+    if len(lines) < 2:
+        return "".join(lines)
+    return rf"\begin{{tabular}}[{place}]{{@{{}}{side}@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"
+
+
+def _groups(table: Table, columns: int) -> int:
+    return len(list(groupby(tuple(row[:columns]) for row in table.rows)))
+
+
+def _headings(table: Table) -> int:
+    """How many of the first columns repeat enough to stand above their rows, which leaves the width to the figures."""
+    for count in range(table.labels - 1, 0, -1):
+        if len(table.rows) > 2 and 2 * (_groups(table, count) - 1) < len(table.rows):
+            return count
+    return 0
+
+
+def _latex_rows(table: Table, places: range, first: int, wraps: Sequence[int]) -> Iterator[str]:
+    above = None
+    for place in places:
+        row = table.rows[place]
+        settings = [f"{table.columns[at]}: {row[at]}" for at in range(1, first) if row[at]]
+        heading, names = " · ".join([row[0], *settings]), list(row[first : table.labels])
+        if first and not any(names):
+            yield r"\addlinespace"
+            names[0] = heading
+        elif first and heading != above:
+            yield rf"\addlinespace\multicolumn{{{len(row) - first}}}{{l}}{{\itshape {_tex(heading)}}} \\"
+        above = heading
+        cells = [
+            r"\raggedright " + re.sub("[/:]", r"\g<0>\\allowbreak{}", _tex(name)) if at in wraps else _tex(name)
+            for at, name in enumerate(names, first)
+        ]
+        for at in range(table.labels, len(row)):
+            value, spread = map(_tex, split_figure(row[at]))
+            value = rf"\textbf{{{value}}}" if (place, at) in table.bold else value
+            cells.append(_stacked([value, rf"\scriptsize {spread}"] if spread else [value], "t", "r"))
+        yield " & ".join(cells) + r" \\"
+
+
+def _latex(table: Table) -> str:
+    """An interval stands under its figure and long names wrap. A table that is still too wide is shrunk to fit."""
+    first, count = _headings(table), len(table.rows)
+    wraps = [at for at in range(table.labels) if any(len(row[at]) > _LATEX_NAME for row in table.rows)]
+    sides = {at: "l" if at < table.labels else "r" for at in range(first, len(table.columns))}
+    head = " & ".join(_stacked([*map(_tex, table.columns[at].split())], "b", side) for at, side in sides.items())
+    alignment = "".join("p{8em}" if at in wraps else side for at, side in sides.items())
+    headings = _groups(table, first) if first else 0
+    pages = math.ceil((2 * count + 1.4 * headings) / _LATEX_LINES)
+    size = math.ceil(count / pages) if count else 1
+    lines = [r"% Needs \usepackage{booktabs,graphicx}."]
+    for start in range(0, count, size):
+        caption = f"{table.title}, continued." if start else " ".join([f"{table.title}.", *table.notes])
+        lines += [
+            r"\begin{table*}",
+            r"\centering",
+            rf"\caption{{{_tex(caption)}}}",
+            r"\smallskip\footnotesize\setlength{\tabcolsep}{2.5pt}",
+            r"\providecommand{\resizebox}[3]{#3}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            head + r" \\",
+            r"\midrule",
+            *_latex_rows(table, range(start, min(count, start + size)), first, wraps),
+            r"\bottomrule",
+            r"\end{tabular}}",
+            r"\end{table*}",
+        ]
+    return "\n".join(lines) + "\n"

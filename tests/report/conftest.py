@@ -4,7 +4,7 @@ from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
-from support.fakes import stand_in
+from support.fakes import hellaswag_rows, stand_in, write_lines
 
 import hsri_eval
 from hsri_eval.records import Reply
@@ -51,6 +51,34 @@ def swept(watch, tmp_path_factory):
     models = ["toy:/secret/one/$x^{$", "toy:/secret/two/$x^{$"]
     out = tmp_path_factory.mktemp("swept")
     return watch(hsri_eval.sweep, models, out, frames="0,2,video", tasks="pre_condition", controls="shuffled")
+
+
+@pytest.fixture(scope="session")
+def ranked(trials, tmp_path_factory):
+    """Three runs of 40 items, with 20, 40 and 39 right, and the `path` of their page."""
+    golds = ["TRUE", "FALSE"] * 20
+    runs = [
+        trials([(gold, gold if n < right else golds[n - 1]) for n, gold in enumerate(golds)], name=f"got{right}.jsonl")
+        for right in (20, 40, 39)
+    ]
+    path = tmp_path_factory.mktemp("ranked")
+    hsri_eval.write_report([run.path for run in runs], path / "report.html")
+    return SimpleNamespace(runs=runs, path=path)
+
+
+@pytest.fixture(scope="session")
+def likely(tmp_path_factory):
+    class Scorer(hsri_eval.Model):
+        takes = frozenset({"likelihoods"})
+
+        def reply(self, request):
+            return Reply(loglikelihoods=(-4.0, -1.5, -3.0, -9.0))
+
+    folder = tmp_path_factory.mktemp("likely")
+    data = write_lines(folder / "data.jsonl", hellaswag_rows())
+    with pytest.MonkeyPatch.context() as patch:
+        stand_in(patch, Scorer)
+        return hsri_eval.evaluate("hellaswag", "toy:scorer", folder / "run", data=data)
 
 
 @pytest.fixture(scope="session")

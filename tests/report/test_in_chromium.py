@@ -1,7 +1,10 @@
 import shutil
+import subprocess
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+import hsri_eval
 
 pytestmark = pytest.mark.real
 QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
@@ -24,7 +27,7 @@ def visit(chromium):
 
     def go(folder):
         address = (folder / "report.html").as_uri()
-        page.on("request", lambda r: r.url == address or r.url.startswith("data:") or trouble.append(r.url))
+        page.on("request", lambda r: r.url.startswith(address) or r.url.startswith("data:") or trouble.append(r.url))
         page.goto(address)
         return page
 
@@ -95,7 +98,7 @@ def test_the_page_follows_the_colour_scheme(visit, seen):
     assert red["dark"] < 50 and red["light"] > 200
 
 
-@pytest.mark.parametrize("name", ["seen", "mixed", "swept"])
+@pytest.mark.parametrize("name", ["seen", "mixed", "swept", "ranked", "likely"])
 def test_nothing_runs_off_a_narrow_window(name, visit, request):
     page = visit(request.getfixturevalue(name).path)
     page.set_viewport_size({"width": 360, "height": 700})
@@ -109,3 +112,96 @@ def test_the_policy_forbids_every_source_but_the_pages_own(visit, mixed):
     sources = {source for directive in policy.split("; ") for source in directive.split()[1:]}
     assert policy.startswith("default-src 'none'")
     assert {source for source in sources if not source.startswith("'sha256-")} == {"'none'", "data:"}
+
+
+def column(page, number):
+    return page.locator(".tall").first.locator(f"tbody td:nth-child({number})").all_text_contents()
+
+
+def test_the_ranking_sorts_by_number_and_keeps_its_names_in_view(visit, ranked):
+    page = visit(ranked.path)
+    for expected in (["100.0", "97.5", "50.0"], ["50.0", "97.5", "100.0"]):
+        page.get_by_role("button", name="overall").click()
+        assert [text.split()[0] for text in column(page, 3)[:3]] == expected and column(page, 1)[3] == "chance"
+    page.set_viewport_size({"width": 360, "height": 700})
+    name = page.locator(".tall td").first
+    before = name.bounding_box()["x"]
+    assert page.locator(".tall").first.evaluate("box => (box.scrollLeft = 500, box.scrollLeft)") > 0
+    assert name.bounding_box()["x"] == pytest.approx(before, abs=1)
+
+
+def test_two_runs_replies_stand_side_by_side_where_they_disagree(visit, ranked):
+    page = visit(ranked.path)
+    page.select_option("#run", "1")
+    page.select_option("#versus", "2")
+    assert listed(page) == ["trial-39"]
+    expect(page.locator("#count")).to_contain_text("1 of the 40")
+    page.locator(".item > summary").click()
+    expect(page.locator(".reply")).to_have_text(["FALSE", "TRUE"])
+    left, right = (reply.bounding_box() for reply in page.locator(".reply").all())
+    assert left["x"] + left["width"] <= right["x"]
+
+
+def test_a_sweep_of_two_models_answers_for_each(visit, swept):
+    page = visit(swept.path)
+    expect(page.locator("#sweep-1 td.prose")).to_contain_text(["Could not be measured: 100% of replies"] * 2)
+    expect(page.locator("#sweep-1 figure .doubt").first).to_be_visible()
+
+
+def test_the_same_option_under_a_rotated_key_is_no_disagreement(visit, demo_data, tmp_path):
+    settings = {"data": demo_data, "tasks": "detection", "extractor": "rules"}
+    runs = [hsri_eval.evaluate("hsri", "baseline:longest", control=c, **settings).path for c in (None, "rotated")]
+    hsri_eval.write_report(runs, tmp_path / "report.html")
+    page = visit(tmp_path)
+    page.select_option("#versus", "1")
+    expect(page.locator("#count")).to_contain_text("on 0 of the 24")
+
+
+def test_a_likelihood_run_shows_each_options_log_likelihood(visit, likely):
+    page = visit(likely.path)
+    page.locator(".item > summary").first.click()
+    expect(page.locator(".options td:nth-child(3)")).to_have_text(["-4.000", "-1.500", "-3.000", "-9.000"])
+
+
+def test_a_scores_only_page_of_runs_with_frames_sorts_and_shows_no_frame_or_path(visit, seen, swept, tmp_path):
+    hsri_eval.write_report([seen.path, swept.path], tmp_path / "report.html", scores_only=True)
+    page = visit(tmp_path)
+    page.locator(".tall").first.get_by_role("button", name="run").click()
+    assert column(page, 1)[0].startswith("toy:$x")
+    assert page.locator("img, .item").count() == 0
+    assert not [text for text in ("/secret", "/9j/", "Transcript", str(seen.path)) if text in page.content()]
+
+
+def test_filters_survive_back_a_jump_and_a_reload_and_an_item_has_a_link(visit, mixed):
+    page = visit(mixed.path)
+    page.select_option("#outcome", "wrong")
+    page.locator("#search").press_sequentially("refuse")
+    page.go_back()
+    expect(page.locator(".item code")).to_have_text(["trial-3", "trial-4"])
+    page.click("nav a >> nth=0")
+    page.reload()
+    assert (listed(page), page.input_value("#outcome")) == (["trial-3", "trial-4"], "wrong")
+    page.locator(".item > summary").last.click()
+    page.get_by_text("Link to this item").click()
+    page.reload()
+    expect(page.locator(".reply")).to_have_text("I refuse to answer.")
+    page.go_back()
+    expect(page.locator(".item code")).to_have_text(["trial-3", "trial-4"])
+
+
+def test_a_page_printed_in_dark_mode_is_dark_on_white_and_whole(visit, seen, swept, tmp_path):
+    hsri_eval.write_report([seen.path, swept.runs[1].path], tmp_path / "report.html")
+    page = visit(tmp_path)
+    page.set_viewport_size({"width": 700, "height": 900})
+    page.emulate_media(color_scheme="dark", media="print")
+    assert page.evaluate("+getComputedStyle(document.body).color.match(/\\d+/)[0]") < 50
+    assert (
+        page.evaluate("Math.max(...[...document.querySelectorAll('table')].map(t => t.getBoundingClientRect().right))")
+        <= 700
+    )
+    page.pdf(path=tmp_path / "page.pdf")
+    if not shutil.which("pdftotext"):
+        pytest.skip("pdftotext is not on PATH")
+    text = subprocess.run(["pdftotext", tmp_path / "page.pdf", "-"], capture_output=True, text=True, check=True).stdout
+    assert "non-verbal" in text and "cuda:7" in text and seen.record["data"]["digest"] in text.replace("\n", "")
+    assert page.locator("details[open]").count() == 0

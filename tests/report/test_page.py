@@ -2,14 +2,16 @@ import json
 import re
 import subprocess
 import sys
+from html import unescape
+from typing import get_args
 
 import pytest
 from sklearn.metrics import f1_score
-from support.fakes import stand_in
 
 import hsri_eval
-from hsri_eval.records import Reply
+from hsri_eval.report.glossary import BASELINES, CONTROLS, overall_meaning
 from hsri_eval.report.page import write_page
+from hsri_eval.spec.parts import Control
 
 
 def test_an_incomplete_run_says_so_at_the_top(mixed, seen, read):
@@ -23,16 +25,16 @@ def test_the_datas_notice_is_at_the_top(seen, read):
 
 def test_the_chart_puts_a_score_and_chance_at_their_shares_of_the_axis(mixed, read):
     chart = read(mixed.path / "report.html").html.partition("<figure")[2].partition("</figure>")[0]
-    assert re.findall(r'cx="([\d.]+)%"', chart) == ["60.00"]
-    assert re.findall(r'<svg x="([\d.]+)%"', chart) == ["50.00"]
+    assert re.findall(r'cx="([\d.]+)%"', chart) == ["60"]
+    assert re.findall(r'<svg x="([\d.]+)%"', chart) == ["50"]
 
 
 def test_a_score_without_an_interval_is_drawn_hollow_and_one_with_it_has_its_bar(mixed, trials, read):
     few = read(mixed.path / "report.html").html.partition("<figure")[2].partition("</figure>")[0]
-    assert 'class="hollow"' in few and 'class="interval"' not in few
+    assert 'class="hollow' in few and 'class="interval' not in few
     run = trials([("TRUE", "TRUE"), ("FALSE", "TRUE"), ("TRUE", "TRUE"), ("FALSE", "FALSE")] * 5)
     saved = json.loads((run.path / "scores.json").read_text())["overall"]["metrics"]["accuracy"]["ci95"]
-    bar = re.search(r'class="interval" x1="([\d.]+)%" x2="([\d.]+)%"', read(run.path / "report.html").html)
+    bar = re.search(r'class="interval s0" x1="([\d.]+)%" x2="([\d.]+)%"', read(run.path / "report.html").html)
     assert [float(end) / 100 for end in bar.groups()] == pytest.approx(saved, abs=1e-4)
 
 
@@ -68,18 +70,8 @@ def test_a_run_with_nothing_scored_draws_no_zero(trials, read):
     assert [item["outcome"] for item in page.held["items"]] == ["not scored"] * 2
 
 
-def test_a_likelihood_run_shows_its_likelihoods_and_no_extraction(tmp_path, monkeypatch, read):
-    class Scorer(hsri_eval.Model):
-        takes = frozenset({"likelihoods"})
-
-        def reply(self, request):
-            return Reply(loglikelihoods=(-4.0, -1.5, -3.0, -9.0))
-
-    row = {"activity_label": "Tea", "ctx": "She boils water.", "endings": ["a", "b", "c", "d"], "label": 1}
-    (tmp_path / "data.jsonl").write_text(json.dumps(row))
-    stand_in(monkeypatch, Scorer)
-    run = hsri_eval.evaluate("hellaswag", "toy:scorer", tmp_path / "run", data=tmp_path / "data.jsonl")
-    page = read(run.path / "report.html")
+def test_a_likelihood_run_shows_its_likelihoods_and_no_extraction(likely, read):
+    page = read(likely.path / "report.html")
     assert page.held["items"][0]["loglikelihoods"] == ["-4.000", "-1.500", "-3.000", "-9.000"]
     assert "accuracy norm, in percent" in page.html and "How replies were decided" not in page.html
 
@@ -94,8 +86,11 @@ def test_an_imported_run_says_so_and_offers_no_command(tmp_path, read):
 def test_runs_of_different_benchmarks_get_a_table_each(seen, mixed, tmp_path, read):
     write_page([seen, mixed], tmp_path / "both.html")
     page = read(tmp_path / "both.html")
-    assert page.tables["hsri scores"][1][3:6] == ["8", "24", "100.0"]
-    assert page.tables["worldsense scores"][1][3:6] == ["1", "5", "60.0"]
+    assert page.tables["Ranking · hsri"][1][1:3] == ["1", "100.0"]
+    assert page.tables["Ranking · worldsense"][1][1:3] == [
+        "–",
+        "60.0 20% of replies could not be read 1 of 6 items not scored",
+    ]
     assert "INCOMPLETE" in page.header and "invented" in page.header
 
 
@@ -109,6 +104,32 @@ def test_a_long_table_is_cut_and_says_so(seen, tmp_path, monkeypatch, read):
     write_page([seen], tmp_path / "page.html")
     page = read(tmp_path / "page.html")
     assert len(page.tables["By subset"]) == 1 + 4 and "the first 4 of 9 rows" in page.html
+
+
+def test_tasks_metrics_baselines_and_controls_are_explained_from_their_records(seen, swept, read):
+    html = unescape(read(seen.path / "report.html").html)
+    meanings = [task.meaning for task in seen.benchmark.tasks] + [term.meaning for term in BASELINES.values()]
+    meanings += [seen.benchmark.metric(name).meaning for name in ("accuracy", "macro_f1", "partial_match")]
+    assert [meaning for meaning in meanings if f"<dd>{meaning}</dd>" not in html] == []
+    assert CONTROLS.keys() == set(get_args(Control))
+    sweep = read(swept.path / "report.html").html
+    assert CONTROLS["shuffled"].meaning in sweep and "rotated" not in sweep.partition("<script")[0]
+
+
+def test_a_baseline_with_no_record_is_still_shown(mixed, tmp_path, read):
+    run = hsri_eval.load_run(mixed.path)
+    run.record["data"]["baselines"] = {"Infer.normal": {"coin_toss": 0.4}}
+    write_page([run], tmp_path / "page.html")
+    assert "<dt>coin toss</dt>" in read(tmp_path / "page.html").html
+
+
+def test_overall_says_whether_it_is_a_mean_of_tasks_or_of_items(seen, mixed):
+    assert "mean of the tasks" in overall_meaning(seen) and "over all items" in overall_meaning(mixed)
+
+
+def test_an_incomplete_run_says_what_would_complete_it(mixed, read):
+    header = read(mixed.path / "report.html").header
+    assert "Mend what failed (not in the replay file)" in header and "--allow-failed" in header
 
 
 def test_writing_a_page_does_not_import_matplotlib(mixed, tmp_path):

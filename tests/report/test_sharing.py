@@ -1,7 +1,9 @@
 import socket
+from dataclasses import replace
 
 import pytest
 
+import hsri_eval
 from hsri_eval.report.page import write_page
 from hsri_eval.report.sharing import public_name
 
@@ -16,16 +18,28 @@ def test_a_scores_only_page_holds_nothing_of_the_items_or_the_machine(seen, mixe
     private += [seen.outcomes[0].item.group, str(demo_data), str(mixed.path.parent), f">{socket.gethostname()}<"]
     for text in [*private, max(option.split("'"), key=len)]:
         assert text in full.html and text not in shared.html, text
-    assert "<script" not in shared.html
+    assert shared.held is None
     assert "1 failed (not in the replay file)." in shared.html and "INCOMPLETE" in shared.header
-    assert [row[1:] for row in shared.tables["hsri scores"]] == [row[1:] for row in full.tables["hsri scores"]]
+    assert [row[1:] for row in shared.tables["Ranking · hsri"]] == [row[1:] for row in full.tables["Ranking · hsri"]]
 
 
 def test_models_whose_paths_end_alike_stay_apart(swept, tmp_path, read):
     write_page(swept.runs, tmp_path / "page.html", sweeps=[swept], scores_only=True)
-    models = [row[0] for row in read(tmp_path / "page.html").tables["hsri scores"][1:]]
+    models = [row[0] for row in read(tmp_path / "page.html").tables["hsri: accuracy · extractor rules"][1:-1]]
     assert models == ["toy:$x^{$"] * 4 + ["toy:$x^{$ (2)"] * 4
     assert swept.runs[0].settings.model.startswith("toy:/secret")
+
+
+def test_a_private_setting_that_tells_runs_or_series_apart_is_only_numbered(watch, swept, tmp_path, read):
+    runs = [
+        watch(hsri_eval.evaluate, "toy:a", tmp_path / name, limit=1, frames=0, model_args={"cache": f"/secret/{name}"})
+        for name in "xy"
+    ]
+    points = [replace(point, model=f"{point.model} prompt=/secret/p.txt") for point in swept.points]
+    sweep = replace(swept, points=points, notes=[f"{points[0].model}: a note."])
+    write_page([*runs, *swept.runs], tmp_path / "page.html", sweeps=[sweep], scores_only=True)
+    html = read(tmp_path / "page.html").html
+    assert "/secret" not in html and all(text in html for text in ("model args #1", "model args #2", ": a note."))
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,20 @@ const PAGE = 25;
 const byId = (id) => document.getElementById(id);
 const { items, sheets } = JSON.parse(byId("held").textContent);
 const filters = ["run", "task", "outcome", "status"].map(byId).filter(Boolean);
+const controls = [...filters, byId("versus"), byId("search")].filter(Boolean);
 const runNames = [...(byId("run")?.options ?? [])].slice(1).map((option) => option.text);
 const searched = items.map((item) =>
   [item.id, item.prompt, ...item.options.flat(), item.reply?.join(""), item.first_reply, item.thinking, item.reason].join("\n").toLowerCase(),
 );
 let matches = [];
+let shownFor = null;
+
+// Runs with other seeds give an id other options, and a rotated run gives the same options other keys.
+const texts = (item, keys) => JSON.stringify(item.options.filter(([key]) => keys.includes(key)).map(([, text]) => text).sort());
+const substance = (item) => [item.id, texts(item, item.options.map(([key]) => key)), texts(item, item.gold)].join("\n");
+const scored = new Map(items.filter((item) => item.outcome !== "not scored").map((item) => [`${item.run} ${substance(item)}`, item]));
+const partner = (item, run) => (item.outcome === "not scored" || String(item.run) === run ? undefined : scored.get(`${run} ${substance(item)}`));
+const differ = (one, other) => texts(one, one.answer) !== texts(other, other.answer);
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -54,14 +63,30 @@ function options(item) {
   return titled(title, element("div", "scroll", element("table", "options", ...rows)));
 }
 
-function detail(item) {
+function outcome(item) {
   const how = [item.status, item.method && `by ${item.method}`, item.reason].filter(Boolean).join(" · ");
-  return element(
-    "div",
-    "detail",
-    element("div", "", ...frames(item), ...titled("Prompt", element("pre", "prompt", item.prompt))),
-    element("div", "", ...reply(item), ...titled("Extraction", element("p", "how", how)), ...options(item)),
-  );
+  return [...reply(item), ...titled("Extraction", element("p", "how", how)), ...options(item)];
+}
+
+const asked = (item) => [...frames(item), ...titled("Prompt", element("pre", "prompt", item.prompt))];
+
+function link(item) {
+  const href = `?${new URLSearchParams({ item: item.id, ...(byId("run") && { run: item.run }) })}#items`;
+  const made = Object.assign(element("a", "", "Link to this item"), { href });
+  made.addEventListener("click", (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    history.pushState(null, "", href);
+    restore();
+  });
+  return element("p", "link", made);
+}
+
+function detail(item) {
+  const other = byId("versus")?.value && partner(item, byId("versus").value);
+  const side = (one) => [element("h3", one.outcome, `${runNames[one.run]}: ${one.outcome}`), ...outcome(one)];
+  const parts = other ? [side(item), side(other), asked(item), asked(other)] : [asked(item), outcome(item)];
+  return element("div", "detail", ...parts.map((part) => element("div", "", ...part)), link(item));
 }
 
 function row(item) {
@@ -86,23 +111,58 @@ function showMore() {
 }
 
 function refresh() {
+  const linked = new URLSearchParams(location.search).get("item");
   const wanted = byId("search").value.trim().toLowerCase();
   const chosen = filters.filter((filter) => filter.value);
+  const versus = byId("versus")?.value;
+  const number = (count) => count.toLocaleString("en");
   matches = items.filter(
-    (item, place) => chosen.every(({ id, value }) => String(item[id]) === value) && searched[place].includes(wanted),
+    (item, place) =>
+      (linked === null || item.id === linked) &&
+      chosen.every(({ id, value }) => String(item[id]) === value) &&
+      searched[place].includes(wanted),
   );
-  byId("count").textContent = `${matches.length.toLocaleString("en")} of ${items.length.toLocaleString("en")} items on this page`;
+  let count = `${number(matches.length)} of ${number(items.length)} items on this page`;
+  if (versus) {
+    const paired = matches.filter((item) => partner(item, versus));
+    matches = paired.filter((item) => differ(item, partner(item, versus)));
+    count = `The answers differ on ${number(matches.length)} of the ${number(paired.length)} scored items that this page holds for both runs`;
+  }
+  byId("count").textContent = linked !== null && !matches.length ? `This page does not hold the item ${linked}.` : count;
+  byId("all").hidden = linked === null;
   byId("list").replaceChildren();
   showMore();
+  if (linked !== null) for (const one of byId("list").children) one.open = true;
 }
 
-for (const filter of filters) {
-  if (filter.id !== "run") {
-    const values = [...new Set(items.map((item) => item[filter.id]))].sort();
-    filter.append(...values.map((value) => new Option(value, value)));
+// The address holds the filters, so that they survive Back and a reload.
+function restore() {
+  const query = new URLSearchParams(location.search);
+  for (const control of controls) {
+    control.value = query.get(control.id) ?? "";
+    if (control.selectedIndex === -1) control.value = "";
   }
-  filter.addEventListener("change", refresh);
+  shownFor = location.search;
+  refresh();
 }
-byId("search").addEventListener("input", refresh);
+
+function remember() {
+  const [before, query] = [0, 1].map(() => new URLSearchParams(location.search));
+  query.delete("item");
+  for (const { id, value } of controls) value ? query.set(id, value) : query.delete(id);
+  const isStillTyping = before.has("search") && query.has("search") && before.get("search") !== query.get("search");
+  history[isStillTyping ? "replaceState" : "pushState"](null, "", `?${query}#items`);
+  shownFor = location.search;
+  refresh();
+}
+
+for (const filter of filters.filter(({ id }) => id !== "run")) {
+  const values = [...new Set(items.map((item) => item[filter.id]))].sort();
+  filter.append(...values.map((value) => new Option(value, value)));
+}
+for (const control of controls) control.addEventListener(control.id === "search" ? "input" : "change", remember);
+byId("search").form.addEventListener("submit", (event) => event.preventDefault());
+byId("all").addEventListener("click", remember);
 byId("more").addEventListener("click", showMore);
-refresh();
+addEventListener("popstate", () => location.search === shownFor || restore());
+restore();

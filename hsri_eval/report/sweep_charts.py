@@ -1,0 +1,142 @@
+"""Each chart of a sweep, defined once as a `Drawing`."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from hsri_eval.analysis.doubts import Doubt
+from hsri_eval.analysis.sweep import ALL_ITEMS, Point, Sweep
+from hsri_eval.analysis.verdicts import Doubts
+from hsri_eval.records import Estimate
+from hsri_eval.report.captions import extractor_note, samplers
+from hsri_eval.report.charts import Axis, batches, interval_notes, overall_remarks, shared_chance
+from hsri_eval.report.drawing import Dot, Drawing, Label, Line, Panel, Shape, x_axis, y_axis
+from hsri_eval.report.glossary import words
+from hsri_eval.report.score_tables import overall_last
+from hsri_eval.report.table import MISSING, with_interval
+from hsri_eval.scoring.sections import OVERALL
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A place on the axis of frames. Raw video stands `apart`, joined to no other."""
+
+    setting: str
+    sent: str
+    apart: bool
+
+
+def sweep_charts(sweep: Sweep) -> list[Drawing]:
+    """Accuracy with a line for each model; then, for each model, its differences with a line for each source."""
+    points, found = [point for point in sweep.points if not point.control], Doubts(sweep)
+    models = list(dict.fromkeys(point.model for point in points))
+    whole = ([p for p in points if p.model in own and p.part == ALL_ITEMS] for own in batches(models))
+    paired = ([point for point in points if point.model == model and point.contrast] for model in models)
+    return [*(_accuracy(sweep, own, found) for own in whole), *(_differences(sweep, p, found) for p in paired if p)]
+
+
+def _slots(points: Sequence[Point]) -> list[Slot]:
+    slots = {}
+    for point in sorted(points, key=lambda point: math.inf if point.frames is None else point.frames):
+        if point.setting not in slots:
+            sent = sorted(p.frames_sent for p in points if p.setting == point.setting and p.frames_sent is not None)
+            ends = dict.fromkeys(f"{count:.1f}" for count in sent[:1] + sent[-1:])
+            slots[point.setting] = Slot(point.setting, "/".join(ends) or MISSING, apart=point.frames is None)
+    return list(slots.values())
+
+
+def _curves(
+    slots: Sequence[Slot], axis: Axis, lines: Mapping[str, Mapping[str, Estimate]], level: float | None
+) -> list[Shape]:
+    """`lines` has each series' estimates by setting. Each series steps aside, so that no interval hides another."""
+    places = [(number + 0.5) / len(slots) for number in range(len(slots))]
+    shapes = [
+        *y_axis(axis.ticks),
+        *x_axis({x: slot.setting.removeprefix("frames-") for x, slot in zip(places, slots, strict=True)}),
+        *x_axis({x: slot.sent for x, slot in zip(places, slots, strict=True)}, line=1),
+        Label((0, 0), "asked", "end", (-6, 14), strong=True),
+        Label((0, 0), "sent", "end", (-6, 29)),
+        *(Line((n / len(slots), 0), (n / len(slots), 1), "grid") for n, slot in enumerate(slots) if slot.apart),
+    ]
+    if level is not None:
+        shapes.append(Line((0, axis.place(level)), (1, axis.place(level)), "level"))
+    for series, (name, estimates) in enumerate(lines.items()):
+        shift = (series - (len(lines) - 1) / 2) * min(0.14, 0.6 / len(lines)) / len(slots)
+        before = None
+        for x, slot in zip(places, slots, strict=True):
+            estimate = estimates.get(slot.setting, Estimate(None))
+            spot = None if estimate.value is None else (x + shift, axis.place(estimate.value))
+            if spot and before and not slot.apart:
+                shapes.append(Line(before, spot, "line", series))
+            if spot and estimate.ci95:
+                low, high = map(axis.place, estimate.ci95)
+                shapes.append(Line((spot[0], low), (spot[0], high), "interval", series))
+            if spot:
+                tip = f"{name}, {slot.setting}: {with_interval(estimate, signed=axis.signed)}"
+                shapes.append(Dot(spot, series, tip, hollow=not estimate.ci95))
+            before = spot
+    return shapes
+
+
+def _remarks(points: Iterable[Point], doubts_of: Callable[[Point], list[Doubt]], *, named: bool) -> list[str]:
+    """A line for each series that has any doubt."""
+    settings: dict[str, dict[str, list[str]]] = {}
+    for point in points:
+        for doubt in doubts_of(point):
+            settings.setdefault(point.model, {}).setdefault(doubt.text, []).append(
+                point.setting.removeprefix("frames-")
+            )
+    return [
+        (f"{model}: " if named else "") + "; ".join(f"{text} (at {', '.join(own)})" for text, own in texts.items())
+        for model, texts in settings.items()
+    ]
+
+
+def _notes(sweep: Sweep, points: Sequence[Point], drawn: Iterable[Estimate]) -> list[str]:
+    missing = [] if sweep.complete else ["INCOMPLETE: items or runs are missing from these scores."]
+    if any(run.scores.closed_without_failed for run in sweep.runs):
+        missing.append("Failed items are outside these scores.")
+    return [
+        *missing,
+        f"Sampler: {samplers(points)}. Under the frames asked for is the mean number sent, over all of a run's items.",
+        *interval_notes(drawn),
+        *overall_remarks(sweep.runs[0], [p.accuracy for p in points if (p.task, p.part) == (OVERALL, ALL_ITEMS)]),
+        extractor_note(sweep.runs),
+    ]
+
+
+def _accuracy(sweep: Sweep, points: Sequence[Point], found: Doubts) -> Drawing:
+    slots, models = _slots(points), list(dict.fromkeys(point.model for point in points))
+    folders = {point.folder for point in points}
+    runs, panels = [run for run in sweep.runs if run.path in folders], []
+    for task in overall_last(point.task for point in points):
+        own = [point for point in points if point.task == task]
+        lines = {model: {p.setting: p.accuracy for p in own if p.model == model} for model in models}
+        shapes = _curves(slots, Axis(), lines, shared_chance(runs, task))
+        panels.append(Panel(shapes, words(task), remarks=_remarks(own, found.own, named=len(models) > 1)))
+    title, level = "Accuracy against frames, in percent", "chance, where the runs share it"
+    notes = _notes(sweep, points, (point.accuracy for point in points))
+    return Drawing("sweep", title, "grid", panels, models, level=level, notes=notes)
+
+
+def _differences(sweep: Sweep, points: Sequence[Point], found: Doubts) -> Drawing:
+    slots = _slots(points)
+    parts = {point.part: "all items" if point.part == ALL_ITEMS else point.part for point in points}
+    estimates = [point.contrast.difference for point in points if point.contrast]
+    widest = max((abs(end) for one in estimates for end in one.ci95 or (one.value or 0.0,)), default=0.0)
+    reach = next((step for step in (0.05, 0.1, 0.2, 0.4, 0.6) if widest <= step), 1.0)
+    panels = []
+    for task in overall_last(point.task for point in points):
+        own = [point for point in points if point.task == task]
+        lines = {
+            name: {p.setting: p.contrast.difference for p in own if p.part == part and p.contrast}
+            for part, name in parts.items()
+        }
+        remarks = _remarks((point for point in own if point.part == ALL_ITEMS), found.of_difference, named=False)
+        panels.append(Panel(_curves(slots, Axis(-reach, reach), lines, 0.0), words(task), remarks=remarks))
+    title = f"Paired difference from the transcript alone, in points · {points[0].model}"
+    notes = [
+        *_notes(sweep, points, estimates),
+        "The intervals are not corrected for the number of comparisons. One that misses zero could still be luck.",
+    ]
+    return Drawing("sweep-difference", title, "grid", panels, list(parts.values()), level="no difference", notes=notes)

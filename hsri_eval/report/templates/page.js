@@ -1,0 +1,35 @@
+"use strict";
+// Tables that sort, and folded parts that open for printing.
+
+function sortBy(heading) {
+  const table = heading.closest("table");
+  const body = table.tBodies[0];
+  const text = (row) => row.cells[heading.cellIndex].textContent;
+  const isText = heading.matches(".label, .prose");
+  const rising = heading.ariaSort ? heading.ariaSort === "descending" : isText || heading.textContent === "rank";
+  const sign = rising ? 1 : -1;
+  const byNumber = (one, other) => {
+    const [first, second] = [one, other].map((row) => parseFloat(text(row).replaceAll(",", "")));
+    // A missing figure goes last in either order.
+    return isNaN(first) - isNaN(second) || sign * (first - second) || 0;
+  };
+  const byText = (one, other) => sign * text(one).localeCompare(text(other), "en", { numeric: true });
+  const chance = [...body.rows].filter((row) => row.matches(".chance"));
+  const rows = [...body.rows].filter((row) => !row.matches(".chance"));
+  body.append(...rows.sort(isText ? byText : byNumber), ...chance);
+  for (const other of table.tHead.rows[0].cells) other.ariaSort = null;
+  heading.ariaSort = rising ? "ascending" : "descending";
+}
+
+for (const button of document.querySelectorAll("th > button")) {
+  button.addEventListener("click", () => sortBy(button.parentElement));
+}
+
+let openedToPrint = [];
+addEventListener("beforeprint", () => {
+  openedToPrint = [...document.querySelectorAll("details:not([open], .item)")];
+  for (const part of openedToPrint) part.open = true;
+});
+addEventListener("afterprint", () => {
+  for (const part of openedToPrint) part.open = false;
+});

@@ -1,0 +1,58 @@
+import json
+from collections import Counter
+
+import pytest
+from support.fakes import read_lines, watch
+
+import hsri_eval
+from hsri_eval.analysis.ranking import ranking
+from hsri_eval.report import browser
+from hsri_eval.report.page import write_page
+
+
+def test_the_ranking_leads_with_the_best_and_says_who_can_be_told_from_it(ranked, read):
+    head, first, second, third, chance = read(ranked.path / "report.html").tables["Ranking · worldsense"]
+    assert head == ["run", "rank", "overall", "against the best"] and chance[2] == "50.0"
+    assert "got40" in first[0] and first[3] == "The highest score."
+    assert second[3].startswith("Cannot be told from the best: 2.5 points lower")
+    assert third[3].startswith("Worse than the best: 50.0 points lower (corrected p < 0.001)")
+
+
+def test_an_incomplete_run_cannot_lead(ranked, trials):
+    lucky = trials([("TRUE", "TRUE"), ("FALSE", None)])
+    assert [(s.run, s.rank) for s in ranking([lucky, ranked.runs[0]])] == [(ranked.runs[0], 1), (lucky, None)]
+
+
+def test_a_run_of_another_seed_is_tested_against_the_bests_settings_at_that_seed(demo_data):
+    settings = {"data": demo_data, "extractor": "rules", "tasks": "attribute,rationale", "frames": 0}
+    runs = [hsri_eval.evaluate("hsri", f"baseline:{m}", seed=s, **settings) for m in ("all", "first") for s in (0, 1)]
+    standings = {standing.run: standing for standing in ranking(runs)}
+    assert [standings[run].reference for run in runs] == runs[:2] * 2
+    assert standings[runs[3]].contrast.difference.value == pytest.approx(runs[3].accuracy - runs[1].accuracy)
+
+
+def test_one_chart_names_every_run_however_many(ranked, trials, tmp_path, read):
+    write_page([trials([("TRUE", "TRUE")] * 2, name=f"n{n}.jsonl") for n in range(10)], tmp_path / "page.html")
+    chart = read(tmp_path / "page.html").html.partition("<figure")[2].partition("</figure>")[0]
+    assert chart.count("<circle") == 10 and all(f"n{n}.jsonl" in chart for n in range(10))
+
+
+def test_a_sample_holds_both_sides_of_a_disagreement(ranked, monkeypatch):
+    monkeypatch.setattr(browser, "MAX_ITEMS", 8)
+    held = Counter(json.loads(item)["id"] for item in browser.hold_items(ranked.runs[1:]).items)
+    assert (held["trial-39"], held.total()) == (2, 8)
+
+
+def test_compare_matches_two_sweeps_cell_by_cell(cli, demo_data, tmp_path, monkeypatch):
+    settings = {"data": demo_data, "extractor": "rules", "tasks": "rationale", "limit": 6}
+    for name, frames, reply in (("a", "0,1", "(1)"), ("b", "0,1,2", "(2)")):
+        watch(monkeypatch, lambda request, reply=reply: reply)
+        monkeypatch.setattr("hsri_eval.api.publishing.save_figures", lambda *arguments: [])
+        hsri_eval.sweep("hsri", f"fake:{name}", tmp_path / name, frames=frames, **settings)
+    done = cli("compare", tmp_path / "a", tmp_path / "b", "--json", "--out", tmp_path / "flipped.jsonl")
+    found = [(one["reference"][-8:], one["run"][-8:], list(one["settings"])) for one in json.loads(done.out)]
+    assert found == [(name, name, ["model"]) for name in ("frames-0", "frames-1")]
+    assert "frames-2 matches no cell" in done.err
+    row = read_lines(tmp_path / "flipped.jsonl")[0]
+    item = next(item for item in hsri_eval.load_items("hsri", data=demo_data) if item.id == row["id"])
+    assert (row["question"], row["options"], row["source"]) == (item.question, item.options, item.meta["sources"])
