@@ -38,6 +38,8 @@ class Point:
     contrast: Contrast | None
     no_frames: int = 0
     """Of the `n` items, those that were asked without pictures. They are outside the contrast."""
+    folder: Path | None = None
+    against_folder: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -171,6 +173,8 @@ def _points(run: Run, reference: Run | None) -> list[Point]:
                         against=setting_name(reference.settings) if reference else None,
                         contrast=found.get(task),
                         no_frames=section.caveats.get(NO_FRAMES, 0),
+                        folder=run.path,
+                        against_folder=reference.path if reference else None,
                     )
                 )
     return points
