@@ -46,7 +46,7 @@ def is_export(path: Path) -> bool:
     if not head.strip():
         return True
     if suffix in _SIGNS:
-        return _SIGNS[suffix] in head
+        return _SIGNS[suffix] in head or head.startswith((f"<!-- {STAMP} table", f"% {STAMP} table"))
     first_line = head.partition("\n")[0]
     names = re.findall(r'"(\w+)":' if first_line.startswith("{") else r'"(\w+)"', first_line)
     return tuple(names[:3]) in _FIRST_COLUMNS
