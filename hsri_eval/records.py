@@ -176,6 +176,8 @@ class Reply:
     """What the model thought before its `reply`. No answer is read from it."""
     frames_digest: str | None = None
     """Of the frame files that it was shown, where `footage_digest` is of the whole recording."""
+    raised_limit: int | None = None
+    """The limit on new tokens that it was made under, if the run began with a smaller one."""
     no_frames: bool | None = None
     """Whether the item was asked without pictures, because its window has none."""
     clip_frames: int | None = None

@@ -1,18 +1,22 @@
 """What a sweep's runs say about frames, and about the controls."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from hsri_eval.analysis.compare import Contrast, contrasts, corrected, pair_outcomes
 from hsri_eval.errors import InputError
+from hsri_eval.files.digests import digest
 from hsri_eval.records import Estimate
 from hsri_eval.scoring.run import Run, load_run, notices, with_reviews
 from hsri_eval.scoring.sections import NO_FRAMES, sections
 from hsri_eval.scoring.warnings import caveat_notes, unshuffled
-from hsri_eval.spec.flat import Settings
-from hsri_eval.store.folder import RunFolder, read_json
+from hsri_eval.spec.flat import Settings, listed, names_in
+from hsri_eval.spec.parts import ExtractorSpec
+from hsri_eval.store.sweeps import is_sweep, started_folders, sweep_folders, sweep_record
 
 ALL_ITEMS = "all"
 
@@ -38,6 +42,8 @@ class Point:
     contrast: Contrast | None
     no_frames: int = 0
     """Of the `n` items, those that were asked without pictures. They are outside the contrast."""
+    variant: str = ""
+    """The varied settings of its curve. `model` names the curve: the model or its label, and then this."""
 
 
 @dataclass(frozen=True)
@@ -57,26 +63,49 @@ def setting_name(settings: Settings) -> str:
         view = "video"
     elif settings.sampler == "rate":
         view = f"fps-{settings.fps:g}"
+    elif settings.frames is None:
+        view = "text"
     else:
         view = f"frames-{settings.frames}"
     return f"{view}-{settings.control}" if settings.control else view
 
 
-def is_sweep(path: str | Path) -> bool:
-    return (Path(path) / "sweep.json").is_file()
+def variant_name(values: Mapping[str, Any]) -> str:
+    """Such as "seed 1, prompt terse". A file is known by its stem, so that a shared page gives away no path."""
+    shown = {name: ",".join(_short(part) for part in listed(value)) for name, value in values.items()}
+    return ", ".join(f"{name} {value or 'none'}" for name, value in shown.items())
 
 
-def sweep_folders(path: str | Path) -> list[Path]:
-    if not is_sweep(path):
-        raise InputError(f"{path} is not a sweep's folder: it has no sweep.json.")
-    record = read_json(Path(path) / "sweep.json")
-    if not isinstance(record, dict) or not record.keys() >= {"format", "settings", "runs"}:
-        raise InputError(f"{Path(path) / 'sweep.json'} was not written by hsri-eval.")
-    return [Path(path) / name for name in record["runs"]]
+def _short(value: Any) -> str:
+    if isinstance(value, dict):
+        return digest([repr(value)])[:4]
+    return "default" if value is None else Path(value).stem if "/" in str(value) else str(value)
 
 
-def started_folders(path: str | Path) -> list[Path]:
-    return [folder for folder in sweep_folders(path) if RunFolder(folder).started()]
+def _series(runs: Sequence[Run], varied: Sequence[str]) -> Iterator[tuple[str, str, list[Run]]]:
+    """Each curve's name, its variant, and its runs, which differ only in their frames and control."""
+    models = defaultdict(list)
+    for run in runs:
+        models[run.settings.model, run.record.get("label")].append(run)
+    seen: Counter[str] = Counter()
+    for (model, label), own in models.items():
+        for variant, members in _variants(own, varied):
+            name = " · ".join(filter(None, [label or model, variant]))
+            seen[name] += 1
+            yield name if seen[name] == 1 else f"{name} ({seen[name]})", variant, members
+
+
+def _variants(runs: Sequence[Run], varied: Sequence[str]) -> list[tuple[str, list[Run]]]:
+    settings = {run: run.settings.values() for run in runs}
+    differing = [name for name in varied if len({repr(values.get(name)) for values in settings.values()}) > 1]
+    samplers = list(dict.fromkeys(run.settings.sampler for run in runs if run.settings.sampler))
+    curves: dict[str, tuple[str, list[Run]]] = {}
+    for run, values in settings.items():
+        # Words alone and raw video have no sampler, and so belong to the curve of each.
+        for sampler in samplers if "sampler" in differing and not values["sampler"] else [values["sampler"]]:
+            variant = {name: sampler if name == "sampler" else values.get(name) for name in differing}
+            curves.setdefault(repr(variant), (variant_name(variant), []))[1].append(run)
+    return list(curves.values())
 
 
 def load_runs(paths: Sequence[str | Path]) -> list[Run]:
@@ -89,26 +118,30 @@ def load_runs(paths: Sequence[str | Path]) -> list[Run]:
 
 
 def load_sweep(path: str | Path, *, reviewed: bool = False) -> Sweep:
-    """Open a sweep's folder. The p-values are corrected for all the comparisons of one model."""
+    """Open a sweep's folder. The p-values are corrected for all the comparisons of one curve."""
     planned, runs = sweep_folders(path), load_runs([path])
-    points, notes = [], []
-    if len({run.answers.path.name for run in runs}) > 1:
-        runs = _with_one_extractor(path, runs)
-        notes.append(f"Some runs were scored again. These figures use {runs[0].answers.label}, which all of them have.")
+    record, points = sweep_record(path), []
+    notes = [f"{name.rpartition('/')[2]} is skipped: {reason}" for name, reason in record["skipped"].items()]
+    extracted = [run for run in runs if run.settings.method != "likelihood"]
+    varies_extractor = not set(record["varied"]).isdisjoint(names_in(ExtractorSpec))
+    if len({run.answers.path.name for run in extracted}) > 1 and not varies_extractor:
+        alike = dict(zip(extracted, _with_one_extractor(path, extracted), strict=True))
+        runs, label = [alike.get(run, run) for run in runs], alike[extracted[0]].answers.label
+        notes.append(f"Some runs were scored again. These figures use {label}, which all of them have.")
     if reviewed and any(run.verdicts for run in runs):
         runs = with_reviews(runs)
         count = sum(bool(run.as_extracted) for run in runs)
         notes.append(f"REVIEWED: {count} of the runs have a reviewer's corrections.")
-    for model in dict.fromkeys(run.settings.model for run in runs):
-        own = [run for run in runs if run.settings.model == model]
-        raw = [point for run in own for point in _points(run, _reference(run, own))]
+    for name, variant, own in _series(runs, record["varied"]):
+        raw = [replace(p, model=name, variant=variant) for run in own for p in _points(run, _reference(run, own))]
         fixed = iter(corrected([point.contrast for point in raw if point.contrast]))
         points += [replace(point, contrast=next(fixed)) if point.contrast else point for point in raw]
-        notes += _same_frames([run for run in own if run.settings.frames and not run.settings.control])
+        notes += _same_frames(name, [run for run in own if run.settings.frames and not run.settings.control])
     shuffled = [run for run in runs if run.settings.control == "shuffled"]
     notes += dict.fromkeys(note for run in shuffled for note in unshuffled(run.outcomes))
     notes += _caveats(runs)
-    if not any(run.settings.frames == 0 and not run.settings.control for run in runs):
+    has_words_alone = any(run.settings.frames == 0 and not run.settings.control for run in runs)
+    if any(run.settings.sees_footage for run in runs) and not has_words_alone:
         notes.append("Add 0 to --frames for the differences from the transcript alone.")
     notes += notices(runs)
     return Sweep(Path(path), runs, points, notes, len(runs) == len(planned) and all(run.complete for run in runs))
@@ -176,13 +209,13 @@ def _points(run: Run, reference: Run | None) -> list[Point]:
     return points
 
 
-def _same_frames(runs: Sequence[Run]) -> list[str]:
+def _same_frames(series: str, runs: Sequence[Run]) -> list[str]:
     notes = []
     for fewer, more in pairwise(sorted(runs, key=lambda run: run.settings.frames or 0)):
         sent = [(a.reply.frames, b.reply.frames) for a, b in pair_outcomes(fewer, more) if a.reply and b.reply]
         if same := sum(bool(one) and one == other for one, other in sent):
             notes.append(
-                f"{more.settings.model}: {fewer.settings.frames} and {more.settings.frames} frames are the same "
+                f"{series}: {fewer.settings.frames} and {more.settings.frames} frames are the same "
                 f"setting on {same:,} of {len(sent):,} items, whose windows hold no more frames."
             )
     return notes

@@ -1,14 +1,15 @@
 """Before any model is asked: a run's items, a check of their footage, its cost and its downloads."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from frame_sampling import FrameError, encode_clip
+from hsri_eval.api.grid import as_single_run, cells_of, is_sweep_request
 from hsri_eval.api.running import plan_run
-from hsri_eval.api.sweeping import as_single_run, is_sweep_request, plan_sweep, sweep_specs
+from hsri_eval.api.sweep_plan import plan_sweep
 from hsri_eval.benchmarks.base import Count, Fault
 from hsri_eval.engine.estimate import DryRun, estimate
 from hsri_eval.engine.plan import Plan, by_unit, make_plans
@@ -46,7 +47,7 @@ class DataCheck:
 
 def plan_data(values: Mapping[str, Any]) -> list[Plan]:
     """The plan of a run, or those of a sweep, with no model."""
-    asked = sweep_specs(values) if is_sweep_request(values) else [parse(as_single_run(values))]
+    asked = [cell.spec for cell in cells_of(values)] if is_sweep_request(values) else [parse(as_single_run(values))]
     return make_plans([resolve(spec, None) for spec in asked])
 
 
@@ -66,6 +67,15 @@ def check_data(benchmark: str | None = None, *, config: PathLike | None = None, 
 
 
 def check_plans(plans: Sequence[Plan]) -> DataCheck:
+    """The counts are those of the first plan's items, and the problems are those of every plan's."""
+    alike = defaultdict(list)
+    for plan in plans:
+        alike[id(plan.dataset), plan.spec.view.max_side, plan.spec.view.decoder].append(plan)
+    first, *others = map(_check_alike, alike.values())
+    return replace(first, problems={name: n for found in (*others, first) for name, n in found.problems.items()})
+
+
+def _check_alike(plans: Sequence[Plan]) -> DataCheck:
     plan, variants = plans[0], [plan.spec for plan in plans if plan.spec.view.sees_footage]
     views = Views(plan)
     clips = [items for items in by_unit(plan.items).values() if items[0].clip and variants]
@@ -115,7 +125,7 @@ def summarise(plan: Plan, no_frames: int = 0) -> DataCheck:
 def plan_request(values: Mapping[str, Any]) -> list[tuple[Model, list[tuple[Plan, str]]]]:
     """As `plan_sweep` gives it, whether this is a sweep or one run, whose folder has no name."""
     if is_sweep_request(values):
-        return plan_sweep(values)
+        return plan_sweep(values).groups
     plan, model = plan_run(as_single_run(values), values.get("out"))
     return [(model, [(plan, "")])]
 
@@ -137,7 +147,7 @@ def fetch(benchmark: str | None = None, *, config: PathLike | None = None, **set
     if not values.get("model"):
         return check_plans(plan_data(values))
     planned = plan_request(values)
-    plans = [plan for plan, _ in planned[0][1]]
+    plans = [plan for _, cells in planned for plan, _ in cells]
     for model, _ in planned:
         model.download()
     download_extractor(plans[0].spec.extractor)

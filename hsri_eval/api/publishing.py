@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hsri_eval.analysis.sweep import Sweep, is_sweep, load_sweep
+from hsri_eval.analysis.sweep import Sweep, load_sweep
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.shards import Shard, split
 from hsri_eval.errors import InputError
@@ -19,6 +19,7 @@ from hsri_eval.scoring.run import Run, load_run, with_reviews
 from hsri_eval.spec.flat import listed
 from hsri_eval.store.exports import check_export
 from hsri_eval.store.folder import RunFolder
+from hsri_eval.store.sweeps import is_sweep
 
 T = TypeVar("T")
 _TABLE_FORMATS: dict[str, Format] = {".md": "markdown", ".csv": "csv", ".tex": "latex"}

@@ -3,7 +3,6 @@
 import threading
 from typing import Any
 
-from hsri_eval.analysis.sweep import is_sweep
 from hsri_eval.api.publishing import write_run
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
@@ -12,6 +11,7 @@ from hsri_eval.scoring.extractors import NO_LLM
 from hsri_eval.scoring.run import Run, load_run
 from hsri_eval.spec.configs import override
 from hsri_eval.spec.flat import parse, parse_recorded, update
+from hsri_eval.store.sweeps import is_sweep
 
 
 def score(

@@ -8,16 +8,19 @@ import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from types import FrameType
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from hsri_eval.api.grid import as_single_run, is_sweep_request, model_entries
 from hsri_eval.api.preflight import plan_request
 from hsri_eval.api.running import run_values
-from hsri_eval.api.sweeping import as_single_run, is_sweep_request, sweep_values
+from hsri_eval.api.sweep_plan import plan_sweep
+from hsri_eval.api.sweeping import sweep_values
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.process.signals import GRACE_SECONDS, stop_on_signals
@@ -36,6 +39,8 @@ _OneLine = Annotated[str, Field(pattern=r"^[^\r\n]*$")]
 class Submission:
     job_ids: list[str]
     logs: Path
+    arrays: list[dict[str, Any]] = field(default_factory=list)
+    """For each model: its name, how many runs and shards it has, and the options that Slurm is given."""
 
 
 class _Resources(BaseModel):
@@ -76,7 +81,7 @@ class _ShardJob:
     def __call__(self, shard: str) -> None:
         logging.basicConfig(format="%(asctime)s %(message)s")
         logging.getLogger("hsri_eval").setLevel(logging.INFO)
-        work = sweep_values if self._sweep else run_values
+        work = partial(sweep_values, is_part=True) if self._sweep else run_values
         # `checkpoint` interrupts the main thread and never returns to it, so that thread must not be holding a reply.
         with stop_on_signals(["SIGINT", "SIGHUP"]) as cancel, ThreadPoolExecutor(1) as pool:
             result = pool.submit(work, self._values | {"shard": shard}, cancel)
@@ -123,46 +128,71 @@ def submit(
     time: str | int | None = None,
     sbatch: Mapping[str, Any] | Sequence[str] | None = None,
     config: PathLike | None = None,
+    dry_run: bool = False,
     **settings: Any,
 ) -> Submission:
-    """As `hsri-eval submit` does. `gpus`, `cpus`, `memory_gb` and `time` are for each shard."""
+    """As `hsri-eval submit` does. `gpus`, `cpus`, `memory_gb` and `time` are for each shard.
+
+    Each model of a sweep is an array of its own. With `dry_run`, nothing is sent or written.
+    """
     given = {"shards": shards, "partition": partition, "gpus": gpus, "cpus": cpus, "memory_gb": memory_gb, "time": time}
     values = gather(config, settings | given | {"benchmark": benchmark, "sbatch": sbatch}, slurm=True)
-    slurm = _read_resources({name: values.pop(name, None) for name in SLURM_FLAGS})
+    shared = {name: values.pop(name, None) for name in SLURM_FLAGS}
+    dry_run = values.pop("dry_run", False) or dry_run
     try:
         import submitit
     except ImportError:
         raise InputError("submit needs submitit. In the checkout, run: pip install '.[slurm]'") from None
     if not values.get("out") or values.get("shard"):
         raise InputError("submit needs --out, on a file system that the nodes share, and takes --shards, not --shard.")
-    count, minutes = slurm.shards, _minutes(slurm.time if slurm.time not in ("", "0") else 240)
     out, sweep = Path(values["out"]).absolute(), is_sweep_request(values)
     if special := re.search(r"%[%0-9A-Za-z]|[\\\n]", str(out)):
         raise InputError(f"Slurm would read the {special[0]!r} in {out} as a pattern. Name another --out.")
-    _rehearse(values)
-    job = _ShardJob((values if sweep else as_single_run(values)) | {"out": str(out)}, sweep)
-    try:
-        executor = submitit.SlurmExecutor(out / "slurm", max_num_timeout=MOST_TIME_OUTS)
-        wanted = {
-            "partition": slurm.partition,
-            "gpus_per_node": slurm.gpus if slurm.gpus != "0" else None,
-            "cpus_per_task": slurm.cpus,
-            "mem": slurm.memory_gb and f"{slurm.memory_gb}G",
-        }
-        executor.update_parameters(
-            job_name="hsri-eval",
-            time=minutes,
-            signal_delay_s=min(LONGEST_WARNING_SECONDS, minutes * 15),
-            array_parallelism=count,
-            stderr_to_stdout=True,
-            additional_parameters={"requeue": True, **slurm.sbatch},
-            **{name: value for name, value in wanted.items() if value is not None},
-        )
-        with _outside_any_job():
-            jobs = executor.map_array(job, [f"{index}/{count}" for index in range(count)])
-    except RuntimeError as error:
-        raise InputError(f"Slurm did not take the job: {error}") from None
-    return Submission([job.job_id for job in jobs], out / "slurm")
+    values = (values if sweep else as_single_run(values)) | {"out": str(out)}
+    # The login node may have no GPU.
+    rehearsed = values | {"device": "cpu"} if values.get("device") else values
+    jobs = []
+    arrays: list[dict[str, Any]] = []
+    for entry in model_entries(values):
+        slurm = _read_resources(shared | {name: entry[name] for name in SLURM_FLAGS if name in entry})
+        own = {"model": [entry]} if sweep else {}
+        about = {"model": entry.get("label") or entry["model"], "runs": _rehearse(rehearsed | own)}
+        jobs.append(_ShardJob(values | own, sweep))
+        arrays.append(about | {"shards": slurm.shards, "options": _options(slurm)})
+    whole = plan_sweep(rehearsed) if sweep else None
+    if dry_run:
+        return Submission([], out / "slurm", arrays)
+    if whole:
+        replace(whole, values=values).save()
+    job_ids: list[str] = []
+    for job, array in zip(jobs, arrays, strict=True):
+        try:
+            executor = submitit.SlurmExecutor(out / "slurm", max_num_timeout=MOST_TIME_OUTS)
+            executor.update_parameters(**array["options"])
+            with _outside_any_job():
+                sent = executor.map_array(job, [f"{index}/{array['shards']}" for index in range(array["shards"])])
+        except RuntimeError as error:
+            already = f" It had taken {', '.join(job_ids)}." if job_ids else ""
+            raise InputError(f"Slurm did not take the job of {array['model']}: {error}{already}") from None
+        job_ids += [one.job_id for one in sent]
+    return Submission(job_ids, out / "slurm", arrays)
+
+
+def _options(slurm: _Resources) -> dict[str, Any]:
+    minutes = _minutes(slurm.time if slurm.time not in ("", "0") else 240)
+    options = {
+        "job_name": "hsri-eval",
+        "time": minutes,
+        "partition": slurm.partition,
+        "gpus_per_node": slurm.gpus if slurm.gpus != "0" else None,
+        "cpus_per_task": slurm.cpus,
+        "mem": slurm.memory_gb and f"{slurm.memory_gb}G",
+        "signal_delay_s": min(LONGEST_WARNING_SECONDS, minutes * 15),
+        "array_parallelism": slurm.shards,
+        "stderr_to_stdout": True,
+        "additional_parameters": {"requeue": True, **slurm.sbatch},
+    }
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _read_resources(given: Mapping[str, Any]) -> _Resources:
@@ -187,14 +217,16 @@ def _outside_any_job() -> Iterator[None]:
         yield
 
 
-def _rehearse(values: Mapping[str, Any]) -> None:
-    """Bad input should fail here, and not after hours in the queue. The login node may have no GPU."""
-    for model, plans in plan_request({**values, "device": "cpu"} if values.get("device") else values):
+def _rehearse(values: Mapping[str, Any]) -> int:
+    """Bad input should fail here, and not after hours in the queue. Gives the number of runs."""
+    groups = plan_request(values)
+    for model, plans in groups:
         extractor_for(plans[0][0].spec.extractor, model.limits)
         if model.remote:
             # This reads the key, and sends nothing.
             model.load()
             model.close()
+    return sum(len(plans) for _, plans in groups)
 
 
 def _minutes(limit: str | int) -> int:

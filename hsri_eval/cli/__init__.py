@@ -4,7 +4,9 @@ import errno
 import gc
 import logging
 import sys
+from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 import typer
 
@@ -44,6 +46,16 @@ def _add_plug_in_flags(arguments: list[str]) -> None:
             takes(dict.fromkeys(declared_options(arguments), "Plug-in"))(command)
 
 
+def _warn_of_repeats(arguments: list[str]) -> None:
+    given = Counter(word.partition("=")[0] for word in arguments if word.startswith("--"))
+    if not (repeated := [flag for flag, count in given.items() if count > 1]):
+        return
+    group: Any = typer.main.get_command(app)
+    for parameter in group.commands[arguments[0]].params if arguments[0] in group.commands else ():
+        if not parameter.multiple and (flags := set(parameter.opts) & set(repeated)):
+            say(f"Warning: {min(flags)} takes one value, so only the last counts. For several, see `sweep --vary`.")
+
+
 def main(arguments: list[str] | None = None) -> None:
     # A run holds a million records and few cycles, and the default threshold has the collector walk them over and over.
     gc.set_threshold(200_000)
@@ -52,6 +64,7 @@ def main(arguments: list[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     try:
         _add_plug_in_flags(sys.argv[1:] if arguments is None else arguments)
+        _warn_of_repeats(sys.argv[1:] if arguments is None else arguments)
         app(arguments, prog_name="hsri-eval")
     except InputError as error:
         say(f"Error: {error}")

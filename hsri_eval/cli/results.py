@@ -111,17 +111,20 @@ def report(
 
 def status(run: RunPath, as_json: Json = False) -> None:
     """Show each shard's progress, its failures by cause and its time left. Exits with 1 until the run is complete."""
-    from hsri_eval.analysis.sweep import is_sweep, load_runs, sweep_folders
+    from hsri_eval.analysis.sweep import load_runs
+    from hsri_eval.cli.grid_tables import grid_status_table
     from hsri_eval.report.job_tables import status_table
+    from hsri_eval.store.sweeps import is_sweep, sweep_folders
 
     if (Path(run) / "slurm").is_dir() and not (Path(run) / "items.jsonl").exists() and not is_sweep(run):
         say(f"{run} is submitted, and no shard has started. Its logs go to {Path(run) / 'slurm'}.")
         raise typer.Exit(1)
     found = [hsri_eval.status(one) for one in load_runs([run])]
-    emit(found if is_sweep(run) else found[0], lambda: [*map(status_table, found)], as_json)
+    if is_sweep(run):
+        emit(found, lambda: [grid_status_table(run, found)], as_json)
+    else:
+        emit(found[0], lambda: [status_table(found[0])], as_json)
     missing = len(sweep_folders(run)) - len(found) if is_sweep(run) else 0
-    if missing:
-        say(f"{missing} of the sweep's runs have not started.")
     raise typer.Exit(0 if all(one.complete for one in found) and not missing else 1)
 
 

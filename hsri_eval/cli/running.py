@@ -10,6 +10,7 @@ from hsri_eval.cli.flags import BenchmarkName, Config, Controls, Counts, DryRunF
 from hsri_eval.cli.output import emit, finish_run, say
 from hsri_eval.errors import InputError
 
+Vary = Annotated[list[str] | None, typer.Option(metavar="NAME=A,B", help="A setting to vary; can repeat.")]
 SWEPT = ("video", "control", "fps")
 
 
@@ -64,6 +65,7 @@ def sweep(
     model: Models = None,
     frames: Counts = None,
     controls: Controls = None,
+    vary: Vary = None,
     out: Out = None,
     config: Config = None,
     shard: ShardFlag = None,
@@ -71,16 +73,18 @@ def sweep(
     as_json: Json = False,
     **settings: Any,
 ) -> None:
-    """Ask the same items at several frame counts, and draw the curve."""
-    from hsri_eval.api.sweeping import DEFAULT_COUNTS, sweep_values
+    """Ask the same items at several frame counts, models and settings, and draw the curves."""
+    from hsri_eval.api.grid import DEFAULT_COUNTS, is_sweep_request
+    from hsri_eval.api.sweeping import sweep_values
     from hsri_eval.process.signals import stop_on_signals
     from hsri_eval.report.contrast_tables import sweep_rows, sweep_tables
     from hsri_eval.spec.configs import gather
     from hsri_eval.spec.flat import split_list
 
     own = {"benchmark": benchmark, "model": model, "frames": frames, "controls": controls, "out": out, "shard": shard}
-    values = gather(config, settings | own)
-    values["frames"] = split_list(values.get("frames", DEFAULT_COUNTS))
+    values = gather(config, settings | own | {"vary": vary})
+    if not is_sweep_request(values):
+        values["frames"] = split_list(DEFAULT_COUNTS if values.get("frames") is None else values["frames"])
     values, as_json = _values(None, values, dry_run, as_json)
     with stop_on_signals() as cancel:
         result, complete = sweep_values(values, cancel)
@@ -90,7 +94,7 @@ def sweep(
         emit(sweep_rows(result), lambda: sweep_tables(result), as_json)
         for one in result.runs:
             for warning in one.scores.warnings[len(one.record["data"]["notices"]) :]:
-                say(f"{one.path.name}: {warning}")
+                say(f"{one.path.relative_to(result.path)}: {warning}")
         say(f"The table, the figure and the report are in {result.path}.")
     raise typer.Exit(0 if complete else 1)
 
@@ -105,6 +109,7 @@ def submit(
     model: Models = None,
     frames: Counts = None,
     controls: Controls = None,
+    vary: Vary = None,
     out: Out = None,
     config: Config = None,
     shards: Annotated[int | None, _slurm("Jobs in the array. Default: 1.")] = None,
@@ -114,10 +119,13 @@ def submit(
     memory_gb: Annotated[int | None, _slurm("Memory for each shard.")] = None,
     time: Annotated[str | None, _slurm("The limit before a requeue: minutes or HH:MM:SS. Default: 240.")] = None,
     sbatch: Annotated[list[str] | None, _slurm("Another sbatch option, such as account=lab; can repeat.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the jobs, and send none.")] = False,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
-    """Send a run to Slurm; or a sweep, if there are several frame counts or models, or controls."""
+    """Send a run to Slurm; or a sweep, if there are several frame counts or models, --vary or controls."""
+    from hsri_eval.cli.grid_tables import arrays_table
+
     submission = hsri_eval.submit(
         benchmark,
         shards=shards,
@@ -128,10 +136,14 @@ def submit(
         time=time,
         sbatch=sbatch or None,
         config=config,
-        **settings | {"model": model, "frames": frames, "controls": controls, "out": out},
+        dry_run=dry_run,
+        **settings | {"model": model, "frames": frames, "controls": controls, "vary": vary, "out": out},
     )
-    emit(submission, list, as_json)
-    say(f"Submitted {', '.join(submission.job_ids)}. The logs go to {submission.logs}.")
+    emit(submission, lambda: [arrays_table(submission.arrays)], as_json)
+    if submission.job_ids:
+        say(f"Submitted {', '.join(submission.job_ids)}. The logs go to {submission.logs}.")
+    else:
+        say("Nothing was sent or written.")
 
 
 @takes(flags.EXTRACTOR)

@@ -35,8 +35,8 @@ def estimate(plan: Plan, model: Model, out: Path | None, setting: str) -> DryRun
     saved: Mapping[str, Reply] = {}
     if out and (folder := RunFolder(out)).exists():
         plan = as_begun(plan, folder)
-        check_same_run(folder, plan.spec, make_record(plan, model))
-        saved = folder.replies()
+        is_raised = "max_new_tokens" in check_same_run(folder, plan, model, make_record(plan, model))
+        saved = {name: r for name, r in folder.replies().items() if not (is_raised and r.finish == "length")}
     waiting = [item for item in plan.items if item.id not in saved or not saved[item.id].final]
     views = Views(plan)
     seeing = model.reads_prompts and plan.spec.view.sees_footage

@@ -29,6 +29,7 @@ class Job:
         self.views, self.extraction = views, extraction
         self._lock = threading.Lock()
         open_folder(self.folder, plan, model)
+        self._raised_limit = self.folder.raised_limit()
         self._shares = split(plan.items, shard.count)
         self.items = self._shares[shard.index]
         self._read_replies()
@@ -109,6 +110,7 @@ class Job:
         if problem := self._misfit(item, reply):
             reply = replace(reply, reply=None, loglikelihoods=None, error=problem, cause="model", finish="error")
         added: dict[str, Any] = {"id": item.id, "seconds": round(reply.seconds, 4)} | self._seen(item, reply, shown)
+        added["raised_limit"] = self._raised_limit
         spent = _tokens(reply)
         if first := self._first(item):
             added |= {

@@ -13,7 +13,7 @@ from hsri_eval.files.digests import digest, rank
 from hsri_eval.models.base import Model
 from hsri_eval.records import Item, Prompt
 from hsri_eval.spec.flat import as_settings, names_in, update
-from hsri_eval.spec.options import ModelOptions
+from hsri_eval.spec.options import BenchmarkOptions, ModelOptions
 from hsri_eval.spec.parts import ItemsSpec, Resolved, Spec
 from hsri_eval.store.codec import items_digest
 
@@ -28,6 +28,8 @@ class Plan:
     """For a run that was begun under `saved_versions` of its tasks, whose items and prompts are its own."""
     saved_versions: dict[str, int] | None = None
     warnings: Sequence[str] = ()
+    asked: Spec | None = None
+    label: str | None = None
 
     @cached_property
     def prompts(self) -> dict[str, Prompt]:
@@ -45,18 +47,35 @@ class Plan:
 
 
 def plan_runs(
-    asked: Sequence[Spec], make_model: Callable[[Spec], Model] = open_model
+    asked: Sequence[Spec],
+    make_model: Callable[[Spec], Model] = open_model,
+    refusals: list[tuple[Spec, InputError]] | None = None,
 ) -> list[tuple[Model, list[Plan]]]:
-    """Plans for any specs, grouped by the model that can answer them together."""
-    groups = defaultdict(list)
+    """Plans for any specs, grouped by the model that can answer them together.
+
+    Given `refusals`, a spec that cannot work with its model is added to those, and the others are still planned.
+    """
+    models: dict[str, Model] = {}
+    resolved = []
     for spec in asked:
-        groups[
-            repr((spec.model, spec.options, spec.items.seed, spec.prompt.cot, spec.prompt.method, spec.limits))
-        ].append(spec)
-    models = [make_model(specs[0]) for specs in groups.values()]
-    resolved = [[resolve(spec, model) for spec in specs] for model, specs in zip(models, groups.values(), strict=True)]
-    plans = iter(make_plans([spec for specs in resolved for spec in specs]))
-    return [(model, [next(plans) for _ in specs]) for model, specs in zip(models, resolved, strict=True)]
+        if (key := _model_key(spec)) not in models:
+            models[key] = make_model(spec)
+        try:
+            resolved.append((key, spec, resolve(spec, models[key])))
+        except InputError as error:
+            if refusals is None:
+                raise
+            refusals.append((spec, error))
+    groups = defaultdict(list)
+    for (key, spec, _), plan in zip(resolved, make_plans([own for _, _, own in resolved]), strict=True):
+        groups[key].append(replace(plan, asked=spec))
+    return [(models[key], plans) for key, plans in groups.items()]
+
+
+def _model_key(spec: Spec) -> str:
+    """All that a model reads when it is made."""
+    options = sorted(pair for pair in spec.options.items() if pair[0] not in names_in(BenchmarkOptions))
+    return repr((spec.model, options, spec.items.seed, spec.prompt.cot, spec.prompt.method, spec.limits))
 
 
 def make_plans(specs: Sequence[Resolved]) -> list[Plan]:

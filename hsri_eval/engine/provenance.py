@@ -10,9 +10,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from hsri_eval.engine import growth
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.resolve import model_class
 from hsri_eval.errors import InputError
+from hsri_eval.files.write import write_json
 from hsri_eval.models.base import Model
 from hsri_eval.process.progress import log
 from hsri_eval.spec.flat import FREE, Settings, as_settings, flatten, for_record, parse_recorded, update
@@ -40,6 +42,7 @@ def make_record(plan: Plan, model: Model) -> dict[str, Any]:
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "settings": for_record(spec),
         "source": model.source,
+        "label": plan.label,
         "model": identity,
         "data": {
             "items": len(plan.items),
@@ -94,18 +97,29 @@ def open_folder(folder: RunFolder, plan: Plan, model: Model) -> None:
     folder.claim(record)
     if _changes(folder.record(), plan.spec, record) and _was_only_refused(folder):
         folder.start_again(record)
-    check_same_run(folder, plan.spec, record)
+    if grown := check_same_run(folder, plan, model, record):
+        growth.grow(folder, plan, record, grown)
+    if plan.label and plan.label != folder.record().get("label"):
+        write_json(folder.path / "run.json", folder.record() | {"label": plan.label})
     if unchecked := folder.record()["model"].keys() - record["model"].keys():
         log.warning("The model's %s can no longer be checked, so it is taken to be the same model.", min(unchecked))
     folder.write_items(zip(plan.items, plan.prompts.values(), strict=True))
 
 
-def check_same_run(folder: RunFolder, spec: Spec, record: Mapping[str, Any]) -> None:
-    if changes := _changes(folder.record(), spec, record):
-        raise InputError(
-            f"{folder.path} holds a run with other settings: {'; '.join(changes)}. Name another --out, or continue "
-            f"that run with --config {folder.path / 'run.json'}."
-        )
+def check_same_run(folder: RunFolder, plan: Plan, model: Model, record: Mapping[str, Any]) -> list[str]:
+    """Refuse another run. Gives the settings by which this one has to grow, if any."""
+    old = folder.record()
+    if not (changes := _changes(old, plan.spec, record)):
+        return []
+    changed, obstacle = list(_changed(old, plan.spec)), ""
+    if changed and set(changed) <= set(growth.GROWING) and not _identity_changes(old, record) and folder.started():
+        if not (why := growth.obstacle(folder, plan, model, changed)):
+            return changed
+        obstacle = f" {why}"
+    raise InputError(
+        f"{folder.path} holds a run with other settings: {'; '.join(changes)}.{obstacle} Name another --out, or "
+        f"continue that run with --config {folder.path / 'run.json'}."
+    )
 
 
 def _was_only_refused(folder: RunFolder) -> bool:
@@ -115,12 +129,17 @@ def _was_only_refused(folder: RunFolder) -> bool:
 
 
 def changed_settings(record: Mapping[str, Any], spec: Spec, but: Collection[str] = ()) -> list[str]:
+    changed = _changed(record, spec)
+    return [f"{flag(name)} was {old}, now {new}" for name, (old, new) in changed.items() if name not in but]
+
+
+def _changed(record: Mapping[str, Any], spec: Spec) -> dict[str, tuple[Any, Any]]:
     """Of the settings that this run takes, those that are not free and that the record has another value for."""
     before = _plain(as_settings(parse_recorded(record["settings"])).values())
     if is_same_model(before["model"], spec.model.model):
         before["model"] = spec.model.model
-    now = {name: value for name, value in _plain(flatten(spec)).items() if name not in FREE and name not in but}
-    return [f"{flag(name)} was {before.get(name)}, now {new}" for name, new in now.items() if before.get(name) != new]
+    now = {name: value for name, value in _plain(flatten(spec)).items() if name not in FREE}
+    return {name: (before.get(name), new) for name, new in now.items() if before.get(name) != new}
 
 
 def is_same_model(recorded: str, given: str) -> bool:
@@ -145,14 +164,17 @@ def _plain(value: Any) -> Any:
     return json.loads(json.dumps(value))
 
 
-def _changes(old: Mapping[str, Any], spec: Spec, new: Mapping[str, Any]) -> list[str]:
-    if changes := changed_settings(old, spec):
-        return changes
-    changes = [
+def _identity_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    return [
         f"the model's {name} was {old['model'][name]}, now {new['model'][name]}"
         for name in sorted(old["model"].keys() & new["model"].keys())
         if old["model"][name] != new["model"][name]
     ]
+
+
+def _changes(old: Mapping[str, Any], spec: Spec, new: Mapping[str, Any]) -> list[str]:
+    if changes := changed_settings(old, spec):
+        return changes
     parts = {"digest": "data has", "prompt_digest": "prompts have", "task_versions": "tasks' versions have"}
     changed_parts = [f"the {what} changed" for name, what in parts.items() if old["data"][name] != new["data"][name]]
-    return changes + changed_parts[:1]
+    return _identity_changes(old, new) + changed_parts[:1]

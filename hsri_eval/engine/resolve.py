@@ -16,6 +16,7 @@ from hsri_eval.spec.parts import AUTHORS_FRAMES, DEFAULT_FRAMES, Resolved, Spec,
 from hsri_eval.spec.plugins import load_class
 
 FRAME_CONTROLS = ("shuffled", "other-recording")
+PATHS = ("data", "task_files", "footage")
 
 
 def model_class(spec: str) -> type[Model]:
@@ -57,7 +58,7 @@ def resolve(asked: Spec, model: Model | None) -> Resolved:
         raise InputError("Give both --price-in and --price-out, or neither.")
     values = flatten(replace(asked, view=_view(asked, benchmark), options=_options(asked, benchmark, model)))
     values |= {"tasks": tuple(sorted(set(map(benchmark.task_name, items.tasks))))} | _method(asked, benchmark, model)
-    for name in ("data", "task_files", "footage"):
+    for name in PATHS:
         if paths := values.get(name):
             values[name] = _absolute(paths) if isinstance(paths, str) else tuple(map(_absolute, paths))
     spec = from_values(values, Resolved)

@@ -40,6 +40,8 @@ class Model:
     """Any of "images", "video" and "likelihoods". Every model takes text."""
     reads_prompts = True
     """False for a stand-in, such as a replay, for which no frame needs decoding."""
+    repeats_its_samples = False
+    """Whether a sampled reply is sure to come out the same when it is asked for again."""
     remote = False
     """Whether the work is done elsewhere, which leaves this machine free to extract meanwhile."""
 

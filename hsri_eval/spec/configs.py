@@ -30,7 +30,15 @@ def override(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, A
     """The given values win, over the stored ones of the same name and over any that could not go with them."""
     given = {name: value for name, value in given.items() if value is not None}
     displaced = _displaced(stored, given)
+    if isinstance(stored.get("model"), list):
+        models = [_without(own, given) if isinstance(own, Mapping) else own for own in stored["model"]]
+        stored = {**stored, "model": models}
     return {name: value for name, value in stored.items() if name not in displaced} | given
+
+
+def _without(entry: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A flag wins over a model's own setting too."""
+    return {name: value for name, value in entry.items() if fold(str(name)) not in given}
 
 
 def _displaced(stored: Mapping[str, Any], given: Mapping[str, Any]) -> set[str]:
@@ -88,6 +96,7 @@ def read_config(path: PathLike) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value in content.items():
         name = fold(str(key))
+        name = "model" if name == "models" else name
         if name == "no_reuse":
             name, value = "reuse", not value
         if name in values:

@@ -77,7 +77,7 @@ def migrate_imported(reply: Reply) -> Reply:
 
 def reply_check(reply: Reply) -> int:
     """Ties an answer to the reply that it was extracted from."""
-    return zlib.crc32(ascii((reply.reply, reply.loglikelihoods)).encode())
+    return zlib.crc32(ascii((reply.reply, reply.loglikelihoods)).encode(), reply.raised_limit or 0)
 
 
 def answer_row(reply: Reply, answer: Answer) -> Row:

@@ -118,6 +118,19 @@ class RunFolder:
             path.unlink(missing_ok=True)
         write_json(self.path / "run.json", record)
 
+    def grow(self, record: Mapping[str, Any], items: Iterable[tuple[Item, Prompt]]) -> None:
+        """The scores go first, since they would pass for those of the larger run."""
+        for name in ("scores.json", "report.html"):
+            (self.path / name).unlink(missing_ok=True)
+        write_lines(self.path / "items.jsonl", (codec.item_row(item, prompt) for item, prompt in items))
+        write_json(self.path / "run.json", record)
+
+    def raised_limit(self) -> int | None:
+        """The limit on new tokens, if it is no longer the one that the run began with."""
+        record = self.record()
+        was_raised = any("max_new_tokens" in step for step in record.get("grown_from", ()))
+        return record["settings"]["max_new_tokens"] if was_raised else None
+
     def attempt_files(self) -> list[Path]:
         return named_uniquely(self.path / "attempts", ".json")
 
@@ -125,13 +138,13 @@ class RunFolder:
         if not (self.path / "items.jsonl").exists():
             write_lines(self.path / "items.jsonl", (codec.item_row(item, prompt) for item, prompt in items))
 
-    def items(self) -> list[tuple[Item, Prompt]]:
+    def items(self, *, verify: bool = True) -> list[tuple[Item, Prompt]]:
         path = self.path / "items.jsonl"
         if not path.is_file():
             raise InputError(f"{self.path} has no items.jsonl. Run its command again.")
         with _rows_of(path), path.open(encoding="utf-8") as lines:
             items = [codec.read_item(from_line(line)) for line in lines]
-        if codec.items_digest(item for item, _ in items) != self.record()["data"]["digest"]:
+        if verify and codec.items_digest(item for item, _ in items) != self.record()["data"]["digest"]:
             raise InputError(f"{path} no longer holds the items that were asked. Delete it and run its command again.")
         return items
 
@@ -148,10 +161,13 @@ class RunFolder:
         self.journal.append(codec.reply_row(reply))
 
     def replies(self) -> dict[str, Reply]:
-        """For each item, its first final reply, or else the latest word on it."""
+        """For each item, its first final reply, or else the latest word on it. None was cut off at an older limit."""
         replies: dict[str, Reply] = {}
+        limit = self.raised_limit()
         with _rows_of(self.journal.folder):
             for row in self.journal.read():
+                if limit and row.get("finish") == "length" and row.get("raised_limit", 0) < limit:
+                    continue
                 known = replies.get(row["id"])
                 if known is None or not known.final:
                     replies[row["id"]] = codec.read_reply(row)

@@ -46,7 +46,7 @@ def test_the_folder_holds_what_the_design_names(cli, command, tmp_path):
 
 @pytest.mark.parametrize(
     "change",
-    [["--model", "baseline:all"], ["--seed", 1], ["--frames", 4], ["--cot"], ["--limit", 3]],
+    [["--model", "baseline:all"], ["--seed", 1], ["--frames", 4], ["--cot"], ["--limit", 1]],
 )
 def test_other_settings_are_refused_and_nothing_is_lost(cli, command, tmp_path, change):
     cli(*command)

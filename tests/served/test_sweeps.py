@@ -28,10 +28,15 @@ def test_other_items_are_refused_even_at_a_new_count(sweep, out):
     assert not list(out.glob("*/frames-8"))
 
 
-def test_runs_that_the_latest_command_leaves_out_are_named(sweep, caplog):
+def test_the_results_cover_every_cell_in_the_folder(sweep):
     sweep()
-    assert len(sweep(frames=[0, 2]).runs) == 2
-    assert "frames-1" in caplog.text
+    runs = sweep("baseline:longest", frames=[0, 2]).runs
+    assert [(run.settings.model[9:], run.settings.frames) for run in runs] == [
+        ("first", 0),
+        ("first", 1),
+        ("longest", 0),
+        ("longest", 2),
+    ]
 
 
 def test_all_controls_are_those_that_apply(sweep):

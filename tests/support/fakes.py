@@ -24,7 +24,7 @@ def watch(monkeypatch, script=None):
 
 
 def stand_in(monkeypatch, model):
-    for module in ("engine.resolve", "engine.provenance", "api.sweeping"):
+    for module in ("engine.resolve", "engine.provenance", "api.sweep_plan"):
         monkeypatch.setattr(f"hsri_eval.{module}.model_class", lambda spec: model)
 
 

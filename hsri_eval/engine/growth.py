@@ -1,0 +1,49 @@
+"""Let a run take more items, or a larger limit on new tokens, where that gives what a fresh run would."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from hsri_eval.engine.plan import Plan
+from hsri_eval.errors import InputError
+from hsri_eval.models.base import Model
+from hsri_eval.process.progress import log
+from hsri_eval.store.attempts import read_attempts
+from hsri_eval.store.codec import items_digest
+from hsri_eval.store.folder import RunFolder
+
+GROWING = ("limit", "sample", "tasks", "max_new_tokens")
+
+
+def obstacle(folder: RunFolder, plan: Plan, model: Model, changed: Collection[str]) -> str | None:
+    """Why a run that differs from this plan only in the `changed` settings, all `GROWING`, cannot become it."""
+    now = {item.id: item for item in plan.items}
+    # A growth that was cut short has replaced the items, and not yet the record that would verify them.
+    for item, prompt in folder.items(verify=False):
+        if item.id not in now:
+            return "A run can take more items, but not fewer or others."
+        if items_digest([item]) != items_digest([now[item.id]]) or prompt != plan.prompts[item.id]:
+            return "Its items or prompts are not those that would be asked now."
+    if "max_new_tokens" not in changed:
+        return None
+    before, options = folder.record()["settings"]["max_new_tokens"], plan.spec.options
+    if options["max_new_tokens"] < before:
+        return "A run can take a larger limit on new tokens, but not a smaller one."
+    unasked = any("temperature" in attempt.model.get("parameters_refused", ()) for attempt in read_attempts(folder))
+    if (unasked or options.get("temperature")) and not model.repeats_its_samples:
+        return "Its replies are sampled, so asking only the long ones again would favour short replies."
+    if options.get("reask"):
+        return "With --reask, it does not record which first replies were cut off."
+    return None
+
+
+def grow(folder: RunFolder, plan: Plan, record: Mapping[str, Any], changed: Collection[str]) -> None:
+    is_busy = any(attempt.may_be_running for attempt in read_attempts(folder))
+    old = folder.record()
+    if all(old["settings"].get(name) == record["settings"][name] for name in changed):
+        return  # Another shard of this command got here first.
+    if is_busy:
+        raise InputError(f"Another process is at work in {folder.path}. Let it finish before the run grows.")
+    log.info("%s grows from %d items to %d, and keeps its replies.", folder.path, old["data"]["items"], len(plan.items))
+    history = [*old.get("grown_from", ()), {name: old["settings"][name] for name in changed}]
+    items = zip(plan.items, plan.prompts.values(), strict=True)
+    folder.grow({**record, "created": old["created"], "grown_from": history}, items)
