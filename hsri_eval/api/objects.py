@@ -24,9 +24,10 @@ def objects_named(values: Mapping[str, Any], loop: asyncio.AbstractEventLoop | N
         values["benchmark"], benchmark = name_benchmark(values["benchmark"])
         classes[values["benchmark"]] = benchmark
     models, names = listed(values.get("model")), []
-    for model in models:
+    for entry in models:
+        model = entry.get("model") if isinstance(entry, Mapping) else entry
         if isinstance(model, str | None):
-            names.append(model)
+            names.append(entry)
             continue
         first_name, kind = name_model(model, loop)
         name, count = first_name, 1
@@ -34,7 +35,7 @@ def objects_named(values: Mapping[str, Any], loop: asyncio.AbstractEventLoop | N
             count += 1
             name = f"{first_name}-{count}"
         classes[name] = kind
-        names.append(name)
+        names.append({**entry, "model": name} if isinstance(entry, Mapping) else name)
     if names != models:
         values["model"] = names if isinstance(values["model"], list | tuple) else names[0]
     with giving(classes):

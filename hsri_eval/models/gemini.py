@@ -96,6 +96,8 @@ class GeminiModel(Model):
 
     def reply(self, request: Request) -> Reply:
         contents, config = _contents(request, self._fps, self.options.image_format), self._config
+        if request.prompt.system:
+            config = config.model_copy(update={"system_instruction": request.prompt.system})
         if self.options.temperature:
             seed = seeded(self.settings.seed, "sampling", request.id).getrandbits(31)
             config = config.model_copy(update={"seed": seed})
@@ -138,7 +140,7 @@ def _contents(request: Request, fps: float | None, image_format: ImageFormat) ->
         rate = types.VideoMetadata(fps=fps) if fps else None
         return types.Part(inline_data=types.Blob(data=data, mime_type=media_type), video_metadata=rate)
 
-    messages = request.messages
+    messages = [message for message in request.messages if message.role != "system"]
     media = request.view.media if request.view else ()
     if sum(len(encode(part, image_format)[1]) for part in media) > MAX_INLINE_BYTES:
         raise ItemFailure("prompt too long", "the clip is over Gemini's limit for one request; lower --max-side")

@@ -16,7 +16,7 @@ from hsri_eval.scoring.run import Run
 from hsri_eval.spec.flat import Settings, listed
 
 _HUB_NAME = re.compile(r"\w[^/\\]*/[^/\\]+")
-_IDENTITY = ("revision", "files", "dtype", "replies")
+_IDENTITY = ("revision", "files", "dtype", "replies", "adapter", "tiling")
 
 
 def public_name(spec: str, *, local: bool = False) -> str:

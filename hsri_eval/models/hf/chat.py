@@ -135,10 +135,17 @@ class Chat:
         """
         view = requests[0].view
         assert view is not None
-        key = view if view.video else (requests[0].prompt.setting, tuple(p.image.size for p in view.pictures))
+        prompt = requests[0].prompt
+        # Frame labels hold each clip's own times, which the words without the pictures do not show.
+        times = tuple(picture.time for picture in view.pictures) if prompt.frame_label else ()
+        sizes = tuple(picture.image.size for picture in view.pictures)
+        key = view if view.video else (prompt.system, prompt.setting, prompt.frame_label, times, sizes)
         layout = None if first else self._layouts.get(key)
         encoded = []
         for request in requests:
+            if request.prompt.frame_label != prompt.frame_label:
+                encoded += self.encode_tokens([request])
+                continue
             text = self._without_media(request)
             inputs = _rejoin(*layout, text) if layout else None
             if inputs is None:
