@@ -83,7 +83,8 @@ class Prompt:
     """The `setting` comes before any pictures and the `text` after them. With `endings`, those are scored instead.
 
     `frame_label` goes before each picture, with its second in the recording in place of `{time}`. `no_frames` is a
-    user's template as it reads for a window that has no frame.
+    user's template as it reads for a window that has no frame. With `keys`, the reply's beginning with each is scored.
+    Where several options can be right, those are Yes and No, and `each` has a `text` for every option.
     """
 
     text: str
@@ -92,6 +93,8 @@ class Prompt:
     system: str = ""
     frame_label: str = ""
     no_frames: Prompt | None = None
+    keys: tuple[str, ...] = ()
+    each: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return self.setting + self.text
@@ -141,6 +144,15 @@ class View:
         return (Video(self.video, self.window),) if self.video else self.pictures
 
 
+@dataclass(frozen=True, slots=True)
+class Decoding:
+    """How a reply is drawn. Runs that differ only in this can share a loaded model."""
+
+    new_tokens: int
+    temperature: float
+    seed: int
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Request:
     """What a model is given. It holds no gold. `turns` are an earlier reply and our answer to it."""
@@ -151,6 +163,7 @@ class Request:
     multiple: bool = False
     view: View | None = None
     turns: tuple[str, ...] = ()
+    decoding: Decoding | None = None
 
     @property
     def messages(self) -> list[Message]:
@@ -199,6 +212,8 @@ class Reply:
     """Whether the item was asked without pictures, because its window has none."""
     clip_frames: int | None = None
     """How many frames its raw clip had. A model that takes video fills this in."""
+    outside: float | None = None
+    """The probability that the reply would have begun with no option's key."""
 
     @property
     def final(self) -> bool:

@@ -8,6 +8,7 @@ from hsri_eval.analysis.conditions import FREE_BUT_TELLING
 from hsri_eval.benchmarks.base import Benchmark
 from hsri_eval.errors import InputError
 from hsri_eval.metrics.intervals import holm, paired, share
+from hsri_eval.metrics.probabilities import gold_probability
 from hsri_eval.records import Estimate, Item, Outcome
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL
@@ -15,6 +16,8 @@ from hsri_eval.spec.flat import FREE
 
 Pairs = Sequence[tuple[Outcome, Outcome]]
 SIGNIFICANCE = 0.05
+_ROUNDING = 0.01
+"""About what half precision can move one probability by."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Contrast:
     gained: int
     lost: int
     p_corrected: float | None = None
+    gold_probability: "Contrast | None" = None
+    """The same for the gold's probability in the place of accuracy, where both runs have it."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,8 @@ class Comparison:
     """Items that only one of the two has scored."""
     contrasts: list[Contrast]
     flipped: list[dict[str, Any]]
+    unlike_choices: tuple[int, int] | None = None
+    """Between methods: the items whose likeliest option is not the reply's, and the items on which both chose."""
 
 
 def compare(runs: Sequence[Run]) -> list[Comparison]:
@@ -67,6 +74,12 @@ def is_significant(contrast: Contrast | None) -> bool:
 
 
 def corrected(contrasts: Sequence[Contrast]) -> list[Contrast]:
+    """The accuracies are one family of tests, and the gold's probabilities another."""
+    golds = iter(_holm([c.gold_probability for c in contrasts if c.gold_probability]))
+    return [replace(c, gold_probability=next(golds)) if c.gold_probability else c for c in _holm(contrasts)]
+
+
+def _holm(contrasts: Sequence[Contrast]) -> list[Contrast]:
     return [replace(c, p_corrected=p) for c, p in zip(contrasts, holm([c.p for c in contrasts]), strict=True)]
 
 
@@ -105,7 +118,13 @@ def _compare(reference: Run, run: Run) -> Comparison:
             for old, new in pairs
             if old.correct != new.correct
         ],
+        unlike_choices=_unlike_choices(pairs) if reference.settings.method != run.settings.method else None,
     )
+
+
+def _unlike_choices(pairs: Pairs) -> tuple[int, int]:
+    chose = [(old, new) for old, new in pairs if old.chosen and new.chosen]
+    return sum(old.item.texts(old.chosen) != new.item.texts(new.chosen) for old, new in chose), len(chose)
 
 
 def _sources(item: Item, benchmark: Benchmark) -> list[str]:
@@ -167,7 +186,7 @@ def _contrast(task: str, pairs: Pairs, benchmark: Benchmark) -> Contrast:
     held = [old.item.texts(old.chosen) == new.item.texts(new.chosen) for old, new in chose]
     held_items = [new.item for _, new in chose]
     difference = paired(changes, clusters, strata)
-    return Contrast(
+    contrast = Contrast(
         task=task,
         n=len(pairs),
         reference=share([old.correct for old, _ in pairs], clusters, strata).value,
@@ -178,3 +197,10 @@ def _contrast(task: str, pairs: Pairs, benchmark: Benchmark) -> Contrast:
         gained=changes.count(1),
         lost=changes.count(-1),
     )
+    if not benchmark.scores_keys or not all(one.reply and one.reply.loglikelihoods for pair in pairs for one in pair):
+        return contrast
+    before, after = ([gold_probability(pair[side]) for pair in pairs] for side in (0, 1))
+    moved = paired([new - old for old, new in zip(before, after, strict=True)], clusters, strata, _ROUNDING)
+    means = share(before, clusters, strata).value, share(after, clusters, strata).value
+    gold = replace(contrast, reference=means[0], accuracy=means[1], difference=moved.estimate, p=moved.p)
+    return replace(contrast, gold_probability=gold)

@@ -11,6 +11,7 @@ from frame_sampling import Source
 from hsri_eval.benchmarks.templates import Frames, Template, UsersTemplate, our_template
 from hsri_eval.errors import InputError
 from hsri_eval.metrics.intervals import share
+from hsri_eval.metrics.probabilities import BRIER, ECE, GOLD_PROBABILITY
 from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
 from hsri_eval.spec.flat import Settings
 from hsri_eval.spec.given import PREFIX, given_class
@@ -84,7 +85,8 @@ class Benchmark:
     """Those that an override of `metrics` or `overall` adds."""
     task_aliases: ClassVar[Mapping[str, str]] = {}
     supports: frozenset[str] = frozenset({"cot", "rotated"})
-    """Any of "likelihood", "cot" and the controls' names; and the names of HSRI's or WorldSense's options."""
+    """Any of "likelihood" (of its own endings), "keys" (--method likelihood by the options' keys), "cot" and the
+    controls' names; and the names of HSRI's or WorldSense's options."""
     Options: ClassVar[Any] = NoOptions
     """A dataclass of its own options. Each becomes a flag, and `self.options` holds their values."""
     whole_groups = False
@@ -109,6 +111,10 @@ class Benchmark:
     def has_footage(self) -> bool:
         return "footage" in self.supports or type(self).open_footage is not Benchmark.open_footage
 
+    @property
+    def scores_keys(self) -> bool:
+        return self.settings.method == "likelihood" and "keys" in self.supports
+
     def in_order(self, tasks: Iterable[str]) -> list[str]:
         present = set(tasks)
         return [task for task in self.task_records if task in present] + sorted(present - self.task_records.keys())
@@ -129,7 +135,7 @@ class Benchmark:
     def metric(self, name: str) -> Metric:
         """Nothing says that an undeclared metric is a share, so it is shown as the number that it is."""
         of_tasks = (metric for task in self.task_records.values() for metric in task.metrics)
-        for metric in (ACCURACY, RAW_CONTAINMENT, *of_tasks, *self.other_metrics):
+        for metric in (ACCURACY, RAW_CONTAINMENT, *of_tasks, *self.other_metrics, GOLD_PROBABILITY, BRIER, ECE):
             if metric.name == name:
                 return metric
         return Metric(name, "", unit="number", shown="table")
@@ -161,6 +167,7 @@ class Benchmark:
             "transcript": transcript,
             "options": dict(item.options),
             "multiple": item.multiple,
+            "option": None,
             "key_kind": "number" if first.isdigit() else "letter" if len(first) == 1 else "label",
             "frames": Frames(shown),
             "video": shown and settings.video,
@@ -170,16 +177,27 @@ class Benchmark:
 
     def prompt(self, item: Item) -> Prompt:
         variables, system = self.prompt_variables(item), self.settings.system
-        prompt = self.prompt_template.render(variables)
+        prompt = self._render(variables)
         if system:
             prompt = replace(prompt, system=system)
         if self.settings.prompt and variables["frames"]:
             # Only the template knows which of its words are about the footage, and a run folder cannot render it.
-            bare = self.prompt_template.render(variables | {"frames": Frames(False), "video": False})
+            bare = self._render(variables | {"frames": Frames(False), "video": False})
             bare = replace(bare, system=prompt.system)
             if bare != self.without_footage(prompt):
                 prompt = replace(prompt, no_frames=bare)
         return prompt
+
+    def _render(self, variables: Mapping[str, Any]) -> Prompt:
+        template, keys = self.prompt_template, tuple(variables["options"])
+        if not self.scores_keys:
+            return template.render(variables)
+        if not variables["multiple"]:
+            return replace(template.render(variables), keys=keys)
+        prompts = [template.render({**variables, "option": key}) for key in keys]
+        if len({prompt.setting for prompt in prompts}) > 1 or len({prompt.text for prompt in prompts}) < len(keys):
+            raise InputError(f"{template.name} must ask about each option after the frames, for {variables['task']}.")
+        return replace(prompts[0], keys=("Yes", "No"), each=tuple(prompt.text for prompt in prompts))
 
     def follow_up(self, item: Item, reply: str) -> str | None:
         """What to say to a reply that calls for asking once more."""

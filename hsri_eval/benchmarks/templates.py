@@ -117,6 +117,8 @@ class UsersTemplate(Template):
         for name, flag in _SET_BY_FLAGS.items():
             if variables.get(name) and name not in self._names:
                 raise InputError(f"{self.name} never uses the variable {name}, so {flag} would change nothing.")
+        if variables.get("option") and "option" not in self._names:
+            raise InputError(f"{self.name} never uses the variable option, which --method likelihood needs here.")
         prompt = super().render(variables)
         if not str(prompt).strip():
             raise InputError(

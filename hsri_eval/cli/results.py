@@ -76,10 +76,10 @@ def compare(runs: RunPaths, out: Export = None, as_json: Json = False, reviewed:
     from hsri_eval.analysis.compare import compare_pairs
     from hsri_eval.analysis.matching import match_cells
     from hsri_eval.analysis.sweep import load_runs
-    from hsri_eval.store.sweeps import is_sweep
     from hsri_eval.report.captions import heading
     from hsri_eval.report.contrast_tables import comparison_table
     from hsri_eval.scoring.run import with_reviews
+    from hsri_eval.store.sweeps import is_sweep
 
     groups = [load_runs([path]) for path in runs]
     opened = [run for group in groups for run in group]

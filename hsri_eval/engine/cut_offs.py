@@ -21,7 +21,7 @@ class CutOffs:
         self._wasted = 0
         self._lock = threading.Lock()
 
-    def watch(self, item: Item, reply: Reply) -> None:
+    def watch(self, item: Item, reply: Reply, limit: int) -> None:
         with self._lock:
             if not self._left or reply.error is not None:
                 return
@@ -30,8 +30,8 @@ class CutOffs:
             if not self._left and self._wasted >= NEARLY_ALL:
                 raise Halt(
                     f"{self._wasted} of the first {FIRST_REPLIES} replies were cut off at "
-                    f"{self._model.settings.new_tokens:,} tokens before they gave an answer. Raise --max-new-tokens, "
-                    "or turn the model's thinking off, with another --out. To go on as it is, repeat the command."
+                    f"{limit:,} tokens before they gave an answer. Raise --max-new-tokens, or turn the model's "
+                    "thinking off and name another --out. To go on as it is, repeat the command."
                 )
 
     def _is_wasted(self, item: Item, reply: Reply) -> bool:

@@ -55,7 +55,7 @@ def estimate(plan: Plan, model: Model, out: Path | None, setting: str) -> DryRun
         requests += sum(map(model.count_requests, asked))
         frames += count * len(items)
         tokens += sum(model.count_tokens(request, count) for request in asked)
-    output = 0 if plan.spec.prompt.method == "likelihood" else requests * model.settings.new_tokens
+    output = 0 if plan.spec.prompt.method == "likelihood" else requests * plan.benchmark.settings.new_tokens
     return DryRun(
         setting, len(plan.items), requests, frames, tokens, output, plan.spec.limits.cost(tokens, output), unreadable
     )

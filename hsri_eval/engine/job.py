@@ -15,7 +15,7 @@ from hsri_eval.engine.shards import Shard, split
 from hsri_eval.engine.sheets import clips_to_keep
 from hsri_eval.engine.views import Shown, Views
 from hsri_eval.errors import InputError
-from hsri_eval.models.base import Model, part_thinking
+from hsri_eval.models.base import Model, decoding_for, part_thinking
 from hsri_eval.records import Item, Reply, Request
 from hsri_eval.scoring.answers import Extraction
 from hsri_eval.spec.flat import FREE, for_record
@@ -29,6 +29,7 @@ class Job:
         self.plan, self.folder = plan, RunFolder(out)
         self.views, self.extraction = views, extraction
         self._lock = threading.Lock()
+        self._decoding = decoding_for(plan.benchmark.settings)
         open_folder(self.folder, plan, model)
         self._raised_limit = self.folder.raised_limit()
         self._shares = split(plan.items, shard.count)
@@ -104,7 +105,7 @@ class Job:
             prompt = prompt_without_footage(self.plan.benchmark, prompt)
         first = self._first(item)
         turns = (first.reply or "", first.follow_up or "") if first else ()
-        return Request(item.id, prompt, item.options, item.multiple, view, turns)
+        return Request(item.id, prompt, item.options, item.multiple, view, turns, self._decoding)
 
     def keep(self, item: Item, reply: Reply, shown: Shown | None) -> None:
         reply = part_thinking(reply)
@@ -135,11 +136,14 @@ class Job:
     def _misfit(self, item: Item, reply: Reply) -> str | None:
         if reply.error is not None:
             return None
-        if not self.plan.prompts[item.id].endings:
+        prompt = self.plan.prompts[item.id]
+        if not prompt.endings and not prompt.keys:
             return None if isinstance(reply.reply, str) else "the model gave no text"
         totals: Collection[float] = reply.loglikelihoods or ()
         if len(totals) != len(item.options) or not all(map(math.isfinite, totals)):
             return f"expected {len(item.options)} finite log-likelihoods, not {list(totals)}"
+        if prompt.each and max(totals) > 0:
+            return f"expected the log-probability of a yes for each option, not {list(totals)}"
         return None
 
     def _seen(self, item: Item, reply: Reply, shown: Shown | None) -> dict[str, Any]:

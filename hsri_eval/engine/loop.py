@@ -8,7 +8,7 @@ from pathlib import Path
 from frame_sampling import MAX_FRAMES, FrameError
 from hsri_eval.engine.cut_offs import CutOffs
 from hsri_eval.engine.job import Job
-from hsri_eval.engine.plan import Plan, by_unit
+from hsri_eval.engine.plan import Plan, by_unit, items_key
 from hsri_eval.engine.shards import Shard, torchrun_processes
 from hsri_eval.engine.sheets import save_sheet
 from hsri_eval.engine.views import Shown, Views, decoding_threads
@@ -73,7 +73,7 @@ def _jobs(plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, cancel
     jobs = []
     for plan, out in plans:
         spec = plan.spec
-        pixels = (id(plan.dataset), spec.view.max_side, spec.view.decoder)
+        pixels = (items_key(spec), spec.view.max_side, spec.view.decoder)
         if pixels not in views:
             views[pixels] = Views(plan)
         if spec.extractor not in extractions:
@@ -188,7 +188,7 @@ class _Asking:
         job, item, shown = self._sent.pop(request)
         job.keep(item, reply, shown)
         self._advance(1)
-        self._cut_offs.watch(item, job.replies[item.id])
+        self._cut_offs.watch(item, job.replies[item.id], job.plan.benchmark.settings.new_tokens)
         uncounted = reply.error is None and reply.finish in ("stop", "length") and not reply.input_tokens
         if self._budget is not None and self._model.remote and uncounted:
             raise Halt("The server reports no token counts, so --token-budget cannot be kept. Leave it out to go on.")

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,6 +17,8 @@ from hsri_eval.spec.flat import as_settings, names_in, update
 from hsri_eval.spec.options import BenchmarkOptions, ModelOptions
 from hsri_eval.spec.parts import ItemsSpec, Resolved, Spec
 from hsri_eval.store.codec import items_digest
+
+_DECODING = ("seed", "sampling_seed", "cot", "temperature", "max_new_tokens")
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Plan:
 
 
 def _fingerprint(prompt: Prompt) -> str:
-    words = "\1".join((prompt.setting, prompt.text, *prompt.endings))
+    words = "\1".join((prompt.setting, prompt.text, *prompt.endings, *prompt.keys, *prompt.each))
     if prompt.no_frames:
         words += "\3" + _fingerprint(prompt.no_frames)
     return "\2".join((words, prompt.system, prompt.frame_label)) if prompt.system or prompt.frame_label else words
@@ -74,16 +76,23 @@ def plan_runs(
             if refusals is None:
                 raise
             refusals.append((spec, error))
-    groups = defaultdict(list)
+    groups: dict[str, tuple[Model, list[Plan]]] = {}
     for (key, spec, _), plan in zip(resolved, make_plans([own for _, _, own in resolved]), strict=True):
-        groups[key].append(replace(plan, asked=spec))
-    return [(models[key], plans) for key, plans in groups.items()]
+        shared = _model_key(spec, but=_DECODING) if models[key].decodes_by_request else key
+        groups.setdefault(shared, (models[key], []))[1].append(replace(plan, asked=spec))
+    return list(groups.values())
 
 
-def _model_key(spec: Spec) -> str:
+def _model_key(spec: Spec, but: Collection[str] = ()) -> str:
     """All that a model reads when it is made."""
-    options = sorted(pair for pair in spec.options.items() if pair[0] not in names_in(BenchmarkOptions))
-    return repr((spec.model, options, spec.items.seed, spec.prompt.cot, spec.prompt.method, spec.limits))
+    read = {name: value for name, value in spec.options.items() if name not in names_in(BenchmarkOptions)}
+    read |= vars(spec.model) | {"seed": spec.items.seed, "cot": spec.prompt.cot, "method": spec.prompt.method}
+    return repr((sorted(pair for pair in read.items() if pair[0] not in but), spec.limits))
+
+
+def items_key(spec: Spec) -> str:
+    """The same for specs that have the same items and footage."""
+    return repr((spec.items, sorted(pair for pair in spec.options.items() if pair[0] not in names_in(ModelOptions))))
 
 
 def make_plans(specs: Sequence[Resolved]) -> list[Plan]:
@@ -91,8 +100,7 @@ def make_plans(specs: Sequence[Resolved]) -> list[Plan]:
     loaded: dict[str, tuple[Benchmark, Dataset]] = {}
     plans = []
     for spec in specs:
-        own_options = {name: value for name, value in spec.options.items() if name not in names_in(ModelOptions)}
-        key = repr((spec.items, replace(spec.prompt, control=None), sorted(own_options.items())))
+        key = repr((items_key(spec), replace(spec.prompt, control=None)))
         if key not in loaded:
             benchmark = open_benchmark(as_settings(spec))
             loaded[key] = benchmark, _checked(benchmark.load(), benchmark)

@@ -168,9 +168,10 @@ def _plain(value: Any) -> Any:
 
 def _identity_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     return [
-        f"the model's {name} was {old['model'][name]}, now {new['model'][name]}"
-        for name in sorted(old["model"].keys() & new["model"].keys())
-        if old["model"][name] != new["model"][name]
+        f"the model's {name} was {old['model'].get(name)}, now {new['model'].get(name)}"
+        # A record that says nothing of an adapter, or of tiling, is of a run that had neither setting.
+        for name in sorted(old["model"].keys() & new["model"].keys() | {"adapter", "tiling"})
+        if old["model"].get(name) != new["model"].get(name)
     ]
 
 

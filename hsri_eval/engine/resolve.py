@@ -114,9 +114,10 @@ def _with_model(spec: Resolved, model: Model) -> Resolved:
 
 
 def _method(asked: Spec, benchmark: Benchmark, model: Model | None) -> dict[str, Any]:
-    able, prompt = model is not None and "likelihoods" in model.takes, asked.prompt
+    by_keys = "keys" in benchmark.supports
+    able, prompt = model is not None and ("keys" if by_keys else "likelihoods") in model.takes, asked.prompt
     if prompt.method == "likelihood":
-        if "likelihood" not in benchmark.supports:
+        if "likelihood" not in benchmark.supports and not by_keys:
             raise InputError(f"{asked.items.benchmark} has no --method likelihood.")
         if model and not able:
             raise InputError(f"{asked.model.model} gives no likelihoods. Use --method generate.")

@@ -64,15 +64,17 @@ def bounded(columns: Array, clusters: Sequence[str], statistic: Statistic) -> Es
     return Estimate(value, (max(0.0, min(value, centre - half)), min(1.0, max(value, centre + half))))
 
 
-def paired(differences: Sequence[float], clusters: Sequence[str], strata: Sequence[str] | None = None) -> Difference:
-    """The mean of item-by-item differences of -1, 0 or 1, with a two-sided test against none."""
+def paired(
+    differences: Sequence[float], clusters: Sequence[str], strata: Sequence[str] | None = None, step: float = 1.0
+) -> Difference:
+    """The mean of item-by-item differences, from -1 to 1 in steps of `step`, with a two-sided test against none."""
     columns = stratified(differences, strata)
     if note := _too_few(clusters, strata):
         return Difference(Estimate(float(mean_statistic(columns.sum(axis=0))), note=note), None)
     value, variance, count = _jackknife(columns, clusters, mean_statistic)
     sums, members = np.split(columns, 2, axis=1)
     weights = 1 / (members.sum(axis=0) * members.shape[1])
-    independent = max(float(np.linalg.norm(sums @ weights)), 1 / len(differences))
+    independent = max(float(np.linalg.norm(sums @ weights)), step / len(differences))
     clustered = max(math.sqrt(variance), 1e-12)
     half = max(float(stdtrit(count - 1, 0.975)) * clustered, _Z * independent)
     p = 2 * max(float(stdtr(count - 1, -abs(value) / clustered)), float(ndtr(-abs(value) / independent)))

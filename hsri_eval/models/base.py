@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
-from hsri_eval.records import Reply, Request, View
+from hsri_eval.records import Decoding, Reply, Request, View
 from hsri_eval.spec.flat import Settings
 from hsri_eval.spec.options import ModelOptions
 from hsri_eval.spec.parts import Limits
@@ -53,11 +53,13 @@ class Model:
     api = ""
     """Models with the same API can share an address and a key."""
     takes: frozenset[str] = frozenset()
-    """Any of "images", "video" and "likelihoods". Every model takes text."""
+    """Any of "images", "video", "likelihoods" (of a prompt's endings) and "keys". Every model takes text."""
     reads_prompts = True
     """False for a stand-in, such as a replay, for which no frame needs decoding."""
     repeats_its_samples = False
     """Whether a sampled reply is sure to come out the same when it is asked for again."""
+    decodes_by_request = False
+    """Whether it follows each request's `decoding`, so that one loaded model can serve runs that differ in that."""
     remote = False
     """Whether the work is done elsewhere, which leaves this machine free to extract meanwhile."""
     workload = Workload()
@@ -81,6 +83,9 @@ class Model:
     def reply(self, request: Request) -> Reply:
         raise NotImplementedError
 
+    def _decoding(self, request: Request) -> Decoding:
+        return request.decoding or decoding_for(self.settings)
+
     def identity(self) -> Mapping[str, Any]:
         """What the name alone does not pin down. A run cannot continue once this differs."""
         return {}
@@ -95,7 +100,7 @@ class Model:
 
     def count_requests(self, request: Request) -> int:
         """The calls that it takes to answer a request."""
-        return 1
+        return len(request.prompt.each) or 1
 
     def count_tokens(self, request: Request, frames: int) -> int:
         """Roughly the input tokens of a request with so many frames."""
@@ -156,6 +161,11 @@ class Model:
             halt_if_gpu_is_lost(error)
             reply = failure(error)
         return replace(reply, seconds=time.perf_counter() - started) if self.reads_prompts else reply
+
+
+def decoding_for(settings: Settings) -> Decoding:
+    seed = settings.seed if settings.sampling_seed is None else settings.sampling_seed
+    return Decoding(settings.new_tokens, settings.temperature or 0.0, seed)
 
 
 def part_thinking(reply: Reply) -> Reply:

@@ -9,6 +9,7 @@ from typing import Any
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.files.digests import seeded
 from hsri_eval.models.base import CHARACTERS_A_TOKEN, Model
+from hsri_eval.models.keys import Masses, Step, questions_of, reply_from, weigh_listed
 from hsri_eval.models.media import clip_frames, data_url
 from hsri_eval.models.openai_server import OPENAI_URL, Server, home_url
 from hsri_eval.models.server_errors import FILTERED, REFUSED
@@ -19,6 +20,8 @@ from hsri_eval.spec.options import ServerOptions
 _LENGTH_STOPS = ("length", "max_tokens", "model_length")
 _JOINING_TOKENS = 2  # What the parts of a message may cost more than the same words in one.
 _LOW_DETAIL_TOKENS = 85
+_KEY_TOKENS = 5
+_MOST_LISTED = 20
 _BLAMES_THE_LIMIT = re.compile(r"max_(new_|completion_)?tokens|(in|for) the completion|output tokens")
 _OWN_FIELDS = {"model", "messages", "prompt", "stream", "echo"}
 
@@ -28,6 +31,7 @@ class OpenAIModel(Model):
     options: ServerOptions
     api = "openai"
     remote = True
+    decodes_by_request = True
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
@@ -42,18 +46,18 @@ class OpenAIModel(Model):
 
     def _media_taken(self) -> frozenset[str]:
         if (self.options.base_url or home_url()).rstrip("/") == OPENAI_URL:
-            return frozenset({"images"})
+            return frozenset({"images", "keys"})
         # Only some servers give likelihoods, and none says so beforehand, so they are never the default.
         likelihoods = {"likelihoods"} if self.settings.method == "likelihood" else set()
-        return frozenset({"images", "video", *likelihoods})
+        return frozenset({"images", "video", "keys", *likelihoods})
 
     def count_requests(self, request: Request) -> int:
-        return 1 + len(request.prompt.endings)
+        return super().count_requests(request) + len(request.prompt.endings)
 
     def count_tokens(self, request: Request, frames: int) -> int:
         repeats = len(request.prompt.endings) * len(str(request.prompt)) // CHARACTERS_A_TOKEN
         each = _LOW_DETAIL_TOKENS if self._detail == "low" else _frame_tokens(self.settings.max_side or 1280)
-        return super().count_tokens(request, 0) + repeats + frames * each
+        return (super().count_tokens(request, 0) + repeats + frames * each) * (len(request.prompt.each) or 1)
 
     def load(self) -> None:
         self._server = Server(self.options.base_url, self.options.api_key_env, "--api-key-env", self.limits, self.stop)
@@ -64,15 +68,17 @@ class OpenAIModel(Model):
             data_url(part, self.options.image_format)
 
     def reply(self, request: Request) -> Reply:
+        if request.prompt.keys:
+            return self._score_keys(request)
         return self._score(request) if request.prompt.endings else self._generate(request)
 
     def _generate(self, request: Request) -> Reply:
-        settings = self.settings
-        options: dict[str, Any] = {"temperature": self.options.temperature}
+        decoding = self._decoding(request)
+        options: dict[str, Any] = {"temperature": decoding.temperature}
         if "max_completion_tokens" not in self.options.request_args:
-            options["max_tokens"] = settings.new_tokens
-        if self.options.temperature:
-            options["seed"] = seeded(settings.seed, "sampling", request.id).getrandbits(31)
+            options["max_tokens"] = decoding.new_tokens
+        if decoding.temperature:
+            options["seed"] = seeded(decoding.seed, "sampling", request.id).getrandbits(31)
         try:
             completion = self._ask(request, options)
         except ItemFailure as error:
@@ -82,8 +88,7 @@ class OpenAIModel(Model):
         finally:
             if self._server.refused:
                 self.notes["parameters_refused"] = sorted(self._server.refused)
-        if request.view and not self._sight_checked and (completion.model or "").rpartition("@")[0] == self.name:
-            self._check_sight(request, completion)
+        self._check_sight(request, completion)
         choice = completion.choices[0]
         finish = "length" if choice.finish_reason in _LENGTH_STOPS else choice.finish_reason or "stop"
         return Reply(
@@ -107,8 +112,9 @@ class OpenAIModel(Model):
         return {"type": kind, kind: media | {"detail": self._detail} if self._detail else media}
 
     def _chat(self, messages: list[dict[str, Any]], options: dict[str, Any]) -> Any:
+        options = options | {"extra_body": self._fields | options.get("extra_body", {})}
         try:
-            return self._server.chat(model=self.name, messages=messages, extra_body=self._fields, **options)
+            return self._server.chat(model=self.name, messages=messages, **options)
         except ItemFailure as error:
             if error.cause not in (REFUSED, "prompt too long") or "max_tokens" not in options:
                 raise
@@ -116,10 +122,12 @@ class OpenAIModel(Model):
                 raise
         # The limit is more than the context has left. Without one, the server allows what it has.
         unlimited = {name: value for name, value in options.items() if name != "max_tokens"}
-        return self._server.chat(model=self.name, messages=messages, extra_body=self._fields, **unlimited)
+        return self._server.chat(model=self.name, messages=messages, **unlimited)
 
     def _check_sight(self, request: Request, completion: Any) -> None:
         """`transformers serve`, known by its NAME@REVISION, drops the pictures that a model cannot take."""
+        if not request.view or self._sight_checked or (completion.model or "").rpartition("@")[0] != self.name:
+            return
         blind = self._server.chat(
             model=self.name,
             messages=translate(replace(request, view=None), self._part),
@@ -129,6 +137,38 @@ class OpenAIModel(Model):
         if 0 < _used(completion, "prompt_tokens") <= _used(blind, "prompt_tokens") + _JOINING_TOKENS:
             raise InputError(f"The server drops the pictures, so {self.name} would run blind. Use --frames 0.")
         self._sight_checked = True
+
+    def _score_keys(self, request: Request) -> Reply:
+        completions: list[Any] = []
+        weighed = [self._weigh_keys(question, completions) for question in questions_of(request)]
+        return replace(
+            reply_from(request, weighed),
+            clip_frames=clip_frames(request.view),
+            input_tokens=sum(_used(completion, "prompt_tokens") for completion in completions),
+            output_tokens=sum(_used(completion, "completion_tokens") for completion in completions),
+            model=completions[0].model or None,
+        )
+
+    def _weigh_keys(self, question: Request, completions: list[Any]) -> Masses:
+        options = {"temperature": 0, "max_tokens": _KEY_TOKENS, "top_logprobs": _MOST_LISTED}
+        steps = self._steps(question, options, completions)
+        self._check_sight(question, completions[-1])
+        return weigh_listed(question.prompt.keys, steps)
+
+    def _steps(self, question: Request, options: dict[str, Any], completions: list[Any]) -> list[Step]:
+        """Each token of a reply, with the log-probabilities that the server lists in its place."""
+        unable = f"{self._server.url} gives no log-probabilities of a reply. Use --method generate."
+        try:
+            completions.append(self._ask(question, options | {"logprobs": True}))
+        except ItemFailure as error:
+            if error.cause == REFUSED and "logprob" in str(error).lower():
+                raise InputError(f"{unable} {error}") from None
+            raise
+        written = getattr(completions[-1].choices[0].logprobs, "content", None)
+        if not written or not all(step.top_logprobs for step in written):
+            raise InputError(unable)
+        # Two tokens can read alike, and the likelier comes first.
+        return [(step.token, {top.token: top.logprob for top in reversed(step.top_logprobs)}) for step in written]
 
     def _score(self, request: Request) -> Reply:
         query = str(request.prompt)

@@ -105,12 +105,12 @@ class Server:
         self.refused: set[str] = set()
         """Parameters that the model turned down, as reasoning models do."""
 
-    def chat(self, *, reasoning_tokens: int = 0, **request: Any) -> ChatCompletion:
+    def chat(self, **request: Any) -> ChatCompletion:
         left_out = set(self.refused)
         while True:
             sent = {name: value for name, value in request.items() if name not in left_out}
             if "max_tokens" in left_out and "max_tokens" in request:
-                sent["max_completion_tokens"] = request["max_tokens"] + reasoning_tokens
+                sent["max_completion_tokens"] = request["max_tokens"]
             try:
                 completion: ChatCompletion = self._retrier.call(partial(self._send, sent))
                 break

@@ -45,7 +45,7 @@ class Replay(Model):
                 self._repeated.append(key)
             self._replies[key] = reply
         if any(reply.loglikelihoods for reply in self._replies.values()):
-            self.takes = frozenset({"likelihoods"})
+            self.takes = frozenset({"likelihoods", "keys"})
 
     def reply(self, request: Request) -> Reply:
         if request.id in self._replies:
@@ -100,7 +100,9 @@ def _is_empty(reply: Reply) -> bool:
 def _read_reply(row: Row) -> Reply:
     if row.has("loglikelihoods"):
         where = row.where("loglikelihoods")
-        return Reply(loglikelihoods=tuple(as_number(value, where) for value in row.sequence("loglikelihoods")))
+        totals = tuple(as_number(value, where) for value in row.sequence("loglikelihoods"))
+        outside = as_number(row.text("outside"), row.where("outside")) if row.has("outside") else None
+        return Reply(loglikelihoods=totals, outside=outside)
     finish = (row.text("finish") or row.text("finish_reason")).strip() or "stop"
     thinking = row.text("thinking") or row.text("reasoning_content")
     return _text_reply(reply_text(row), finish, thinking or None)

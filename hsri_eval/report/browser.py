@@ -12,7 +12,9 @@ from typing import Any
 from jinja2.utils import htmlsafe_json_dumps
 
 from hsri_eval.engine.sheets import CLIPS_KEPT, clips_to_keep
+from hsri_eval.metrics.probabilities import option_probabilities
 from hsri_eval.records import Outcome
+from hsri_eval.report.table import percent
 from hsri_eval.scoring.run import Run
 
 MAX_ITEMS = 2_000
@@ -98,7 +100,7 @@ def _in_turn(queues: Iterable[list[int]]) -> Iterator[int]:
 def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
     item, reply, answer = outcome.item, outcome.reply, outcome.answer
     totals = reply.loglikelihoods if reply else None
-    evidence = answer.evidence if answer else None
+    evidence, has_keys = answer.evidence if answer else None, run.benchmark.scores_keys
     verdict = "right" if outcome.correct else "wrong"
     return {
         "id": item.id,
@@ -116,6 +118,7 @@ def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
         "first_reply": _cut(reply.first_reply) if reply and reply.first_reply is not None else None,
         "finish": reply and reply.finish,
         "loglikelihoods": totals and [f"{total:.3f}" for total in totals],
+        "probabilities": [*map(percent, option_probabilities(outcome))] if totals and has_keys else None,
     }
 
 

@@ -13,6 +13,7 @@ from hsri_eval.records import Estimate, Metric
 from hsri_eval.report.captions import extractor_note, run_names, unlike_items
 from hsri_eval.report.drawing import Dot, Drawing, Label, Line, Panel, Shape, Spot, Symbol
 from hsri_eval.report.glossary import overall_meaning, words
+from hsri_eval.report.reliability import reliability_chart
 from hsri_eval.report.score_tables import figure, metrics_in, overall_last
 from hsri_eval.report.table import percent
 from hsri_eval.scoring.run import Run
@@ -74,7 +75,7 @@ def run_charts(runs: Sequence[Run]) -> list[Drawing]:
     for own in batches(runs):
         metrics = metrics_in(own[0], [section for run in own for section in sections(run.scores).values()], ["chart"])
         scores = [_score_chart(own, metric) for metric in metrics if metric.unit != "number"]
-        charts += [*scores[:1], _radar(own), *scores[1:]]
+        charts += [*scores[:1], _radar(own), *scores[1:], reliability_chart(own)]
     return [chart for chart in charts if chart]
 
 

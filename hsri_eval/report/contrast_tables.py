@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from hsri_eval.analysis.compare import Comparison, Contrast, is_significant
@@ -75,11 +76,17 @@ def comparison_table(comparison: Comparison, inputs: Sequence[str]) -> Table:
         notes.append(f"{comparison.left_out:,} items that the two did not both score are left out.")
     if "method" in comparison.settings:
         notes.append("The methods differ, so this compares methods rather than models.")
+    if comparison.unlike_choices:
+        unlike, both = comparison.unlike_choices
+        notes.append(f"The likeliest option is not the reply's on {unlike:,} of the {both:,} items where both chose.")
     for change in ("gained", "lost"):
         if ids := [row["id"] for row in comparison.flipped if row["change"] == change]:
             more = f", and {len(ids) - 3:,} more, which --out writes" if len(ids) > 3 else ""
             notes.append(f"{change.capitalize()}: {', '.join(ids[:3])}{more}.")
     columns = ["task", "n", "reference", "run", "difference", "p", "same choice", "gained", "lost"]
+    if any(c.gold_probability for c in comparison.contrasts):
+        columns.append("difference in gold probability")
+        rows = [[*row, _difference(c.gold_probability)] for row, c in zip(rows, comparison.contrasts, strict=True)]
     return Table(f"{comparison.run} against {comparison.reference}", columns, rows, notes)
 
 
@@ -98,6 +105,8 @@ def detail_tables(sweep: Sweep) -> list[Table]:
             tables.append(_accuracy_matrix(about, [point for point in curve if point.part == ALL_ITEMS], found))
         if any(point.contrast for point in curve):
             tables.append(_difference_matrix(about, [point for point in curve if point.against], found))
+        if golds := [replace(p, contrast=p.contrast.gold_probability) for p in curve if _has_gold(p) and p.contrast]:
+            tables.append(_difference_matrix(about, golds, found, " in the gold's probability"))
         if controls:
             tables.append(_controls(about, [point for point in controls if point.part == ALL_ITEMS], found))
     return tables
@@ -140,6 +149,10 @@ def _reason(verdict: Verdict, found: Doubts) -> str:
     return f"{size}. Beware: {'; '.join(doubts)}" if doubts else size
 
 
+def _has_gold(point: Point) -> bool:
+    return bool(point.contrast and point.contrast.gold_probability)
+
+
 def _sent(point: Point) -> str:
     return MISSING if point.frames_sent is None else f"{point.frames_sent:.1f}"
 
@@ -163,7 +176,7 @@ def _accuracy_matrix(about: str, points: Sequence[Point], found: Doubts) -> Tabl
     return Table(f"Accuracy against frames · {about}", ["frames asked", *asked], rows, notes)
 
 
-def _difference_matrix(about: str, points: Sequence[Point], found: Doubts) -> Table:
+def _difference_matrix(about: str, points: Sequence[Point], found: Doubts, of: str = "") -> Table:
     settings, asked, sent = _header(points)
     cells = {}
     for point in points:
@@ -177,7 +190,7 @@ def _difference_matrix(about: str, points: Sequence[Point], found: Doubts) -> Ta
         ["frames sent", "", *sent],
         *([*line, *(cells.get((*line, s), MISSING) for s in settings)] for line in lines),
     ]
-    title = f"Paired difference from the transcript alone · {about}"
+    title = f"Paired difference{of} from the transcript alone · {about}"
     notes = _test_notes([point.contrast for point in points if point.contrast], _ONE_MODEL)
     return Table(title, ["frames asked", "source", *asked], rows, notes, labels=2)
 
@@ -202,12 +215,16 @@ def _controls(about: str, points: Sequence[Point], found: Doubts) -> Table:
     ]
     notes += [*_test_notes([point.contrast for point in points if point.contrast], _ONE_MODEL), _SAME_CHOICE]
     columns = ["control", "task", "frames sent", "accuracy", "difference", "p", "same choice"]
+    if any(map(_has_gold, points)):
+        columns.append("difference in gold probability")
+        golds = (point.contrast.gold_probability if point.contrast else None for point in points)
+        rows = [[*row, _difference(gold)] for row, gold in zip(rows, golds, strict=True)]
     return Table(f"Controls · {about}", columns, rows, notes, labels=2)
 
 
 def sweep_rows(sweep: Sweep) -> list[dict[str, Any]]:
     """Every point, unrounded, for sweep.csv."""
-    rows = []
+    rows, has_gold = [], any(map(_has_gold, sweep.points))
     for point in sweep.points:
         contrast = point.contrast
         row = {name: value for name, value in vars(point).items() if name not in _NOT_COLUMNS}
@@ -219,5 +236,16 @@ def sweep_rows(sweep: Sweep) -> list[dict[str, Any]]:
             "p": contrast and contrast.p,
             "p_corrected": contrast and contrast.p_corrected,
         }
-        rows.append(row | {"same_choice": contrast and contrast.same_choice.value, "complete": sweep.complete})
+        row |= {"same_choice": contrast and contrast.same_choice.value, "complete": sweep.complete}
+        rows.append(row | (_gold_columns(contrast.gold_probability if contrast else None) if has_gold else {}))
     return rows
+
+
+def _gold_columns(gold: Contrast | None) -> dict[str, Any]:
+    low, high = gold.difference.ci95 if gold and gold.difference.ci95 else (None, None)
+    return {
+        "gold_difference": gold and gold.difference.value,
+        "gold_difference_low": low,
+        "gold_difference_high": high,
+        "gold_p_corrected": gold and gold.p_corrected,
+    }

@@ -1,5 +1,6 @@
 """From an extractor's spec to the extractor, and from a reply to its answer."""
 
+import math
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -116,6 +117,10 @@ def _kind_and_name(spec: ExtractorSpec) -> tuple[str, str]:
 
 def extract(extractor: Extractor, item: Item, reply: Reply) -> Answer:
     """The extractor is given the question and the options, and never the gold."""
+    if reply.loglikelihoods is not None and item.multiple:
+        pairs = zip(item.options, reply.loglikelihoods, strict=True)
+        chosen = tuple(key for key, yes in pairs if yes > math.log(0.5))
+        return Answer(chosen, "answered" if chosen else "no_answer", "likelihood")
     if reply.loglikelihoods is not None:
         best = reply.loglikelihoods.index(max(reply.loglikelihoods))
         return Answer((list(item.options)[best],), "answered", "likelihood")

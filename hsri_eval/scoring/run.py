@@ -191,6 +191,7 @@ def outcome_row(outcome: Outcome) -> dict[str, Any]:
         "reply": reply and reply.reply,
         "thinking": reply and reply.thinking,
         "loglikelihoods": reply and reply.loglikelihoods and list(reply.loglikelihoods),
+        "outside": reply and reply.outside,
         "finish": reply and reply.finish,
         "frames_sent": len(reply.frames) if reply and reply.frames is not None else None,
         "no_frames": outcome.no_frames,

@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from statistics import fmean
 
 from hsri_eval.benchmarks.base import Benchmark
+from hsri_eval.metrics.probabilities import probability_scores
 from hsri_eval.records import Estimate, Item, Outcome, Scores, Section
 
 STATUSES = ("answered", "no_answer", "undecided", "failed", "pending")
@@ -48,6 +50,8 @@ def _section(
 ) -> Section:
     counts = Counter(outcome.status for outcome in outcomes)
     scored = [outcome for outcome in outcomes if outcome.scored]
+    if benchmark.scores_keys:
+        measure = partial(_with_probabilities, measure, benchmark)
     parts: dict[str, dict[str, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
     for outcome in scored:
         for name, value in benchmark.breakdowns(outcome.item):
@@ -63,6 +67,10 @@ def _section(
         },
         caveats=count_caveats([o.item for o in scored], sum(o.no_frames for o in scored), benchmark),
     )
+
+
+def _with_probabilities(measure: Measure, benchmark: Benchmark, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
+    return {**measure(outcomes), **probability_scores(outcomes, benchmark.strata([o.item for o in outcomes]))}
 
 
 def _part(outcomes: Sequence[Outcome], measure: Measure) -> Section:

@@ -48,6 +48,11 @@ def warnings_about(outcomes: Sequence[Outcome]) -> list[str]:
             f"{undecided:,} of {len(replies):,} replies are undecided, and count as wrong. Read them with `hsri-eval "
             "audit --status undecided`, or score again with a strong --extractor and --trust-extractor."
         )
+    if astray := sum((reply.outside or 0) > 0.5 for reply in replies):
+        warnings.append(
+            f"On {astray:,} of {len(replies):,} items, most of the probability fell outside the options' keys, so the "
+            "model would have begun with something else. Compare with --method generate."
+        )
     if cut := sum(reply.window_cut_at is not None for reply in replies):
         warnings.append(f"{cut:,} items' windows ran past the end of their footage, and were cut there.")
     if thinned := sum(reply.clip_frames == VIDEO_FRAMES for reply in replies):

@@ -42,7 +42,7 @@ class ItemsSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class PromptSpec:
-    method: Literal["generate", "likelihood"] | None = option(None, "Default: likelihood, where it is possible.")
+    method: Literal["generate", "likelihood"] | None = option(None, "Default: generate, but for HellaSwag.")
     cot: bool = option(False, "Ask for reasoning before the answer (chain of thought).")
     # Where the file lies is free, because the run is bound to a digest of its prompts.
     prompt: str | None = option(None, "A template of your own. `hsri-eval prompt` writes ours out to edit.", free=True)
@@ -68,6 +68,7 @@ class ViewSpec:
 @dataclass(frozen=True, kw_only=True)
 class ModelSpec:
     model: str = option("", "hf:NAME, vllm:NAME, openai:NAME, gemini:NAME, replay:FILE or baseline:NAME.")
+    sampling_seed: int | None = option(None, "Seeds the sampling of replies alone. Default: --seed.")
 
 
 @dataclass(frozen=True, kw_only=True)

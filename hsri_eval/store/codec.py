@@ -48,13 +48,15 @@ def _prompt_row(prompt: Prompt) -> Row:
         row["system"] = prompt.system
     if prompt.frame_label:
         row["frame_label"] = prompt.frame_label
+    if prompt.keys:
+        row |= {"keys": prompt.keys, "each": prompt.each}
     if prompt.no_frames:
         row["no_frames"] = _prompt_row(prompt.no_frames)
     return row
 
 
 def _read_prompt(row: Row) -> Prompt:
-    row["endings"] = tuple(row["endings"])
+    row |= {name: tuple(row[name]) for name in row.keys() & {"endings", "keys", "each"}}
     if "no_frames" in row:
         row["no_frames"] = _read_prompt(row["no_frames"])
     return Prompt(**row)

@@ -24,7 +24,7 @@ class HSRI(Benchmark):
     version = 2
     tasks: Sequence[HSRITask] = TASKS
     other_metrics = (scoring.WITH_EXACT_MATCH,)
-    supports = frozenset({"cot", *get_args(Control)})
+    supports = frozenset({"cot", "keys", *get_args(Control)})
     Options = HSRIOptions
     wording_files = ("hsri", "options")
     ablation_breakdown = "source"

@@ -30,7 +30,7 @@ def _chose_the_golds_text(item: Item, chosen: tuple[str, ...]) -> bool:
 
 class Table(Benchmark):
     description = "Any multiple-choice video benchmark, from its own table (--data FILE --footage DIR)"
-    supports = frozenset({"cot", *get_args(Control)})
+    supports = frozenset({"cot", "keys", *get_args(Control)})
     Options = TableOptions
     caveats: ClassVar[Mapping[str, str]] = {REPEATED_GOLD: "list their right option twice, and either counts as right"}
 

@@ -80,6 +80,10 @@ class Chat:
         with self._lock:
             return list(self.tokenizer(text, verbose=False)["input_ids"])
 
+    def bare_tokens(self, text: str) -> list[int]:
+        with self._lock:
+            return list(self.tokenizer(text, add_special_tokens=False)["input_ids"])
+
     def encode(self, request: Request) -> Inputs:
         """The processor's own inputs for one request."""
         messages, arguments = request.messages, dict(self._call_arguments)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from hsri_eval.models.hf.paths import PLAIN, Paths, Prepared, Reuse
 from hsri_eval.models.hf.plain import chooser, reads_both_ways
 from hsri_eval.models.hf.selfcheck import Kind, choose_reuse, describe, kind_of
 from hsri_eval.models.hf.tiling import GRIDS
+from hsri_eval.models.keys import reply_from
 from hsri_eval.process.ahead import ahead
 from hsri_eval.process.progress import log
 from hsri_eval.records import Reply, Request, Video
@@ -34,6 +36,8 @@ CPU_LIKELIHOOD_TOKENS = 1500
 class TransformersModel(Model):
     Options = TransformersOptions
     options: TransformersOptions
+    repeats_its_samples = True
+    decodes_by_request = True
 
     @classmethod
     def full_name(cls, name: str) -> str:
@@ -49,7 +53,7 @@ class TransformersModel(Model):
         self._batch_size = BatchSize(self.options.batch_size)
         self._reuse: dict[Kind, Reuse] = {}
         gives_likelihoods = not config.is_encoder_decoder and not reads_both_ways(config)
-        self.takes = frozenset({"likelihoods"} if gives_likelihoods else ())
+        self.takes = frozenset({"likelihoods", "keys"} if gives_likelihoods else ())
         if self._checkpoint.has_vision:
             if not self._chat.can_place_media():
                 raise InputError(
@@ -98,7 +102,8 @@ class TransformersModel(Model):
 
     @torch.inference_mode()
     def answer(self, batches: Iterable[Sequence[Request]], deliver: Deliver) -> None:
-        groups = ((batch, self._reuse_for(batch[0])) for batch in batches)
+        alike = (list(own) for batch in batches for _, own in groupby(batch, self._decoding))
+        groups = ((batch, self._reuse_for(batch[0])) for batch in alike)
         for requests, prepared in ahead(lambda group: (group[0], self._prepare(*group)), groups, depth=1):
             if self.stop.is_set():
                 return
@@ -152,7 +157,7 @@ class TransformersModel(Model):
                 self._answer_group([request], self._prepare([request], PLAIN), deliver)
 
     def _replies(self, prepared: Prepared) -> Iterator[tuple[int, Reply]]:
-        room = 0 if prepared.choices else self.settings.new_tokens
+        room = 0 if prepared.choices or prepared.spans else self._decoding(prepared.requests[0]).new_tokens
         waiting = []
         for index in sorted(range(len(prepared.requests)), key=prepared.length):
             if self._context and prepared.length(index) + room > self._context:
@@ -196,15 +201,21 @@ class TransformersModel(Model):
             for index, totals in self._paths.score(prepared, batch):
                 yield index, Reply(loglikelihoods=totals, input_tokens=_size(prepared, index))
             return
-        settings, view = self.settings, prepared.requests[0].view
-        choosers = [chooser(self.options.temperature, settings.seed, prepared.requests[index].id) for index in batch]
+        decoding, view = self._decoding(prepared.requests[0]), prepared.requests[0].view
         times = self._chat.video_times(Video(view.video, view.window)) if view and view.video else []
         frames = tuple(round(time, 6) for time in times) or None
-        for index, tokens in self._paths.generate(prepared, batch, choosers, settings.new_tokens):
+        clip: dict[str, Any] = {"frames": frames, "clip_frames": len(frames) if frames else None}
+        if prepared.spans:
+            for index, weighed in self._paths.weigh_keys(prepared, batch):
+                read = sum(prepared.questions[at]["input_ids"].shape[1] for at in prepared.spans[index])
+                yield index, replace(reply_from(prepared.requests[index], weighed), input_tokens=read, **clip)
+            return
+        choosers = [chooser(decoding.temperature, decoding.seed, prepared.requests[index].id) for index in batch]
+        for index, tokens in self._paths.generate(prepared, batch, choosers, decoding.new_tokens):
             ended = tokens[-1] in self._paths.ends
             text = self._chat.decode(tokens[:-1] if ended else tokens)
             reply = Reply(text, None, "stop" if ended else "length", prepared.length(index), len(tokens))
-            yield index, replace(reply, frames=frames, clip_frames=len(frames) if frames else None)
+            yield index, replace(reply, **clip)
 
 
 def _size(prepared: Prepared, index: int) -> int:

@@ -38,10 +38,8 @@ def additive_mask(model: Any, allowed: torch.Tensor) -> torch.Tensor:
     return blocked.masked_fill(allowed, 0)[None, None]
 
 
-def generate(
-    model: Any, questions: Sequence[Inputs], features: Features, choosers: Sequence[Choose], limit: int, ends: set[int]
-) -> Iterator[tuple[int, list[int]]]:
-    """Each question's index and tokens, as soon as it finishes."""
+def read_prefix(model: Any, questions: Sequence[Inputs], features: Features) -> tuple[int, list[torch.Tensor], Any]:
+    """The length of the prefix, the positions of all of each question's tokens, and the prefix's cache."""
     device = model.device
     rows = [question["input_ids"][0].tolist() for question in questions]
     shared = shared_length([row[:-1] for row in rows])
@@ -58,7 +56,16 @@ def generate(
         use_cache=True,
         logits_to_keep=1,
     ).cache
+    return shared, positions, cache
 
+
+def generate(
+    model: Any, questions: Sequence[Inputs], features: Features, choosers: Sequence[Choose], limit: int, ends: set[int]
+) -> Iterator[tuple[int, list[int]]]:
+    """Each question's index and tokens, as soon as it finishes."""
+    device = model.device
+    rows = [question["input_ids"][0].tolist() for question in questions]
+    shared, positions, cache = read_prefix(model, questions, features)
     owners = torch.full((shared,), -1, device=device)
     feeding = {index: (row[shared:], positions[index][..., shared:]) for index, row in enumerate(rows)}
     replies: list[list[int]] = [[] for _ in rows]

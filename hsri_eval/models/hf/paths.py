@@ -1,12 +1,15 @@
 """The ways in which a loaded model can answer a group of requests, from the plain one to the most shared."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any, Literal
 
-from hsri_eval.models.hf import copied, endings, packed, plain
+from hsri_eval.models.hf import copied, endings, keys, packed, plain
 from hsri_eval.models.hf.chat import Chat, Inputs, is_pixels
 from hsri_eval.models.hf.features import Features, FrameFeatures, encode_pixels
+from hsri_eval.models.keys import Masses, Spelt, Tokens, forks, questions_of, spell, weigh
 from hsri_eval.records import Request
 
 
@@ -34,13 +37,16 @@ class Prepared:
     pixels: dict[str, Inputs] = field(default_factory=dict)
     whole: Inputs = field(default_factory=dict)
     features: Features = field(default_factory=dict)
+    spans: list[range] = field(default_factory=list)
+    """Where keys are scored, the `questions` of each request."""
 
     def length(self, index: int) -> int:
         """The longest stretch that the model must attend over."""
         if self.choices:
             context, tails = self.choices[index]
             return len(context) + max(map(len, tails))
-        return int(self.questions[index]["input_ids"].shape[1])
+        own = self.spans[index] if self.spans else [index]
+        return max(int(self.questions[place]["input_ids"].shape[1]) for place in own)
 
 
 class Paths:
@@ -48,8 +54,19 @@ class Paths:
         self.model, self.chat = model, chat
         self.ends = plain.drop_decoding_defaults(model, chat.tokenizer)
         self.frames = FrameFeatures(model, chat, cache_megabytes)
+        self._spell = cache(partial(spell, tokenize=chat.bare_tokens))
 
     def prepare(self, requests: Sequence[Request], reuse: Reuse) -> Prepared:
+        if not requests[0].prompt.keys:
+            return self._prepare(requests, reuse)
+        questions: list[Request] = []
+        spans = []
+        for own in map(questions_of, requests):
+            spans.append(range(len(questions), len(questions) + len(own)))
+            questions += own
+        return replace(self._prepare(questions, reuse), requests=requests, spans=spans)
+
+    def _prepare(self, requests: Sequence[Request], reuse: Reuse) -> Prepared:
         prepared, view = Prepared(requests, reuse), requests[0].view
         if requests[0].prompt.endings:
             prepared.choices = [self._choice(request) for request in requests]
@@ -77,10 +94,37 @@ class Paths:
             return zip(indices, endings.score(self.model, choices), strict=True)
         return ((index, plain.score(self.model, prepared.choices[index])) for index in indices)
 
-    def generate(
-        self, prepared: Prepared, indices: Sequence[int], choosers: Sequence[plain.Choose], limit: int
-    ) -> Iterator[tuple[int, list[int]]]:
-        questions = [prepared.questions[index] for index in indices]
+    def weigh_keys(self, prepared: Prepared, indices: Sequence[int]) -> Iterator[tuple[int, list[Masses]]]:
+        """For each request, the masses of each of its questions."""
+        spelt = {at: self._spell(prepared.requests[i].prompt.keys) for i in indices for at in prepared.spans[i]}
+        if prepared.requests[0].view:
+            seen = dict(zip(spelt, self._next_tokens(prepared, spelt), strict=True))
+            masses = {at: weigh(own, partial(_log_probabilities, seen[at])) for at, own in spelt.items()}
+        else:
+            masses = {at: self._weigh_after_text(prepared, at, own) for at, own in spelt.items()}
+        return ((index, [masses[at] for at in prepared.spans[index]]) for index in indices)
+
+    def _weigh_after_text(self, prepared: Prepared, at: int, spelt: Spelt) -> Masses:
+        choice = prepared.questions[at]["input_ids"][0].tolist(), [list(path) for paths in spelt for path in paths]
+        [(_, found)] = self.score(replace(prepared, choices=[choice]), [0])
+        totals = iter(found)
+        return [sum(math.exp(next(totals)) for _ in paths) for paths in spelt]
+
+    def _next_tokens(self, prepared: Prepared, spelt: dict[int, Spelt]) -> list[keys.NextTokens]:
+        starts, reuse = [list(forks(own)) for own in spelt.values()], prepared.reuse
+        if reuse.together and not reuse.by_copy:
+            self._see(prepared)
+            return keys.read(self.model, [prepared.questions[at] for at in spelt], prepared.features, starts)
+        seen: list[keys.NextTokens] = [{} for _ in spelt]
+        asked, choosers = [], []
+        for at, own, own_seen in zip(spelt, starts, seen, strict=True):
+            for longest in set(own) - {start[:-1] for start in own if start}:
+                asked.append(at)
+                choosers.append(keys.Dictating(longest, own_seen))
+        list(self.generate(prepared, asked, choosers, 1 + max(len(start) for own in starts for start in own)))
+        return seen
+
+    def _see(self, prepared: Prepared) -> None:
         view, reuse = prepared.requests[0].view, prepared.reuse
         if view and reuse.features and not prepared.features:
             prepared.features = (
@@ -88,6 +132,13 @@ class Paths:
                 if reuse.features == "frame"
                 else encode_pixels(self.model, prepared.whole)
             )
+
+    def generate(
+        self, prepared: Prepared, indices: Sequence[int], choosers: Sequence[plain.Choose], limit: int
+    ) -> Iterator[tuple[int, list[int]]]:
+        questions = [prepared.questions[index] for index in indices]
+        view, reuse = prepared.requests[0].view, prepared.reuse
+        self._see(prepared)
         media = {name: value for name, value in prepared.whole.items() if is_pixels(name)}
         if prepared.features:
             media = {"mm_encoder_outputs": prepared.features}
@@ -105,3 +156,7 @@ class Paths:
             replies = enumerate(plain.generate(self.model, questions, choosers, limit, self.ends))
         for row, tokens in replies:
             yield indices[row], tokens
+
+
+def _log_probabilities(seen: keys.NextTokens, start: Tokens, tokens: list[int]) -> list[float]:
+    return list(seen[start].float().log_softmax(dim=0)[tokens].tolist())

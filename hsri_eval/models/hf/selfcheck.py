@@ -36,7 +36,7 @@ class _Seen(NamedTuple):
 def kind_of(request: Request) -> Kind:
     if request.view:
         return "video" if request.view.video else "images"
-    return "likelihoods" if request.prompt.endings else "text"
+    return "likelihoods" if request.prompt.endings or request.prompt.keys else "text"
 
 
 def choose_reuse(paths: Paths, kind: Kind) -> tuple[Reuse, list[str]]:

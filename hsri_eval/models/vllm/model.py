@@ -1,9 +1,11 @@
 """A model in a vLLM that this process starts, asks and stops."""
 
+import re
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ import openai
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.files.digests import digest
 from hsri_eval.models.base import Deliver
+from hsri_eval.models.keys import Masses, Tokens, spell, weigh
 from hsri_eval.models.openai_chat import OpenAIModel, translate
 from hsri_eval.models.server_errors import NOT_CACHED
 from hsri_eval.models.vllm.arguments import BASE_NAME, Arguments, binding, implied, overridden, read_overrides
@@ -54,10 +57,11 @@ class VllmModel(OpenAIModel):
         self._lock = threading.Lock()
         self._sending: dict[str, threading.Lock] = {}
         self._sent: set[str] = set()
+        self._spell = cache(partial(spell, tokenize=self._tokenize))
 
     def _media_taken(self) -> frozenset[str]:
         """vLLM itself says so if the model takes less."""
-        return frozenset({"images", "video", "likelihoods"})
+        return frozenset({"images", "video", "likelihoods", "keys"})
 
     def identity(self) -> Mapping[str, Any]:
         pinned = self._checkpoint.identity()
@@ -149,6 +153,27 @@ class VllmModel(OpenAIModel):
         # With a reasoning parser, vLLM has already taken the thinking out.
         opening = "<think>" if self._opens_thinking and not reply.thinking else ""
         return replace(reply, reply=opening + reply.reply.strip())
+
+    def _tokenize(self, text: str) -> list[int]:
+        return list(self._server.post("/tokenize", prompt=text, add_special_tokens=False)["tokens"])
+
+    def _weigh_keys(self, question: Request, completions: list[Any]) -> Masses:
+        """vLLM reports log-probabilities from before any constraint, so it can be made to write a key's beginning."""
+
+        def after(start: Tokens, tokens: list[int]) -> list[float]:
+            body: dict[str, Any] = {"logprob_token_ids": tokens, "return_tokens_as_token_ids": True}
+            if start:
+                body["allowed_token_ids"] = sorted(set(start))
+            if len(start) > 1:
+                text = self._server.post("/detokenize", tokens=list(start))["prompt"]
+                body["structured_outputs"] = {"regex": re.sub(r"[()]", r"\\\g<0>", text) + ".*"}
+            options = {"temperature": 0, "max_tokens": len(start) + 1, "top_logprobs": 1, "extra_body": body}
+            *written, (_, listed) = self._steps(question, options, completions)
+            if [token for token, _ in written] != [f"token_id:{token}" for token in start]:
+                raise ItemFailure("no key", "vLLM did not write the beginning of a key as it was told to")
+            return [listed[f"token_id:{token}"] for token in tokens]
+
+        return weigh(self._spell(question.prompt.keys), after, thrifty=True)
 
     def _ask(self, request: Request, options: dict[str, Any]) -> Any:
         """vLLM decodes every picture that a request carries, so each goes once, and is named after that."""

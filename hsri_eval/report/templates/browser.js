@@ -52,14 +52,16 @@ function reply(item) {
 }
 
 function options(item) {
+  const figures = item.probabilities || item.loglikelihoods;
   const rows = item.options.map(([key, text], place) => {
     const gold = item.gold.includes(key);
     const marks = [gold && "gold", item.answer.includes(key) && "chosen"].filter(Boolean).join(", ");
     const cells = [element("td", "label", key), element("td", "label", text)];
-    if (item.loglikelihoods) cells.push(element("td", "", item.loglikelihoods[place]));
+    if (figures) cells.push(element("td", "", figures[place]));
     return element("tr", "", ...cells, element("td", gold ? "right" : "wrong", marks));
   });
-  const title = item.loglikelihoods ? "Options and their log-likelihoods" : "Options";
+  const kind = item.probabilities ? "probabilities, in percent" : "log-likelihoods";
+  const title = figures ? `Options and their ${kind}` : "Options";
   return titled(title, element("div", "scroll", element("table", "options", ...rows)));
 }
 
