@@ -23,11 +23,11 @@ import pyarrow.parquet as pq
 import torch
 import transformers as hf
 from generated import write_release
-from hsri_eval.api.data import plan_data
 from PIL import Image
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 import hsri_eval
+from hsri_eval.api.preflight import plan_data
 from hsri_eval.engine.plan import by_unit
 from hsri_eval.engine.resolve import model_class
 from hsri_eval.models.hf import selfcheck

@@ -128,7 +128,7 @@ def load_runs(paths: Sequence[str | Path]) -> list[Run]:
 
 def load_sweep(path: str | Path, *, reviewed: bool = False) -> Sweep:
     """Open a sweep's folder. The p-values are corrected for all the comparisons of one curve."""
-    planned, runs = sweep_folders(path), load_runs([path])
+    planned, runs = sweep_folders(path), _in_order(load_runs([path]))
     record, points = sweep_record(path), []
     notes = [f"{name.rpartition('/')[2]} is skipped: {reason}" for name, reason in record["skipped"].items()]
     extracted = [run for run in runs if run.settings.method != "likelihood"]
@@ -154,6 +154,17 @@ def load_sweep(path: str | Path, *, reviewed: bool = False) -> Sweep:
         notes.append("Add 0 to --frames for the differences from the transcript alone.")
     notes += notices(runs)
     return Sweep(Path(path), runs, points, notes, len(runs) == len(planned) and all(run.complete for run in runs))
+
+
+def _in_order(runs: Sequence[Run]) -> list[Run]:
+    """Each model's counts, then its raw video and its controls, whichever command added them."""
+    models = list(dict.fromkeys(run.path.parent for run in runs))
+
+    def place(run: Run) -> tuple[int, bool, bool, int]:
+        settings, model = run.settings, models.index(run.path.parent)
+        return (model, True, False, 0) if settings.control else (model, False, settings.video, settings.frames or 0)
+
+    return sorted(runs, key=place)
 
 
 def _caveats(runs: Sequence[Run]) -> list[str]:

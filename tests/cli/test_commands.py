@@ -34,7 +34,7 @@ def test_help_imports_no_heavy_library(command):
         (["--model", "baseline:best"], "baseline:best is unknown"),
         (["--extractor", "magic"], "--extractor 'magic'"),
         (["--extractor", "rules", "--extract-all"], "need an LLM"),
-        (["--method", "likelihood"], "no --method likelihood"),
+        (["--method", "likelihood"], "gives no likelihoods"),
         (["--control", "blind"], "--control 'blind'"),
         (["--model-args", "{oops"], "--model-args is not"),
         (["--model-args", '{"token": "hf_x"}'], "cannot hold a key"),
@@ -43,7 +43,8 @@ def test_help_imports_no_heavy_library(command):
     ],
 )
 def test_bad_usage_gets_one_line_and_writes_nothing(cli, demo_data, tmp_path, flags, message):
-    done = cli("run", "hsri", "--data", demo_data, "--model", "baseline:first", "--out", tmp_path / "run", *flags)
+    model = [] if "--model" in flags else ["--model", "baseline:first"]
+    done = cli("run", "hsri", "--data", demo_data, *model, "--out", tmp_path / "run", *flags)
     assert (done.code, done.err.count("\n")) == (2, 1)
     assert message in done.err
     assert not (tmp_path / "run").exists()

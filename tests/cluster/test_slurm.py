@@ -242,3 +242,39 @@ def test_one_real_vllm_answers_a_submitted_sweep(real_vllm, slurm, cli, demo_dat
     one, two = (saved_replies(run.path)[0]["input_tokens"] for run in hsri_eval.load_sweep(out).runs)
     assert 64 <= two - one < 128, "an untiled frame is 64 tokens, and a few around them"
     assert len(list(out.glob("*/*/logs/vllm-*.log"))) == 1
+
+
+def test_real_vllm_gives_the_option_probabilities_that_transformers_does(real_vllm, demo_data):
+    _, model, _, command = real_vllm
+    settings = {"data": demo_data, "tasks": "multi_attribute,rationale", "limit": 1, "frames": 1, "dtype": "float32"}
+    served = hsri_eval.evaluate("hsri", model, method="likelihood", vllm=command, **settings)
+    local = hsri_eval.evaluate("hsri", model.replace("vllm:", "hf:"), method="likelihood", **settings)
+    assert served.complete, served.scores.warnings
+    for one, other in zip(served.outcomes, local.outcomes, strict=True):
+        assert one.reply.loglikelihoods == pytest.approx(other.reply.loglikelihoods, abs=1e-2)
+
+
+def test_one_config_submits_a_grid_of_54_cells_and_one_report_gives_their_table(slurm, cli, demo_data, out, tmp_path):
+    prompts = [tmp_path / f"{name}.jinja" for name in ("calm", "curt", "warm")]
+    for path in prompts:
+        path.write_text(f'Be {path.stem}.\n{{% include "default" %}}')
+    with ChatServer() as server:
+        config = {
+            "benchmark": "hsri",
+            "data": str(demo_data),
+            "tasks": "rationale",
+            "limit": 1,
+            "extractor": "rules",
+            "models": [{"model": f"openai:{name}", "label": name, "base_url": server.url} for name in ("one", "two")],
+            "frames": [0, 2, "video"],
+            "vary": {"prompt": [*map(str, prompts)], "seed": [0, 1, 2]},
+        }
+        (tmp_path / "grid.yaml").write_text(json.dumps(config))
+        jobs = submit(cli, "--config", tmp_path / "grid.yaml", "--out", out)
+        drain()
+    assert [endings(job) for job in jobs] == [[("COMPLETED", 0)]] * 2, [f.read_text() for f in out.glob("slurm/*.out")]
+    assert len(server.requests) == 54
+    assert "54 of 54 runs are complete" in cli("status", out).out
+    assert cli("report", out, "--mean-over", "seed", "--out", tmp_path / "table.md").code == 0
+    rows = (tmp_path / "table.md").read_text().splitlines()
+    assert sum(bool(re.search(r"^\|.*\b(calm|curt|warm)\b", row)) for row in rows) == 18

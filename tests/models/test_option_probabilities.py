@@ -42,6 +42,7 @@ def plain_masses(model, tokenizer, inputs, keys):
     return masses
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "view"),
     [
@@ -106,7 +107,9 @@ def test_calibration_error_on_a_case_worked_by_hand(demo_data, tmp_path):
     items = hsri_eval.load_items("hsri", **settings)
     # Right at 0.95, wrong at 0.95, right at 0.65 and right at 0.65.
     pairs = zip(items, (0.95, 0.05, 0.65, 0.65), strict=True)
-    run = replayed(tmp_path / "run", items, [[p, 1 - p] if i.gold == ("A",) else [1 - p, p] for i, p in pairs], **settings)
+    run = replayed(
+        tmp_path / "run", items, [[p, 1 - p] if i.gold == ("A",) else [1 - p, p] for i, p in pairs], **settings
+    )
     assert run.scores.overall.metrics["ece"].value == pytest.approx((0.95 - 0.5) / 2 + (1 - 0.65) / 2)
 
 
@@ -141,12 +144,12 @@ def listing(**probabilities):
 
 def test_a_server_is_asked_yes_or_no_for_each_attribute(server, demo_data):
     def respond(request):
-        return listing(Yes=0.6, No=0.2) if "option (2)" in request.text else listing(No=0.8, yes=0.2)
+        return listing(Yes=0.6, No=0.2) if "option (B)" in request.text else listing(No=0.8, yes=0.2)
 
     server.respond = respond
     settings = {"data": demo_data, "tasks": "attribute", "limit": 1, "frames": 1, "base_url": server.url}
     [outcome] = hsri_eval.evaluate("hsri", "openai:m", method="likelihood", **settings).outcomes
-    assert (outcome.chosen, len(server.requests)) == (("2",), 7)
+    assert (outcome.chosen, len(server.requests)) == (("B",), 7)
     assert option_probabilities(outcome) == pytest.approx([0.2, 0.75, 0.2, 0.2, 0.2, 0.2, 0.2])
 
 
