@@ -80,6 +80,12 @@ def frames(options: argparse.Namespace, folder: Path) -> Lines:
     yield f"Those two kinds of clip, weighted as in the whole demo data: {totals[1] / totals[0]:.2f}x"
 
 
+def likelihood(options: argparse.Namespace, folder: Path) -> Lines:
+    settings = clips(3, {6, 7})
+    read, written = side("ours", method="likelihood", **settings), side("ours", **settings)
+    yield f"Likelihood: {written['seconds'] / read['seconds']:.2f}x. {cost(read)}; generation {cost(written)}"
+
+
 def hellaswag(options: argparse.Namespace, folder: Path) -> Lines:
     settings = {"benchmark": "hellaswag", "data": options.hellaswag, "method": "likelihood", "sample": 200}
     pairs = [(prompt.text, ending) for prompt in plan_data(settings)[0].prompts.values() for ending in prompt.endings]
@@ -150,7 +156,7 @@ def usage(options: argparse.Namespace, folder: Path) -> Lines:
 
 
 def main() -> None:
-    rows = {row.__name__: row for row in (usage, worldsense, server, decoding, hellaswag, frames, scale)}
+    rows = {row.__name__: row for row in (usage, worldsense, server, decoding, hellaswag, frames, likelihood, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(rows)}; all by default")
     parser.add_argument("--hellaswag", help="its data, of which 200 items are used; downloaded by default")

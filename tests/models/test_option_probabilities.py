@@ -144,7 +144,7 @@ def listing(**probabilities):
 
 def test_a_server_is_asked_yes_or_no_for_each_attribute(server, demo_data):
     def respond(request):
-        return listing(Yes=0.6, No=0.2) if "option (B)" in request.text else listing(No=0.8, yes=0.2)
+        return listing(Yes=0.6, No=0.2) if 'Is "Engagement"' in request.text else listing(No=0.8, yes=0.2)
 
     server.respond = respond
     settings = {"data": demo_data, "tasks": "attribute", "limit": 1, "frames": 1, "base_url": server.url}

@@ -158,3 +158,10 @@ def test_a_dry_run_counts_a_frame_as_that_generation_does(gemini, out, name, fla
     gemini(**flags)
     [text] = items_by_text(out)
     assert told["input_tokens"] - len(text) // 4 == told["frames"] * tokens_a_frame > 0
+
+
+def test_a_system_message_goes_as_the_system_instruction(gemini, server):
+    assert gemini(system="Be brief.").code == 0
+    [body] = server.requests
+    assert body["systemInstruction"]["parts"] == [{"text": "Be brief."}]
+    assert [turn["role"] for turn in body["contents"]] == ["user"]
