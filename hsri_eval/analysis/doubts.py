@@ -30,13 +30,21 @@ def doubts(run: Run) -> dict[str, list[Doubt]]:
     if blindness(run.outcomes, run.prompts):
         shared.append(Doubt("the server may have dropped the frames", fatal=True, about_frames=True))
     parts = {**run.scores.tasks, OVERALL: run.scores.overall}
-    return {task: [*shared, *_of_section(section)] for task, section in parts.items()}
+    return {task: [*shared, *_of_reading(run, task, part), *_of_section(part)] for task, part in parts.items()}
+
+
+def _of_reading(run: Run, task: str, section: Section) -> list[Doubt]:
+    """A likelihood run reads no reply: its items with no answer are those with a No for every option."""
+    if run.settings.method == "likelihood":
+        replies = (o.reply for o in run.outcomes if o.reply and task in (OVERALL, o.item.task))
+        astray = sum((reply.outside or 0) > MOSTLY for reply in replies)
+        return [Doubt(f"most probability is on no option for {astray:,} of {section.n:,} items")] if astray else []
+    unread = unread_share(section)
+    return [Doubt(f"{unread:.0%} of replies could not be read", unread >= MOSTLY)] if unread > WARNING_SHARE else []
 
 
 def _of_section(section: Section) -> list[Doubt]:
     found = []
-    if (unread := unread_share(section)) > WARNING_SHARE:
-        found.append(Doubt(f"{unread:.0%} of replies could not be read", fatal=unread >= MOSTLY))
     if count := section.caveats.get(NO_FRAMES):
         found.append(Doubt(f"{count:,} of {section.n:,} windows have no frame", count == section.n, about_frames=True))
     if missing := section.counts["failed"] + section.counts["pending"]:

@@ -12,6 +12,7 @@ from support.fakes import write_lines
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 import hsri_eval
+from hsri_eval.analysis.doubts import doubts
 from hsri_eval.metrics.probabilities import option_probabilities
 from hsri_eval.models.hf.model import TransformersModel
 from hsri_eval.models.keys import questions_of, spellings, weigh_listed
@@ -151,6 +152,14 @@ def test_a_server_is_asked_yes_or_no_for_each_attribute(server, demo_data):
     [outcome] = hsri_eval.evaluate("hsri", "openai:m", method="likelihood", **settings).outcomes
     assert (outcome.chosen, len(server.requests)) == (("B",), 7)
     assert option_probabilities(outcome) == pytest.approx([0.2, 0.75, 0.2, 0.2, 0.2, 0.2, 0.2])
+
+
+def test_a_no_for_every_option_is_not_called_unread_and_stray_probability_is_a_doubt(server, demo_data):
+    server.script(listing(No=0.2, Yes=0.1))
+    settings = {"data": demo_data, "tasks": "attribute", "limit": 1, "frames": 0, "base_url": server.url}
+    run = hsri_eval.evaluate("hsri", "openai:m", method="likelihood", **settings)
+    assert run.outcomes[0].status == "no_answer"
+    assert [doubt.text for doubt in doubts(run)["attribute"]] == ["most probability is on no option for 1 of 1 items"]
 
 
 def test_a_server_with_no_log_probabilities_stops_the_run_and_one_that_lists_no_key_fails_the_item(server, demo_data):
