@@ -1,7 +1,7 @@
-"""A digest of a callable's code and of the data bound to it, which is the same in the next process.
+"""Which of a callable's code and data make it the model that it is. joblib hashes those, alike in every process.
 
-Its state, such as a count of calls, is left out. That is why no pickler can do this: a pickle takes in state, fails on
-a client, and names an importable function without its code.
+Hashing the callable whole would take in its state, such as a count of calls. It would also fail on a client, and know
+an importable function by its name alone.
 """
 
 import dis
@@ -12,6 +12,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import is_dataclass
+from datetime import date
 from enum import Enum
 from functools import partial
 from numbers import Number
@@ -22,43 +23,70 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from hsri_eval.files.digests import digest
-
-_PLAIN = (str, bytes, Number, Enum, PurePath, range, re.Pattern)
+_PLAIN = (str, bytes, Number, Enum, PurePath, date, range, re.Pattern)
 _CHANGING_METHODS = {"append", "appendleft", "add", "extend", "insert", "update", "setdefault"}
 _CHANGING_METHODS |= {"pop", "popleft", "popitem", "remove", "discard", "clear"}
 _LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
 
 
-def fingerprint(function: Any) -> str:
-    return _Walk().function(function)
+def fingerprint(value: Any) -> str:
+    import joblib
+
+    return str(joblib.hash(_Selection(None, {}).of(value)))
 
 
-def fingerprint_methods(instance: Any, base: type) -> str:
-    """Of what an object's classes add to `base`: their constants, and their methods with the data that they read."""
-    walk, texts = _Walk(), []
-    for kind in type(instance).__mro__:
-        if kind in base.__mro__:
-            continue
+def bound_members(instance: Any, base: type) -> dict[str, Any]:
+    """What an object's classes add to `base`: their constants, and their methods as bound to the object."""
+    members = {}
+    for kind in (kind for kind in type(instance).__mro__ if kind not in base.__mro__):
         for name, member in vars(kind).items():
             function = member.fget if isinstance(member, property) else getattr(member, "__func__", member)
             if inspect.isfunction(function):
-                texts.append(name + walk.function(partial(function, instance)))
+                members[f"{kind.__name__}.{name}"] = partial(function, instance)
             elif not name.startswith("__"):
-                texts.append(name + walk.function(partial(repr, member)))
-    return digest(texts)
+                members[f"{kind.__name__}.{name}"] = member
+    return members
 
 
-class _Walk:
-    """Data counts whole. Of any other object, such as a client, only the attributes that the code names do."""
+class _Selection:
+    """Data counts whole. Of any other object, such as a client, only the attributes that the `code` names do."""
 
-    def __init__(self, code: CodeType | None = None, seen: dict[Any, tuple[Any, str]] | None = None) -> None:
-        self._code = code
+    def __init__(self, code: CodeType | None, seen: dict[Any, tuple[Any, Any]]) -> None:
+        self._code, self._seen = code, seen
         self._named = set(_named_by(code)) if code else set()
         self._state = set(_changed_by(code)) if code else set()
-        self._seen = {} if seen is None else seen
 
-    def function(self, function: Any) -> str:
+    def of(self, value: Any) -> Any:
+        if isinstance(value, _PLAIN):
+            return repr(value)
+        if isinstance(value, tuple):
+            return [*map(self.of, value)]
+        key = value if inspect.isfunction(value) or inspect.ismethod(value) else (id(value), self._code)
+        if key not in self._seen:
+            # The first entry ends a cycle. It holds the value so that no other takes its id.
+            self._seen[key] = value, None
+            self._seen[key] = value, self._compound(value)
+        return self._seen[key][1]
+
+    def _compound(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            return self.of((value.co_code, value.co_names, value.co_consts))
+        if isinstance(value, np.ndarray) or hasattr(type(value), "to_numpy"):
+            array = np.asarray(value)
+            return self.of(array.tolist()) if array.dtype.hasobject else array
+        if isinstance(value, Mapping):
+            return sorted(map(self.of, list(value.items())), key=lambda pair: repr(pair[0]))
+        if isinstance(value, Set):
+            return sorted(map(self.of, value), key=repr)
+        if isinstance(value, list):
+            return [*map(self.of, value)]
+        if isinstance(value, partial) or _is_users_function(value):
+            return self._function(value)
+        if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value):
+            return getattr(value, "__name__", None)
+        return self._members(_attributes(value, self._named))
+
+    def _function(self, function: Any) -> Any:
         arguments: tuple[Any, ...] = ()
         keywords: dict[str, Any] = {}
         while isinstance(function, partial):
@@ -68,44 +96,16 @@ class _Walk:
             arguments = (method.__self__, *arguments)
         plain = inspect.unwrap(getattr(method, "__func__", method))
         if not inspect.isfunction(plain):
-            return self._value([plain, arguments, keywords])
+            return self.of((plain, arguments, keywords))
         code, bound = plain.__code__, _bound_to(plain, arguments) | keywords
         # A text or a number that is passed in is never state, even if the code assigns an attribute of the same name.
         passed = {name: bound[name] for name in bound.keys() - code.co_freevars if isinstance(bound[name], _PLAIN)}
-        return self._value([code, passed, _Walk(code, self._seen)._members(bound)])
+        return self.of(code), self.of(passed), _Selection(code, self._seen)._members(bound)
 
-    def _members(self, members: Mapping[str, Any]) -> str:
-        texts = {name: self._value(value) for name, value in members.items() if name not in self._state}
-        # None and a client both give no text, so a client that is made on first use changes nothing.
-        pairs = sorted(f"{name}={text}" for name, text in texts.items() if text)
-        return digest(pairs) if pairs else ""
-
-    def _value(self, value: Any) -> str:
-        if isinstance(value, _PLAIN):
-            return repr(value)
-        key = value if inspect.isfunction(value) or inspect.ismethod(value) else (id(value), self._code)
-        if key not in self._seen:
-            # The first entry ends a cycle. It holds the value so that no other takes its id.
-            self._seen[key] = value, ""
-            self._seen[key] = value, self._compound(value)
-        return self._seen[key][1]
-
-    def _compound(self, value: Any) -> str:
-        if isinstance(value, CodeType):
-            return self._value([value.co_code, value.co_names, value.co_consts])
-        if isinstance(value, np.ndarray) or hasattr(type(value), "to_numpy"):
-            array = np.asarray(value)
-            return self._value(array.tolist()) if array.dtype.hasobject else digest([array.tobytes().hex()])
-        if isinstance(value, Mapping | Set):
-            members = list(value.items() if isinstance(value, Mapping) else value)
-            return digest(sorted(map(self._value, members)))
-        if isinstance(value, list | tuple):
-            return digest(map(self._value, value))
-        if isinstance(value, partial) or _is_users_function(value):
-            return self.function(value)
-        if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value):
-            return str(getattr(value, "__name__", ""))
-        return self._members(_attributes(value, self._named))
+    def _members(self, members: Mapping[str, Any]) -> dict[str, Any] | None:
+        """A client gives None, so one that is made on first use changes nothing."""
+        selected = {name: self.of(value) for name, value in members.items() if name not in self._state}
+        return {name: value for name, value in selected.items() if value is not None} or None
 
 
 def _bound_to(function: FunctionType, arguments: tuple[Any, ...]) -> dict[str, Any]:

@@ -8,9 +8,8 @@ from functools import partial
 from typing import Any
 
 from hsri_eval.errors import InputError, ItemFailure
-from hsri_eval.files.digests import digest
 from hsri_eval.models.base import Model
-from hsri_eval.models.fingerprint import fingerprint, fingerprint_methods
+from hsri_eval.models.fingerprint import bound_members, fingerprint
 from hsri_eval.records import Reply, Request
 from hsri_eval.spec.flat import Settings
 from hsri_eval.spec.given import PREFIX
@@ -19,6 +18,7 @@ from hsri_eval.spec.options import NoOptions
 ReplyFunction = Callable[..., str | Awaitable[str]]
 """It takes the prompt, and may have a parameter `frames`."""
 GivenModel = str | ReplyFunction | Model | type[Model]
+_IDENTITY = "code or bound values"
 _BEFORE_RUNNING: dict[str, str] = {}
 """From a function's digest after a run in this process to its digest before it."""
 
@@ -69,11 +69,22 @@ def name_model(given: Any, loop: asyncio.AbstractEventLoop | None) -> tuple[str,
     return function_spec(given), Function
 
 
+class _Identity:
+    """In a notebook, edited code keeps its name, and every lambda has the same one."""
+
+    def __init__(self, parts: Callable[[], Any]) -> None:
+        self._parts = parts
+        now = fingerprint(parts())
+        self.digest = _BEFORE_RUNNING.get(now, now)
+
+    def after_running(self) -> None:
+        """What a run changed is the model's state, even where its code does not show that."""
+        _BEFORE_RUNNING[fingerprint(self._parts())] = self.digest
+
+
 def _bound_to_its_code(given: Any, kind: Any) -> type[Model]:
     """Each run gets a shallow copy of an instance, since the runs of a sweep can differ in their settings."""
-    instance = object.__new__(kind) if given is kind else given
-    now = fingerprint_methods(instance, Model)[:16]
-    code = _BEFORE_RUNNING.get(now, now)
+    identity = _Identity(partial(bound_members, object.__new__(kind) if given is kind else given, Model))
 
     class Given(kind):  # type: ignore[misc]
         source = "function"
@@ -90,11 +101,11 @@ def _bound_to_its_code(given: Any, kind: Any) -> type[Model]:
                 Model.__init__(self, vars(given).get("name") or name, settings)
 
         def identity(self) -> Mapping[str, Any]:
-            return {**super().identity(), "bound values or code": code}
+            return {**super().identity(), _IDENTITY: identity.digest}
 
         def close(self) -> None:
             super().close()
-            _BEFORE_RUNNING[fingerprint_methods(instance, Model)[:16]] = code
+            identity.after_running()
 
     return Given
 
@@ -108,8 +119,7 @@ class FunctionModel(Model):
     def __init__(self, function: ReplyFunction, settings: Settings, loop: asyncio.AbstractEventLoop | None) -> None:
         super().__init__(function_spec(function), settings)
         self._function = function
-        now = self._digest_now()
-        self._digest = _BEFORE_RUNNING.get(now, now)
+        self._identity = _Identity(lambda: (self.name, partial(function)))
         self._own_loop = loop is None
         self._loop = loop or asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -117,11 +127,7 @@ class FunctionModel(Model):
             self._thread.start()
 
     def identity(self) -> Mapping[str, Any]:
-        """In a notebook, an edited function keeps its name, and every lambda has the same one."""
-        return {"bound values or code": self._digest}
-
-    def _digest_now(self) -> str:
-        return digest([self.name, fingerprint(self._function)])[:16]
+        return {_IDENTITY: self._identity.digest}
 
     def reply(self, request: Request) -> Reply:
         prompt = "\n\n".join(message.text for message in request.messages)
@@ -138,8 +144,7 @@ class FunctionModel(Model):
         return Reply(text)
 
     def close(self) -> None:
-        # What a run changed is the function's state, even where its code does not show that.
-        _BEFORE_RUNNING[self._digest_now()] = self._digest
+        self._identity.after_running()
         if self._own_loop and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()

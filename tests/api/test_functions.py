@@ -92,7 +92,7 @@ def test_a_function_that_breaks_is_a_failure_and_not_a_wrong_answer(hellaswag, f
 def test_another_function_of_the_same_name_never_reuses_a_reply(hellaswag, tmp_path):
     hellaswag.evaluate(lambda prompt: "A", out=tmp_path / "run")
     assert hellaswag.evaluate(lambda prompt: "A", out=tmp_path / "run").complete
-    with pytest.raises(hsri_eval.InputError, match="the model's bound values or code"):
+    with pytest.raises(hsri_eval.InputError, match="the model's code or bound values"):
         hellaswag.evaluate(lambda prompt: "B", out=tmp_path / "run")
 
 
@@ -130,7 +130,7 @@ class Sayer:
 def test_a_function_with_another_value_bound_to_it_never_reuses_a_reply(hellaswag, tmp_path, make):
     for function in (first := make("A"), first, make("A")):
         assert hellaswag.evaluate(function, out=tmp_path / "run").complete
-    with pytest.raises(hsri_eval.InputError, match="the model's bound values or code"):
+    with pytest.raises(hsri_eval.InputError, match="the model's code or bound values"):
         hellaswag.evaluate(make("B"), out=tmp_path / "run")
 
 

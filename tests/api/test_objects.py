@@ -84,7 +84,7 @@ def test_an_instance_keeps_its_data_and_another_never_reuses_its_replies(tmp_pat
     numbers.count = 3
     for _ in range(2):
         assert hsri_eval.evaluate(numbers, Says("A"), tmp_path, extractor="rules").scores.overall.n == 3
-    with pytest.raises(hsri_eval.InputError, match="bound values or code"):
+    with pytest.raises(hsri_eval.InputError, match="code or bound values"):
         hsri_eval.evaluate(numbers, Says("B"), tmp_path, extractor="rules")
 
 
@@ -98,7 +98,7 @@ def test_a_class_with_another_constant_is_another_model(tmp_path):
     for _ in range(2):
         hsri_eval.evaluate(Numbers, Constant, tmp_path, extractor="rules")
     Constant.WORD = "B"
-    with pytest.raises(hsri_eval.InputError, match="bound values or code"):
+    with pytest.raises(hsri_eval.InputError, match="code or bound values"):
         hsri_eval.evaluate(Numbers, Constant, tmp_path, extractor="rules")
 
 

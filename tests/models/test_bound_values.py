@@ -6,6 +6,7 @@ import sys
 import threading
 from collections import Counter
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -70,7 +71,7 @@ def closure(value):
 def test_another_dict_is_another_model_however_it_is_bound(evaluate, bind):
     for function in (first := bind({"style": "A", "n": 1}), first, bind({"n": 1, "style": "A"})):
         assert evaluate(function).complete
-    with pytest.raises(hsri_eval.InputError, match="the model's bound values"):
+    with pytest.raises(hsri_eval.InputError, match="the model's code or bound values"):
         evaluate(bind({"style": "B", "n": 1}))
 
 
@@ -82,13 +83,16 @@ def test_another_dict_is_another_model_however_it_is_bound(evaluate, bind):
         lambda text: np.array([text]),
         lambda text: pd.DataFrame({"column": [text]}),
         lambda text: SimpleNamespace(answer=text),
+        lambda text: date(2026, 1, ord(text) - 64),
+        lambda text: np.zeros(6).reshape((2, 3) if text == "A" else (3, 2)),
+        lambda text: ["A", text, {"A": "B", "B": "A"}[text]],
         *(str.encode, Path, Options, Assistant, closure),
     ],
 )
 def test_another_value_of_any_kind_is_another_model(evaluate, wrap):
     for _ in range(2):
         assert evaluate(closure(wrap("A"))).complete
-    with pytest.raises(hsri_eval.InputError, match="the model's bound values"):
+    with pytest.raises(hsri_eval.InputError, match="the model's code or bound values"):
         evaluate(closure(wrap("B")))
 
 
@@ -97,7 +101,7 @@ def test_a_dict_that_is_edited_between_runs_is_another_model(evaluate):
     function = closure(options)
     evaluate(function)
     options["answer"] = "B"
-    with pytest.raises(hsri_eval.InputError, match="the model's bound values"):
+    with pytest.raises(hsri_eval.InputError, match="the model's code or bound values"):
         evaluate(function)
 
 
