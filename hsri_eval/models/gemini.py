@@ -11,7 +11,8 @@ from hsri_eval.files.digests import seeded
 from hsri_eval.models.base import TOKENS_A_FRAME, Model
 from hsri_eval.models.media import clip_frames, encode
 from hsri_eval.models.server_errors import FILTERED, LONGEST_MESSAGE, Transient, explain
-from hsri_eval.models.serving import Retrier, hide_key, naming_bad_proxies, read_key
+from hsri_eval.models.serving import Retrier, hide_key, read_key
+from hsri_eval.process.proxies import naming_bad_proxies
 from hsri_eval.records import Part, Reply, Request, View
 from hsri_eval.spec.flat import Settings
 from hsri_eval.spec.options import ImageFormat, ServerOptions

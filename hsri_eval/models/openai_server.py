@@ -16,8 +16,9 @@ from pydantic_core import to_json
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.models.ollama import OllamaCheck
 from hsri_eval.models.server_errors import BROKE_OFF, REFUSED, Transient, explain, is_moderation
-from hsri_eval.models.serving import Retrier, hide_key, naming_bad_proxies, read_key
+from hsri_eval.models.serving import Retrier, hide_key, read_key
 from hsri_eval.process.progress import log
+from hsri_eval.process.proxies import naming_bad_proxies
 from hsri_eval.spec.parts import Pace
 
 OPENAI_URL = "https://api.openai.com/v1"

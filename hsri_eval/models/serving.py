@@ -3,8 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TypeVar
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential_jitter
@@ -18,7 +17,6 @@ LONGEST_WAIT = 60.0
 FAILURES_IN_A_ROW = 20
 SHORTEST_SECRET = 6
 """A shorter key is a placeholder, such as `x`, and hiding it would garble the words by which errors are told apart."""
-_PROXY_VARIABLES = ("all_proxy", "http_proxy", "https_proxy", "no_proxy")
 T = TypeVar("T")
 
 
@@ -35,21 +33,6 @@ def read_key(variable: str) -> str:
 def hide_key(message: str, key: str) -> str:
     """A server's words, fit for a file or a log."""
     return message.replace(key, "[key]") if len(key) >= SHORTEST_SECRET else message
-
-
-@contextmanager
-def naming_bad_proxies() -> Iterator[None]:
-    """Wraps the making of an HTTP client, which reads the proxy variables. Their values may hold a password."""
-    try:
-        yield
-    except Exception as error:  # Each HTTP library has errors of its own for an address that it cannot use.
-        names = sorted(name for name, value in os.environ.items() if value and name.lower() in _PROXY_VARIABLES)
-        if not names or isinstance(error, OSError):
-            raise
-        raise InputError(
-            f"The proxy settings in {', '.join(names)} cannot be used ({type(error).__name__}). Unset them, or name "
-            "the proxy as http://HOST:PORT, or as socks5://HOST:PORT after `pip install socksio`."
-        ) from None
 
 
 class Retrier:

@@ -34,7 +34,7 @@ def test_data_is_downloaded_once_and_again_if_the_copy_is_damaged(point_at, tmp_
     ("response", "cause"),
     [
         ((200, {"Content-Length": len(BODY)}, BODY[:50]), "50 bytes read"),
-        ((200, {}, b"other"), "SHA-256"),
+        ((200, {}, b"other"), "SHA256"),
         ((503, {}, b""), "503"),
     ],
 )

@@ -91,5 +91,5 @@ def test_a_proxy_that_cannot_be_used_is_named_without_its_password(hub, tmp_path
     command, _ = hub
     proxy = dict.fromkeys(["ALL_PROXY", "all_proxy"], "socks://me:hunter2@127.0.0.1:1")
     done = command("items", "hsri", "--out", tmp_path / "items.jsonl", **proxy)
-    assert (done.returncode, "The proxy in ALL_PROXY" in done.stderr) == (2, True)
+    assert (done.returncode, "The proxy settings in ALL_PROXY" in done.stderr) == (2, True)
     assert ("Traceback" in done.stderr, "hunter2" in done.stderr) == (False, False)

@@ -25,15 +25,11 @@ class _HubFrames(FrameFolder):
         super().__init__(frames, name=recording.name, fps=framerate, max_side=max_side)
 
     def read(self, times: Iterable[float]) -> list[Frame]:
-        from hsri_eval.benchmarks.hsri.hub import download
+        from hsri_eval.benchmarks.hsri.hub import download_frames
 
         times = list(times)
-        try:
-            download(*self._origin, [path.relative_to(self._snapshot).as_posix() for path in self.files(times)])
-        except InputError:
-            raise
-        except Exception as error:  # The Hub's client lets its HTTP library's errors through.
-            raise FrameError(f"{self.name}: cannot download its frames: {error}") from None
+        names = [path.relative_to(self._snapshot).as_posix() for path in self.files(times)]
+        download_frames(*self._origin, names, self.name)
         return super().read(times)
 
 
