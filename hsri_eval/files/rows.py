@@ -13,12 +13,12 @@ from typing import Any
 
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row, fold
-from hsri_eval.files.json_lines import from_line
 from hsri_eval.files.literals import MAX_LITERAL_CHARACTERS, check_depth, parse_literal
-from hsri_eval.files.text import first_bytes, read_text
+from hsri_eval.files.text import read_text
 
 ROWS_ABOVE_HEADER = 20
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]+|(?:#|//|```).*)*")
+_JSON = json.JSONDecoder()
 _Numbered = Iterator[tuple[str, Any]]
 """Each row's place, and its record or the error that says why it has none."""
 Naming = Callable[[Sequence[str]], list[str]]
@@ -77,8 +77,10 @@ def _check_columns(columns: Sequence[str], required: Sequence[str], where: str) 
 
 
 def _records(path: Path, required: Sequence[str], naming: Naming, skip: Sequence[str]) -> _Numbered:
-    if first_bytes(path).startswith(b"PAR1"):
-        return _parquet(path, skip)
+    # `read_text` says why a file cannot be opened.
+    with suppress(OSError), path.open("rb") as file:
+        if file.read(4) == b"PAR1":
+            return _parquet(path, skip)
     text = read_text(path)
     if not text or text.isspace():
         return iter(())
@@ -133,12 +135,10 @@ def _line_end(text: str, start: int) -> int:
 
 def _json_value(text: str, start: int) -> tuple[Any, int]:
     """The value and its end. It may be a line of JSON, JSON over several lines, or a line that Python printed."""
-    end = _line_end(text, start)
-    with suppress(ValueError):
-        return from_line(text[start:end]), end
     try:
-        return json.JSONDecoder().raw_decode(text, start)
+        return _JSON.raw_decode(text, start)
     except ValueError:
+        end = _line_end(text, start)
         with suppress(InputError):
             return parse_literal(text[start:end], ""), end
         raise

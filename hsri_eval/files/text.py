@@ -1,29 +1,17 @@
 """A user's file as text, however it was compressed and encoded."""
 
-import bz2
-import gzip
 import io
 import json
-import lzma
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
-from typing import IO, cast
+from typing import Any
+
+from xopen import xopen
 
 from hsri_eval.errors import InputError
 
 MAX_BYTES = 1 << 30
 _CHUNK = 1 << 16
-
-
-def first_bytes(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(8)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def read_text(path: Path) -> str:
@@ -41,56 +29,48 @@ def read_text(path: Path) -> str:
     return text.lstrip("\ufeff").rstrip("\x1a")
 
 
+class _Watched(io.RawIOBase):
+    """Notes whether a file was read to its end. bzip2 and xz take a damaged second stream for the end, silently."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self.peek, self.has_ended = file, file.peek, False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count: int = self._file.readinto(buffer)
+        self.has_ended = count == 0
+        return count
+
+
 def _unpack(path: Path) -> bytes:
-    head = first_bytes(path)
-    too_large = InputError(f"{path} holds over {MAX_BYTES >> 20:,} MB, which is the limit for one file.")
-    if path.stat().st_size > MAX_BYTES:
-        raise too_large
-    data = io.BytesIO()
+    data = bytearray()
     try:
-        for chunk in _chunks(path, head):
-            data.write(chunk)
-            if data.tell() > MAX_BYTES:
-                raise too_large
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        line = data.getvalue().count(b"\n") + 1
+        with _open(path) as file:
+            packed: Any = _Watched(file)
+            unpacked = xopen(packed, "rb", threads=0)
+            while chunk := unpacked.read(_CHUNK):
+                data += chunk
+                if len(data) > MAX_BYTES:
+                    raise InputError(f"{path} holds over {MAX_BYTES >> 20:,} MB, which is the limit for one file.")
+            if not packed.has_ended:
+                raise EOFError("what follows cannot be unpacked")
+    except InputError:
+        raise
+    except Exception as error:  # Each kind of compression has errors of its own.
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        line = data.count(b"\n") + 1
         raise InputError(f"{path} is damaged at or after line {line}: {error}. Fetch it again.") from None
-    return data.getvalue()
+    return bytes(data)
 
 
-def _chunks(path: Path, head: bytes) -> Iterator[bytes]:
-    with _open(path, head) as file:
-        if head.startswith(b"BZh"):
-            yield from _streams(file, bz2.BZ2Decompressor)
-        elif head.startswith(b"\xfd7zXZ"):
-            yield from _streams(file, lzma.LZMADecompressor)
-        else:
-            yield from iter(partial(file.read, _CHUNK), b"")
-
-
-def _streams(file: IO[bytes], new: Callable[[], bz2.BZ2Decompressor | lzma.LZMADecompressor]) -> Iterator[bytes]:
-    """`bz2.open`, `lzma.open` and the libraries built on them take a damaged second stream for the end of the file."""
-    rest = b""
-    while rest := rest or file.read(_CHUNK):
-        if not (rest := rest.lstrip(b"\0")):
-            continue
-        stream = new()
-        yield stream.decompress(rest, _CHUNK)
-        while not stream.eof:
-            more = file.read(_CHUNK) if stream.needs_input else b""
-            if stream.needs_input and not more:
-                raise EOFError("it ends in the middle of the compressed data")
-            yield stream.decompress(more, _CHUNK)
-        rest = stream.unused_data
-
-
-def _open(path: Path, head: bytes) -> IO[bytes]:
-    if head.startswith(b"\x1f\x8b"):
-        return cast(IO[bytes], gzip.open(path))
-    if head.startswith(b"PK\x03\x04"):
-        with zipfile.ZipFile(path) as archive:
-            names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
-            if len(names) != 1:
-                raise InputError(f"{path} is a workbook or an archive of several files. Save the table as CSV.")
-            return archive.open(names[0])
-    return path.open("rb")
+def _open(path: Path) -> Any:
+    if not zipfile.is_zipfile(path):
+        return path.open("rb")
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+        if len(names) != 1:
+            raise InputError(f"{path} is a workbook or an archive of several files. Save the table as CSV.")
+        return archive.open(names[0])

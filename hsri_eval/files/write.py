@@ -10,8 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import ujson
+from pydantic_core import to_jsonable_python
+
 from hsri_eval.errors import InputError
-from hsri_eval.files.json_lines import to_line
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
@@ -42,6 +44,11 @@ def write_text(path: Path, pieces: str | Iterable[str]) -> None:
 
 def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
+
+
+def to_line(row: Mapping[str, Any]) -> str:
+    """In ASCII, so that no reader takes a character of a reply for the end of the line."""
+    return ujson.dumps(row, escape_forward_slashes=False, default=to_jsonable_python) + "\n"
 
 
 def write_lines(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:

@@ -7,9 +7,8 @@ from typing import Any
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.cells import fold
-from hsri_eval.files.literals import parse_literal
+from hsri_eval.files.literals import parse_literal, parse_yaml
 from hsri_eval.files.text import read_text
-from hsri_eval.files.yaml_text import parse_yaml
 from hsri_eval.spec.flat import Settings, listed
 
 MAX_CONFIG_CHARACTERS = 1_000_000
@@ -92,7 +91,8 @@ def read_config(path: PathLike) -> dict[str, Any]:
     text = read_text(Path(path))
     if len(text) > MAX_CONFIG_CHARACTERS:
         raise InputError(f"{path} is over {MAX_CONFIG_CHARACTERS:,} characters, which is too long for a config.")
-    content = parse_literal(text, str(path)) if Path(path).suffix == ".json" else parse_yaml(text, path)
+    parse = parse_literal if Path(path).suffix == ".json" else parse_yaml
+    content = parse(text, str(path))
     if not isinstance(content, dict):
         raise InputError(f"{path} should hold flags and their values, such as `frames: 8`.")
     if "format" in content and isinstance(content.get("settings"), dict):

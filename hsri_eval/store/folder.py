@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import ujson
+
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
-from hsri_eval.files.json_lines import from_line
 from hsri_eval.files.write import scratch_beside, slug, write_json, write_lines, write_text
 from hsri_eval.process.progress import log
 from hsri_eval.records import Item, Outcome, Prompt, Reply
@@ -147,7 +148,7 @@ class RunFolder:
         if not path.is_file():
             raise InputError(f"{self.path} has no items.jsonl. Run its command again.")
         with _rows_of(path), path.open(encoding="utf-8") as lines:
-            items = [codec.read_item(from_line(line)) for line in lines]
+            items = [codec.read_item(ujson.loads(line)) for line in lines]
         if verify and codec.items_digest(item for item, _ in items) != self.record()["data"]["digest"]:
             raise InputError(f"{path} no longer holds the items that were asked. Delete it and run its command again.")
         return items

@@ -10,8 +10,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import ujson
+
 from hsri_eval.errors import InputError
-from hsri_eval.files.json_lines import from_line, to_line
+from hsri_eval.files.write import to_line
 
 SECONDS_BETWEEN_SYNCS = 2.0
 
@@ -68,7 +70,7 @@ class Journal:
             lines = path.read_text(encoding="utf-8", errors="replace").rstrip().split("\n")
             for number, line in enumerate(lines, 1):
                 try:
-                    row = from_line(line)
+                    row = ujson.loads(line)
                 except ValueError:
                     row = None
                 if isinstance(row, dict) and "id" in row:

@@ -72,11 +72,17 @@ def test_a_config_holds_any_flag_and_run_json_repeats_the_run(cli, demo_data, tm
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("frames: 1\nframes: 2", "frames twice"),
+        ("frames: 1\nframes: 2", 'line 2 is not valid YAML: found duplicate key "frames"'),
+        ("model:\n- model: fake:one\n  seed: 1\n  seed: 2", 'line 4 is not valid YAML: found duplicate key "seed"'),
+        ("max-side: 1\nmax_side: 2", "max_side twice"),
+        ("seed: &one 1\nlimit: *one", "uses an alias"),
+        ("seed: " + "[" * 100_000, "maximum depth"),
+        ("out: 2025-13-45", "not valid YAML"),
         ("framez: 1", "'frames'"),
         ("a: [", "not valid YAML"),
         ("- 1", "should hold flags"),
     ],
+    ids=lambda value: value[:20],
 )
 def test_a_bad_config_is_explained(cli, tmp_path, text, message):
     (tmp_path / "c.yaml").write_text(text)
@@ -141,9 +147,10 @@ def test_names_stay_text_in_markdown_and_latex():
     )
 
 
-def test_a_time_in_a_config_stays_text(tmp_path):
-    (tmp_path / "c.yaml").write_text("time: 4:00:00\nshards: 4")
-    assert read_config(tmp_path / "c.yaml") == {"time": "4:00:00", "shards": 4}
+def test_a_time_in_a_config_stays_text_and_a_bare_no_is_a_flag(tmp_path):
+    (tmp_path / "c.yaml").write_text("time: 4:00:00\nshards: 4\nmodel_args: {a: no, b: 'no', c: On, d: 1e-3, e: null}")
+    arguments = {"a": False, "b": "no", "c": True, "d": 0.001, "e": None}
+    assert read_config(tmp_path / "c.yaml") == {"time": "4:00:00", "shards": 4, "model_args": arguments}
 
 
 def test_a_sweep_never_gives_one_key_to_two_kinds_of_server(cli, demo_data, tmp_path):

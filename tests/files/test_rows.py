@@ -1,8 +1,10 @@
 import bz2
 import gzip
+import io
 import json
 import lzma
 import time
+import zipfile
 
 import pytest
 from hypothesis import given, settings
@@ -17,6 +19,16 @@ from hsri_eval.files.write import write_rows
 ROWS = [{"id": "1", "reply": 'Café, "B";\nreally'}, {"id": "2", "reply": ""}]
 CSV = 'id,reply\n1,"Café, ""B"";\nreally"\n2,\n'
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
+
+
+def zipped(files):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, member in files.items():
+            archive.writestr(name, member)
+    return content.getvalue()
+
+
 FORMS = {
     "csv": CSV.encode(),
     "byte-order mark and CRLF": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -33,6 +45,7 @@ FORMS = {
     "gzip": gzip.compress(LINES.encode()),
     "bzip2": bz2.compress(CSV.encode()),
     "xz": lzma.compress(LINES.encode()),
+    "zip from a Mac": zipped({"folder/": "", "folder/replies.csv": CSV, "__MACOSX/._replies.csv": "x"}),
 }
 
 
@@ -44,6 +57,18 @@ def read(tmp_path, content):
 @pytest.mark.parametrize("form", FORMS)
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
     assert read(tmp_path, FORMS[form]) == ROWS
+
+
+@pytest.mark.parametrize("name", ["replies.csv.gz", "replies.bz2", "replies.zip"])
+def test_a_file_that_a_browser_unpacked_reads_under_its_old_name(tmp_path, name):
+    (tmp_path / name).write_text(CSV, encoding="utf-8")
+    assert text.read_text(tmp_path / name) == CSV
+
+
+def test_a_file_that_cannot_be_opened_is_not_called_damaged(tmp_path):
+    for path, cause in ((tmp_path / "absent", "No such file"), (tmp_path, "Is a directory")):
+        with pytest.raises(InputError, match=f"Cannot read {path}: {cause}"):
+            list(read_rows(path, ["id"]))
 
 
 def test_a_cell_over_128_kb_and_a_line_separator_in_a_reply_survive(tmp_path):
@@ -65,6 +90,7 @@ def test_a_cell_over_128_kb_and_a_line_separator_in_a_reply_survive(tmp_path):
         (b'id,reply\n1,"open\n2,b', "line 2 is not valid CSV"),
         (b"id,reply\n-2.76741E+17,a", "saved as a rounded number"),
         (gzip.compress(LINES.encode() * 50)[:-20], "is damaged at or after line"),
+        (zipped({"a.csv": CSV, "b.csv": CSV}), "an archive of several files"),
         (b"PAR1 and then nothing", "is damaged"),
         (b'{"id": 1, "reply": "", "x": ' + b"[" * 40 + b"]" * 40 + b"}", "nested over 32 deep"),
         (b'{"id": ' + b"[" * 200_000, "nested too deeply"),
@@ -110,7 +136,7 @@ def test_a_formula_stays_text_in_a_sheet(tmp_path, reply):
 @pytest.mark.parametrize("compress", [bz2.compress, gzip.compress, lzma.compress])
 def test_joined_archives_are_read_whole_and_damage_in_a_later_one_is_an_error(tmp_path, compress):
     first, second = (compress(b"".join(b'{"id": %d}\n' % n for n in range(start, start + 9000))) for start in (0, 9000))
-    (tmp_path / "joined").write_bytes(first + second + bytes(4))
+    (tmp_path / "joined").write_bytes(first + second)
     assert [row.cells["id"] for row in read_rows(tmp_path / "joined", ["id"])] == list(range(18_000))
     for spoilt in (second[:4] + b"\xff" * 12 + second[16:], b"oops" + second[4:], second[:-20]):
         (tmp_path / "joined").write_bytes(first + spoilt)
