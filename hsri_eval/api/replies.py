@@ -14,7 +14,7 @@ from hsri_eval.files.rows import read_rows
 from hsri_eval.files.write import write_rows
 from hsri_eval.process.ahead import ahead
 from hsri_eval.process.progress import progress
-from hsri_eval.scoring.extractors import extractor_for, extractor_threads
+from hsri_eval.scoring.extractors import extractor_for
 from hsri_eval.spec.flat import parse
 from hsri_eval.store.exports import check_export
 from postprocess import Answer, Question
@@ -52,14 +52,14 @@ def extract_file(path: PathLike, out: PathLike, extractor: str | None = None, **
     if Path(out).suffix.lower() not in (".jsonl", ".csv"):
         raise InputError(f"--out {out} should end in .jsonl or .csv.")
     cases = [_case(row) for row in read_rows(Path(path), ["id", "options", "reply"], ALIASES)]
-    opened, threads = extractor_for(chosen.extractor, chosen.limits), extractor_threads(chosen.extractor, chosen.limits)
+    opened = extractor_for(chosen.extractor, chosen.limits)
 
     def extract(case: _Case) -> Answer:
         return opened.extract(case.question, case.reply, cut_off=case.cut_off)
 
     answers: list[Answer] = []
     with closing(opened), progress("Extracting", len(cases)) as advance:
-        for answer in ahead(extract, cases, 4 * threads, threads):
+        for answer in ahead(extract, cases, 4 * opened.threads, opened.threads):
             answers.append(answer)
             advance(1)
     pairs = list(zip(cases, answers, strict=True))

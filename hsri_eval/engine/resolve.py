@@ -9,7 +9,7 @@ from hsri_eval.benchmarks.base import Benchmark, open_benchmark
 from hsri_eval.errors import InputError
 from hsri_eval.models.base import Model
 from hsri_eval.process.progress import log
-from hsri_eval.scoring.extractors import NO_LLM, is_served
+from hsri_eval.scoring.extractors import NO_LLM, extractor_class
 from hsri_eval.spec.flat import Settings, as_settings, flatten, from_values, names_in, update
 from hsri_eval.spec.given import given_class
 from hsri_eval.spec.options import NEW_TOKENS_SERVED, BenchmarkOptions, ModelOptions
@@ -105,7 +105,7 @@ def _with_model(spec: Resolved, model: Model) -> Resolved:
                 f"{spec.model.model} cannot take {wanted}. Use {way_out}--frames 0 for the transcript alone."
             )
     address, extractor = spec.options.get("base_url"), spec.extractor
-    if address and is_served(extractor) and not extractor.extractor_url:
+    if address and extractor_class(extractor).is_served and not extractor.extractor_url:
         raise InputError("Say where the extractor is with --extractor-url: the model's address, or OpenAI's.")
     if model.api == "openai" and extractor.extractor_url == address:
         # One server has one key.

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from hsri_eval.engine.plan import by_unit
 from hsri_eval.errors import InputError
 from hsri_eval.process.progress import log
+from hsri_eval.process.resources import launcher_number
 from hsri_eval.records import Item
 
 QUESTION_WEIGHT = 500
@@ -41,32 +42,29 @@ def find_shard(given: str | None) -> Shard:
 
 def torchrun_processes() -> int:
     """How many processes torchrun started on this node, or 0 without it."""
-    return _number("LOCAL_WORLD_SIZE", 1) if "TORCHELASTIC_RUN_ID" in os.environ else 0
-
-
-def _number(name: str, default: int) -> int:
-    value = os.environ.get(name, "")
-    return int(value) if value.isdecimal() else default
+    return launcher_number("LOCAL_WORLD_SIZE", 1) if "TORCHELASTIC_RUN_ID" in os.environ else 0
 
 
 def _array_task() -> Shard:
     if "SLURM_ARRAY_TASK_ID" not in os.environ:
         return Shard()
-    first, step = _number("SLURM_ARRAY_TASK_MIN", 0), _number("SLURM_ARRAY_TASK_STEP", 1) or 1
-    count, own = _number("SLURM_ARRAY_TASK_COUNT", 1), _number("SLURM_ARRAY_TASK_ID", 0)
+    first, step = launcher_number("SLURM_ARRAY_TASK_MIN"), launcher_number("SLURM_ARRAY_TASK_STEP", 1) or 1
+    count, own = launcher_number("SLURM_ARRAY_TASK_COUNT", 1), launcher_number("SLURM_ARRAY_TASK_ID")
     ids = range(first, first + count * step, step)
-    if own not in ids or _number("SLURM_ARRAY_TASK_MAX", ids[-1]) != ids[-1]:
+    if own not in ids or launcher_number("SLURM_ARRAY_TASK_MAX", ids[-1]) != ids[-1]:
         raise InputError("This Slurm array's indices have gaps, so they do not name shards. Pass --shard I/N.")
     return Shard(ids.index(own), count)
 
 
 def _launched_task() -> Shard:
     if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
-        return Shard(_number("RANK", 0), _number("WORLD_SIZE", 1))
+        return Shard(launcher_number("RANK"), launcher_number("WORLD_SIZE", 1))
     # A batch script sees its job's task count too, but it is one process until srun starts a step.
     if "SLURM_PROCID" not in os.environ or ("SLURM_JOB_ID" in os.environ and "SLURM_STEP_ID" not in os.environ):
         return Shard()
-    return Shard(_number("SLURM_PROCID", 0), _number("SLURM_STEP_NUM_TASKS", _number("SLURM_NTASKS", 1)))
+    return Shard(
+        launcher_number("SLURM_PROCID"), launcher_number("SLURM_STEP_NUM_TASKS", launcher_number("SLURM_NTASKS", 1))
+    )
 
 
 def split(items: Sequence[Item], count: int) -> list[list[Item]]:

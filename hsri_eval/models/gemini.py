@@ -4,7 +4,6 @@ import math
 import os
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.files.digests import seeded
@@ -17,8 +16,10 @@ from hsri_eval.records import Part, Reply, Request, View
 from hsri_eval.spec.flat import Settings
 from hsri_eval.spec.options import ImageFormat, ServerOptions
 
-if TYPE_CHECKING:
-    from google.genai import types
+try:
+    from google.genai import Client, errors, types
+except ImportError:
+    raise InputError("gemini: needs Google's SDK. In the checkout, run: pip install '.[gemini]'") from None
 
 MAX_INLINE_BYTES = 70_000_000  # A request holds 100 MB, and base64 adds a third.
 MOST_FPS = 24
@@ -26,15 +27,7 @@ TOKENS_A_PICTURE = 1120
 TOKENS_A_VIDEO_FRAME = 70
 _BEFORE_GEMINI_3 = re.compile(r"gemini-[12]\b|gemma")
 _FINISHES = {"STOP": "stop", "MAX_TOKENS": "length"}
-_FILTERS = {
-    "SAFETY",
-    "RECITATION",
-    "BLOCKLIST",
-    "PROHIBITED_CONTENT",
-    "SPII",
-    "IMAGE_SAFETY",
-    "IMAGE_PROHIBITED_CONTENT",
-}
+_FILTERS = re.compile(r"(IMAGE_)?(SAFETY|PROHIBITED_CONTENT)|RECITATION|BLOCKLIST|SPII")
 _RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
 
 
@@ -47,10 +40,6 @@ class GeminiModel(Model):
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
-        try:
-            from google.genai import types
-        except ImportError:
-            raise InputError("gemini: needs Google's SDK. In the checkout, run: pip install '.[gemini]'") from None
         fields = dict(self.options.request_args)
         self._fps = fields.pop("fps", None)
         fps_is_valid = type(self._fps) in (int, float) and 0 < self._fps <= MOST_FPS
@@ -72,8 +61,6 @@ class GeminiModel(Model):
         return super().count_tokens(request, 0) + each * math.ceil(frames * (self._fps or 1))
 
     def load(self) -> None:
-        from google.genai import Client, types
-
         if self.options.api_key_env:
             self._key = read_key(self.options.api_key_env)
         elif self.options.base_url:
@@ -111,10 +98,8 @@ class GeminiModel(Model):
             raise
 
     def _send(
-        self, contents: "list[types.Content]", config: "types.GenerateContentConfig"
-    ) -> "types.GenerateContentResponse":
-        from google.genai import errors
-
+        self, contents: list[types.Content], config: types.GenerateContentConfig
+    ) -> types.GenerateContentResponse:
         try:
             return self._client.models.generate_content(model=self.name, contents=contents, config=config)
         except errors.APIError as error:
@@ -131,9 +116,7 @@ class GeminiModel(Model):
             raise Transient("connection", hide_key(f"{type(error).__name__}: {error}", self._key)) from None
 
 
-def _contents(request: Request, fps: float | None, image_format: ImageFormat) -> "list[types.Content]":
-    from google.genai import types
-
+def _contents(request: Request, fps: float | None, image_format: ImageFormat) -> list[types.Content]:
     def translate(part: Part) -> types.Part:
         if isinstance(part, str):
             return types.Part(text=part)
@@ -149,10 +132,10 @@ def _contents(request: Request, fps: float | None, image_format: ImageFormat) ->
     return [types.Content(role=roles[m.role], parts=[*map(translate, m.parts)]) for m in messages]
 
 
-def _read(response: "types.GenerateContentResponse") -> Reply:
+def _read(response: types.GenerateContentResponse) -> Reply:
     candidate = response.candidates[0] if response.candidates else None
     reason = candidate.finish_reason.name if candidate and candidate.finish_reason else None
-    blocked = reason in _FILTERS or (response.prompt_feedback and response.prompt_feedback.block_reason)
+    blocked = _FILTERS.fullmatch(str(reason)) or (response.prompt_feedback and response.prompt_feedback.block_reason)
     if not blocked and reason not in _FINISHES:
         raise Transient("server", f"Gemini ended without a reply (finish reason {reason})")
     parts = candidate.content.parts if candidate and candidate.content else None

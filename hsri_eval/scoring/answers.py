@@ -7,7 +7,7 @@ from functools import partial
 
 from hsri_eval.process.progress import progress
 from hsri_eval.records import Item, Reply
-from hsri_eval.scoring.extractors import extract, extractor_for, extractor_threads, import_llm_libraries
+from hsri_eval.scoring.extractors import extract, extractor_for
 from hsri_eval.spec.parts import ExtractorSpec, Pace
 from hsri_eval.store.folder import AnswerSet
 from postprocess import Extractor
@@ -20,8 +20,8 @@ class Extraction:
         self._spec, self._cancel, self._at_once = spec, cancel, at_once
         self._rules, self._extractor = Extractor(), extractor_for(spec, pace)
         if at_once:
-            import_llm_libraries(spec)
-        self._pool = ThreadPoolExecutor(extractor_threads(spec, pace))
+            self._extractor.import_libraries()
+        self._pool = ThreadPoolExecutor(self._extractor.threads)
         self._later: list[partial[None]] = []
         self._started: list[Future[None]] = []
 
@@ -42,7 +42,7 @@ class Extraction:
             if answer.status != "undecided" or self._spec.extractor == "rules":
                 answers.add(reply, answer)
                 return
-        self._extractor.keep_logs_in(answers.path.parents[1] / "logs")
+        self._extractor.logs = self._extractor.logs or answers.path.parents[1] / "logs"
         work = partial(self._ask_llm, answers, item, reply)
         if self._at_once:
             self._started.append(self._pool.submit(work))

@@ -1,4 +1,4 @@
-"""From an extractor's spec to the extractor, and from a reply to its answer."""
+"""From an extractor's spec to the extractor, and from a reply to its answer. Each kind imports what it needs."""
 
 import math
 import threading
@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hsri_eval.errors import InputError, ItemFailure
-from hsri_eval.models.base import DEFAULT_CONCURRENCY
+from hsri_eval.errors import Halt, InputError, ItemFailure
+from hsri_eval.models.base import DEFAULT_CONCURRENCY, Workload
 from hsri_eval.process.progress import log
 from hsri_eval.process.resources import own_gpus
 from hsri_eval.records import Item, Reply
@@ -17,6 +17,7 @@ from postprocess import Answer, Extractor, Question
 
 if TYPE_CHECKING:
     from hsri_eval.models.openai_server import Server
+    from hsri_eval.models.vllm.server import VllmServer
 
 REASONING_TOKENS = 4096
 REQUESTS_FOR_VLLM = 64
@@ -25,94 +26,147 @@ NO_LLM: dict[str, Any] = {"extractor": "rules", "extract_all": False, "trust_ext
 
 
 class RunExtractor(Extractor):
-    """An extractor that may have a server of its own."""
+    """The rules alone. A subclass adds an LLM, which starts when the first reply needs it, and tries that only once."""
+
+    has_weights = is_served = False
+    threads = 1
+    logs: Path | None = None
+    """Where the log of a server that it starts should go."""
+
+    def __init__(self, spec: ExtractorSpec, pace: Pace) -> None:
+        self._name, self._spec, self._pace = spec.extractor.partition(":")[2], spec, pace
+        self._lock, self._stop = threading.Lock(), threading.Event()
+        self._started: Callable[..., Any] | Exception | None = None
+        create = self._ask if self._name else None
+        super().__init__(create, self._name, extract_all=spec.extract_all, trusted=spec.trust_extractor)
+
+    def import_libraries(self) -> None:
+        """Call this before any thread sends a request.
+
+        instructor imports httpx, and the openai client fails if it finds that module half imported by another thread.
+        """
+        if self._name:
+            from postprocess.llm import finish_importing
+
+            finish_importing()
 
     def check_setup(self) -> None:
         """Raise InputError if a program that it needs is missing."""
 
-    def keep_logs_in(self, folder: Path) -> None:
-        """Say where its server's log should go."""
-
     def close(self) -> None:
         """Stop its server."""
 
-
-class _InVllm(RunExtractor):
-    def __init__(self, name: str, spec: ExtractorSpec, pace: Pace) -> None:
-        from hsri_eval.models.vllm.extractor import ExtractorServer
-
-        self._server, self._command = ExtractorServer(name, pace), pace.vllm
-        import_llm_libraries(spec)
-        super().__init__(self._ask, name, extract_all=spec.extract_all, trusted=spec.trust_extractor)
+    def _start(self) -> Callable[..., Any]:
+        raise NotImplementedError
 
     def _ask(self, **request: Any) -> Any:
-        server = self._server.started()
-        request["model"] = self._server.version
-        return _with_room_to_think(server, **request)
+        with self._lock:
+            try:
+                started = self._started = self._started or self._start()
+            except (InputError, Halt) as error:
+                started = self._started = error
+        if isinstance(started, Exception):
+            raise started
+        return started(**request)
+
+
+class _InProcess(RunExtractor):
+    has_weights = True
+
+    def _start(self) -> Callable[..., Any]:
+        from hsri_eval.models.hf.constrained import LEAST_PROBABILITY, constrained_create
+        from hsri_eval.models.hf.loading import TransformersCheckpoint, choose_device, choose_dtype
+        from hsri_eval.models.hf.ranking import ranking_create
+
+        log.info("Loading the extractor %s for the replies that the rules leave open.", self._name)
+        checkpoint, device = TransformersCheckpoint(self._name), choose_device(self._spec.extractor_device)
+        processor = checkpoint.load_processor()
+        if checkpoint.config.is_encoder_decoder:
+            # T5 overflows in float16, and is small enough for float32 anywhere.
+            create = ranking_create(checkpoint.load_model(device, "float32"), processor)
+        else:
+            model = checkpoint.load_model(device, choose_dtype("auto", device))
+            tokenizer = getattr(processor, "tokenizer", processor)
+            create = constrained_create(model, tokenizer, 0 if self._trusted else LEAST_PROBABILITY)
+        version = "@".join([self._name, *checkpoint.identity().values()])
+        return lambda **request: create(**request | {"model": version})
+
+
+class _Served(RunExtractor):
+    is_served = True
+
+    def __init__(self, spec: ExtractorSpec, pace: Pace) -> None:
+        from hsri_eval.models.openai_server import Server
+
+        super().__init__(spec, pace)
+        self.threads = pace.concurrency or DEFAULT_CONCURRENCY
+        # Making it now shows a missing key before any reply is paid for.
+        server = Server(spec.extractor_url, spec.extractor_key_env, "--extractor-key-env", pace, self._stop)
+        self._started = partial(_with_room_to_think, server)
+        self.import_libraries()
+
+
+class _InVllm(RunExtractor):
+    """Its server starts after the model's own has gone."""
+
+    has_weights = True
+    _server: "VllmServer | None" = None
+
+    def __init__(self, spec: ExtractorSpec, pace: Pace) -> None:
+        super().__init__(spec, pace)
+        self.threads = pace.concurrency or (REQUESTS_FOR_VLLM if own_gpus() else DEFAULT_CONCURRENCY)
+        self.import_libraries()
 
     def check_setup(self) -> None:
         from hsri_eval.models.vllm.server import find_command
 
-        find_command(self._command)
+        find_command(self._pace.vllm)
 
-    def keep_logs_in(self, folder: Path) -> None:
-        self._server.logs = self._server.logs or folder
+    def _start(self) -> Callable[..., Any]:
+        from hsri_eval.models.checkpoint import Checkpoint
+        from hsri_eval.models.vllm.arguments import implied, overridden
+        from hsri_eval.models.vllm.server import VllmServer
+
+        checkpoint, gpus, workload = Checkpoint(self._name), own_gpus(), Workload(logs=self.logs)
+        if checkpoint.adapter:
+            raise InputError(f"The extractor {self._name} has an adapter. Merge it into its base first.")
+        version = "@".join([self._name, *checkpoint.identity().values()])
+        arguments = overridden(implied(checkpoint, version, workload, len(gpus)), {})
+        log_file = workload.log_file("vllm-extractor")
+        server = self._server = VllmServer(checkpoint.base, arguments, gpus, self._pace, self._stop, log_file, {})
+        return lambda **request: _with_room_to_think(server, **request | {"model": version})
 
     def close(self) -> None:
-        self._server.close()
+        self._stop.set()
+        with self._lock:
+            if self._server:
+                self._server.close()
+            self._server, self._started = None, Halt("Stopped.")
+
+
+_KINDS: dict[str, type[RunExtractor]] = {"hf": _InProcess, "vllm": _InVllm, "openai": _Served}
+
+
+def extractor_class(spec: ExtractorSpec) -> type[RunExtractor]:
+    kind, _, name = spec.extractor.partition(":")
+    if kind in _KINDS and name:
+        return _KINDS[kind]
+    if spec.extractor != "rules":
+        raise InputError(f"--extractor {spec.extractor!r} is not rules, hf:NAME_OR_FOLDER, vllm:NAME or openai:NAME.")
+    if spec.extract_all or spec.trust_extractor:
+        raise InputError("--extract-all and --trust-extractor need an LLM, and --extractor rules has none.")
+    return RunExtractor
 
 
 def extractor_for(spec: ExtractorSpec, pace: Pace) -> RunExtractor:
-    """A model on this machine is loaded when the first reply needs it."""
-    kind, name = _kind_and_name(spec)
-    if spec.extractor == "rules":
-        if spec.extract_all or spec.trust_extractor:
-            raise InputError("--extract-all and --trust-extractor need an LLM, and --extractor rules has none.")
-        return RunExtractor()
-    if kind not in ("hf", "vllm", "openai") or not name:
-        raise InputError(f"--extractor {spec.extractor!r} is not rules, hf:NAME_OR_FOLDER, vllm:NAME or openai:NAME.")
-    if kind == "vllm":
-        return _InVllm(name, spec, pace)
-    create = _InProcess(name, spec) if kind == "hf" else _served(spec, pace)
-    return RunExtractor(create, name, extract_all=spec.extract_all, trusted=spec.trust_extractor)
-
-
-def import_llm_libraries(spec: ExtractorSpec) -> None:
-    """Call this before any thread sends a request.
-
-    instructor imports httpx, and the openai client fails if it finds that module half imported by another thread.
-    """
-    if spec.extractor != "rules":
-        from postprocess.llm import finish_importing
-
-        finish_importing()
-
-
-def extractor_threads(spec: ExtractorSpec, pace: Pace) -> int:
-    if _kind_and_name(spec)[0] == "vllm":
-        return pace.concurrency or (REQUESTS_FOR_VLLM if own_gpus() else DEFAULT_CONCURRENCY)
-    return (pace.concurrency or DEFAULT_CONCURRENCY) if is_served(spec) else 1
-
-
-def is_served(spec: ExtractorSpec) -> bool:
-    return _kind_and_name(spec)[0] == "openai"
+    return extractor_class(spec)(spec, pace)
 
 
 def download_extractor(spec: ExtractorSpec) -> None:
-    kind, name = _kind_and_name(spec)
-    if kind == "hf":
-        from hsri_eval.models.hf.loading import Checkpoint
+    from hsri_eval.models.checkpoint import Checkpoint
 
-        Checkpoint(name).download()
-    elif kind == "vllm":
-        from hsri_eval.models.vllm import checkpoint
-
-        checkpoint.Checkpoint(name).download()
-
-
-def _kind_and_name(spec: ExtractorSpec) -> tuple[str, str]:
-    kind, _, name = spec.extractor.partition(":")
-    return kind, name
+    if extractor_class(spec).has_weights:
+        Checkpoint(spec.extractor.partition(":")[2]).download()
 
 
 def extract(extractor: Extractor, item: Item, reply: Reply) -> Answer:
@@ -130,58 +184,12 @@ def extract(extractor: Extractor, item: Item, reply: Reply) -> Answer:
     return extractor.extract(question, reply.reply or "", cut_off=reply.finish == "length")
 
 
-def _served(spec: ExtractorSpec, pace: Pace) -> Callable[..., Any]:
-    from hsri_eval.models.openai_server import Server
-
-    server = Server(spec.extractor_url, spec.extractor_key_env, "--extractor-key-env", pace, threading.Event())
-    import_llm_libraries(spec)
-    return partial(_with_room_to_think, server)
-
-
-def _with_room_to_think(server: "Server", *, max_tokens: int, **request: Any) -> Any:
+def _with_room_to_think(server: "Server", **request: Any) -> Any:
     try:
         # A model that thinks spends its thoughts from the same allowance.
-        return server.chat(max_tokens=max_tokens + REASONING_TOKENS, **request)
+        return server.chat(**request | {"max_tokens": request["max_tokens"] + REASONING_TOKENS})
     except ItemFailure as error:
         # A server with a short context refuses an allowance that does not fit in it.
         if error.cause not in ("prompt too long", "request refused"):
             raise
-        return server.chat(max_tokens=max_tokens, **request)
-
-
-class _InProcess:
-    """A `create` function that loads its model on first use, and tries that only once."""
-
-    def __init__(self, name: str, spec: ExtractorSpec) -> None:
-        self._name, self._device, self._trusted = name, spec.extractor_device, spec.trust_extractor
-        self._lock = threading.Lock()
-        self._loaded: Callable[..., Any] | InputError | None = None
-
-    def __call__(self, **request: Any) -> Any:
-        with self._lock:
-            if self._loaded is None:
-                try:
-                    self._loaded = self._load()
-                except InputError as error:
-                    self._loaded = error
-            if isinstance(self._loaded, InputError):
-                raise self._loaded
-            return self._loaded(**request)
-
-    def _load(self) -> Callable[..., Any]:
-        from hsri_eval.models.hf.constrained import LEAST_PROBABILITY, constrained_create
-        from hsri_eval.models.hf.loading import Checkpoint, choose_device, choose_dtype
-        from hsri_eval.models.hf.ranking import ranking_create
-
-        log.info("Loading the extractor %s for the replies that the rules leave open.", self._name)
-        checkpoint, device = Checkpoint(self._name), choose_device(self._device)
-        processor = checkpoint.load_processor()
-        if checkpoint.config.is_encoder_decoder:
-            # T5 overflows in float16, and is small enough for float32 anywhere.
-            create = ranking_create(checkpoint.load_model(device, "float32"), processor)
-        else:
-            model = checkpoint.load_model(device, choose_dtype("auto", device))
-            tokenizer = getattr(processor, "tokenizer", processor)
-            create = constrained_create(model, tokenizer, 0 if self._trusted else LEAST_PROBABILITY)
-        version = "@".join([self._name, *checkpoint.identity().values()])
-        return lambda **request: create(**request | {"model": version})
+        return server.chat(**request)

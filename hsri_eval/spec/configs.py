@@ -52,8 +52,8 @@ def _displaced(stored: Mapping[str, Any], given: Mapping[str, Any]) -> set[str]:
             displaced.add(key)
     if changes("model"):
         displaced.add("revision")
-        # The JPEG that another server got by default would cost vLLM its exact pixels.
-        if any(str(model).startswith("vllm:") for model in listed(given["model"])):
+        # The new model may have a default of its own, as vLLM has PNG.
+        if stored.get("image_format") == Settings().image_format:
             displaced.add("image_format")
     if given.get("extractor") == "rules":
         displaced |= {"extract_all", "trust_extractor"}

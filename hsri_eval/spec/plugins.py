@@ -43,6 +43,8 @@ def load_class(group: Group, name: str) -> Any:
         raise InputError(f"{name!r} is not among the {group}, which are: {', '.join(found)}.")
     try:
         return found[name].load()
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(f"Cannot load {name} from {found[name].value}: {type(error).__name__}: {error}") from None
 

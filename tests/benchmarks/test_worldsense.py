@@ -15,9 +15,7 @@ def data(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["GPT4", "GPT3.5", "Llama2-chat"])
 def test_published_answers_give_the_published_figures_with_no_llm(shared_data, monkeypatch, model):
-    monkeypatch.setattr(
-        "hsri_eval.scoring.extractors._InProcess.__call__", lambda *a, **k: pytest.fail("an LLM was asked")
-    )
+    monkeypatch.setattr("hsri_eval.scoring.extractors._InProcess._ask", lambda *a, **k: pytest.fail("an LLM was asked"))
     folder = shared_data / "worldsense"
     spec = f"replay:{folder / 'results' / f'basic___{model}___results.jsonl'}"
     scores = hsri_eval.evaluate("worldsense", spec, data=folder / "trials.jsonl.bz2").scores

@@ -222,7 +222,7 @@ def test_a_submitted_sweep_with_an_item_that_cannot_pass_is_not_requeued(cli, fl
 
 @pytest.fixture
 def real_vllm(monkeypatch):
-    from hsri_eval.models.vllm.checkpoint import Checkpoint
+    from hsri_eval.models.checkpoint import Checkpoint
 
     if not (command := os.environ.get("HSRI_EVAL_TEST_VLLM")):
         pytest.skip("HSRI_EVAL_TEST_VLLM names no vLLM")

@@ -19,7 +19,7 @@ TOKENS_A_FRAME = 64
 def url(start, monkeypatch):
     for module in ("fastapi", "uvicorn"):
         pytest.importorskip(module, reason="`transformers serve` needs transformers[serving]")
-    from hsri_eval.models.hf.loading import Checkpoint
+    from hsri_eval.models.checkpoint import Checkpoint
 
     try:
         Checkpoint(MODEL).download()

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 from sklearn.metrics import brier_score_loss
-from support import tiny_models
 from support.chat_server import says
 from support.fakes import write_lines
 from transformers import AutoModelForImageTextToText, AutoProcessor
@@ -18,12 +17,6 @@ from hsri_eval.models.hf.model import TransformersModel
 from hsri_eval.models.keys import questions_of, spellings, weigh_listed
 
 TASKS = "detection,multi_attribute,rationale,attribute"
-
-
-@pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
-    root = tmp_path_factory.mktemp("models")
-    return lambda name: f"hf:{root / name}" if (root / name).exists() else tiny_models.save(name, root / name)
 
 
 def plain_masses(model, tokenizer, inputs, keys):

@@ -20,12 +20,6 @@ BOTH = "features for each {} and a shared prefix"
 COPIED = "features for each frame and a copied prefix"
 
 
-@pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
-    root = tmp_path_factory.mktemp("models")
-    return lambda name: f"hf:{root / name}" if (root / name).exists() else tiny_models.save(name, root / name)
-
-
 @pytest.fixture
 def run(tiny, demo_data):
     def call(name, **settings):
@@ -105,7 +99,7 @@ def test_a_fast_path_that_differs_is_turned_down_with_a_notice(run, monkeypatch,
 
 
 def test_frames_in_the_wrong_order_are_noticed_in_bfloat16_though_the_logits_hide_it(run, monkeypatch):
-    join, load = features.FrameFeatures.features, loading.Checkpoint.load_model
+    join, load = features.FrameFeatures.features, loading.TransformersCheckpoint.load_model
 
     def nearly_blind(*given):
         model = load(*given)
@@ -113,7 +107,7 @@ def test_frames_in_the_wrong_order_are_noticed_in_bfloat16_though_the_logits_hid
             weight.data *= 1e-4
         return model
 
-    monkeypatch.setattr(loading.Checkpoint, "load_model", nearly_blind)
+    monkeypatch.setattr(loading.TransformersCheckpoint, "load_model", nearly_blind)
     monkeypatch.setattr(features.FrameFeatures, "features", lambda self, shown, pixels: join(self, shown[::-1], pixels))
     decision = reuse(run("llava", frames=2, sample=1, dtype="bfloat16"))
     assert decision["used"] == BOTH.format("clip")
@@ -238,7 +232,7 @@ def test_a_model_is_never_run_without_its_pictures(run, name, view, message):
 def test_control_tokens_in_a_transcript_stay_text(tiny):
     from hsri_eval.models.hf.chat import Chat
 
-    chat = Chat(loading.Checkpoint(tiny("llava").removeprefix("hf:")).load_processor(), {})
+    chat = Chat(loading.TransformersCheckpoint(tiny("llava").removeprefix("hf:")).load_processor(), {})
     ids = chat.encode(hsri_eval.Request("1", hsri_eval.Prompt("She said <image> and <end>."), {}))["input_ids"][
         0
     ].tolist()

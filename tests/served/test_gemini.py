@@ -124,6 +124,7 @@ def test_googles_key_is_not_sent_to_another_address(gemini, server, monkeypatch)
 
 def test_without_the_sdk_the_extra_is_named(gemini, monkeypatch):
     monkeypatch.setitem(sys.modules, "google.genai", None)
+    monkeypatch.delitem(sys.modules, "hsri_eval.models.gemini", raising=False)
     result = gemini()
     assert result.code == 2
     assert ".[gemini]" in result.err

@@ -5,7 +5,8 @@ Each item is a tree of tokens, so endings that begin alike share those tokens to
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -13,72 +14,35 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from hsri_eval.models.hf.packed import additive_mask
+from hsri_eval.models.hf.packed import Tree, additive_mask
 from hsri_eval.models.hf.plain import Choice, log_probabilities
 
 _BY_ITEM = "sdpa_by_item"
 _LOGITS_AT_ONCE = 32  # Rows of the vocabulary's width that a CPU's cache can hold.
 
 
-@dataclass
-class _Row:
-    """`readers` are the places whose logits give the probabilities of the `targets`."""
-
-    tokens: list[int] = field(default_factory=list)
-    parents: list[int] = field(default_factory=list)
-    depths: list[int] = field(default_factory=list)
-    readers: list[int] = field(default_factory=list)
-    targets: list[int] = field(default_factory=list)
-    items: list[slice] = field(default_factory=list)
-
-    def add(self, context: list[int], endings: list[list[int]]) -> None:
-        nodes: dict[tuple[int, int], int] = {}
-
-        def extend(node: int, token: int) -> int:
-            if (node, token) not in nodes:
-                nodes[node, token] = len(self.tokens)
-                self.tokens.append(token)
-                self.parents.append(node)
-                self.depths.append(self.depths[node] + 1 if node >= 0 else 0)
-            return nodes[node, token]
-
-        start, fork = len(self.tokens), -1
-        for token in context:
-            fork = extend(fork, token)
-        for ending in endings:
-            node = fork
-            for index, token in enumerate(ending):
-                node = extend(node, ending[index - 1]) if index else node
-                self.readers.append(node)
-                self.targets.append(token)
-        self.items.append(slice(start, len(self.tokens)))
-
-    def allowed(self) -> torch.Tensor:
-        allowed = torch.eye(len(self.tokens), dtype=torch.bool)
-        for node, parent in enumerate(self.parents):
-            if parent >= 0:
-                allowed[node] |= allowed[parent]
-        return allowed
-
-
 def score(model: Any, choices: Sequence[Choice]) -> list[tuple[float, ...]]:
     """For each item, the summed log-likelihood of each ending."""
-    row = _Row()
-    for choice in choices:
-        row.add(*choice)
-    with _attending_by_item(model, row.items) as extra:
+    tree, items = Tree(), []
+    readers: list[int] = []  # The nodes whose logits give the probabilities of the endings' tokens.
+    for number, (context, endings) in enumerate(choices, 1):
+        start, fork = len(tree.nodes), reduce(tree.extend, context, -number)
+        for ending in filter(None, endings):
+            readers += accumulate(ending[:-1], tree.extend, initial=fork)
+        items.append(slice(start, len(tree.nodes)))
+    allowed = tree.allowed().to(model.device)
+    with _attending_by_item(model, items) as extra:
         logits = model(
-            input_ids=torch.tensor([row.tokens], device=model.device),
-            position_ids=torch.tensor([row.depths], device=model.device),
-            attention_mask=additive_mask(model, row.allowed().to(model.device)),
-            logits_to_keep=torch.tensor(row.readers, device=model.device),
+            input_ids=torch.tensor([tree.tokens()], device=model.device),
+            position_ids=allowed.sum(dim=1)[None] - 1,
+            attention_mask=additive_mask(model, allowed),
+            logits_to_keep=torch.tensor(readers, device=model.device),
             use_cache=False,
             **extra,
         ).logits[0]
+    targets = [token for _, endings in choices for ending in endings for token in ending]
     step = _LOGITS_AT_ONCE if logits.is_cpu else len(logits)
-    scored = [
-        log_probabilities(logits[at : at + step], row.targets[at : at + step]) for at in range(0, len(logits), step)
-    ]
+    scored = [log_probabilities(logits[at : at + step], targets[at : at + step]) for at in range(0, len(logits), step)]
     parts = iter(torch.cat(scored).cpu().split([len(ending) for _, endings in choices for ending in endings]))
     return [tuple(float(next(parts).sum()) for _ in endings) for _, endings in choices]
 

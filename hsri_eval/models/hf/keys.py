@@ -19,39 +19,24 @@ def read(
 ) -> list[NextTokens]:
     """`starts` has each question's beginnings, shortest first. Questions that begin alike share those tokens."""
     shared, positions, cache = packed.read_prefix(model, questions, features)
-    nodes: dict[tuple[int, int], int] = {}
-    places: list[torch.Tensor] = []
-
-    def extend(parent: int, token: int, place: torch.Tensor) -> int:
-        if (parent, token) not in nodes:
-            nodes[parent, token] = len(nodes)
-            places.append(place)
-        return nodes[parent, token]
-
+    tree = packed.Tree()
+    places: dict[int, torch.Tensor] = {}
     readers: list[int] = []
     for question, own_places, own_starts in zip(questions, positions, starts, strict=True):
         node = -1
         for at, token in enumerate(question["input_ids"][0, shared:].tolist(), shared):
-            node = extend(node, token, own_places[..., at : at + 1])
+            node = tree.extend(node, token)
+            places.setdefault(node, own_places[..., at : at + 1])
         ends: dict[Tokens, int] = {(): node}
         for start in filter(None, own_starts):
-            ends[start] = extend(ends[start[:-1]], start[-1], own_places[..., -1:] + len(start))
+            ends[start] = tree.extend(ends[start[:-1]], start[-1])
+            places.setdefault(ends[start], own_places[..., -1:] + len(start))
         readers += [ends[start] for start in own_starts]
-    allowed = torch.eye(len(nodes), dtype=torch.bool)
-    for (parent, _), node in nodes.items():
-        if parent >= 0:
-            allowed[node] |= allowed[parent]
-    allowed = torch.cat([torch.ones(len(nodes), shared, dtype=torch.bool), allowed], dim=1)
-    logits = model(
-        input_ids=torch.tensor([[token for _, token in nodes]], device=model.device),
-        position_ids=torch.cat(places, dim=-1),
-        attention_mask=packed.additive_mask(model, allowed.to(model.device)),
-        cache=cache,
-        use_cache=True,
-        logits_to_keep=torch.tensor(kept := sorted(set(readers)), device=model.device),
-    ).logits[0]
-    if len(logits) > len(kept):  # Omni's thinker ignores logits_to_keep.
-        logits = logits[kept]
+    allowed = torch.cat([torch.ones(len(places), shared, dtype=torch.bool), tree.allowed()], dim=1)
+    kept = sorted(set(readers))
+    logits = packed.read_on(
+        model, cache, tree.tokens(), [*places.values()], allowed, torch.tensor(kept, device=model.device)
+    )
     rows = (logits[kept.index(reader)] for reader in readers)
     return [{start: next(rows) for start in own} for own in starts]
 

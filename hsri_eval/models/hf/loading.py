@@ -1,7 +1,6 @@
 """Find and load a transformers model, for evaluation and for extraction alike."""
 
 import json
-import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -11,19 +10,16 @@ from typing import Any
 
 import torch
 import transformers
-from huggingface_hub import HfApi, snapshot_download
 from packaging.version import Version
 from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
-from transformers.utils.hub import cached_file
-from transformers.utils.peft_utils import find_adapter_config_file
 
 from hsri_eval.errors import InputError
-from hsri_eval.files.digests import digest, quick_digest
-from hsri_eval.models.adapters import Adapter, find_weights
+from hsri_eval.models.adapters import Adapter
+from hsri_eval.models.checkpoint import Checkpoint
 from hsri_eval.process.progress import console
+from hsri_eval.process.resources import launcher_number
 
 OLDEST_TRANSFORMERS = "5.27"
-_MODEL_FILES = ("*.json", "*.txt", "*.jinja", "*.model", "*.tiktoken", "*.py", "*.safetensors")
 _OF_VISION = re.compile("vision|visual|image|img_|video")
 
 
@@ -42,7 +38,7 @@ def choose_device(device: str) -> torch.device:
     count = torch.cuda.device_count()
     if (chosen.index or 0) >= count:
         raise InputError(f"This process sees {count} CUDA devices, so it cannot use {device}.")
-    local_rank = int(os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID") or 0)
+    local_rank = launcher_number("LOCAL_RANK", launcher_number("SLURM_LOCALID"))
     return chosen if ":" in device else torch.device("cuda", local_rank % count)
 
 
@@ -54,8 +50,10 @@ def choose_dtype(dtype: str, device: torch.device) -> str:
     return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
 
 
-class Checkpoint:
-    """A model's files, pinned to one commit or to the digest of a folder. Only its config is read at first."""
+class TransformersCheckpoint(Checkpoint):
+    """Only its config is read at first."""
+
+    _is_foreign = False
 
     def __init__(
         self, name: str, revision: str | None = None, trust_remote_code: bool = False, adapter: str | None = None
@@ -68,51 +66,25 @@ class Checkpoint:
             )
         if not console.is_terminal:
             transformers.utils.logging.disable_progress_bar()
-        weights = find_weights(name, adapter)
-        self.name, self.adapter, revision = weights.base, weights.adapter, revision or weights.revision
-        self.local = Path(self.name).is_dir()
-        self._is_foreign = False
+        super().__init__(name, revision, adapter)
+        self._is_foreign = self.stated.get("model_type") not in transformers.CONFIG_MAPPING
+        self._options: dict[str, Any] = {"revision": self.commit, "trust_remote_code": trust_remote_code}
         with self._explained():
-            if not self.local and find_adapter_config_file(self.name, revision=revision):
-                raise OSError("it holds an adapter. Download it, and give the folder's name")
-            config_file = cached_file(self.name, "config.json", revision=revision)
-            if config_file is None:
-                raise OSError("it has no config.json")
-            stated = json.loads(Path(config_file).read_bytes())
-            self._is_foreign = stated.get("model_type") not in transformers.CONFIG_MAPPING
-            self.commit = None if self.local else Path(config_file).parent.name
-            self._options: dict[str, Any] = {"revision": self.commit, "trust_remote_code": trust_remote_code}
-            whole = transformers.AutoConfig.from_pretrained(self.name, **self._options)
+            whole = transformers.AutoConfig.from_pretrained(self.base, **self._options)
         # Qwen-Omni's text comes from its thinker. The rest of it makes speech, and is never loaded.
         self.config: Any = getattr(whole, "thinker_config", whole)
         self._part = {} if self.config is whole else {"config": self.config}
         self.has_vision = (
             self.config.model_type in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
             or any(hasattr(self.config, part) for part in ("vision_config", "visual"))
-            or (self._is_foreign and any(map(_OF_VISION.search, stated)))
+            or (self._is_foreign and any(map(_OF_VISION.search, self.stated)))
         )
-
-    def identity(self) -> dict[str, str]:
-        adapter = {"adapter": self.adapter.digest} if self.adapter else {}
-        if self.commit:
-            return {"revision": self.commit} | adapter
-        paths = sorted(path for pattern in (*_MODEL_FILES, "*.bin") for path in Path(self.name).glob(pattern))
-        return {"files": digest(path.name + quick_digest(path) for path in paths)} | adapter
-
-    def download(self) -> None:
-        if self.local:
-            return
-        with self._explained():
-            names = HfApi().list_repo_files(self.name, revision=self.commit)
-            older_weights = () if any(name.endswith(".safetensors") for name in names) else ("*.bin",)
-            patterns = [*_MODEL_FILES, *older_weights]
-            snapshot_download(self.name, revision=self.commit, allow_patterns=patterns, ignore_patterns="onnx/*")
 
     def load_processor(self) -> Any:
         """The processor of a vision model, or the tokenizer of a text model."""
         loader: Any = transformers.AutoProcessor if self.has_vision else transformers.AutoTokenizer
         with self._explained():
-            return loader.from_pretrained(self.name, **self._options)
+            return loader.from_pretrained(self.base, **self._options)
 
     def load_model(
         self,
@@ -134,7 +106,7 @@ class Checkpoint:
             options = self._options | {"dtype": dtype, "device_map": placement, "output_loading_info": True}
             model, report = loader.from_pretrained(source, **(options | self._part | dict(arguments or {})))
         if missing := sorted(report["missing_keys"]):
-            raise InputError(f"{self.name} lacks {len(missing)} weights, such as {missing[0]}, which would be random.")
+            raise InputError(f"{self.base} lacks {len(missing)} weights, such as {missing[0]}, which would be random.")
         if self.adapter:
             self._add_adapter(model, self.adapter)
         return model.eval()
@@ -142,8 +114,8 @@ class Checkpoint:
     @contextmanager
     def _base_alone(self) -> Iterator[str]:
         """Given a folder with both, transformers adds the adapter itself, and hides any weights that the base lacks."""
-        if not self.adapter or self.adapter.folder != Path(self.name).absolute():
-            yield self.name
+        if not self.adapter or self.adapter.folder != Path(self.base).absolute():
+            yield self.base
             return
         with tempfile.TemporaryDirectory() as links:
             for path in self.adapter.folder.iterdir():
@@ -152,21 +124,15 @@ class Checkpoint:
             yield links
 
     def _add_adapter(self, model: Any, adapter: Adapter) -> None:
-        with self._explained(f"the adapter {adapter.folder} onto {self.name}"):
+        with self._explained(f"the adapter {adapter.folder} onto {self.base}"):
             report = model.load_adapter(str(adapter.folder))
         if unmatched := sorted({*report.missing_keys, *report.unexpected_keys}):
             raise InputError(
-                f"The adapter {adapter.folder} does not fit {self.name}: {len(unmatched)} weights, such as "
+                f"The adapter {adapter.folder} does not fit {self.base}: {len(unmatched)} weights, such as "
                 f"{unmatched[0]}, are in only one of them. Was it trained on another model?"
             )
 
-    @contextmanager
-    def _explained(self, what: str = "") -> Iterator[None]:
-        try:
-            yield
-        except torch.OutOfMemoryError:
-            raise InputError(f"{self.name} does not fit on this GPU. Try --device-map auto.") from None
-        except Exception as error:  # Loading runs through several libraries, which share no class of error.
-            cause = " ".join(str(error).split())[:600].replace("`trust_remote_code=True`", "--trust-remote-code")
-            way_out = f" If only vLLM can run it, use vllm:{self.name}." if self._is_foreign else ""
-            raise InputError(f"Cannot load {what or f'the model {self.name}'}: {cause}{way_out}") from None
+    def _way_out(self, error: Exception) -> str:
+        if isinstance(error, torch.OutOfMemoryError):
+            return " It does not fit on this GPU. Try --device-map auto."
+        return f" If only vLLM can run it, use vllm:{self.base}." if self._is_foreign else ""

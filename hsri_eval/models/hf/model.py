@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,9 +14,10 @@ from PIL import Image
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.models.base import Deliver, Model, failure, halt_if_gpu_is_lost
+from hsri_eval.models.checkpoint import full_name
 from hsri_eval.models.hf.batch_size import BatchSize
 from hsri_eval.models.hf.chat import Chat
-from hsri_eval.models.hf.loading import Checkpoint, choose_device, choose_dtype
+from hsri_eval.models.hf.loading import TransformersCheckpoint, choose_device, choose_dtype
 from hsri_eval.models.hf.paths import PLAIN, Paths, Prepared, Reuse
 from hsri_eval.models.hf.plain import chooser, reads_both_ways
 from hsri_eval.models.hf.selfcheck import Kind, choose_reuse, describe, kind_of
@@ -38,14 +38,12 @@ class TransformersModel(Model):
     options: TransformersOptions
     repeats_its_samples = True
     decodes_by_request = True
-
-    @classmethod
-    def full_name(cls, name: str) -> str:
-        return str(Path(name).absolute()) if Path(name).is_dir() else name
+    full_name = staticmethod(full_name)
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
-        self._checkpoint = Checkpoint(name, self.options.revision, self.options.trust_remote_code, self.options.adapter)
+        own = self.options
+        self._checkpoint = TransformersCheckpoint(name, own.revision, own.trust_remote_code, own.adapter)
         config = self._checkpoint.config
         self._device = choose_device(self.options.device)
         self._dtype = choose_dtype(self.options.dtype, self._device)

@@ -38,6 +38,42 @@ def additive_mask(model: Any, allowed: torch.Tensor) -> torch.Tensor:
     return blocked.masked_fill(allowed, 0)[None, None]
 
 
+class Tree:
+    """Tokens for one row, each a node under its parent. A negative parent is a root, and equal paths share nodes."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[tuple[int, int], int] = {}
+
+    def extend(self, parent: int, token: int) -> int:
+        return self.nodes.setdefault((parent, token), len(self.nodes))
+
+    def tokens(self) -> list[int]:
+        return [token for _, token in self.nodes]
+
+    def allowed(self) -> torch.Tensor:
+        """Each token attends to itself and its ancestors."""
+        allowed = torch.eye(len(self.nodes), dtype=torch.bool)
+        for (parent, _), node in self.nodes.items():
+            if parent >= 0:
+                allowed[node] |= allowed[parent]
+        return allowed
+
+
+def read_on(
+    model: Any, cache: Any, tokens: list[int], places: list[torch.Tensor], allowed: torch.Tensor, kept: torch.Tensor
+) -> Any:
+    """Add tokens to the row in `cache`, and give the logits of those that are `kept`."""
+    logits = model(
+        input_ids=torch.tensor([tokens], device=model.device),
+        position_ids=torch.cat(places, dim=-1),
+        attention_mask=additive_mask(model, allowed.to(model.device)),
+        cache=cache,
+        use_cache=True,
+        logits_to_keep=kept,
+    ).logits[0]
+    return logits[kept.to(logits.device)] if len(logits) > len(kept) else logits  # Omni's thinker keeps them all.
+
+
 def read_prefix(model: Any, questions: Sequence[Inputs], features: Features) -> tuple[int, list[torch.Tensor], Any]:
     """The length of the prefix, the positions of all of each question's tokens, and the prefix's cache."""
     device = model.device
@@ -74,17 +110,8 @@ def generate(
         fed = torch.tensor(list(feeding), device=device).repeat_interleave(lengths)
         owners = torch.cat([owners, fed])
         allowed = ((owners < 0) | (owners == fed[:, None])).tril(len(owners) - len(fed))
-        last = lengths.cumsum(0) - 1
-        logits = model(
-            input_ids=torch.tensor([[token for tokens, _ in feeding.values() for token in tokens]], device=device),
-            position_ids=torch.cat([places for _, places in feeding.values()], dim=-1),
-            attention_mask=additive_mask(model, allowed),
-            cache=cache,
-            use_cache=True,
-            logits_to_keep=last,
-        ).logits[0]
-        if len(logits) > len(last):  # Omni's thinker ignores logits_to_keep.
-            logits = logits[last.to(logits.device)]
+        tokens = [token for own, _ in feeding.values() for token in own]
+        logits = read_on(model, cache, tokens, [own for _, own in feeding.values()], allowed, lengths.cumsum(0) - 1)
         for (index, (_, places)), row in zip(list(feeding.items()), logits, strict=True):
             token = choosers[index](row)
             replies[index].append(token)

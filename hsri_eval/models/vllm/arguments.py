@@ -8,7 +8,7 @@ from typing import Any
 from hsri_eval.errors import InputError
 from hsri_eval.models.adapters import Adapter
 from hsri_eval.models.base import Workload
-from hsri_eval.models.vllm.checkpoint import Checkpoint
+from hsri_eval.models.checkpoint import Checkpoint
 
 Arguments = dict[str, Any]
 BASE_NAME = "base-without-adapter"
@@ -67,7 +67,8 @@ def implied(checkpoint: Checkpoint, name: str, workload: Workload, gpus: int) ->
         # Some templates would otherwise move the pictures ahead of the setting.
         arguments["interleave-mm-strings"] = True
         arguments |= _without_tiles(checkpoint)
-    heads = checkpoint.attention_heads()
+    config = checkpoint.stated.get("thinker_config", checkpoint.stated)
+    heads = (config.get("text_config") or config.get("llm_config") or config).get("num_attention_heads")
     parallel = max((count for count in range(1, gpus + 1) if not heads or heads % count == 0), default=1)
     if parallel > 1:
         arguments |= {"tensor-parallel-size": parallel, "distributed-executor-backend": "mp"}
@@ -78,10 +79,12 @@ def implied(checkpoint: Checkpoint, name: str, workload: Workload, gpus: int) ->
 
 def _without_tiles(checkpoint: Checkpoint) -> Arguments:
     """A processor may refuse another family's switch, so it gets only those that its own settings name."""
-    settings = checkpoint.picture_settings()
+    # Newer checkpoints keep the image processor's settings inside the processor's.
+    nested = checkpoint.read("processor_config.json").get("image_processor", {})
+    settings = checkpoint.read("preprocessor_config.json") | nested
     switches = {name: value for name, value in _NO_TILES.items() if name in settings}
     arguments: Arguments = {"mm-processor-kwargs": switches} if switches else {}
-    if "max_dynamic_patch" in checkpoint.config:
+    if "max_dynamic_patch" in checkpoint.stated:
         arguments["hf-overrides"] = {"max_dynamic_patch": 1}
     return arguments
 

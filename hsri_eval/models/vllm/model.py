@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import openai
@@ -14,11 +13,11 @@ import openai
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.files.digests import digest
 from hsri_eval.models.base import Deliver
+from hsri_eval.models.checkpoint import Checkpoint, full_name
 from hsri_eval.models.keys import Masses, Tokens, spell, weigh
 from hsri_eval.models.openai_chat import OpenAIModel, translate
 from hsri_eval.models.server_errors import NOT_CACHED
 from hsri_eval.models.vllm.arguments import BASE_NAME, Arguments, binding, implied, overridden, read_overrides
-from hsri_eval.models.vllm.checkpoint import Checkpoint
 from hsri_eval.models.vllm.server import VllmServer, find_command
 from hsri_eval.process.progress import log
 from hsri_eval.process.resources import own_gpus
@@ -38,10 +37,7 @@ class VllmModel(OpenAIModel):
     api = "vllm"
     remote = False
     _server: VllmServer
-
-    @classmethod
-    def full_name(cls, name: str) -> str:
-        return str(Path(name).absolute()) if Path(name).is_dir() else name
+    full_name = staticmethod(full_name)
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
@@ -111,7 +107,7 @@ class VllmModel(OpenAIModel):
 
     def _has_own_code(self) -> bool:
         """Code that is named as REPOSITORY--MODULE lies elsewhere, where our commit means nothing."""
-        classes = self._checkpoint.config.get("auto_map")
+        classes = self._checkpoint.stated.get("auto_map")
         return bool(classes) and "--" not in str(classes)
 
     def _template_opens_thinking(self) -> bool:

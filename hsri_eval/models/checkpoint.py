@@ -1,0 +1,75 @@
+"""A model's files, for any back end. They are read as plain JSON, since vLLM runs models that transformers cannot."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import HfApi, hf_hub_download, snapshot_download
+from huggingface_hub.errors import EntryNotFoundError
+
+from hsri_eval.errors import InputError
+from hsri_eval.files.digests import digest, quick_digest
+from hsri_eval.models.adapters import ADAPTER_CONFIG, find_weights
+
+_FILES = ("*.json", "*.txt", "*.jinja", "*.model", "*.tiktoken", "*.py", "*.safetensors")
+
+
+def full_name(name: str) -> str:
+    return str(Path(name).absolute()) if Path(name).is_dir() else name
+
+
+class Checkpoint:
+    """Pinned to one commit, or to the digest of a folder. `base` is the model without its adapter."""
+
+    def __init__(self, name: str, revision: str | None = None, adapter: str | None = None) -> None:
+        weights = find_weights(name, adapter)
+        self.base, self.adapter, self._revision = weights.base, weights.adapter, revision or weights.revision
+        self._is_local = Path(self.base).is_dir()
+        if not self._is_local and self.read(ADAPTER_CONFIG):
+            raise InputError(f"{self.base} holds an adapter. Download it, and give the folder's name.")
+        with self._explained():
+            config_file = self._path("config.json")
+            self.stated = dict(json.loads(config_file.read_bytes()))
+        self.commit = self._revision = None if self._is_local else config_file.parent.name
+
+    def identity(self) -> dict[str, str]:
+        adapter = {"adapter": self.adapter.digest} if self.adapter else {}
+        if self.commit:
+            return {"revision": self.commit, **adapter}
+        files = sorted(path for pattern in (*_FILES, "*.bin") for path in Path(self.base).glob(pattern))
+        return {"files": digest(path.name + quick_digest(path) for path in files), **adapter}
+
+    def download(self) -> None:
+        if self._is_local:
+            return
+        with self._explained():
+            names = HfApi().list_repo_files(self.base, revision=self.commit)
+            older_weights = () if any(name.endswith(".safetensors") for name in names) else ("*.bin",)
+            patterns = [*_FILES, *older_weights]
+            snapshot_download(self.base, revision=self.commit, allow_patterns=patterns, ignore_patterns="onnx/*")
+
+    def read(self, file: str) -> dict[str, Any]:
+        """One of its JSON files, or nothing if it has no such file."""
+        with self._explained():
+            try:
+                return dict(json.loads(self._path(file).read_bytes()))
+            except (EntryNotFoundError, FileNotFoundError):
+                return {}
+
+    def _path(self, file: str) -> Path:
+        if self._is_local:
+            return Path(self.base, file)
+        return Path(hf_hub_download(self.base, file, revision=self._revision))
+
+    @contextmanager
+    def _explained(self, what: str = "") -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Loading runs through several libraries, which share no class of error.
+            cause = " ".join(str(error).split())[:600].replace("`trust_remote_code=True`", "--trust-remote-code")
+            raise InputError(f"Cannot load {what or f'the model {self.base}'}: {cause}{self._way_out(error)}") from None
+
+    def _way_out(self, error: Exception) -> str:
+        return ""
