@@ -9,6 +9,7 @@ from typing import Any
 from hsri_eval.benchmarks.base import list_options
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row
+from hsri_eval.files.columns import Columns
 from hsri_eval.files.digests import rank
 from hsri_eval.files.rows import read_rows
 from hsri_eval.files.write import write_json, write_rows
@@ -84,7 +85,7 @@ def import_review(run: Run, sheet: str | Path) -> int:
     """Keep a filled sheet's verdicts in the run folder, beside earlier ones. Gives how many there were."""
     outcomes = _reviewable(run)
     verdicts: dict[str, dict[str, Any]] = {}
-    for row in read_rows(Path(sheet), ["id", "chose", "drawn", "check"]):
+    for row in read_rows(Path(sheet), Columns(["id", "chose", "drawn", "check"])):
         name = row.name("id").removeprefix(_ID_PREFIX)
         if name not in outcomes or row.name("check").lower() != f"c{_check(outcomes[name]):08x}":
             raise InputError(f"{row.where()}: {run.path} has no such reply to {name}. Is this another run's sheet?")

@@ -9,6 +9,7 @@ from typing import Any
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.cells import Row
+from hsri_eval.files.columns import Columns
 from hsri_eval.files.replies import ALIASES, reply_text
 from hsri_eval.files.rows import read_rows
 from hsri_eval.files.write import write_rows
@@ -51,7 +52,7 @@ def extract_file(path: PathLike, out: PathLike, extractor: str | None = None, **
     check_export(Path(out), path)
     if Path(out).suffix.lower() not in (".jsonl", ".csv"):
         raise InputError(f"--out {out} should end in .jsonl or .csv.")
-    cases = [_case(row) for row in read_rows(Path(path), ["id", "options", "reply"], ALIASES)]
+    cases = [_case(row) for row in read_rows(Path(path), Columns(["id", "options", "reply"], ALIASES))]
     opened = extractor_for(chosen.extractor, chosen.limits)
 
     def extract(case: _Case) -> Answer:

@@ -8,6 +8,7 @@ from hsri_eval.benchmarks.base import Benchmark, Dataset, share_of
 from hsri_eval.benchmarks.download import Download, data_files
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row
+from hsri_eval.files.columns import Columns
 from hsri_eval.files.rows import read_rows
 from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
 
@@ -53,7 +54,7 @@ class HellaSwag(Benchmark):
 
     def load(self) -> Dataset:
         files = data_files(self.settings.data, VALIDATION)
-        rows = (row for path in files for row in read_rows(path, ["activity_label", "ctx", "endings"]))
+        rows = (row for path in files for row in read_rows(path, Columns(["activity_label", "ctx", "endings"])))
         return Dataset([_item(number, row) for number, row in enumerate(rows)])
 
     def prompt(self, item: Item) -> Prompt:

@@ -12,6 +12,7 @@ from hsri_eval.benchmarks.base import Benchmark, Dataset
 from hsri_eval.benchmarks.download import Download, data_files
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row
+from hsri_eval.files.columns import Columns
 from hsri_eval.files.rows import read_rows
 from hsri_eval.records import Estimate, Item, Metric, Outcome, Task
 from hsri_eval.spec.options import WorldSenseOptions
@@ -165,7 +166,7 @@ class WorldSense(Benchmark):
 
     def load(self) -> Dataset:
         files = data_files(self.settings.data, TEST_SET)
-        return Dataset([_item(row) for path in files for row in read_rows(path, COLUMNS)])
+        return Dataset([_item(row) for path in files for row in read_rows(path, Columns(COLUMNS))])
 
     def follow_up(self, item: Item, reply: str) -> str | None:
         if reply.strip(" \n\t'\".()").upper() in item.options:

@@ -4,15 +4,15 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row, fold
+from hsri_eval.files.columns import Columns
 from hsri_eval.files.literals import MAX_LITERAL_CHARACTERS, check_depth, parse_literal
 from hsri_eval.files.text import read_text
 
@@ -21,40 +21,29 @@ _BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]+|(?:#|//|```).*)*")
 _JSON = json.JSONDecoder()
 _Numbered = Iterator[tuple[str, Any]]
 """Each row's place, and its record or the error that says why it has none."""
-Naming = Callable[[Sequence[str]], list[str]]
 
 
-class MissingColumn(InputError):
-    pass
-
-
-def read_rows(
-    path: Path, required: Sequence[str], aliases: Mapping[str, str] | None = None, skip: Sequence[str] = ()
-) -> Iterator[Row]:
-    """The rows of a table that has the `required` columns. `aliases` maps other names to ours."""
-    for row in read_rows_or_errors(path, required, partial(column_names, aliases=aliases or {}), skip):
+def read_rows(path: Path, columns: Columns) -> Iterator[Row]:
+    for row in read_rows_or_errors(path, columns):
         if isinstance(row, InputError):
             raise row
         yield row
 
 
-def read_rows_or_errors(
-    path: Path, required: Sequence[str], naming: Naming, skip: Sequence[str] = ()
-) -> Iterator[Row | InputError]:
-    """A row that cannot be read comes as its error, and the rest follow. `naming` turns a header into our names."""
+def read_rows_or_errors(path: Path, columns: Columns, skip: Sequence[str] = ()) -> Iterator[Row | InputError]:
+    """A row that cannot be read comes as its error, and the rest follow. A parquet file is read without `skip`."""
     names: dict[tuple[str, ...], list[str]] = {}
     is_empty = True
-    for place, record in _records(path, required, naming, skip):
+    for place, record in _records(path, columns, skip):
         is_empty = False
         try:
             if isinstance(record, InputError):
                 raise record
             if not isinstance(record, dict):
-                raise InputError(f"{path}, {place}: expected an object with {', '.join(required)}.")
+                raise InputError(f"{path}, {place}: expected an object with {', '.join(columns.required)}.")
             header = tuple(record)
             if header not in names:
-                _check_columns(naming(header), required, f"{path}, {place}")
-                names[header] = naming(header)
+                names[header] = columns.checked_names(header, f"{path}, {place}")
         except InputError as error:
             yield error
         else:
@@ -63,20 +52,7 @@ def read_rows_or_errors(
         raise InputError(f"{path} holds no rows.")
 
 
-def column_names(header: Sequence[str], aliases: Mapping[str, str]) -> list[str]:
-    folded = [fold(str(name)) for name in header]
-    return [aliases[name] if name in aliases and aliases[name] not in folded else name for name in folded]
-
-
-def _check_columns(columns: Sequence[str], required: Sequence[str], where: str) -> None:
-    if missing := [name for name in required if name not in columns]:
-        found = ", ".join(name[:30] for name in columns[:20] if name)
-        raise MissingColumn(f"{where}: {', '.join(missing)} is missing. The fields there are: {found}.")
-    if repeated := [name for name in set(columns) if name and columns.count(name) > 1]:
-        raise InputError(f"{where}: two columns are called {repeated[0]}. Remove or rename one.")
-
-
-def _records(path: Path, required: Sequence[str], naming: Naming, skip: Sequence[str]) -> _Numbered:
+def _records(path: Path, columns: Columns, skip: Sequence[str]) -> _Numbered:
     # `read_text` says why a file cannot be opened.
     with suppress(OSError), path.open("rb") as file:
         if file.read(4) == b"PAR1":
@@ -86,7 +62,7 @@ def _records(path: Path, required: Sequence[str], naming: Naming, skip: Sequence
         return iter(())
     if re.match(r"\{|\[\s*[{\[\]]", text[_next_value(text, 0) :][:200]):
         return _json(path, text)
-    return _delimited(path, text, required, naming)
+    return _delimited(path, text, columns)
 
 
 def _next_value(text: str, position: int) -> int:
@@ -144,16 +120,16 @@ def _json_value(text: str, start: int) -> tuple[Any, int]:
         raise
 
 
-def _delimited(path: Path, text: str, required: Sequence[str], naming: Naming) -> _Numbered:
+def _delimited(path: Path, text: str, columns: Columns) -> _Numbered:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LITERAL_CHARACTERS))
-    delimiter, above = _find_header(text, required, naming)
+    delimiter, above = _find_header(text, columns)
     reader = csv.reader(
         io.StringIO(text.split("\n", above)[-1]), delimiter=delimiter, skipinitialspace=True, strict=True
     )
     line = above + 1
     try:
         header = next(reader)
-        _check_columns(naming(header), required, f"{path}, line {line}")
+        columns.checked_names(header, f"{path}, line {line}")
         width = max(index + 1 for index, name in enumerate(header) if fold(name))
         line = above + reader.line_num + 1
         for cells in reader:
@@ -168,12 +144,12 @@ def _delimited(path: Path, text: str, required: Sequence[str], naming: Naming) -
         raise InputError(f"{path}, line {line} is not valid CSV: {error}. Check its quotation marks.") from None
 
 
-def _find_header(text: str, required: Sequence[str], naming: Naming) -> tuple[str, int]:
+def _find_header(text: str, columns: Columns) -> tuple[str, int]:
     """The delimiter and the line, from 0, that give the most required columns."""
     scored = []
     for number, line in enumerate(islice(io.StringIO(text[:1_000_000]), ROWS_ABOVE_HEADER + 1)):
         for delimiter in ",;\t|":
             cells = [cell[:100] for cell in line.split(delimiter)[:1000]]
-            scored.append((len(set(required) & set(naming(cells))), -number, len(cells), delimiter))
+            scored.append((len(set(columns.required) & set(columns.names(cells))), -number, len(cells), delimiter))
     _, line_negated, _, delimiter = max(scored)
     return delimiter, -line_negated

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.files.cells import Row, as_number
+from hsri_eval.files.columns import Columns
 from hsri_eval.files.replies import ALIASES, reply_text
 from hsri_eval.files.rows import read_rows
 from hsri_eval.models.base import Model, part_thinking
@@ -32,7 +33,7 @@ class Replay(Model):
         self._replies: dict[str, Reply] = {}
         self._repeated: list[str] = []
         self._failures: dict[str, str] = {}
-        for row in read_rows(Path(name), ["id"], ALIASES):
+        for row in read_rows(Path(name), Columns(["id"], ALIASES)):
             if failure := _failure(row):
                 self._failures[row.name("id")] = f"{row.where()}: {failure}"
                 continue

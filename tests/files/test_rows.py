@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from hsri_eval import InputError
 from hsri_eval.files import text
+from hsri_eval.files.columns import Columns
 from hsri_eval.files.literals import parse_literal
 from hsri_eval.files.rows import read_rows
 from hsri_eval.files.write import write_rows
@@ -51,7 +52,10 @@ FORMS = {
 
 def read(tmp_path, content):
     (tmp_path / "file").write_bytes(content)
-    return [{"id": row.name("id"), "reply": row.text("reply")} for row in read_rows(tmp_path / "file", ["id", "reply"])]
+    return [
+        {"id": row.name("id"), "reply": row.text("reply")}
+        for row in read_rows(tmp_path / "file", Columns(["id", "reply"]))
+    ]
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -68,7 +72,7 @@ def test_a_file_that_a_browser_unpacked_reads_under_its_old_name(tmp_path, name)
 def test_a_file_that_cannot_be_opened_is_not_called_damaged(tmp_path):
     for path, cause in ((tmp_path / "absent", "No such file"), (tmp_path, "Is a directory")):
         with pytest.raises(InputError, match=f"Cannot read {path}: {cause}"):
-            list(read_rows(path, ["id"]))
+            list(read_rows(path, Columns(["id"])))
 
 
 def test_a_cell_over_128_kb_and_a_line_separator_in_a_reply_survive(tmp_path):
@@ -137,8 +141,8 @@ def test_a_formula_stays_text_in_a_sheet(tmp_path, reply):
 def test_joined_archives_are_read_whole_and_damage_in_a_later_one_is_an_error(tmp_path, compress):
     first, second = (compress(b"".join(b'{"id": %d}\n' % n for n in range(start, start + 9000))) for start in (0, 9000))
     (tmp_path / "joined").write_bytes(first + second)
-    assert [row.cells["id"] for row in read_rows(tmp_path / "joined", ["id"])] == list(range(18_000))
+    assert [row.cells["id"] for row in read_rows(tmp_path / "joined", Columns(["id"]))] == list(range(18_000))
     for spoilt in (second[:4] + b"\xff" * 12 + second[16:], b"oops" + second[4:], second[:-20]):
         (tmp_path / "joined").write_bytes(first + spoilt)
         with pytest.raises(InputError, match="joined is damaged at or after line"):
-            list(read_rows(tmp_path / "joined", ["id"]))
+            list(read_rows(tmp_path / "joined", Columns(["id"])))

@@ -27,16 +27,11 @@ class Annotation:
 
 
 def parse_annotation(value: Any, where: str, names: Names, ledger: Ledger) -> Annotation:
-    """Raises `Damaged` for one that cannot be used."""
-    try:
-        fields = fields_of(parse_literal(value, where) if isinstance(value, str) else value, where)
-        times = fields_of(fields.get("timestamp"), f"{where}, timestamp")
-        attributes, sources = (
-            ticked(kind, fields.get(kind), f"{where}, {kind}", names, ledger) for kind in ("attribute", "source")
-        )
-    except InputError as error:
-        raise Damaged("that cannot be read", str(error)) from None
-    start, end = (read_time(times.get(name), f"{where}, {name}") for name in ("start", "end"))
+    fields = fields_of(parse_literal(value, where) if isinstance(value, str) else value, where)
+    attributes, sources = (
+        ticked(kind, fields.get(kind), f"{where}, {kind}", names, ledger) for kind in ("attribute", "source")
+    )
+    start, end = read_window(fields, where)
     try:
         is_error = as_flag(fields.get("error"), f"{where}, error")
     except InputError as error:
@@ -49,7 +44,12 @@ def parse_annotation(value: Any, where: str, names: Names, ledger: Ledger) -> An
     return Annotation(start, end, is_error, attributes, sources, rationale, correction)
 
 
-def read_time(value: Any, where: str) -> float:
+def read_window(fields: dict[str, Any], where: str) -> list[float]:
+    times = fields_of(fields.get("timestamp"), f"{where}, timestamp")
+    return [_time(times.get(name), f"{where}, {name}") for name in ("start", "end")]
+
+
+def _time(value: Any, where: str) -> float:
     if is_blank(value):
         raise Damaged("with a missing time", f"{where} is missing.")
     try:

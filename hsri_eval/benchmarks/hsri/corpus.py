@@ -44,7 +44,7 @@ class Corpus:
 
     def load(self) -> Dataset:
         dataset = self._from_task_files() if self._options.task_files else self._from_recordings()
-        for rename in self._names.unused():
+        for rename in self._names.renames.unused.values():
             log.warning("--rename %s changed nothing, as the data has no such name.", rename)
         return replace(dataset, pinned={**dataset.pinned, "exclude": self._exclusions.matched()})
 
@@ -131,7 +131,7 @@ class Corpus:
         """What a data folder says of itself, such as that it is invented, and then what the reader did to it."""
         paths = {root / NOTICE_FILE for table in self._tables for root in table.roots}
         own = [" ".join(read_text(path).split())[:1000] for path in sorted(paths) if path.is_file()]
-        return [*own, *self._reader.notices]
+        return [*own, *dict.fromkeys(self._reader.notices)]
 
 
 def _place(item: Item) -> tuple[str, float, float | None]:

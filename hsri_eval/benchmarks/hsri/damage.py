@@ -1,6 +1,8 @@
 """What one file's reading left out, and the judgement of whether that is damage or a file that we misread."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -12,12 +14,12 @@ COMMON_SHARE = 0.1
 COMMON_COUNT = 5
 
 
-class Damaged(Exception):
+class Damaged(InputError):
     """One part cannot be used. `reason` follows the part's name, as in "turns with no time"."""
 
     def __init__(self, reason: str, place: str) -> None:
         super().__init__(place)
-        self.reason, self.place = reason, place
+        self.reason = reason
 
 
 class Ledger:
@@ -29,8 +31,17 @@ class Ledger:
         self._strangers: dict[tuple[Part, str, str], list[int]] = defaultdict(list)
         self._costly: set[str] = set()
 
-    def leave_out(self, part: Part, damage: Damaged) -> None:
-        self._lost[part].append(Fault(f"{part} {damage.reason}", damage.place))
+    @contextmanager
+    def reading(self, part: Part) -> Iterator[None]:
+        """Count a part, and leave it out if the block cannot read it."""
+        self.met[part] += 1
+        try:
+            yield
+        except InputError as error:
+            self.leave_out(part, error.reason if isinstance(error, Damaged) else "that cannot be read", str(error))
+
+    def leave_out(self, part: Part, reason: str, place: str) -> None:
+        self._lost[part].append(Fault(f"{part} {reason}", place))
         self.faults.append(self._lost[part][-1])
 
     def stranger(self, part: Part, kind: str, name: str, *, costly: bool = True) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from hsri_eval.errors import InputError
-from hsri_eval.files.rows import column_names
+from hsri_eval.files.columns import Columns, Renames
 
 ROBOT = "AI Agent"
 ATTRIBUTES = {
@@ -45,8 +45,6 @@ _TICKS = {
     "source": {"verbal": "verbal", "nonverbal": "non-verbal"},
 }
 _COLUMNS = {plain(name): name for name in ("id", "transcript", "framerate", "frame_paths", *ANNOTATOR_COLUMNS)}
-_STAND_INS = {"file_name": "id", "filename": "id", "new_transcript": "transcript"}
-"""These serve where the table lacks the column itself."""
 
 
 @lru_cache(maxsize=4096)
@@ -62,39 +60,26 @@ class Names:
     """Our name for each of a table's, after the user's `renames`, which are OLD=NEW."""
 
     def __init__(self, renames: Sequence[str] = ()) -> None:
-        self._renames: dict[str, str] = {}
-        self._unused: dict[str, str] = {}
-        for rename in renames:
-            old, equals, new = rename.partition("=")
-            if not equals or not plain(old) or plain(old) in self._renames:
-                raise InputError(f"--rename {rename!r} should be OLD=NEW, with each OLD given once.")
-            is_known = any(plain(new) in names for names in (_COLUMNS, *_TICKS.values())) or _speaker(new)
-            if new.strip() and not is_known:
+        self.renames = Renames(renames, plain)
+        for new in filter(None, self.renames.new.values()):
+            if not _speaker(new) and not any(plain(new) in names for names in (_COLUMNS, *_TICKS.values())):
                 raise InputError(
-                    f"--rename {rename!r}: {new!r} is not a column ({', '.join(_COLUMNS.values())}), a speaker "
+                    f"--rename: {new!r} is not a column ({', '.join(_COLUMNS.values())}), a speaker "
                     f"({ROBOT}, User A, User B, ...) or an attribute ({', '.join(ATTRIBUTES.values())})."
                 )
-            self._renames[plain(old)], self._unused[plain(old)] = new.strip(), rename
-
-    def _renamed(self, name: str) -> str:
-        self._unused.pop(plain(name), None)
-        return self._renames.get(plain(name), name)
-
-    def unused(self) -> list[str]:
-        return list(self._unused.values())
 
     def speaker(self, label: str) -> str | None:
-        return _speaker(self._renamed(label))
+        return _speaker(self.renames(label))
 
     def tick(self, kind: str, name: str) -> str | None:
         """The key of an "attribute" or a "source". It is empty for a name that was renamed to nothing."""
-        renamed = self._renamed(name)
+        renamed = self.renames(name)
         return _TICKS[kind].get(plain(renamed)) if renamed else ""
 
-    def columns(self, header: Sequence[str]) -> list[str]:
-        """A column that is renamed takes the place of one that had the new name."""
-        given = [str(name) for name in header]
-        renamed = {name: self._renamed(name) for name in given if plain(name) in self._renames}
-        displaced = {plain(name) for name in renamed.values()}
-        names = [renamed.get(name, "" if plain(name) in displaced else name) for name in given]
-        return column_names([_COLUMNS.get(plain(name), name) for name in names], _STAND_INS)
+    def columns(self, annotators: int) -> Columns:
+        return Columns(
+            ("id", "transcript", *ANNOTATOR_COLUMNS[:annotators]),
+            aliases={"file_name": "id", "filename": "id", "new_transcript": "transcript"},
+            rename=lambda header: [_COLUMNS.get(plain(name), name) for name in self.renames.of_header(header)],
+            advice={"annotations_b": " For one annotator, pass --annotators 1."},
+        )

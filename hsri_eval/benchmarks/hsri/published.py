@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from hsri_eval.benchmarks.hsri.annotations import ticked
-from hsri_eval.benchmarks.hsri.damage import Damaged
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES, Names
 from hsri_eval.benchmarks.hsri.prompts import MULTI_OPTIONS
 from hsri_eval.benchmarks.hsri.task_files import ASKS, TASK_NAMES, task_in
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row, as_flag, is_blank
+from hsri_eval.files.columns import Columns
 from hsri_eval.files.rows import read_rows
 from hsri_eval.records import Item, Reply
 
@@ -54,7 +54,7 @@ def find_task(path: Path, given: str | None) -> str:
 
 def read_published(path: Path, task: str, names: Names, left_out: Counter[str]) -> Iterator[tuple[Item, str, Reply]]:
     """Each entry's item, its prompt and its reply."""
-    for number, row in enumerate(read_rows(path, ["question", "label"])):
+    for number, row in enumerate(read_rows(path, Columns(["question", "label"]))):
         options, gold = _options_and_gold(row, task, names)
         if not gold:
             left_out["entries whose label has no attribute"] += 1
@@ -94,10 +94,7 @@ def _options_and_gold(row: Row, task: str, names: Names) -> tuple[Mapping[str, s
     if task == "multi_attribute" and isinstance(row.cells["label"], bool):
         return MULTI_OPTIONS, (str(row.cells["label"]).upper(),)
     if task in ("attribute", "multi_attribute"):
-        try:
-            keys = tuple(sorted(ticked("attribute", row.value("label"), where, names)))
-        except Damaged as damage:
-            raise InputError(damage.place) from None
+        keys = tuple(sorted(ticked("attribute", row.value("label"), where, names)))
         if task == "attribute" or not keys:
             return ATTRIBUTES, keys
         return MULTI_OPTIONS, ("TRUE" if len(keys) > 1 else "FALSE",)

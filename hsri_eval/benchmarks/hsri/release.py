@@ -8,13 +8,13 @@ from pathlib import Path, PurePosixPath
 
 from hsri_eval.benchmarks.base import Fault
 from hsri_eval.benchmarks.hsri.annotations import Annotation, parse_annotation
-from hsri_eval.benchmarks.hsri.damage import Damaged, Ledger
+from hsri_eval.benchmarks.hsri.damage import Ledger
 from hsri_eval.benchmarks.hsri.exclusions import Exclusions, participant_of
 from hsri_eval.benchmarks.hsri.names import ANNOTATOR_COLUMNS, Names
 from hsri_eval.benchmarks.hsri.transcript import Turn, parse_transcript
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row, as_number
-from hsri_eval.files.rows import MissingColumn, read_rows_or_errors
+from hsri_eval.files.rows import read_rows_or_errors
 
 SUBSETS = ("wellness_home", "wellness_dorm", "empathic")
 FRAME_NUMBER = re.compile(r"(\d+)\.\w+$")
@@ -82,21 +82,14 @@ class Reader:
     def _read_table(self, table: Table) -> list[Recording]:
         ledger = Ledger(table.path)
         placed: list[tuple[Recording, str]] = []
-        required = ("id", "transcript", *ANNOTATOR_COLUMNS[: self.annotators])
-        try:
-            for row in read_rows_or_errors(table.path, required, self.names.columns, skip=["sample_frame"]):
-                if isinstance(row, Row) and self.exclusions.cover(table.subset, str(row.cells["id"]).strip()):
-                    self.left_out["recordings that --exclude names"] += 1
-                    continue
-                ledger.met["recordings"] += 1
-                try:
-                    if isinstance(row, InputError):
-                        raise row
-                    placed.append((self._recording(table, row, ledger), row.where()))
-                except InputError as error:
-                    ledger.leave_out("recordings", Damaged("that cannot be read", _advised(error)))
-        except MissingColumn as error:
-            raise InputError(_advised(error)) from None
+        for row in read_rows_or_errors(table.path, self.names.columns(self.annotators), skip=["sample_frame"]):
+            if isinstance(row, Row) and self.exclusions.cover(table.subset, str(row.cells["id"]).strip()):
+                self.left_out["recordings that --exclude names"] += 1
+                continue
+            with ledger.reading("recordings"):
+                if isinstance(row, InputError):
+                    raise row
+                placed.append((self._recording(table, row, ledger), row.where()))
         recordings = self._with_framerates(_without_repeats(placed, ledger), ledger)
         ledger.check()
         self.faults += ledger.faults
@@ -109,12 +102,10 @@ class Reader:
         annotators = self._annotators(row, ledger)
         turns = parse_transcript(transcript, row.where("transcript"), self.names, ledger)
         if row.has("new_transcript"):
-            notice = (
+            self.notices.append(
                 f'{table.subset} has a column "new transcript", which is not used. To use it, pass '
                 '--rename "new transcript=transcript".'
             )
-            if notice not in self.notices:
-                self.notices.append(notice)
         return Recording(table, name, turns, annotators, framerate, frame_paths)
 
     def _annotators(self, row: Row, ledger: Ledger) -> tuple[tuple[Annotation, ...], ...]:
@@ -137,11 +128,8 @@ class Reader:
     def _usable(self, marks: Sequence[object], where: str, ledger: Ledger) -> tuple[Annotation, ...]:
         usable = []
         for index, mark in enumerate(marks):
-            ledger.met["annotations"] += 1
-            try:
+            with ledger.reading("annotations"):
                 usable.append(parse_annotation(mark, f"{where}[{index}]", self.names, ledger))
-            except Damaged as damage:
-                ledger.leave_out("annotations", damage)
         return tuple(usable)
 
     def _with_framerates(self, placed: Sequence[tuple[Recording, str]], ledger: Ledger) -> list[Recording]:
@@ -154,7 +142,7 @@ class Reader:
                 recordings.append(replace(recording, framerate=agreed))
             elif recording.framerate is None and recording.frame_paths:
                 message = f"{where}, framerate is missing, and the other recordings do not agree on one."
-                ledger.leave_out("recordings", Damaged("with frames and no framerate", message))
+                ledger.leave_out("recordings", "with frames and no framerate", message)
             else:
                 recordings.append(recording)
         if borrowed:
@@ -163,13 +151,6 @@ class Reader:
                 f"recordings, and is taken to be {agreed:g}, on which the others agree."
             )
         return recordings
-
-
-def _advised(error: InputError) -> str:
-    if not isinstance(error, MissingColumn):
-        return str(error)
-    alone = " For one annotator, pass --annotators 1." if ": annotations_b is missing" in str(error) else ""
-    return f"{error} If the column has another name, give it with --rename OLD=NEW.{alone}"
 
 
 def _without_repeats(placed: Sequence[tuple[Recording, str]], ledger: Ledger) -> list[tuple[Recording, str]]:
@@ -182,7 +163,7 @@ def _without_repeats(placed: Sequence[tuple[Recording, str]], ledger: Ledger) ->
     for recording, where in placed:
         if recording.id in disputed:
             message = f"{where}: the recording {recording.id} is in the file twice, with other content."
-            ledger.leave_out("recordings", Damaged("that share an ID", message))
+            ledger.leave_out("recordings", "that share an ID", message)
         elif where != first[recording.id][1]:
             ledger.faults.append(Fault("rows that repeat another", f"{where} repeats the recording {recording.id}."))
         else:

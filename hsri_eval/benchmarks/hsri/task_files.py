@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from hsri_eval.benchmarks.base import Fault
 from hsri_eval.benchmarks.hsri import prompts
-from hsri_eval.benchmarks.hsri.annotations import fields_of, read_time, ticked
+from hsri_eval.benchmarks.hsri.annotations import read_window, ticked
 from hsri_eval.benchmarks.hsri.damage import Damaged, Ledger
 from hsri_eval.benchmarks.hsri.exclusions import Exclusions, participant_of
 from hsri_eval.benchmarks.hsri.items import essence
@@ -119,14 +119,9 @@ class TaskFiles:
             if isinstance(entry, dict) and self.exclusions.cover(subset, str(entry.get("video_id"))):
                 self.left_out["entries that --exclude names"] += 1
                 continue
-            ledger.met.update(["entries", "annotations"])
-            try:
+            ledger.met["annotations"] += 1
+            with ledger.reading("entries"):
                 item = self._item(_Entry(entry, where, self.names, ledger), subset, task, windows)
-            except InputError as error:
-                ledger.leave_out("entries", Damaged("that cannot be read", str(error)))
-            except Damaged as damage:
-                ledger.leave_out("entries", damage)
-            else:
                 substance = (item.unit, item.question, item.texts(item.gold))
                 items.append(replace(item, meta={**item.meta, "repeated": True}) if substance in asked else item)
                 asked.add(substance)
@@ -135,7 +130,7 @@ class TaskFiles:
         return items
 
     def _item(self, entry: "_Entry", subset: str, task: str, windows: Counter[str]) -> Item:
-        recording, (start, end) = entry.text("video_id").strip(), entry.window()
+        recording, (start, end) = entry.text("video_id").strip(), read_window(entry.fields, entry.where)
         check_inside(recording, f"{entry.where}, video_id")
         window = f"{subset}/{recording}/{start:.2f}-{end:.2f}"
         windows[window] += 1
@@ -184,27 +179,23 @@ class _Entry:
     def __init__(self, fields: Any, where: str, names: Names, ledger: Ledger) -> None:
         if not isinstance(fields, dict):
             raise InputError(f"{where} should be a dict, not a {type(fields).__name__}.")
-        self._fields, self.where, self._names, self._ledger = fields, where, names, ledger
+        self.fields, self.where, self._names, self._ledger = fields, where, names, ledger
 
     def text(self, name: str) -> str:
-        value = self._fields.get(name)
+        value = self.fields.get(name)
         if not isinstance(value, str):
             raise InputError(f"{self.where}, {name} should be text, not {type(value).__name__}.")
         return value
 
-    def window(self) -> list[float]:
-        times = fields_of(self._fields.get("timestamp"), f"{self.where}, timestamp")
-        return [read_time(times.get(name), f"{self.where}, {name}") for name in ("start", "end")]
-
     def kind(self) -> str:
-        if "error" not in self._fields:
+        if "error" not in self.fields:
             raise InputError(f"{self.where} has no error.")
-        if is_blank(self._fields["error"]):
+        if is_blank(self.fields["error"]):
             return "neither"
-        return "error" if as_flag(self._fields["error"], f"{self.where}, error") else "competence"
+        return "error" if as_flag(self.fields["error"], f"{self.where}, error") else "competence"
 
     def ticked(self, kind: str) -> list[str]:
-        return sorted(ticked(kind, self._fields.get(kind), f"{self.where}, {kind}", self._names, self._ledger))
+        return sorted(ticked(kind, self.fields.get(kind), f"{self.where}, {kind}", self._names, self._ledger))
 
     def lines(self, name: str) -> list[str]:
         turns = (self._turn(line) for line in self.text(name).splitlines() if line.strip())
@@ -213,10 +204,10 @@ class _Entry:
     def options(self, task: str) -> list[str]:
         """The gold, and then the first four wrong options."""
         _, gold, others = _FIELDS[task]
-        wrong = self._fields.get(others)
+        wrong = self.fields.get(others)
         if not isinstance(wrong, list) or not wrong:
             raise Damaged("with no wrong option", f"{self.where} has nothing in {others}.")
-        if is_blank(self._fields.get(gold)):
+        if is_blank(self.fields.get(gold)):
             raise Damaged("with no gold", f"{self.where} has nothing in {gold}.")
         texts = [self.text(gold), *(option if isinstance(option, str) else "" for option in wrong[:4])]
         if gold.startswith("transcript"):

@@ -1,7 +1,7 @@
 """Any multiple-choice video benchmark, from its own table."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import ClassVar, get_args
@@ -9,13 +9,14 @@ from typing import ClassVar, get_args
 from frame_sampling import FrameError, Source, open_source
 from hsri_eval.benchmarks.base import Benchmark, Dataset
 from hsri_eval.benchmarks.table.answers import read_golds
-from hsri_eval.benchmarks.table.columns import Columns
+from hsri_eval.benchmarks.table.columns import table_columns
 from hsri_eval.benchmarks.table.media import Media, without_suffix
 from hsri_eval.benchmarks.table.options import KEYS, Question, read_question
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row
+from hsri_eval.files.columns import Renames
 from hsri_eval.files.digests import quick_digest
-from hsri_eval.files.rows import MissingColumn, read_rows_or_errors
+from hsri_eval.files.rows import read_rows
 from hsri_eval.files.subtitles import SUBTITLE_SUFFIXES, as_seconds, read_cues
 from hsri_eval.records import Clip, Item, Task
 from hsri_eval.spec.options import TableOptions
@@ -43,7 +44,10 @@ class Table(Benchmark):
             raise InputError("Name the table of questions with --data FILE.")
         self._media, self._cues = Media(self.options.footage, tables), cache(read_cues)
         self._subtitled: set[str] = set()
-        questions = [read_question(row) for row in _rows(tables, Columns(self.options.rename))]
+        renames = Renames(self.options.rename)
+        questions = [read_question(row) for table in tables for row in read_rows(table, table_columns(renames))]
+        if renames.unused:
+            raise InputError(f"--rename: the table has no column {min(renames.unused)}.")
         golds = read_golds(questions, self.options.first_index)
         ids, repeats = _ids([question.row for question in questions])
         items = [self._item(*parts) for parts in zip(ids, questions, golds, strict=True)]
@@ -97,22 +101,6 @@ class Table(Benchmark):
             return quick_digest(self._media.video(name))[:16]
         except (FrameError, OSError):
             return ""  # Its items fail when their frames are read.
-
-
-def _rows(tables: Sequence[Path], columns: Columns) -> Iterator[Row]:
-    for table in tables:
-        yield from _rows_of(table, columns)
-    columns.check_all_used()
-
-
-def _rows_of(table: Path, columns: Columns) -> Iterator[Row]:
-    try:
-        for row in read_rows_or_errors(table, ("question", "video"), columns):
-            if isinstance(row, InputError):
-                raise row
-            yield row
-    except MissingColumn as error:
-        raise InputError(f"{error} If the column has another name, give it with --rename OLD=NEW.") from None
 
 
 def _ids(rows: Sequence[Row]) -> tuple[list[str], list[str]]:

@@ -1,10 +1,10 @@
 """Our name for each of a table's columns. Any other column is never read."""
 
 import re
-from collections.abc import Sequence
 
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import fold
+from hsri_eval.files.columns import Columns, Renames
 
 SPELLINGS = {
     "id": ("question_id", "qid"),
@@ -24,32 +24,17 @@ SPELLINGS = {
 OPTION_COLUMN = re.compile(r"(?P<stem>(?:option|choice)_?|a(?=\d)|(?=[a-j]$))(?P<place>\d+|[a-z])")
 
 
-class Columns:
-    """`renames` are the user's OLD=NEW. With no NEW, the column is ignored."""
+def table_columns(renames: Renames) -> Columns:
+    for old, new in renames.new.items():
+        if new and fold(new) not in SPELLINGS and not OPTION_COLUMN.fullmatch(fold(new)):
+            raise InputError(f"--rename {old}={new}: the columns are {', '.join(SPELLINGS)}, and option0 onwards.")
 
-    def __init__(self, renames: Sequence[str]) -> None:
-        self._renames: dict[str, str] = {}
-        self._seen: set[str] = set()
-        for rename in renames:
-            old, equals, new = rename.partition("=")
-            old, new = fold(old), fold(new)
-            if not equals or not old or old in self._renames:
-                raise InputError(f"--rename {rename!r} should be OLD=NEW, with each OLD given once.")
-            if new and new not in SPELLINGS and not OPTION_COLUMN.fullmatch(new):
-                raise InputError(f"--rename {rename!r}: the columns are {', '.join(SPELLINGS)}, and option0 onwards.")
-            self._renames[old] = new
-
-    def __call__(self, header: Sequence[str]) -> list[str]:
-        given = [fold(str(name)) for name in header]
-        self._seen.update(given)
-        taken = {self._renames[name] for name in given if name in self._renames}
-        names = [self._renames.get(name, "" if name in taken else name) for name in given]
+    def our_names(header: list[str]) -> list[str]:
+        names = [fold(name) for name in renames.of_header(header)]
         for ours, others in SPELLINGS.items():
             present = [name for name in others if name in names]
             if present and ours not in names:
                 names[names.index(present[0])] = ours
         return names
 
-    def check_all_used(self) -> None:
-        if unused := self._renames.keys() - self._seen:
-            raise InputError(f"--rename: the table has no column {min(unused)}.")
+    return Columns(("question", "video"), rename=our_names)
