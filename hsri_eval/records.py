@@ -286,7 +286,8 @@ class Metric:
 
     `measure` is given scored outcomes, at least one, and may give None where the metric does not apply. A share is
     printed in percent. Each level of `shown` adds to the one after it: a chart, a column of the run's own table, a
-    column of the paper's table, a note under the run's table, and scores.json.
+    column of the paper's table, a note under the run's table, and scores.json. `best` says which figure a table
+    puts in bold. One that is read `against_baselines` is an accuracy, and so is best when highest.
     """
 
     name: str
@@ -296,6 +297,7 @@ class Metric:
     shown: Literal["chart", "headline", "table", "note", "file"] = "headline"
     label: str = ""
     against_baselines: bool = False
+    best: Literal["highest", "lowest"] | None = None
 
     def __str__(self) -> str:
         return self.label or self.name.replace("_", " ")

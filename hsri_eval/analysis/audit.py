@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from hsri_eval.analysis.conditions import extractor_name
 from hsri_eval.analysis.review import Review, summarise_review
 from hsri_eval.errors import InputError
 from hsri_eval.records import Outcome
@@ -85,7 +86,7 @@ def audit(
     findings = {outcome.item.id: _findings(run, outcome, seconds.get(outcome.item.id)) for outcome in outcomes}
     return Audit(
         run=str(run.path),
-        extractor="none" if run.settings.method == "likelihood" else run.extractor,
+        extractor=extractor_name(run),
         second_extractor=_named_apart(second, run) if second else None,
         tasks={task: _audit_task(run, own, findings) for task, own in grouped.items()},
         review=summarise_review(run, grouped),

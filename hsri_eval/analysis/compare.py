@@ -57,13 +57,13 @@ class Comparison:
 
 def compare(runs: Sequence[Run]) -> list[Comparison]:
     """Each later run against the first. The p-values are corrected for every row of every comparison."""
-    if len(runs) < 2:
-        raise InputError("Comparing needs two runs or more.")
     return compare_pairs([(runs[0], run) for run in runs[1:]])
 
 
 def compare_pairs(pairs: Sequence[tuple[Run, Run]]) -> list[Comparison]:
     """Each pair is a reference and a run."""
+    if not pairs:
+        raise InputError("Comparing needs two runs or more.")
     comparisons = [_compare(reference, run) for reference, run in pairs]
     fixed = iter(corrected([contrast for comparison in comparisons for contrast in comparison.contrasts]))
     return [replace(one, contrasts=[next(fixed) for _ in one.contrasts]) for one in comparisons]

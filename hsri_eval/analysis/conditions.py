@@ -1,6 +1,7 @@
 """What tells runs apart, and which of them may be called the best."""
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from hsri_eval.scoring.run import Run
@@ -68,3 +69,13 @@ def contenders(runs: Sequence[Run]) -> list[Run]:
     whole = [run for run in runs if run.complete and not run.settings.control and run.accuracy is not None]
     most = max(map(tasks_scored, whole), default=0)
     return [run for run in whole if tasks_scored(run) == most]
+
+
+def numbered(names: Iterable[str], form: str = "{} ({})") -> list[str]:
+    """The names, with a number on each that repeats an earlier one."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else form.format(name, seen[name]))
+    return distinct

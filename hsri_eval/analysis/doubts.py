@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hsri_eval.records import Section
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import NO_FRAMES, OVERALL
-from hsri_eval.scoring.warnings import WARNING_SHARE, blindness
+from hsri_eval.scoring.warnings import WARNING_SHARE, blindness, count_astray
 
 MOSTLY = 0.5
 
@@ -19,9 +19,11 @@ class Doubt:
     about_frames: bool = False
 
 
-def unread_share(section: Section) -> float:
-    """Of the scored replies, those in which no answer was found."""
-    return (section.counts["no_answer"] + section.counts["undecided"]) / section.n if section.n else 0.0
+def unread_share(run: Run, section: Section) -> float:
+    """Of the scored replies, those in which no answer was found. By likelihood, a No for every option is an answer."""
+    if run.settings.method == "likelihood" or not section.n:
+        return 0.0
+    return (section.counts["no_answer"] + section.counts["undecided"]) / section.n
 
 
 def doubts(run: Run) -> dict[str, list[Doubt]]:
@@ -34,12 +36,10 @@ def doubts(run: Run) -> dict[str, list[Doubt]]:
 
 
 def _of_reading(run: Run, task: str, section: Section) -> list[Doubt]:
-    """A likelihood run reads no reply: its items with no answer are those with a No for every option."""
     if run.settings.method == "likelihood":
-        replies = (o.reply for o in run.outcomes if o.reply and task in (OVERALL, o.item.task))
-        astray = sum((reply.outside or 0) > MOSTLY for reply in replies)
+        astray = count_astray(o for o in run.outcomes if task in (OVERALL, o.item.task))
         return [Doubt(f"most probability is on no option for {astray:,} of {section.n:,} items")] if astray else []
-    unread = unread_share(section)
+    unread = unread_share(run, section)
     return [Doubt(f"{unread:.0%} of replies could not be read", unread >= MOSTLY)] if unread > WARNING_SHARE else []
 
 

@@ -1,20 +1,13 @@
 """Compare sweeps cell by cell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from hsri_eval.analysis.conditions import conditions, differing, key
 from hsri_eval.errors import InputError
 from hsri_eval.scoring.run import Run
 
 
-@dataclass(frozen=True)
-class Matches:
-    pairs: list[tuple[Run, Run]]
-    unmatched: list[Run]
-
-
-def match_cells(sweeps: Sequence[Sequence[Run]]) -> Matches:
+def match_cells(sweeps: Sequence[Sequence[Run]]) -> list[tuple[Run, Run]]:
     """Each later sweep's cells with the first's.
 
     Two cells match if they agree in all that varies within either sweep. What is the same throughout each sweep is
@@ -32,5 +25,4 @@ def match_cells(sweeps: Sequence[Sequence[Run]]) -> Matches:
                 f"The sweeps have no cell in common: none agree in {', '.join(names) or 'their settings'}. "
                 "Name the runs' own folders to compare those."
             )
-    matched = {run for pair in pairs for run in pair}
-    return Matches(pairs, [run for runs in sweeps for run in runs if run not in matched])
+    return pairs

@@ -1,13 +1,14 @@
 """What a sweep's runs say about frames, and about the controls."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from hsri_eval.analysis.compare import Contrast, contrasts, corrected, pair_outcomes
+from hsri_eval.analysis.conditions import numbered
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
 from hsri_eval.records import Estimate
@@ -91,17 +92,14 @@ def _short(value: Any) -> str:
     return "default" if value is None else Path(value).stem if "/" in str(value) else str(value)
 
 
-def _series(runs: Sequence[Run], varied: Sequence[str]) -> Iterator[tuple[str, str, list[Run]]]:
+def _series(runs: Sequence[Run], varied: Sequence[str]) -> list[tuple[str, str, list[Run]]]:
     """Each curve's name, its variant, and its runs, which differ only in their frames and control."""
     models = defaultdict(list)
     for run in runs:
         models[run.settings.model, run.record.get("label")].append(run)
-    seen: Counter[str] = Counter()
-    for (model, label), own in models.items():
-        for variant, members in _variants(own, varied):
-            name = " · ".join(filter(None, [label or model, variant]))
-            seen[name] += 1
-            yield name if seen[name] == 1 else f"{name} ({seen[name]})", variant, members
+    curves = [(label or model, *curve) for (model, label), own in models.items() for curve in _variants(own, varied)]
+    names = numbered(f"{model} · {variant}" if variant else model for model, variant, _ in curves)
+    return [(name, variant, members) for name, (_, variant, members) in zip(names, curves, strict=True)]
 
 
 def _variants(runs: Sequence[Run], varied: Sequence[str]) -> list[tuple[str, list[Run]]]:

@@ -1,18 +1,14 @@
 """Let a function, a `Model` or a `Benchmark` stand where the command line has a name."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any
 
 from hsri_eval.benchmarks.objects import name_benchmark
 from hsri_eval.models.function import name_model
 from hsri_eval.spec.flat import listed
 from hsri_eval.spec.given import giving
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 @contextmanager
@@ -40,16 +36,3 @@ def objects_named(values: Mapping[str, Any], loop: asyncio.AbstractEventLoop | N
         values["model"] = names if isinstance(values["model"], list | tuple) else names[0]
     with giving(classes):
         yield values
-
-
-def takes_objects(
-    function: Callable[Concatenate[Mapping[str, Any], P], T],
-) -> Callable[Concatenate[Mapping[str, Any], P], T]:
-    """For a function whose first argument is a request's flat values."""
-
-    @wraps(function)
-    def with_names(values: Mapping[str, Any], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with objects_named(values) as named:
-            return function(named, *args, **kwargs)
-
-    return with_names

@@ -8,7 +8,7 @@ from typing import Any
 
 from frame_sampling import FrameError, encode_clip
 from hsri_eval.api.grid import as_single_run, cells_of, is_sweep_request
-from hsri_eval.api.objects import takes_objects
+from hsri_eval.api.objects import objects_named
 from hsri_eval.api.running import plan_run
 from hsri_eval.api.sweep_plan import plan_sweep
 from hsri_eval.benchmarks.base import Count, Fault
@@ -48,11 +48,11 @@ class DataCheck:
     published: list[Count] = field(default_factory=list)
 
 
-@takes_objects
 def plan_data(values: Mapping[str, Any]) -> list[Plan]:
     """The plan of a run, or those of a sweep, with no model."""
-    asked = [cell.spec for cell in cells_of(values)] if is_sweep_request(values) else [parse(as_single_run(values))]
-    return make_plans([resolve(spec, None) for spec in asked])
+    with objects_named(values) as named:
+        asked = [cell.spec for cell in cells_of(named)] if is_sweep_request(named) else [parse(as_single_run(named))]
+        return make_plans([resolve(spec, None) for spec in asked])
 
 
 def load_items(
@@ -132,12 +132,12 @@ def summarise(plan: Plan, no_frames: int = 0) -> DataCheck:
     )
 
 
-@takes_objects
 def plan_request(values: Mapping[str, Any]) -> list[tuple[Model, list[tuple[Plan, str]]]]:
     """As `plan_sweep` gives it, whether this is a sweep or one run, whose folder has no name."""
-    if is_sweep_request(values):
-        return plan_sweep(values).groups
-    plan, model = plan_run(as_single_run(values), values.get("out"))
+    with objects_named(values) as named:
+        if is_sweep_request(named):
+            return plan_sweep(named).groups
+        plan, model = plan_run(as_single_run(named), named.get("out"))
     return [(model, [(plan, "")])]
 
 

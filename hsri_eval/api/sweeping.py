@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hsri_eval.analysis.sweep import Sweep, load_sweep
-from hsri_eval.api.objects import takes_objects
+from hsri_eval.api.objects import objects_named
 from hsri_eval.api.publishing import publish_run, publish_sweep, share_is_complete
 from hsri_eval.api.sweep_plan import Placed, plan_sweep
 from hsri_eval.benchmarks.objects import GivenBenchmark
@@ -40,9 +40,13 @@ def sweep(
     return sweep_values(gather(config, settings | given | {"vary": vary}), cancel or threading.Event())[0]
 
 
-@takes_objects
 def sweep_values(values: Mapping[str, Any], cancel: threading.Event, *, is_part: bool = False) -> tuple[Sweep, bool]:
     """The sweep, and whether this process's share is complete. A part is one model of a grid that `submit` recorded."""
+    with objects_named(values) as named:
+        return _sweep(named, cancel, is_part)
+
+
+def _sweep(values: Mapping[str, Any], cancel: threading.Event, is_part: bool) -> tuple[Sweep, bool]:
     if not values.get("out"):
         raise InputError("A sweep needs --out.")
     out, shard = Path(values["out"]), find_shard(values.get("shard") and str(values["shard"]))

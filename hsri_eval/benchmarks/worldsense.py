@@ -140,6 +140,7 @@ METRICS = (
         "The authors' accuracy, with tuples and sizes weighed alike.",
         partial(_weighted, _agrees),
         shown="chart",
+        best="highest",
     ),
     Metric(
         "weighted_bias", "How far the answers lean to affirming.", partial(_weighted, _leaning), "signed share", "chart"

@@ -2,17 +2,29 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import Field, fields
+from dataclasses import Field, dataclass, fields
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import typer
 
 from hsri_eval.spec import options, parts
-from hsri_eval.spec.parts import flag
+from hsri_eval.spec.parts import flag, option
 
 F = TypeVar("F", bound=Callable[..., None])
 Panels = Mapping[Any, str]
 """Parts of a spec, or declared options, with the heading under which --help lists them."""
+
+
+@dataclass(frozen=True)
+class Several:
+    """In a sweep, these take the place of a run's one model and one count."""
+
+    model: tuple[str, ...] = option((), "A model, such as hf:NAME; can repeat in a sweep.")
+    frames: str | None = option(None, "Frame counts, such as 0,1,2,4,8,15,video.")
+    controls: str | None = option(None, "all, or any of the values of `run --control`, with commas between.")
+    vary: tuple[str, ...] = option((), "NAME=A,B, for a setting to vary; can repeat.")
+
+
 ITEMS: Panels = {
     parts.ItemsSpec: "Items",
     parts.PromptSpec: "Prompt",
@@ -32,6 +44,7 @@ _MODELS = {
     options.VllmOptions: "vLLM",
 }
 EVERYTHING: Panels = {**ITEMS, **_MODELS, parts.Limits: "Limits", **EXTRACTOR}
+GRID: Panels = {Several: "Sweep", **EVERYTHING}
 
 BenchmarkName = Annotated[str | None, typer.Argument(help="hsri, table, hellaswag or worldsense.", show_default=False)]
 Out = Annotated[str | None, typer.Option(metavar="DIR", help="The folder to write, or to continue in.")]
@@ -41,11 +54,6 @@ DryRunFlag = Annotated[bool, typer.Option("--dry-run", help="Show a prompt, and 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
 Reviewed = Annotated[bool, typer.Option("--reviewed", help="Use a reviewer's verdicts in place of the extractor's.")]
 RunPath = Annotated[str, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]
-Models = Annotated[list[str] | None, typer.Option("--model", metavar="SPEC", help="A model; can repeat in a sweep.")]
-Counts = Annotated[str | None, typer.Option("--frames", help="Frame counts, such as 0,1,2,4,8,15,video.")]
-Controls = Annotated[
-    str | None, typer.Option(help="all, or any of the values of `run --control`, with commas between.")
-]
 
 
 def takes(panels: Panels, but: Collection[str] = ()) -> Callable[[F], F]:
@@ -79,7 +87,7 @@ def _parameter(setting: Field[Any], declared: Any, panel: str) -> inspect.Parame
         text += f" Default: {setting.default}."
     single = declared if declared in (bool, int, float) else str
     kind = list[str] if get_origin(declared) is tuple else single
-    option = typer.Option(name, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
+    as_flag = typer.Option(name, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
     return inspect.Parameter(
-        setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+        setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, as_flag]
     )

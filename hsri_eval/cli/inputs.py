@@ -7,7 +7,7 @@ import typer
 
 import hsri_eval
 from hsri_eval.cli import flags
-from hsri_eval.cli.flags import BenchmarkName, Config, Controls, Counts, Json, Models, takes
+from hsri_eval.cli.flags import BenchmarkName, Config, Json, takes
 from hsri_eval.cli.output import emit, say
 from hsri_eval.errors import InputError
 from hsri_eval.spec.parts import AUTHORS_FRAMES, DEFAULT_FRAMES, Decoder, SamplerKind
@@ -56,19 +56,10 @@ def check(benchmark: BenchmarkName = None, config: Config = None, as_json: Json 
     _finish_check(hsri_eval.check_data(benchmark, config=config, **settings), as_json)
 
 
-@takes(flags.EVERYTHING)
-def fetch(
-    benchmark: BenchmarkName = None,
-    model: Models = None,
-    frames: Counts = None,
-    controls: Controls = None,
-    config: Config = None,
-    as_json: Json = False,
-    **settings: Any,
-) -> None:
+@takes(flags.GRID)
+def fetch(benchmark: BenchmarkName = None, config: Config = None, as_json: Json = False, **settings: Any) -> None:
     """Download the data, frames and models of a run or sweep, for compute nodes with no network."""
-    own = {"model": model, "frames": frames, "controls": controls}
-    _finish_check(hsri_eval.fetch(benchmark, config=config, **settings | own), as_json)
+    _finish_check(hsri_eval.fetch(benchmark, config=config, **settings), as_json)
 
 
 @takes(flags.EXTRACTOR)

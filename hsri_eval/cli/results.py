@@ -48,7 +48,7 @@ def audit(
         export_rows(out, found.items, [opened])
         say(f"Wrote {len(found.items):,} items to {out}.")
     content = found if filtered else replace(found, items=[row for row in found.items if row["findings"]])
-    emit(content, lambda: [*audit_tables(found), *item_tables(found, filtered=filtered)], as_json)
+    emit(content, lambda: [*audit_tables(found, opened), *item_tables(found, filtered=filtered)], as_json)
 
 
 def review(
@@ -86,13 +86,12 @@ def compare(runs: RunPaths, out: Export = None, as_json: Json = False, reviewed:
     if reviewed:
         corrections = dict(zip(opened, with_reviews(opened), strict=True))
         groups, opened = [[corrections[run] for run in group] for group in groups], list(corrections.values())
-    if len(runs) > 1 and all(map(is_sweep, runs)):
-        matches = match_cells(groups)
-        pairs, comparisons = matches.pairs, compare_pairs(matches.pairs)
-        for run in matches.unmatched:
+    by_cell = len(runs) > 1 and all(map(is_sweep, runs))
+    pairs = match_cells(groups) if by_cell else [(opened[0], run) for run in opened[1:]]
+    comparisons = compare_pairs(pairs)
+    for run in opened:
+        if not any(run in pair for pair in pairs):
             say(f"{run.path} matches no cell of the other sweep, and is left out.")
-    else:
-        pairs, comparisons = [(opened[0], run) for run in opened[1:]], hsri_eval.compare(opened)
     if out:
         from hsri_eval.api.publishing import export_rows
 
@@ -133,8 +132,7 @@ def report(
 def status(run: RunPath, as_json: Json = False) -> None:
     """Show each shard's progress, its failures by cause and its time left. Exits with 1 until the run is complete."""
     from hsri_eval.analysis.sweep import load_runs
-    from hsri_eval.cli.grid_tables import grid_status_table
-    from hsri_eval.report.job_tables import status_table
+    from hsri_eval.cli.job_tables import grid_status_table, status_table
     from hsri_eval.store.sweeps import is_sweep, sweep_folders
 
     if (Path(run) / "slurm").is_dir() and not (Path(run) / "items.jsonl").exists() and not is_sweep(run):

@@ -6,17 +6,17 @@ import typer
 
 import hsri_eval
 from hsri_eval.cli import flags
-from hsri_eval.cli.flags import BenchmarkName, Config, Controls, Counts, DryRunFlag, Json, Models, Out, ShardFlag, takes
+from hsri_eval.cli.flags import BenchmarkName, Config, DryRunFlag, Json, Out, ShardFlag, takes
 from hsri_eval.cli.output import emit, finish_run, say
 from hsri_eval.errors import InputError
+from hsri_eval.spec.options import SlurmOptions
 
-Vary = Annotated[list[str] | None, typer.Option(metavar="NAME=A,B", help="A setting to vary; can repeat.")]
 SWEPT = ("video", "control", "fps")
 
 
 def _values(config: str | None, given: dict[str, Any], dry_run: bool, as_json: bool) -> tuple[dict[str, Any], bool]:
     """The flags over the config file's, and whether to print JSON. A dry run ends here."""
-    from hsri_eval.report.job_tables import dry_run_table
+    from hsri_eval.cli.job_tables import dry_run_table
     from hsri_eval.report.table import printable
     from hsri_eval.spec.configs import gather
 
@@ -63,13 +63,9 @@ def run(
     _run(*_values(config, settings | {"benchmark": benchmark, "out": out, "shard": shard}, dry_run, as_json))
 
 
-@takes(flags.EVERYTHING, but=SWEPT)
+@takes(flags.GRID, but=SWEPT)
 def sweep(
     benchmark: BenchmarkName = None,
-    model: Models = None,
-    frames: Counts = None,
-    controls: Controls = None,
-    vary: Vary = None,
     out: Out = None,
     config: Config = None,
     shard: ShardFlag = None,
@@ -85,8 +81,7 @@ def sweep(
     from hsri_eval.spec.configs import gather
     from hsri_eval.spec.flat import split_list
 
-    own = {"benchmark": benchmark, "model": model, "frames": frames, "controls": controls, "out": out, "shard": shard}
-    values = gather(config, settings | own | {"vary": vary})
+    values = gather(config, settings | {"benchmark": benchmark, "out": out, "shard": shard})
     if not is_sweep_request(values):
         values["frames"] = split_list(DEFAULT_COUNTS if values.get("frames") is None else values["frames"])
     values, as_json = _values(None, values, dry_run, as_json)
@@ -103,46 +98,19 @@ def sweep(
     raise typer.Exit(0 if complete else 1)
 
 
-def _slurm(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="Slurm", show_default=False)
-
-
-@takes(flags.EVERYTHING)
+@takes({**flags.GRID, SlurmOptions: "Slurm"})
 def submit(
     benchmark: BenchmarkName = None,
-    model: Models = None,
-    frames: Counts = None,
-    controls: Controls = None,
-    vary: Vary = None,
     out: Out = None,
     config: Config = None,
-    shards: Annotated[int | None, _slurm("Jobs in the array. Default: 1.")] = None,
-    partition: Annotated[str | None, _slurm("The partition.")] = None,
-    gpus: Annotated[int | None, _slurm("GPUs for each shard. Default: none.")] = None,
-    cpus: Annotated[int | None, _slurm("Cores for each shard.")] = None,
-    memory_gb: Annotated[int | None, _slurm("Memory for each shard.")] = None,
-    time: Annotated[str | None, _slurm("The limit before a requeue: minutes or HH:MM:SS. Default: 240.")] = None,
-    sbatch: Annotated[list[str] | None, _slurm("Another sbatch option, such as account=lab; can repeat.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the jobs, and send none.")] = False,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
     """Send a run to Slurm; or a sweep, if there are several frame counts or models, --vary or controls."""
-    from hsri_eval.cli.grid_tables import arrays_table
+    from hsri_eval.cli.job_tables import arrays_table
 
-    submission = hsri_eval.submit(
-        benchmark,
-        shards=shards,
-        partition=partition,
-        gpus=gpus,
-        cpus=cpus,
-        memory_gb=memory_gb,
-        time=time,
-        sbatch=sbatch or None,
-        config=config,
-        dry_run=dry_run,
-        **settings | {"model": model, "frames": frames, "controls": controls, "vary": vary, "out": out},
-    )
+    submission = hsri_eval.submit(benchmark, out=out, config=config, dry_run=dry_run, **settings)
     emit(submission, lambda: [arrays_table(submission.arrays)], as_json)
     if submission.job_ids:
         say(f"Submitted {', '.join(submission.job_ids)}. The logs go to {submission.logs}.")

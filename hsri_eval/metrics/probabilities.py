@@ -9,15 +9,22 @@ from hsri_eval.metrics.intervals import bounded, share
 from hsri_eval.records import Estimate, Metric, Outcome
 
 BINS = 10
-GOLD_PROBABILITY = Metric("gold_probability", "The mean probability of the right answer.", shown="chart")
+GOLD_PROBABILITY = Metric(
+    "gold_probability", "The mean probability of the right answer.", shown="chart", best="highest"
+)
 BRIER = Metric(
-    "brier", "The squared error of the probabilities, from 0 to 1. Lower is better.", unit="number", label="Brier"
+    "brier",
+    "The squared error of the probabilities, from 0 to 1. Lower is better.",
+    unit="number",
+    label="Brier",
+    best="lowest",
 )
 ECE = Metric(
     "ece",
     f"Calibration error: how far confidence is from accuracy, in {BINS} equal bins. Lower is better.",
     unit="number",
     label="ECE",
+    best="lowest",
 )
 
 

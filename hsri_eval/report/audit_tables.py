@@ -6,47 +6,49 @@ from typing import Any
 
 from hsri_eval.analysis.audit import Audit
 from hsri_eval.analysis.review import Review
-from hsri_eval.report.table import MISSING, Table, percent, with_interval
+from hsri_eval.report.score_tables import HEADLINE, figure, metrics_in
+from hsri_eval.report.table import MISSING, Table, percent, table_of, with_interval
+from hsri_eval.scoring.run import Run
 
 ITEMS_LISTED = 10
 
 
-def audit_tables(audit: Audit) -> list[Table]:
+def audit_tables(audit: Audit, run: Run) -> list[Table]:
     """Figures alone, with no reply or transcript."""
-    return [_decisions(audit), _effect(audit), *([_review(audit.review)] if audit.review else [])]
+    return [_decisions(audit), _effect(audit), *([_review(audit.review, run)] if audit.review else [])]
 
 
 def _decisions(audit: Audit) -> Table:
-    rows, notes = [], []
+    rows: list[dict[str, Any]] = []
+    notes = []
     is_reviewed = any("review" in own.answered_by for own in audit.tasks.values())
     for task, own in audit.tasks.items():
         by_llm, by_review = own.answered_by.get("llm", 0), own.answered_by.get("review", 0)
-        answered = [sum(own.answered_by.values()) - by_llm - by_review, by_llm, *([by_review] if is_reviewed else [])]
-        counts = (*answered, sum(own.no_answer.values()), own.undecided, own.failed, own.pending)
-        seconds = MISSING if own.mean_llm_seconds is None else f"{own.mean_llm_seconds:.2f}"
-        rows.append(
-            [task, f"{own.items:,}", *(percent(count / own.items) for count in counts), seconds, f"{own.llm_tokens:,}"]
-        )
+        counts = {"by rule": sum(own.answered_by.values()) - by_llm - by_review, "by LLM": by_llm}
+        counts |= {"by review": by_review} if is_reviewed else {}
+        counts["no answer"] = sum(own.no_answer.values())
+        counts |= {"undecided": own.undecided, "failed": own.failed, "pending": own.pending}
+        shares = {name: percent(count / own.items) for name, count in counts.items()}
+        seconds = None if own.mean_llm_seconds is None else f"{own.mean_llm_seconds:.2f}"
+        rows.append({"task": task, "items": own.items, **shares, "LLM s each": seconds, "LLM tokens": own.llm_tokens})
         for status, reasons in (("No answer", own.no_answer), ("Undecided", own.undecided_because)):
             if reasons:
                 notes.append(f"{status} in {task}: " + ", ".join(f"{why} {n:,}" for why, n in reasons.items()) + ".")
-    columns = ["task", "items", "by rule", "by LLM", *(["by review"] if is_reviewed else [])]
-    columns += ["no answer", "undecided", "failed", "pending", "LLM s each", "LLM tokens"]
-    return Table(f"How replies were decided, in percent · extractor {audit.extractor}", columns, rows, notes)
+    return table_of(f"How replies were decided, in percent · extractor {audit.extractor}", rows, notes)
 
 
 def _effect(audit: Audit) -> Table:
     second = audit.second_extractor
-    rows = [
-        [
-            task,
-            percent(own.accuracy),
-            " to ".join(map(percent, own.accuracy_range)),
-            percent(own.raw_containment),
-            f"{len(own.false_positives):,}",
-            f"{len(own.false_negatives):,}",
-            *([f"{len(own.disagreements):,}"] if second else []),
-        ]
+    rows: list[dict[str, Any]] = [
+        {
+            "task": task,
+            "accuracy": percent(own.accuracy),
+            "range": " to ".join(map(percent, own.accuracy_range)),
+            "raw containment": percent(own.raw_containment),
+            "its false positives": len(own.false_positives),
+            "its false negatives": len(own.false_negatives),
+            **({"disagreements": len(own.disagreements)} if second else {}),
+        }
         for task, own in audit.tasks.items()
     ]
     notes = [
@@ -62,17 +64,13 @@ def _effect(audit: Audit) -> Table:
         ),
         *([f"Disagreements are with the extractor {second}."] if second else []),
     ]
-    columns = ["task", "accuracy", "range", "raw containment", "its false positives", "its false negatives"]
-    columns += ["disagreements"] if second else []
-    return Table(f"What extraction does to the score · extractor {audit.extractor}", columns, rows, notes)
+    return table_of(f"What extraction does to the score · extractor {audit.extractor}", rows, notes)
 
 
-def _review(review: Review) -> Table:
+def _review(review: Review, run: Run) -> Table:
     sections = {**review.tasks, "overall": review.overall} if len(review.tasks) > 1 else review.tasks
-    rows = [
-        [task, *(with_interval(section.metrics.get(name)) for name in ("accuracy", "macro_f1"))]
-        for task, section in sections.items()
-    ]
+    metrics = metrics_in(run, sections.values(), HEADLINE)
+    rows = [[task, *(figure(m, section.metrics.get(m.name)) for m in metrics)] for task, section in sections.items()]
     notes = [
         f"The review changed {len(review.corrected_ids):,} answers. scores.json is without these corrections, and "
         "--reviewed carries them into any table or page."
@@ -87,7 +85,7 @@ def _review(review: Review) -> Table:
         notes.append(
             f"It erred on {review.doubtful_errors:,} of {review.doubtful:,} doubtful items, which are no sample."
         )
-    return Table("Scores with a reviewer's corrections", ["task", "accuracy", "macro-F1"], rows, notes)
+    return Table("Scores with a reviewer's corrections", ["task", *map(str, metrics)], rows, notes)
 
 
 def item_tables(audit: Audit, *, filtered: bool) -> list[Table]:

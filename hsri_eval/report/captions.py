@@ -1,11 +1,10 @@
 """The words that name a run, and the warnings that go with its figures, in any table or chart."""
 
 import json
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from statistics import fmean
 
-from hsri_eval.analysis.conditions import VIEW, conditions, differing, extractor_name, model_name
+from hsri_eval.analysis.conditions import VIEW, conditions, differing, extractor_name, model_name, numbered
 from hsri_eval.analysis.sweep import Point
 from hsri_eval.report.glossary import words
 from hsri_eval.scoring.run import Run
@@ -140,16 +139,6 @@ def run_names(runs: Sequence[Run]) -> list[str]:
     for group in by_benchmark(runs):
         own |= dict(zip(group, differences(group, ("model", *_IN_WHAT_IT_SAW)), strict=True))
     return numbered(" · ".join([model_name(run), what_it_saw(run), *own[run]]) + shortfall(run) for run in runs)
-
-
-def numbered(names: Iterable[str], form: str = "{} ({})") -> list[str]:
-    """The names, with a number on each that repeats an earlier one."""
-    seen: Counter[str] = Counter()
-    distinct = []
-    for name in names:
-        seen[name] += 1
-        distinct.append(name if seen[name] == 1 else form.format(name, seen[name]))
-    return distinct
 
 
 def samplers(points: Iterable[Point]) -> str:

@@ -8,13 +8,15 @@ from typing import Any
 from hsri_eval.analysis.compare import Comparison, Contrast, is_significant
 from hsri_eval.analysis.sweep import ALL_ITEMS, Point, Sweep
 from hsri_eval.analysis.verdicts import Doubts, Verdict, varies_frames, verdicts
+from hsri_eval.records import Estimate
 from hsri_eval.report.captions import samplers
 from hsri_eval.report.glossary import CONTROLS, words
-from hsri_eval.report.table import MISSING, Table, percent, with_interval, with_remarks
+from hsri_eval.report.table import MISSING, Table, percent, table_of, with_interval, with_remarks
 
 _ONE_MODEL = "all of this model's comparisons"
 _NOT_COLUMNS = ("accuracy", "contrast", "folder", "against_folder")
 _SAME_CHOICE = "Same choice is of the items on which both chose an option."
+_GOLD = "difference in gold probability"
 _NO_INTERVAL = "A figure with no interval rests on fewer than five clusters."
 
 
@@ -42,6 +44,11 @@ def _difference(contrast: Contrast | None, doubts: Sequence[str] = ()) -> str:
     return with_remarks(figure, [*luck, *doubts])
 
 
+def _contrast_cells(contrast: Contrast | None, doubts: Sequence[str] = ()) -> dict[str, Any]:
+    same = percent(contrast.same_choice.value if contrast else None)
+    return {"difference": _difference(contrast, doubts), "p": _p(contrast), "same choice": same}
+
+
 def _test_notes(contrasts: Sequence[Contrast], family: str) -> list[str]:
     notes = []
     if any(contrast.p is not None for contrast in contrasts):
@@ -55,18 +62,12 @@ def _test_notes(contrasts: Sequence[Contrast], family: str) -> list[str]:
 
 def comparison_table(comparison: Comparison, inputs: Sequence[str]) -> Table:
     """`inputs` say what the reference and the run saw."""
-    rows = [
-        [
-            c.task,
-            f"{c.n:,}",
-            percent(c.reference),
-            percent(c.accuracy),
-            _difference(c),
-            _p(c),
-            percent(c.same_choice.value),
-            f"{c.gained:,}",
-            f"{c.lost:,}",
-        ]
+    has_gold = any(contrast.gold_probability for contrast in comparison.contrasts)
+    rows: list[dict[str, Any]] = [
+        {"task": c.task, "n": c.n, "reference": percent(c.reference), "run": percent(c.accuracy)}
+        | _contrast_cells(c)
+        | {"gained": c.gained, "lost": c.lost}
+        | ({_GOLD: _difference(c.gold_probability)} if has_gold else {})
         for c in comparison.contrasts
     ]
     changes = "; ".join(f"{name} {old} → {new}" for name, (old, new) in comparison.settings.items())
@@ -83,11 +84,7 @@ def comparison_table(comparison: Comparison, inputs: Sequence[str]) -> Table:
         if ids := [row["id"] for row in comparison.flipped if row["change"] == change]:
             more = f", and {len(ids) - 3:,} more, which --out writes" if len(ids) > 3 else ""
             notes.append(f"{change.capitalize()}: {', '.join(ids[:3])}{more}.")
-    columns = ["task", "n", "reference", "run", "difference", "p", "same choice", "gained", "lost"]
-    if any(c.gold_probability for c in comparison.contrasts):
-        columns.append("difference in gold probability")
-        rows = [[*row, _difference(c.gold_probability)] for row, c in zip(rows, comparison.contrasts, strict=True)]
-    return Table(f"{comparison.run} against {comparison.reference}", columns, rows, notes)
+    return table_of(f"{comparison.run} against {comparison.reference}", rows, notes)
 
 
 def sweep_tables(sweep: Sweep) -> list[Table]:
@@ -196,30 +193,20 @@ def _difference_matrix(about: str, points: Sequence[Point], found: Doubts, of: s
 
 
 def _controls(about: str, points: Sequence[Point], found: Doubts) -> Table:
+    has_gold = any(map(_has_gold, points))
     rows = [
-        [
-            str(point.control),
-            point.task,
-            _sent(point),
-            _accuracy(point, found),
-            _difference(point.contrast, [doubt.text for doubt in found.of_reference(point)]),
-            _p(point.contrast),
-            percent(point.contrast.same_choice.value if point.contrast else None),
-        ]
+        {"control": point.control, "task": point.task, "frames sent": _sent(point), "accuracy": _accuracy(point, found)}
+        | _contrast_cells(point.contrast, [doubt.text for doubt in found.of_reference(point)])
+        | ({_GOLD: _difference(point.contrast and point.contrast.gold_probability)} if has_gold else {})
         for point in points
     ]
     notes = [
-        f"{control}: {CONTROLS[control].meaning} "
+        f"{control}: {CONTROLS[control]} "
         + (f"Its differences are from {against}." if against else "It has no run to be compared with.")
         for control, against in dict.fromkeys((str(point.control), point.against) for point in points)
     ]
     notes += [*_test_notes([point.contrast for point in points if point.contrast], _ONE_MODEL), _SAME_CHOICE]
-    columns = ["control", "task", "frames sent", "accuracy", "difference", "p", "same choice"]
-    if any(map(_has_gold, points)):
-        columns.append("difference in gold probability")
-        golds = (point.contrast.gold_probability if point.contrast else None for point in points)
-        rows = [[*row, _difference(gold)] for row, gold in zip(rows, golds, strict=True)]
-    return Table(f"Controls · {about}", columns, rows, notes, labels=2)
+    return table_of(f"Controls · {about}", rows, notes, labels=2)
 
 
 def sweep_rows(sweep: Sweep) -> list[dict[str, Any]]:
@@ -228,24 +215,23 @@ def sweep_rows(sweep: Sweep) -> list[dict[str, Any]]:
     for point in sweep.points:
         contrast = point.contrast
         row = {name: value for name, value in vars(point).items() if name not in _NOT_COLUMNS}
-        for name, estimate in (("accuracy", point.accuracy), ("difference", contrast.difference if contrast else None)):
-            low, high = estimate.ci95 if estimate and estimate.ci95 else (None, None)
-            row |= {name: estimate and estimate.value, f"{name}_low": low, f"{name}_high": high}
+        row |= _with_ends("accuracy", point.accuracy) | _with_ends(
+            "difference", contrast.difference if contrast else None
+        )
         row |= {
             "paired_n": contrast and contrast.n,
             "p": contrast and contrast.p,
             "p_corrected": contrast and contrast.p_corrected,
         }
         row |= {"same_choice": contrast and contrast.same_choice.value, "complete": sweep.complete}
-        rows.append(row | (_gold_columns(contrast.gold_probability if contrast else None) if has_gold else {}))
+        if has_gold:
+            gold = contrast and contrast.gold_probability
+            row |= _with_ends("gold_difference", gold.difference if gold else None)
+            row["gold_p_corrected"] = gold and gold.p_corrected
+        rows.append(row)
     return rows
 
 
-def _gold_columns(gold: Contrast | None) -> dict[str, Any]:
-    low, high = gold.difference.ci95 if gold and gold.difference.ci95 else (None, None)
-    return {
-        "gold_difference": gold and gold.difference.value,
-        "gold_difference_low": low,
-        "gold_difference_high": high,
-        "gold_p_corrected": gold and gold.p_corrected,
-    }
+def _with_ends(name: str, estimate: Estimate | None) -> dict[str, Any]:
+    low, high = estimate.ci95 if estimate and estimate.ci95 else (None, None)
+    return {name: estimate and estimate.value, f"{name}_low": low, f"{name}_high": high}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from hsri_eval.analysis.conditions import numbered
 from hsri_eval.analysis.ranking import ranking
 from hsri_eval.analysis.sweep import Sweep
 from hsri_eval.files.write import replacing
@@ -30,7 +31,7 @@ def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path) -> 
             names = dict(zip(own, captions.run_names(own), strict=True))
             together = [ranking_chart(ranking(own), names)] if len(own) > 1 else []
             charts += [(chart, notices(own)) for chart in (*together, *run_charts(own))]
-        for name, (chart, notes) in zip(captions.numbered((c.name for c, _ in charts), "{}-{}"), charts, strict=True):
+        for name, (chart, notes) in zip(numbered((c.name for c, _ in charts), "{}-{}"), charts, strict=True):
             figure = plots.draw(chart, notes)
             for form, metadata in _METADATA.items():
                 saved.append(folder / f"{name}.{form}")

@@ -120,9 +120,8 @@ def _audit(run: Run, scores_only: bool) -> list[Table]:
     # The page uses the audit's figures alone, and the filter spares it a row for every item.
     found = audit(run, statuses=["failed"])
     if scores_only:
-        second = found.second_extractor and public_name(found.second_extractor)
-        found = replace(found, extractor=run.scores.extractor, second_extractor=second)
-    return audit_tables(found)
+        found = replace(found, second_extractor=found.second_extractor and public_name(found.second_extractor))
+    return audit_tables(found, run)
 
 
 def _shortened(table: Table) -> Table:

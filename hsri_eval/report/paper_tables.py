@@ -18,7 +18,7 @@ from hsri_eval.analysis.doubts import doubts, unread_share
 from hsri_eval.errors import InputError
 from hsri_eval.records import Estimate, Metric
 from hsri_eval.report import captions
-from hsri_eval.report.glossary import direction, overall_meaning, words
+from hsri_eval.report.glossary import overall_meaning, words
 from hsri_eval.report.score_tables import HEADLINE, figure, metrics_in, overall_last, units
 from hsri_eval.report.table import MISSING, Table, percent
 from hsri_eval.scoring.run import Run, notices
@@ -177,9 +177,10 @@ def best_cells(rows: Sequence[Row], scores: Sequence[Column], first: int) -> set
     rivals = {place: row for place, row in enumerate(rows) if all(run in eligible for run in row)}
     cells = set()
     for at, column in enumerate(scores, first):
-        sign = direction(column.metric)
+        best = column.metric.best or ("highest" if column.metric.against_baselines else None)
+        sign = -1 if best == "lowest" else 1
         printed = {place: sign * float(column.mean(row)) for place, row in rivals.items() if column.values(row)}
-        if sign and len(printed) > 1:
+        if best and len(printed) > 1:
             cells |= {(place, at) for place, value in printed.items() if value == max(printed.values())}
     return cells
 
@@ -199,7 +200,7 @@ def _reading_table(runs: Sequence[Run], scores: Sequence[Column], mean_over: Seq
     for name, counts in (("runs", [len(row) for row in rows]), ("n", [row[0].scores.overall.n for row in rows])):
         if len(set(counts)) > 1 and (name == "runs" or not mean_over):
             figures.append((name, [f"{count:,}" for count in counts]))
-    unread = [fmean(unread_share(run.scores.overall) for run in row) for row in rows]
+    unread = [fmean(unread_share(run, run.scores.overall) for run in row) for row in rows]
     if max(unread) > WARNING_SHARE:
         shares = [share if row[0].scores.overall.n else None for share, row in zip(unread, rows, strict=True)]
         figures.append(("unread", [*map(percent, shares)]))

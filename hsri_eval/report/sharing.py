@@ -9,9 +9,9 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from hsri_eval.analysis.conditions import VIEW, conditions, model_name
+from hsri_eval.analysis.conditions import VIEW, conditions, model_name, numbered
 from hsri_eval.analysis.sweep import Sweep
-from hsri_eval.report.captions import differences, numbered
+from hsri_eval.report.captions import differences
 from hsri_eval.scoring.run import Run
 from hsri_eval.spec.flat import Settings, listed
 

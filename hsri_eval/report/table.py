@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
@@ -58,6 +58,18 @@ class Table:
     bold: Collection[tuple[int, int]] = ()
     prose: Collection[int] = ()
     """Later columns that hold sentences."""
+
+
+def table_of(
+    title: str, rows: Sequence[Mapping[str, str | int | None]], notes: Sequence[str], labels: int = 1
+) -> Table:
+    """From rows that name their cells. A whole number is a count, and None or an absent cell is missing."""
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    cells = [[row.get(name) for name in columns] for row in rows]
+    texts = [
+        [MISSING if cell is None else f"{cell:,}" if isinstance(cell, int) else cell for cell in row] for row in cells
+    ]
+    return Table(title, columns, texts, notes, labels)
 
 
 def with_remarks(figure: str, remarks: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 """What must be said beside a run's scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from hsri_eval.benchmarks.base import Benchmark
 from hsri_eval.records import Outcome, Prompt
@@ -35,6 +35,11 @@ def blindness(outcomes: Sequence[Outcome], prompts: Mapping[str, Prompt]) -> lis
     return ["The server counted too few input tokens to have read the frames. Check that this model takes pictures."]
 
 
+def count_astray(outcomes: Iterable[Outcome]) -> int:
+    """The items on which most of the probability fell outside the options' keys."""
+    return sum((outcome.reply.outside or 0) > 0.5 for outcome in outcomes if outcome.reply)
+
+
 def warnings_about(outcomes: Sequence[Outcome]) -> list[str]:
     replies = [outcome.reply for outcome in outcomes if outcome.reply and outcome.reply.final]
     warnings = [
@@ -48,7 +53,7 @@ def warnings_about(outcomes: Sequence[Outcome]) -> list[str]:
             f"{undecided:,} of {len(replies):,} replies are undecided, and count as wrong. Read them with `hsri-eval "
             "audit --status undecided`, or score again with a strong --extractor and --trust-extractor."
         )
-    if astray := sum((reply.outside or 0) > 0.5 for reply in replies):
+    if astray := count_astray(outcomes):
         warnings.append(
             f"On {astray:,} of {len(replies):,} items, most of the probability fell outside the options' keys, so the "
             "model would have begun with something else. Compare with --method generate."

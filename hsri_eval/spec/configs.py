@@ -9,11 +9,12 @@ from hsri_eval.files import PathLike
 from hsri_eval.files.cells import fold
 from hsri_eval.files.literals import parse_literal, parse_yaml
 from hsri_eval.files.text import read_text
-from hsri_eval.spec.flat import Settings, listed
+from hsri_eval.spec.flat import Settings, listed, names_in
+from hsri_eval.spec.options import SlurmOptions
 
 MAX_CONFIG_CHARACTERS = 1_000_000
 SAVED_TEMPLATE = "saved-prompt.jinja"
-SLURM_FLAGS = ("shards", "partition", "gpus", "cpus", "memory_gb", "time", "sbatch")
+SLURM_FLAGS = names_in(SlurmOptions)
 
 
 def gather(config: PathLike | None, given: Mapping[str, Any], *, slurm: bool = False) -> dict[str, Any]:

@@ -101,3 +101,16 @@ class BenchmarkOptions(HSRIOptions, TableOptions, WorldSenseOptions):
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions(TransformersOptions, ServerOptions, VllmOptions):
     """Those of all our models. A plug-in that declares none is taken to read any of them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlurmOptions:
+    """Those of `submit`. They are no part of a run."""
+
+    shards: int | None = option(None, "Jobs in the array. Default: 1.")
+    partition: str | None = option(None, "The partition.")
+    gpus: int | None = option(None, "GPUs for each shard. Default: none.")
+    cpus: int | None = option(None, "Cores for each shard.")
+    memory_gb: int | None = option(None, "Memory for each shard.")
+    time: str | None = option(None, "The limit before a requeue: minutes or HH:MM:SS. Default: 240.")
+    sbatch: tuple[str, ...] = option((), "Another sbatch option, such as account=lab; can repeat.")

@@ -15,6 +15,7 @@ from hsri_eval.analysis.doubts import doubts
 from hsri_eval.metrics.probabilities import option_probabilities
 from hsri_eval.models.hf.model import TransformersModel
 from hsri_eval.models.keys import questions_of, spellings, weigh_listed
+from hsri_eval.report.paper_tables import Choices, reading_tables
 
 TASKS = "detection,multi_attribute,rationale,attribute"
 
@@ -153,6 +154,7 @@ def test_a_no_for_every_option_is_not_called_unread_and_stray_probability_is_a_d
     run = hsri_eval.evaluate("hsri", "openai:m", method="likelihood", **settings)
     assert run.outcomes[0].status == "no_answer"
     assert [doubt.text for doubt in doubts(run)["attribute"]] == ["most probability is on no option for 1 of 1 items"]
+    assert "unread" not in reading_tables([run], Choices())[0].columns
 
 
 def test_a_server_with_no_log_probabilities_stops_the_run_and_one_that_lists_no_key_fails_the_item(server, demo_data):

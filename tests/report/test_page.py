@@ -108,12 +108,12 @@ def test_a_long_table_is_cut_and_says_so(seen, tmp_path, monkeypatch, read):
 
 def test_tasks_metrics_baselines_and_controls_are_explained_from_their_records(seen, swept, read):
     html = unescape(read(seen.path / "report.html").html)
-    meanings = [task.meaning for task in seen.benchmark.tasks] + [term.meaning for term in BASELINES.values()]
+    meanings = [task.meaning for task in seen.benchmark.tasks] + [*BASELINES.values()]
     meanings += [seen.benchmark.metric(name).meaning for name in ("accuracy", "macro_f1", "partial_match")]
     assert [meaning for meaning in meanings if f"<dd>{meaning}</dd>" not in html] == []
     assert CONTROLS.keys() == set(get_args(Control))
     sweep = read(swept.path / "report.html").html
-    assert CONTROLS["shuffled"].meaning in sweep and "rotated" not in sweep.partition("<script")[0]
+    assert CONTROLS["shuffled"] in sweep and "rotated" not in sweep.partition("<script")[0]
 
 
 def test_a_baseline_with_no_record_is_still_shown(mixed, tmp_path, read):

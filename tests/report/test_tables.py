@@ -8,7 +8,6 @@ import hsri_eval
 from hsri_eval.analysis.conditions import differing
 from hsri_eval.records import Metric
 from hsri_eval.report.captions import run_names
-from hsri_eval.report.glossary import direction
 from hsri_eval.report.paper_tables import Choices, reading_tables
 from hsri_eval.report.table import Table, render
 
@@ -66,10 +65,25 @@ def test_a_table_for_reading_has_plain_names_intervals_chance_and_the_best_in_bo
     assert "These rows did not all ask the same items." not in reading_tables(grid, Choices(["seed"]))[0].notes
 
 
-def test_a_control_is_never_the_best_and_a_metric_of_unknown_direction_has_none(grid, run):
+def test_a_control_is_never_the_best(grid, run):
     (table,) = reading_tables([grid[0], grid[3], run("longest", control="rotated")], Choices())
     assert {row for row, _ in table.bold} <= {0, 1} and "no control" in " ".join(table.notes)
-    assert [direction(Metric(name, "")) for name in ("macro_f1", "ece", "mean_chosen")] == [1, -1, 0]
+
+
+@pytest.mark.parametrize(("best", "bold_rows"), [("highest", [1]), ("lowest", [0]), (None, [])])
+def test_a_new_metric_says_itself_which_figure_is_the_best(best, bold_rows):
+    length = Metric("length", "Characters.", lambda outcomes: len(outcomes[0].text), "number", "chart", best=best)
+
+    class One(hsri_eval.Benchmark):
+        tasks = (hsri_eval.Task("t", metrics=(length,)),)
+
+        def load(self):
+            item = hsri_eval.Item(id="1", task="t", group="1", question="?", options={"A": "x", "B": "y"}, gold=("A",))
+            return hsri_eval.Dataset([item])
+
+    runs = [hsri_eval.evaluate(One, model, extractor="rules") for model in (lambda prompt: "A", lambda prompt: "(A)")]
+    (table,) = reading_tables(runs, Choices(metrics=["length"]))
+    assert [row for row, _ in table.bold] == bold_rows
 
 
 def test_rows_differ_by_what_can_change_a_score_and_carry_their_label(grid, run):

@@ -31,21 +31,24 @@ def _macro_f1(outcomes: Outcomes) -> Estimate:
     return macro_f1([o.item.gold for o in outcomes], [o.chosen for o in outcomes], [o.item.cluster for o in outcomes])
 
 
-MACRO_F1 = Metric("macro_f1", "The plain mean of F1 over the options in the gold.", _macro_f1, label="macro-F1")
+MACRO_F1 = Metric(
+    "macro_f1", "The plain mean of F1 over the options in the gold.", _macro_f1, label="macro-F1", best="highest"
+)
 SET_METRICS = (
     Metric(
         "partial_match",
         "At least one chosen attribute is in the gold.",
         share_of(lambda o: not set(o.chosen).isdisjoint(o.item.gold)),
         shown="table",
+        best="highest",
     ),
-    Metric("exact_match", "The chosen set is the gold set.", share_of(_is_exact), shown="table"),
+    Metric("exact_match", "The chosen set is the gold set.", share_of(_is_exact), shown="table", best="highest"),
     Metric("mean_chosen", "Attributes chosen.", lambda own: fmean(len(o.chosen) for o in own), "number", "table"),
     Metric("random_accuracy", "Accuracy of as many at random.", partial(_by_luck, chance_of_containing), shown="note"),
     Metric("random_partial_match", "Their Partial Match.", partial(_by_luck, chance_of_overlap), shown="table"),
 )
 WITH_EXACT_MATCH = Metric(
-    "accuracy_with_exact_match", "Overall accuracy, with exact match for attribute.", shown="table"
+    "accuracy_with_exact_match", "Overall accuracy, with exact match for attribute.", shown="table", best="highest"
 )
 
 

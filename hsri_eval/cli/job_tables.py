@@ -1,0 +1,82 @@
+"""Tables about work to be done or under way."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hsri_eval.analysis.status import Status
+from hsri_eval.engine.estimate import DryRun
+from hsri_eval.process.progress import clock
+from hsri_eval.report.table import Table, table_of
+from hsri_eval.store.sweeps import sweep_folders, sweep_record
+
+_RESOURCES = {
+    "partition": "partition",
+    "GPUs": "gpus_per_node",
+    "cores": "cpus_per_task",
+    "memory": "mem",
+    "minutes": "time",
+}
+
+
+def status_table(status: Status) -> Table:
+    rows = [
+        {name: getattr(shard, name) for name in ("shard", "state", "host", "items", "replied", "scored")}
+        | {
+            "failed": ", ".join(f"{cause} {count:,}" for cause, count in shard.failed.items()) or "0",
+            "time left": clock(shard.seconds_left) if shard.state == "running" else None,
+        }
+        for shard in status.shards
+    ]
+    notes = [f"{shard.shard}: {shard.message}" for shard in status.shards if shard.message]
+    return table_of(f"{status.run} is {'complete' if status.complete else 'incomplete'}", rows, notes, labels=3)
+
+
+def grid_status_table(path: str, found: Sequence[Status]) -> Table:
+    known = {Path(status.run): status.shards for status in found}
+    rows: list[dict[str, Any]] = []
+    notes = [f"{name} is skipped: {reason}" for name, reason in sweep_record(path)["skipped"].items()]
+    for folder in sweep_folders(path):
+        name, shards = folder.relative_to(path).as_posix(), known.get(folder, [])
+        states = Counter(shard.state for shard in shards)
+        state = ", ".join(own if len(states) == 1 else f"{count} {own}" for own, count in states.items())
+        counts: Counter[str] = Counter()
+        for shard in shards:
+            counts.update(items=shard.items, scored=shard.scored, failed=sum(shard.failed.values()))
+        rows.append({"run": name, "state": state or "not started", **counts})
+        notes += dict.fromkeys(f"{name}: {shard.message}" for shard in shards if shard.message)
+    notes.append("For a run's shards and its time left, give its own folder.")
+    title = f"{path}: {sum(status.complete for status in found)} of {len(rows)} runs are complete"
+    return table_of(title, rows, notes, labels=2)
+
+
+def arrays_table(arrays: Sequence[Mapping[str, Any]]) -> Table:
+    rows = [
+        {name: array[name] for name in ("model", "runs", "shards")}
+        | {column: array["options"].get(name) for column, name in _RESOURCES.items()}
+        | {"sbatch": " ".join(f"{name}={value}" for name, value in array["options"]["additional_parameters"].items())}
+        for array in arrays
+    ]
+    return table_of("Job arrays, with each shard's resources", rows, ())
+
+
+def dry_run_table(runs: Sequence[DryRun]) -> Table:
+    def row(name: str, own: Sequence[DryRun]) -> dict[str, Any]:
+        counts = ("items", "requests", "frames", "input_tokens")
+        return {
+            "run": name,
+            **{count.replace("_", " "): sum(getattr(run, count) for run in own) for count in counts},
+            "output tokens, at most": sum(run.output_tokens for run in own),
+            "cost": None if any(run.cost is None for run in own) else f"{sum(run.cost or 0 for run in own):,.4f}",
+        }
+
+    rows = [row(run.setting, [run]) for run in runs]
+    notes = [
+        "Nothing was asked or written. Saved replies and the extractor are left out.",
+        "Input tokens are rough, above all for frames: a run with --limit 2 gives the real count.",
+    ]
+    if runs[0].cost is None:
+        notes.append("For the cost, give --price-in and --price-out.")
+    notes += [f"{run.setting}: {run.unreadable:,} items have no readable footage." for run in runs if run.unreadable]
+    return table_of("Dry run", [*rows, row("total", runs)] if len(runs) > 1 else rows, notes)
