@@ -47,6 +47,8 @@ class Item:
     meta: Mapping[str, Any] = field(default_factory=dict)
     transcript: str = ""
     ask: str = ""
+    unit: str = field(init=False, compare=False, repr=False)
+    """The clip, or else the group: its questions are sampled, sharded and asked together."""
 
     def __post_init__(self) -> None:
         if not self.ask:
@@ -55,11 +57,9 @@ class Item:
             object.__setattr__(self, "cluster", self.group)
         if self.clip and not self.footage:
             object.__setattr__(self, "footage", self.group)
-
-    @property
-    def unit(self) -> str:
-        """The clip, or else the group: its questions are sampled, sharded and asked together."""
-        return f"{self.footage} {self.clip.start} {self.clip.end}" if self.clip else self.group
+        object.__setattr__(
+            self, "unit", f"{self.footage} {self.clip.start} {self.clip.end}" if self.clip else self.group
+        )
 
     def texts(self, keys: tuple[str, ...]) -> frozenset[str]:
         """The options behind some keys, which stay comparable when the options are rotated."""

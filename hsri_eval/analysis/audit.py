@@ -1,6 +1,6 @@
 """For any score, how much of it is the model and how much is the extraction."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -126,11 +126,13 @@ def _audit_task(run: Run, outcomes: Sequence[Outcome], findings: Mapping[str, li
     asked = [answer for answer in answers if answer.attempts]
     correct, unanswered = sum(o.correct for o in outcomes), len(outcomes) - section.counts["answered"]
 
+    found = defaultdict(list)
+    for outcome in outcomes:
+        for finding in findings[outcome.item.id]:
+            found[finding].append(outcome.item.id)
+
     def metric(name: str) -> float | None:
         return section.metrics[name].value if name in section.metrics else None
-
-    def found(finding: str) -> list[str]:
-        return [outcome.item.id for outcome in outcomes if finding in findings[outcome.item.id]]
 
     def reasons(status: str) -> dict[str, int]:
         return dict(Counter(a.reason or "not recorded" for a in answers if a.status == status).most_common())
@@ -148,10 +150,10 @@ def _audit_task(run: Run, outcomes: Sequence[Outcome], findings: Mapping[str, li
         accuracy=metric("accuracy"),
         accuracy_range=(correct / len(outcomes), (correct + unanswered) / len(outcomes)),
         raw_containment=metric("raw_containment"),
-        false_positives=found("false positive"),
-        false_negatives=found("false negative"),
+        false_positives=found["false positive"],
+        false_negatives=found["false negative"],
         partial_match=metric("partial_match"),
         random_partial_match=metric("random_partial_match"),
-        disagreements=found("disagreement"),
+        disagreements=found["disagreement"],
         undecided_because=reasons("undecided"),
     )

@@ -229,7 +229,10 @@ class Benchmark:
 
     def contains_gold(self, outcome: Outcome) -> bool:
         """Raw containment: every gold label is a substring of the reply."""
-        return all(map(outcome.text.__contains__, map(self.label, outcome.item.gold)))
+        gold = outcome.item.gold
+        if len(gold) == 1:  # This is most items, and every breakdown asks again.
+            return self.label(gold[0]) in outcome.text
+        return all(self.label(key) in outcome.text for key in gold)
 
     def metrics(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
         """The scores of some outcomes, at least one, by the metrics that their tasks share."""

@@ -72,16 +72,21 @@ def _leaning(trial: Outcome) -> float:
     return 0 if not trial.chosen else 1 if trial.chosen[0] in AFFIRMING else -1
 
 
-def _whole_tuples(outcomes: Trials) -> dict[str, dict[int, list[Trials]]]:
-    """By problem and size, the tuples that have a trial for each possible answer."""
+def _tuple_means(value: Callable[[Outcome], float], outcomes: Trials) -> dict[str, dict[int, list[float]]]:
+    """By problem and size, the weighted mean of each tuple that has a trial for every possible answer."""
     tuples = defaultdict(list)
     for trial in outcomes:
-        tuples[trial.item.task, trial.item.meta["size"], trial.item.group].append(trial)
-    whole: dict[str, dict[int, list[Trials]]] = defaultdict(lambda: defaultdict(list))
-    for (problem, size, _), trials in tuples.items():
-        if len({trial.item.gold for trial in trials}) == len(trials[0].item.options):
-            whole[problem][size].append(trials)
-    return whole
+        item = trial.item
+        tuples[item.task, item.meta["size"], item.group, len(item.options)].append((item.gold[0], value(trial)))
+    means: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for (problem, size, _, answers), trials in tuples.items():
+        if len(dict(trials)) == answers:
+            total = weights = 0.0
+            for gold, figure in trials:
+                weight = 0.25 if gold in DECIDABLE else 0.5
+                total, weights = total + weight * figure, weights + weight
+            means[problem][size].append(total / weights)
+    return means
 
 
 @dataclass(frozen=True)
@@ -114,17 +119,9 @@ def _pool(children: Sequence[_Moments]) -> _Moments:
 
 
 def _weighted(value: Callable[[Outcome], float], outcomes: Trials) -> Estimate:
-    def mean(trials: Trials) -> float:
-        total = weights = 0.0
-        for trial in trials:
-            weight = 0.25 if trial.item.gold[0] in DECIDABLE else 0.5
-            total, weights = total + weight * value(trial), weights + weight
-        return total / weights
-
-    if not (tuples := _whole_tuples(outcomes)):
+    if not (means := _tuple_means(value, outcomes)):
         return Estimate(None, note="no whole tuples")
-    problems = [_pool([_cell([*map(mean, size)]) for size in sizes.values()]) for sizes in tuples.values()]
-    return _pool(problems).estimate()
+    return _pool([_pool([*map(_cell, sizes.values())]) for sizes in means.values()]).estimate()
 
 
 def _stderr(outcomes: Trials) -> Estimate:
@@ -175,7 +172,7 @@ class WorldSense(Benchmark):
         return f"That is not one of the options. Reply with exactly one of: {', '.join(item.options)}."
 
     def label(self, key: str) -> str:
-        return super().label(key) if key.isdigit() else key
+        return f"({key})" if key.isdigit() else key
 
     def breakdowns(self, item: Item) -> Iterable[tuple[str, str]]:
         return [("size", str(item.meta["size"]))]

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help stays quick."""
 
+import atexit
 import errno
 import gc
 import logging
@@ -57,8 +58,9 @@ def _warn_of_repeats(arguments: list[str]) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # A run holds a million records and few cycles, and the default threshold has the collector walk them over and over.
+    # A run holds a million records and few cycles. By default the collector walks them over and over, and at exit.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("hsri_eval")
     log.handlers, log.propagate = [_ToStandardError()], False
     log.setLevel(logging.INFO)

@@ -85,7 +85,9 @@ class Row:
         return name
 
     def integer(self, column: str) -> int:
-        number = as_number(self.cells.get(column), self.where(column))
+        if type(value := self.cells.get(column)) is int:
+            return value
+        number = as_number(value, self.where(column))
         if not number.is_integer():
             raise InputError(f"{self.where(column)} should be a whole number, not {number}.")
         return int(number)

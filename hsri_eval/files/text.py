@@ -44,7 +44,7 @@ class _Watched(io.RawIOBase):
         return count
 
 
-def _unpack(path: Path) -> bytes:
+def _unpack(path: Path) -> bytearray:
     data = bytearray()
     try:
         with _open(path) as file:
@@ -63,7 +63,7 @@ def _unpack(path: Path) -> bytes:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
         line = data.count(b"\n") + 1
         raise InputError(f"{path} is damaged at or after line {line}: {error}. Fetch it again.") from None
-    return bytes(data)
+    return data
 
 
 def _open(path: Path) -> Any:

@@ -4,6 +4,7 @@ A few clusters can agree closely by luck, so no result is ever surer than it wou
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -46,14 +47,14 @@ def share(values: Sequence[float] | Array, clusters: Sequence[str], strata: Sequ
     """The mean of values between 0 and 1, or the plain mean of each stratum's mean."""
     if not len(values):
         return Estimate(None, note="no items")
-    if note := _too_few(clusters, strata):
-        return Estimate(float(mean_statistic(stratified(values, strata).sum(axis=0))), note=note)
-    return bounded(stratified(values, strata), clusters, mean_statistic)
+    return bounded(stratified(values, strata), clusters, mean_statistic, strata)
 
 
-def bounded(columns: Array, clusters: Sequence[str], statistic: Statistic) -> Estimate:
+def bounded(
+    columns: Array, clusters: Sequence[str], statistic: Statistic, strata: Sequence[str] | None = None
+) -> Estimate:
     """A figure between 0 and 1, with Wilson's interval at the sample size that its clustered variance implies."""
-    if note := _too_few(clusters):
+    if note := _too_few(clusters, strata):
         return Estimate(float(statistic(columns.sum(axis=0))), note=note)
     value, variance, count = _jackknife(columns, clusters, statistic)
     # With nothing but hits or misses, the data cannot show that a cluster is more than one observation.
@@ -92,14 +93,15 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
 
 
 def _codes(names: Sequence[str]) -> NDArray[np.intp]:
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(name, len(numbers)) for name in names], dtype=np.intp)
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+    return np.fromiter(map(numbers.__getitem__, names), np.intp, len(names))
 
 
-def _too_few(clusters: Sequence[str], strata: Sequence[str] | None = None) -> str | None:
-    count = len(set(clusters))
-    if strata is not None:
-        count = int(np.bincount(_codes([stratum for stratum, _ in set(zip(strata, clusters, strict=True))])).min())
+def _too_few(clusters: Sequence[str], strata: Sequence[str] | None) -> str | None:
+    if strata is None:
+        count = len(set(clusters))
+    else:
+        count = min(Counter(stratum for stratum, _ in set(zip(strata, clusters, strict=True))).values())
     return None if count >= FEWEST_CLUSTERS else f"fewer than {FEWEST_CLUSTERS} clusters, too few for an interval"
 
 

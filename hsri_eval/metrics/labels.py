@@ -26,7 +26,7 @@ def f1_by_label(gold: Labels, chosen: Labels) -> dict[str, float]:
 
 def _f1_columns(gold: Labels, chosen: Labels) -> tuple[list[str], Array]:
     labels = sorted({label for row in gold for label in row})
-    truth, guess = (np.array([[label in row for label in labels] for row in rows], float) for rows in (gold, chosen))
+    truth, guess = (np.array([[label in row for row in rows] for label in labels], float).T for rows in (gold, chosen))
     return labels, np.hstack([2 * truth * guess, truth + guess])
 
 

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import fields
 from functools import lru_cache
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from hsri_eval.files.digests import digest
@@ -15,6 +15,7 @@ FORMAT = 2
 """Format 2 only adds settings and fields, so a folder of format 1 is read as it is, but for `migrate_imported`."""
 Row = dict[str, Any]
 _REPLY_FIELDS = ("id", *(field.name for field in fields(Reply) if field.name != "id"))
+_reply_values = attrgetter(*_REPLY_FIELDS)
 _ANSWER_FIELDS = tuple(field.name for field in fields(Answer))
 # Most answers of a large run are one of a few.
 _answer = lru_cache(1024, typed=True)(Answer)
@@ -37,8 +38,8 @@ def item_row(item: Item, prompt: Prompt) -> Row:
     }
     if item.transcript or "\n\n" in item.ask:
         row |= {"transcript": item.transcript, "ask": item.ask}
-    if prompt != Prompt(item.question):
-        row["prompt"] = _prompt_row(prompt)
+    if (own := _prompt_row(prompt)) != {"setting": "", "text": item.question, "endings": ()}:
+        row["prompt"] = own
     return row
 
 
@@ -78,7 +79,7 @@ def items_digest(items: Iterable[Item]) -> str:
 
 
 def reply_row(reply: Reply) -> Row:
-    return {name: value for name in _REPLY_FIELDS if (value := getattr(reply, name)) is not None}
+    return {name: value for name, value in zip(_REPLY_FIELDS, _reply_values(reply), strict=True) if value is not None}
 
 
 def read_reply(row: Row) -> Reply:

@@ -65,12 +65,16 @@ class _Block:
 
 
 def parse_transcript(transcript: str, where: str, names: Names, ledger: Ledger) -> tuple[Turn, ...]:
-    turns: list[Turn] = []
-    last_read = -1
-    for number, block in enumerate(block for block in _blocks(transcript, names) if block.speech):
-        with ledger.reading("turns"):
-            turns.append(_turn(block, f"{where}, its line {block.line}", names, ledger, last_read < number - 1))
-            last_read = number
+    turns, after_loss = [], False
+    blocks = [block for block in _blocks(transcript, names) if block.speech]
+    ledger.met["turns"] += len(blocks)
+    for block in blocks:
+        try:
+            turns.append(_turn(block, f"{where}, its line {block.line}", names, ledger, after_loss))
+            after_loss = False
+        except Damaged as damage:
+            ledger.leave_out("turns", damage.reason, str(damage))
+            after_loss = True
     return tuple(turns)
 
 
