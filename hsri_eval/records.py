@@ -222,7 +222,7 @@ class Reply:
 
 
 def chose_the_gold(item: Item, chosen: tuple[str, ...]) -> bool:
-    return set(chosen) == set(item.gold)
+    return chosen == item.gold or set(chosen) == set(item.gold)
 
 
 @dataclass(frozen=True, slots=True)

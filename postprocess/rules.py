@@ -52,8 +52,16 @@ _NOT_AN_OPTION = re.compile(
 
 def apply_rules(question: Question, reply: str, *, cut_off: bool = False) -> Answer:
     """What a reply without thinking declares. It is `undecided` if it declares nothing."""
-    if not cut_off and (answer := _plain(tuple(question.options.items()), reply)):
+    options = tuple(question.options.items())
+    if not cut_off and (answer := _plain(options, reply)):
         return answer
+    return _read(question.text, options, question.multiple, reply, cut_off)
+
+
+@lru_cache(maxsize=1024)
+def _read(asked: str, options: tuple[tuple[str, str], ...], multiple: bool, reply: str, cut_off: bool) -> Answer:
+    """Where a task's items share their question, a model's short replies repeat."""
+    question = Question(asked, dict(options), multiple)
     # A model may answer, and then run on to invent the next question and answer that too.
     next_question = _NEXT_QUESTION.search(reply)
     if next_question and (cut_off or not next_question["transcript"]):

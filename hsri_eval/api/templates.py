@@ -17,6 +17,4 @@ def write_template(benchmark: str, out: Path) -> None:
         raise InputError(f"{out} exists, and may hold someone's work. Name another file, or remove it first.")
     write_text(out, text)
     if words_its_own(opened):
-        log.info(
-            "%s words some prompts in Python. This is the general template, which can take their place.", benchmark
-        )
+        log.info("%s words some prompts in Python. This template can take their place.", benchmark)

@@ -1,10 +1,12 @@
 """WorldSense (Benchekroun et al. 2023): reasoning about described worlds. Not the video benchmark of that name."""
 
 import math
+import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, cached_property, partial
+from statistics import fmean
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row
 from hsri_eval.files.columns import Columns
 from hsri_eval.files.rows import read_rows
-from hsri_eval.records import Estimate, Item, Metric, Outcome, Task
+from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
 from hsri_eval.spec.options import WorldSenseOptions
 
 TEST_SET = Download(
@@ -40,53 +42,59 @@ PROBLEMS = {
     "Compl": "Does the description decide between two statements?",
     "Consist": "Is the description possible?",
 }
-Trials = Sequence[Outcome]
+
+
+@cache
+def _options_and_gold(expected: tuple[str, ...], disguised: str) -> tuple[dict[str, str], tuple[str, ...]] | None:
+    """All 87,000 trials share a handful of these."""
+    gold = GOLD.get(disguised, "")
+    return ({key: key for key in expected}, (gold,)) if gold in expected and {*expected} <= {*GOLD.values()} else None
 
 
 def _item(row: Row) -> Item:
-    options = {str(key): str(key) for key in row.sequence("expectedresp")}
-    gold = GOLD.get(row.name("goldresp_obfusc"))
-    if gold not in options or not options.keys() <= set(GOLD.values()):
+    expected = tuple(map(str, row.sequence("expectedresp")))
+    if not (answers := _options_and_gold(expected, row.name("goldresp_obfusc"))):
         raise InputError(
-            f"{row.where('goldresp_obfusc')}: {row.text('goldresp_obfusc')!r} stands for none of {list(options)}, "
+            f"{row.where('goldresp_obfusc')}: {row.text('goldresp_obfusc')!r} stands for none of {list(expected)}, "
             f"or those are not all among {list(GOLD.values())}."
         )
     if not row.has("text"):
         raise InputError(f"{row.where('text')} is empty.")
     return Item(
         id=row.name("key"),
-        task=row.name("problemname"),
+        task=sys.intern(row.name("problemname")),
         group=row.name("tuple_id"),
         question=row.text("text"),
-        options=options,
-        gold=(str(gold),),
+        options=answers[0],
+        gold=answers[1],
         meta={"size": row.integer("problemsize")},
     )
 
 
-def _agrees(trial: Outcome) -> float:
-    return trial.correct or (trial.item.gold[0] in DECIDABLE and not DECIDABLE.isdisjoint(trial.chosen))
+@cache
+def _accuracy_and_bias(trials: tuple[tuple[str, tuple[str, ...]], ...]) -> tuple[float, float]:
+    """Of one tuple, from each trial's gold and choice."""
+    weights = [0.25 if gold in DECIDABLE else 0.5 for gold, _ in trials]
+    agrees = [chosen == (gold,) or (gold in DECIDABLE and not DECIDABLE.isdisjoint(chosen)) for gold, chosen in trials]
+    leanings = [0 if not chosen else 1 if chosen[0] in AFFIRMING else -1 for _, chosen in trials]
+    return fmean(agrees, weights), fmean(leanings, weights)
 
 
-def _leaning(trial: Outcome) -> float:
-    return 0 if not trial.chosen else 1 if trial.chosen[0] in AFFIRMING else -1
+class _Trials(list[Outcome]):
+    """Scored trials. They are sorted into tuples once, for both of the weighted metrics."""
 
-
-def _tuple_means(value: Callable[[Outcome], float], outcomes: Trials) -> dict[str, dict[int, list[float]]]:
-    """By problem and size, the weighted mean of each tuple that has a trial for every possible answer."""
-    tuples = defaultdict(list)
-    for trial in outcomes:
-        item = trial.item
-        tuples[item.task, item.meta["size"], item.group, len(item.options)].append((item.gold[0], value(trial)))
-    means: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for (problem, size, _, answers), trials in tuples.items():
-        if len(dict(trials)) == answers:
-            total = weights = 0.0
-            for gold, figure in trials:
-                weight = 0.25 if gold in DECIDABLE else 0.5
-                total, weights = total + weight * figure, weights + weight
-            means[problem][size].append(total / weights)
-    return means
+    @cached_property
+    def tuple_means(self) -> dict[str, dict[int, list[tuple[float, float]]]]:
+        """By problem and size, the accuracy and the bias of each tuple that has a trial for every possible answer."""
+        tuples = defaultdict(list)
+        for trial in self:
+            item = trial.item
+            tuples[item.task, item.meta["size"], item.group, len(item.options)].append((item.gold[0], trial.chosen))
+        means: dict[str, dict[int, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
+        for (problem, size, _, answers), trials in tuples.items():
+            if len(dict(trials)) == answers:
+                means[problem][size].append(_accuracy_and_bias(tuple(trials)))
+        return means
 
 
 @dataclass(frozen=True)
@@ -118,13 +126,15 @@ def _pool(children: Sequence[_Moments]) -> _Moments:
     return _Moments(min(child.n for child in children) * len(children), mean, variance)
 
 
-def _weighted(value: Callable[[Outcome], float], outcomes: Trials) -> Estimate:
-    if not (means := _tuple_means(value, outcomes)):
+def _weighted(figure: int, trials: _Trials) -> Estimate:
+    """`figure` is its place in a tuple's means."""
+    if not trials.tuple_means:
         return Estimate(None, note="no whole tuples")
-    return _pool([_pool([*map(_cell, sizes.values())]) for sizes in means.values()]).estimate()
+    problems = (sizes.values() for sizes in trials.tuple_means.values())
+    return _pool([_pool([_cell([means[figure] for means in size]) for size in sizes]) for sizes in problems]).estimate()
 
 
-def _stderr(outcomes: Trials) -> Estimate:
+def _stderr(outcomes: Sequence[Outcome]) -> Estimate:
     count = len(outcomes)
     accuracy = sum(trial.correct for trial in outcomes) / count
     return Estimate(math.sqrt(accuracy * (1 - accuracy) / (count - 1)) if count > 1 else None)
@@ -135,13 +145,11 @@ METRICS = (
     Metric(
         "weighted_accuracy",
         "The authors' accuracy, with tuples and sizes weighed alike.",
-        partial(_weighted, _agrees),
+        partial(_weighted, 0),
         shown="chart",
         best="highest",
     ),
-    Metric(
-        "weighted_bias", "How far the answers lean to affirming.", partial(_weighted, _leaning), "signed share", "chart"
-    ),
+    Metric("weighted_bias", "How far the answers lean to affirming.", partial(_weighted, 1), "signed share", "chart"),
 )
 
 
@@ -165,6 +173,13 @@ class WorldSense(Benchmark):
     def load(self) -> Dataset:
         files = data_files(self.settings.data, TEST_SET)
         return Dataset([_item(row) for path in files for row in read_rows(path, Columns(COLUMNS))])
+
+    def prompt(self, item: Item) -> Prompt:
+        """A trial's text is its whole prompt, so it needs no template unless a user gives one."""
+        return Prompt(item.question)
+
+    def metrics(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
+        return super().metrics(_Trials(outcomes))
 
     def follow_up(self, item: Item, reply: str) -> str | None:
         if reply.strip(" \n\t'\".()").upper() in item.options:

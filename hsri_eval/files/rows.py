@@ -18,6 +18,7 @@ from hsri_eval.files.text import read_text
 
 ROWS_ABOVE_HEADER = 20
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]+|(?:#|//|```).*)*")
+_OPENS_JSON = re.compile(r"\{|\[\s*[{\[\]]")
 _JSON = json.JSONDecoder()
 _Numbered = Iterator[tuple[str, Any]]
 """Each row's place, and its record or the error that says why it has none."""
@@ -60,7 +61,7 @@ def _records(path: Path, columns: Columns, skip: Sequence[str]) -> _Numbered:
     text = read_text(path)
     if not text or text.isspace():
         return iter(())
-    if re.match(r"\{|\[\s*[{\[\]]", text[_next_value(text, 0) :][:200]):
+    if _OPENS_JSON.match(text, _next_value(text, 0)):
         return _json(path, text)
     return _delimited(path, text, columns)
 

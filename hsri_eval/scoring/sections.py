@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from statistics import fmean
 
 from hsri_eval.benchmarks.base import Benchmark
@@ -79,8 +80,9 @@ def _part(outcomes: Sequence[Outcome], measure: Measure) -> Section:
 
 
 def count_caveats(items: Sequence[Item], no_frames: int, benchmark: Benchmark) -> dict[str, int]:
-    counts = {name: sum(name in item.meta for item in items) for name in benchmark.caveats} | {NO_FRAMES: no_frames}
-    return {name: count for name, count in counts.items() if count}
+    counts = Counter(chain.from_iterable(item.meta for item in items))
+    counts[NO_FRAMES] = no_frames
+    return {name: counts[name] for name in (*benchmark.caveats, NO_FRAMES) if counts[name]}
 
 
 def frames_sent(outcomes: Sequence[Outcome]) -> float | None:

@@ -106,5 +106,6 @@ def answer_row(reply: Reply, answer: Answer) -> Row:
 
 
 def read_answer(row: Row) -> Answer:
-    keys, *others = _answer_fields_of({"model": None} | row)
+    row.setdefault("model", None)
+    keys, *others = _answer_fields_of(row)
     return _answer(tuple(keys), *others)

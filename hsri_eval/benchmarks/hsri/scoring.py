@@ -16,7 +16,7 @@ Shortcut = Callable[[Outcomes], dict[str, float]]
 
 def contains_the_gold(item: Item, chosen: tuple[str, ...]) -> bool:
     """The paper's rule, under which choosing every option is always right."""
-    return set(item.gold).issubset(chosen)
+    return chosen == item.gold or set(item.gold).issubset(chosen)
 
 
 def _is_exact(outcome: Outcome) -> bool:
