@@ -47,6 +47,9 @@ class FrameFolder(Source):
         """The distinct files that `read(times)` would open, in order of time."""
         return list(dict.fromkeys(self._paths[index] for index in sorted(self._indices(times))))
 
+    def fetch(self, times: Iterable[float]) -> None:
+        """A subclass whose files lie elsewhere brings those for these times to the disk, all at once."""
+
     def close(self) -> None:
         """Nothing stays open between reads."""
 
@@ -56,14 +59,15 @@ class FrameFolder(Source):
     def _load(self, path: Path) -> Image.Image:
         try:
             with Image.open(path) as stored:
-                image = ImageOps.exif_transpose(stored)
+                ImageOps.exif_transpose(stored, in_place=True)
+                image: Image.Image = stored
                 if image.mode.startswith("I"):
                     # Pillow would clip 16-bit grey to white rather than scale it.
                     image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
                 if image.has_transparency_data:
                     # The colour under a transparent pixel is whatever its editor left there. A player shows black.
                     image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
-                return image.convert("RGB")
+                return image if image.mode == "RGB" else image.convert("RGB")
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
             raise FrameError(f"{self.name}: cannot read the frame {path}: {error}") from error
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hsri_eval.analysis.conditions import FREE_BUT_TELLING
+from hsri_eval.analysis.conditions import FREE_BUT_TELLING, conditions, differing, key
 from hsri_eval.benchmarks.base import Benchmark
 from hsri_eval.errors import InputError
 from hsri_eval.metrics.intervals import holm, paired, share
@@ -204,3 +204,24 @@ def _contrast(task: str, pairs: Pairs, benchmark: Benchmark) -> Contrast:
     means = share(before, clusters, strata).value, share(after, clusters, strata).value
     gold = replace(contrast, reference=means[0], accuracy=means[1], difference=moved.estimate, p=moved.p)
     return replace(contrast, gold_probability=gold)
+
+
+def match_cells(sweeps: Sequence[Sequence[Run]]) -> list[tuple[Run, Run]]:
+    """Each later sweep's cells with the first's.
+
+    Two cells match if they agree in all that varies within either sweep. What is the same throughout each sweep is
+    what the sweeps are compared on.
+    """
+    first, *later = sweeps
+    pairs = []
+    for runs in later:
+        names = list(dict.fromkeys([*differing(first), *differing(runs)]))
+        for run in runs:
+            own = key(conditions(run), names)
+            pairs += [(reference, run) for reference in first if key(conditions(reference), names) == own]
+        if not any(run in runs for _, run in pairs):
+            raise InputError(
+                f"The sweeps have no cell in common: none agree in {', '.join(names) or 'their settings'}. "
+                "Name the runs' own folders to compare those."
+            )
+    return pairs

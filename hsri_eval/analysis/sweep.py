@@ -48,6 +48,11 @@ class Point:
     variant: str = ""
     """The varied settings of its curve. `model` names the curve: the model or its label, and then this."""
 
+    @property
+    def asked(self) -> str:
+        """The setting as an axis of frames labels it, such as 8 or video."""
+        return self.setting.removeprefix("frames-")
+
 
 @dataclass(frozen=True)
 class Sweep:

@@ -8,7 +8,7 @@ from typing import Any
 from hsri_eval.benchmarks.objects import name_benchmark
 from hsri_eval.models.function import name_model
 from hsri_eval.spec.flat import listed
-from hsri_eval.spec.given import giving
+from hsri_eval.spec.plugins import giving
 
 
 @contextmanager

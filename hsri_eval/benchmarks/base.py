@@ -14,9 +14,8 @@ from hsri_eval.metrics.intervals import share
 from hsri_eval.metrics.probabilities import BRIER, ECE, GOLD_PROBABILITY
 from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
 from hsri_eval.spec.flat import Settings
-from hsri_eval.spec.given import PREFIX, given_class
 from hsri_eval.spec.options import NoOptions
-from hsri_eval.spec.plugins import load_class
+from hsri_eval.spec.plugins import PREFIX, given_class, load_class
 
 
 def share_of(counts: Callable[[Outcome], bool]) -> Callable[[Sequence[Outcome]], Estimate]:

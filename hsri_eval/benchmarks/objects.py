@@ -5,7 +5,7 @@ from typing import Any
 from hsri_eval.benchmarks.base import Benchmark
 from hsri_eval.errors import InputError
 from hsri_eval.spec.flat import Settings
-from hsri_eval.spec.given import PREFIX, remember
+from hsri_eval.spec.plugins import PREFIX, remember
 
 GivenBenchmark = str | Benchmark | type[Benchmark]
 

@@ -73,8 +73,7 @@ def review(
 
 def compare(runs: RunPaths, out: Export = None, as_json: Json = False, reviewed: Reviewed = False) -> None:
     """Compare runs with the first item by item, or sweeps cell by cell. --out writes the items that flipped."""
-    from hsri_eval.analysis.compare import compare_pairs
-    from hsri_eval.analysis.matching import match_cells
+    from hsri_eval.analysis.compare import compare_pairs, match_cells
     from hsri_eval.analysis.sweep import load_runs
     from hsri_eval.report.captions import heading
     from hsri_eval.report.contrast_tables import comparison_table

@@ -169,7 +169,7 @@ class _Asking:
             if retry:
                 for job, _ in work:
                     job.folder.check_room()
-                    job.extraction.check_setup()
+                    job.extraction.extractor.check_setup()
                 self._model.workload = _workload(work)
                 self._announce_downloads(work)
                 self._model.load()

@@ -11,10 +11,9 @@ from hsri_eval.models.base import Model
 from hsri_eval.process.progress import log
 from hsri_eval.scoring.extractors import NO_LLM, extractor_class
 from hsri_eval.spec.flat import Settings, as_settings, flatten, from_values, names_in, update
-from hsri_eval.spec.given import given_class
 from hsri_eval.spec.options import NEW_TOKENS_SERVED, BenchmarkOptions, ModelOptions
 from hsri_eval.spec.parts import AUTHORS_FRAMES, DEFAULT_FRAMES, Resolved, Spec, ViewSpec, flag
-from hsri_eval.spec.plugins import load_class
+from hsri_eval.spec.plugins import given_class, load_class
 
 FRAME_CONTROLS = ("shuffled", "other-recording")
 PATHS = ("data", "task_files", "footage", "prompt", "adapter")

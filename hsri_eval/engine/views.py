@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from cachetools import LRUCache, cached
+
 from frame_sampling import Frame, FrameError, FrameFolder, Sampler, Source, Window, clip_times, sample
 from hsri_eval.engine.plan import Plan, by_unit
 from hsri_eval.engine.resolve import sampler_for
-from hsri_eval.engine.stored_frames import StoredFrames
 from hsri_eval.files.digests import digest, seeded
 from hsri_eval.process.progress import log
 from hsri_eval.process.resources import usable_cores
@@ -20,6 +21,7 @@ from hsri_eval.spec.parts import NEAR_SECONDS, VIDEO_FRAMES, Resolved, ViewSpec
 
 MOST_THREADS = 16
 DONORS_TRIED = 8
+FRAMES_KEPT = 128
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ class Views:
         max_side = plan.spec.view.max_side
         kept_open = decoding_threads() + 2
         self._open = lru_cache(kept_open)(lambda name: plan.benchmark.open_footage(name).within(max_side))
-        self._stored = StoredFrames(self._picture)
+        # Neighbouring clips overlap, and a thread waits for a frame that another is decoding.
+        once = cached(LRUCache(FRAMES_KEPT), lambda footage, file, *_: (footage, file), condition=threading.Condition())
+        self._stored = once(self._decode_stored)
         self.digest = lru_cache(None)(plan.benchmark.footage_digest)
 
     def _source(self, footage: str) -> Source:
@@ -62,9 +66,13 @@ class Views:
         return Picture(f"{footage} {frame.time} {self._name}", frame.time, frame.image, file)
 
     def _read(self, footage: str, source: Source, times: Sequence[float]) -> list[Picture]:
-        if isinstance(source, FrameFolder):
-            return self._stored.read(footage, source, times)
-        return [self._picture(footage, frame) for frame in source.read(times)]
+        if not isinstance(source, FrameFolder):
+            return [self._picture(footage, frame) for frame in source.read(times)]
+        source.fetch(times)
+        return [self._stored(footage, source.files([time])[0], source, time) for time in times]
+
+    def _decode_stored(self, footage: str, file: Path, source: Source, time: float) -> Picture:
+        return self._picture(footage, source.read([time])[0], file)
 
     def frames_digest(self, footage: str, times: Sequence[float]) -> str | None:
         """Of the files that are on screen at these times, by name and size. A video is one file, and has none."""

@@ -12,8 +12,8 @@ from hsri_eval.models.base import Model
 from hsri_eval.models.fingerprint import bound_members, fingerprint
 from hsri_eval.records import Reply, Request
 from hsri_eval.spec.flat import Settings
-from hsri_eval.spec.given import PREFIX
 from hsri_eval.spec.options import NoOptions
+from hsri_eval.spec.plugins import PREFIX
 
 ReplyFunction = Callable[..., str | Awaitable[str]]
 """It takes the prompt, and may have a parameter `frames`."""

@@ -123,7 +123,7 @@ def verdict_tables(sweep: Sweep) -> list[Table]:
 
 
 def _at(points: Sequence[Point]) -> str:
-    return ", ".join(point.setting.removeprefix("frames-") for point in points)
+    return ", ".join(point.asked for point in points)
 
 
 def _reason(verdict: Verdict, found: Doubts) -> str:
@@ -154,42 +154,30 @@ def _sent(point: Point) -> str:
     return MISSING if point.frames_sent is None else f"{point.frames_sent:.1f}"
 
 
-def _header(points: Sequence[Point]) -> tuple[list[str], list[str], list[str]]:
-    """The settings, the frames that each asked for, and the mean that each sent."""
-    first = {point.setting: point for point in points}
-    return list(first), [name.removeprefix("frames-") for name in first], [*map(_sent, first.values())]
-
-
 def _accuracy(point: Point, found: Doubts) -> str:
     return with_remarks(with_interval(point.accuracy), [doubt.text for doubt in found.own(point)])
 
 
 def _accuracy_matrix(about: str, points: Sequence[Point], found: Doubts) -> Table:
-    settings, asked, sent = _header(points)
-    cells = {(point.task, point.setting): _accuracy(point, found) for point in points}
-    tasks = dict.fromkeys(point.task for point in points)
-    rows = [["frames sent", *sent], *([task, *(cells.get((task, s), MISSING) for s in settings)] for task in tasks)]
+    rows = {task: {"frames asked": task} for task in ("frames sent", *(point.task for point in points))}
+    for point in points:
+        rows["frames sent"][point.asked], rows[point.task][point.asked] = _sent(point), _accuracy(point, found)
     notes = [_NO_INTERVAL] if any(p.accuracy.ci95 is None and p.accuracy.value is not None for p in points) else []
-    return Table(f"Accuracy against frames · {about}", ["frames asked", *asked], rows, notes)
+    return table_of(f"Accuracy against frames · {about}", list(rows.values()), notes)
 
 
 def _difference_matrix(about: str, points: Sequence[Point], found: Doubts, of: str = "") -> Table:
-    settings, asked, sent = _header(points)
-    cells = {}
+    sent = {"frames asked": "frames sent", "source": "", **{point.asked: _sent(point) for point in points}}
+    tasks: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
     for point in points:
         doubts = [doubt.text for doubt in found.of_difference(point)]
         if doubts and point.part != ALL_ITEMS:
             doubts = ["see the task's doubts, above"]
-        cells[point.task, point.part, point.setting] = _difference(point.contrast, doubts)
-    tasks = list(dict.fromkeys(point.task for point in points))
-    lines = sorted(dict.fromkeys((point.task, point.part) for point in points), key=lambda line: tasks.index(line[0]))
-    rows = [
-        ["frames sent", "", *sent],
-        *([*line, *(cells.get((*line, s), MISSING) for s in settings)] for line in lines),
-    ]
+        row = tasks[point.task].setdefault(point.part, {"frames asked": point.task, "source": point.part})
+        row[point.asked] = _difference(point.contrast, doubts)
     title = f"Paired difference{of} from the transcript alone · {about}"
     notes = _test_notes([point.contrast for point in points if point.contrast], _ONE_MODEL)
-    return Table(title, ["frames asked", "source", *asked], rows, notes, labels=2)
+    return table_of(title, [sent, *(row for parts in tasks.values() for row in parts.values())], notes, labels=2)
 
 
 def _controls(about: str, points: Sequence[Point], found: Doubts) -> Table:

@@ -83,9 +83,7 @@ def _remarks(points: Iterable[Point], doubts_of: Callable[[Point], list[Doubt]],
     settings: dict[str, dict[str, list[str]]] = {}
     for point in points:
         for doubt in doubts_of(point):
-            settings.setdefault(point.model, {}).setdefault(doubt.text, []).append(
-                point.setting.removeprefix("frames-")
-            )
+            settings.setdefault(point.model, {}).setdefault(doubt.text, []).append(point.asked)
     return [
         (f"{model}: " if named else "") + "; ".join(f"{text} (at {', '.join(own)})" for text, own in texts.items())
         for model, texts in settings.items()

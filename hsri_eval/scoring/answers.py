@@ -18,15 +18,12 @@ _TICK = 0.2
 class Extraction:
     def __init__(self, spec: ExtractorSpec, pace: Pace, cancel: threading.Event, *, at_once: bool) -> None:
         self._spec, self._cancel, self._at_once = spec, cancel, at_once
-        self._rules, self._extractor = Extractor(), extractor_for(spec, pace)
+        self._rules, self.extractor = Extractor(), extractor_for(spec, pace)
         if at_once:
-            self._extractor.import_libraries()
-        self._pool = ThreadPoolExecutor(self._extractor.threads)
+            self.extractor.import_libraries()
+        self._pool = ThreadPoolExecutor(self.extractor.threads)
         self._later: list[partial[None]] = []
         self._started: list[Future[None]] = []
-
-    def check_setup(self) -> None:
-        self._extractor.check_setup()
 
     def catch_up(self, answers: AnswerSet, items: Sequence[Item], replies: Mapping[str, Reply]) -> None:
         """Submit the saved replies that have no answer, or whose extraction failed."""
@@ -42,7 +39,7 @@ class Extraction:
             if answer.status != "undecided" or self._spec.extractor == "rules":
                 answers.add(reply, answer)
                 return
-        self._extractor.logs = self._extractor.logs or answers.path.parents[1] / "logs"
+        self.extractor.logs = self.extractor.logs or answers.path.parents[1] / "logs"
         work = partial(self._ask_llm, answers, item, reply)
         if self._at_once:
             self._started.append(self._pool.submit(work))
@@ -51,7 +48,7 @@ class Extraction:
 
     def _ask_llm(self, answers: AnswerSet, item: Item, reply: Reply) -> None:
         if not self._cancel.is_set():
-            answers.add(reply, extract(self._extractor, item, reply))
+            answers.add(reply, extract(self.extractor, item, reply))
 
     def finish(self) -> None:
         self._started += map(self._pool.submit, self._later)
@@ -61,10 +58,10 @@ class Extraction:
                 # A server may take minutes to start, and only closing the extractor cuts that short.
                 while not wait([future], _TICK).done:
                     if self._cancel.is_set():
-                        self._extractor.close()
+                        self.extractor.close()
                 future.result()
                 advance(1)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
-        self._extractor.close()
+        self.extractor.close()

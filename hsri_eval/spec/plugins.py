@@ -1,11 +1,12 @@
-"""Benchmarks and models by name: ours, and those that other packages add through entry points."""
+"""Benchmarks and models by name: ours, those that packages add through entry points, and those given as objects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Literal
 
 from hsri_eval.errors import InputError
-from hsri_eval.spec.given import given_class
 
 Group = Literal["benchmarks", "models"]
 # Our models are described here, so that listing them imports none of their libraries.
@@ -28,6 +29,28 @@ _BUILT_IN: dict[str, dict[str, tuple[str, str | None]]] = {
         "baseline": ("baselines:Baseline", "baseline:random|first|longest|all, which never read the question"),
     },
 }
+PREFIX = "python:"
+# Two calls that run at once may each have an object of the same name, as all lambdas do.
+_OF_THIS_CALL: ContextVar[Mapping[str, Any]] = ContextVar("given")
+_REMEMBERED: dict[str, Any] = {}
+
+
+def given_class(name: str) -> Any:
+    return _OF_THIS_CALL.get({}).get(name) or _REMEMBERED.get(name)
+
+
+def remember(name: str, kind: type) -> None:
+    """A benchmark is needed after its call too, whenever its runs are opened."""
+    _REMEMBERED[name] = kind
+
+
+@contextmanager
+def giving(classes: Mapping[str, Any]) -> Iterator[None]:
+    token = _OF_THIS_CALL.set({**_OF_THIS_CALL.get({}), **classes})
+    try:
+        yield
+    finally:
+        _OF_THIS_CALL.reset(token)
 
 
 def available(group: Group) -> dict[str, EntryPoint]:

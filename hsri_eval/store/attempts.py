@@ -10,6 +10,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+import psutil
+
 from hsri_eval.errors import InputError
 from hsri_eval.files.write import write_json
 from hsri_eval.process.progress import log
@@ -50,13 +52,7 @@ class Attempt:
 
     @property
     def is_known_dead(self) -> bool:
-        if self.host != socket.gethostname() or os.name != "posix":
-            return False
-        try:
-            os.kill(self.pid, 0)
-        except OSError as error:
-            return isinstance(error, ProcessLookupError)  # Otherwise it is another user's, and alive.
-        return False
+        return self.host == socket.gethostname() and not psutil.pid_exists(self.pid)
 
     def overlaps(self, other: "Attempt") -> bool:
         """Shard I of N is the stretch of the items from I / N to (I + 1) / N."""

@@ -14,6 +14,8 @@ from postprocess import Answer
 FORMAT = 2
 """Format 2 only adds settings and fields, so a folder of format 1 is read as it is, but for `migrate_imported`."""
 Row = dict[str, Any]
+_ITEM_FIELDS = ("id", "task", "group", "question", "options", "multiple", "gold", "clip", "cluster", "footage", "meta")
+_item_values = attrgetter(*_ITEM_FIELDS)
 _REPLY_FIELDS = ("id", *(field.name for field in fields(Reply) if field.name != "id"))
 _reply_values = attrgetter(*_REPLY_FIELDS)
 _ANSWER_FIELDS = tuple(field.name for field in fields(Answer))
@@ -23,19 +25,8 @@ _answer_fields_of = itemgetter(*_ANSWER_FIELDS)
 
 
 def item_row(item: Item, prompt: Prompt) -> Row:
-    row = {
-        "id": item.id,
-        "task": item.task,
-        "group": item.group,
-        "question": item.question,
-        "options": item.options,
-        "multiple": item.multiple,
-        "gold": item.gold,
-        "clip": item.clip and {"start": item.clip.start, "end": item.clip.end},
-        "cluster": item.cluster,
-        "footage": item.footage,
-        "meta": item.meta,
-    }
+    row = dict(zip(_ITEM_FIELDS, _item_values(item), strict=True))
+    row["clip"] = item.clip and {"start": item.clip.start, "end": item.clip.end}
     if item.transcript or "\n\n" in item.ask:
         row |= {"transcript": item.transcript, "ask": item.ask}
     if (own := _prompt_row(prompt)) != {"setting": "", "text": item.question, "endings": ()}:
@@ -66,10 +57,7 @@ def _read_prompt(row: Row) -> Prompt:
 def read_item(row: Row) -> tuple[Item, Prompt]:
     prompt = row.pop("prompt", None)
     row.update(gold=tuple(row["gold"]), clip=row["clip"] and Clip(**row["clip"]))
-    item = Item(**row)
-    if prompt is None:
-        return item, Prompt(item.question)
-    return item, _read_prompt(prompt)
+    return Item(**row), _read_prompt(prompt) if prompt else Prompt(row["question"])
 
 
 def items_digest(items: Iterable[Item]) -> str:

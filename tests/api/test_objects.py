@@ -104,7 +104,7 @@ def test_a_class_with_another_constant_is_another_model(tmp_path):
 
 def test_a_new_process_needs_the_benchmark_to_score_its_run(monkeypatch):
     path = hsri_eval.evaluate(Numbers, Says("B"), extractor="rules").path
-    monkeypatch.setattr("hsri_eval.spec.given._REMEMBERED", {})
+    monkeypatch.setattr("hsri_eval.spec.plugins._REMEMBERED", {})
     with pytest.raises(hsri_eval.InputError, match="benchmark="):
         hsri_eval.load_run(path)
     assert hsri_eval.load_run(path, benchmark=Numbers).accuracy == 1

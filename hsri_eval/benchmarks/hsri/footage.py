@@ -24,12 +24,14 @@ class _HubFrames(FrameFolder):
         frames, framerate = _timed_frames(recording, self._snapshot)
         super().__init__(frames, name=recording.name, fps=framerate, max_side=max_side)
 
-    def read(self, times: Iterable[float]) -> list[Frame]:
+    def fetch(self, times: Iterable[float]) -> None:
         from hsri_eval.benchmarks.hsri.hub import download_frames
 
-        times = list(times)
-        names = [path.relative_to(self._snapshot).as_posix() for path in self.files(times)]
-        download_frames(*self._origin, names, self.name)
+        if missing := [path.relative_to(self._snapshot).as_posix() for path in self.files(times) if not path.exists()]:
+            download_frames(*self._origin, missing, self.name)
+
+    def read(self, times: Iterable[float]) -> list[Frame]:
+        self.fetch(times := list(times))
         return super().read(times)
 
 

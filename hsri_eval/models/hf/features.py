@@ -1,11 +1,11 @@
 """Run the vision tower once for each frame, and keep what it gives within a memory budget."""
 
 import inspect
-from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
+from cachetools import LRUCache
 
 from hsri_eval.models.hf.chat import Chat, Inputs, is_pixels
 from hsri_eval.records import Picture
@@ -48,10 +48,9 @@ class FrameFeatures:
     """Frames are encoded one at a time, so that a frame's features never depend on which others were cached."""
 
     def __init__(self, model: Any, chat: Chat, megabytes: int) -> None:
-        self._model, self._chat, self._budget = model, chat, megabytes << 20
-        self._kept: OrderedDict[str, Any] = OrderedDict()
-        self._bytes = 0
-        self._expected: OrderedDict[str, None] = OrderedDict()
+        self._model, self._chat = model, chat
+        self._kept: LRUCache[str, Any] = LRUCache(megabytes << 20, getsizeof=_size)
+        self._expected: set[str] = set()
 
     def prepare(self, pictures: Sequence[Picture]) -> dict[str, Inputs]:
         """The pixels of the frames that are neither kept nor already on their way. Runs in the background."""
@@ -59,7 +58,7 @@ class FrameFeatures:
         for picture in pictures:
             if picture.key not in self._kept and picture.key not in self._expected:
                 pixels[picture.key] = self._chat.encode_image(picture.image)
-                self._expected[picture.key] = None
+                self._expected.add(picture.key)
         return pixels
 
     def features(self, pictures: Sequence[Picture], pixels: Mapping[str, Inputs]) -> Features:
@@ -72,19 +71,15 @@ class FrameFeatures:
 
     def clear(self) -> None:
         self._kept.clear()
-        self._bytes = 0
 
     def _frame(self, picture: Picture, pixels: Mapping[str, Inputs]) -> Any:
         if picture.key in self._kept:
-            self._kept.move_to_end(picture.key)
             return self._kept[picture.key]
         whole = encode_pixels(self._model, pixels.get(picture.key) or self._chat.encode_image(picture.image))["image"]
         output = type(whole)(**{name: whole[name] for name in _READ if name in whole})
-        self._kept[picture.key] = output
-        self._expected.pop(picture.key, None)
-        self._bytes += _size(output)
-        while self._bytes > self._budget:
-            self._bytes -= _size(self._kept.popitem(last=False)[1])
+        if _size(output) <= self._kept.maxsize:
+            self._kept[picture.key] = output
+        self._expected.discard(picture.key)
         return output
 
 
