@@ -54,15 +54,14 @@ class Extractor:
             return ruled
 
         # instructor and openai take seconds to import, which a run that the rules settle never pays.
-        from postprocess.llm import ask_llm
+        from postprocess.llm import Requests, ask_llm
 
         key = (question.text, tuple(question.options.items()), question.multiple, reply, cut_off)
         with self._locks.setdefault(key, threading.Lock()):
             if key in self._repeats:
                 return self._repeats[key]
-            answer = ask_llm(
-                self._create, self._model, self._max_attempts, question, reply, cut_off, ruled, self._trusted
-            )
+            requests = Requests(self._create, self._model, self._max_attempts)
+            answer = ask_llm(requests, question, reply, cut_off, ruled, self._trusted)
             if answer.status != "failed":
                 self._repeats[key] = replace(answer, attempts=0, seconds=0.0, input_tokens=0, output_tokens=0)
             return answer

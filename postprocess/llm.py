@@ -31,10 +31,12 @@ class _TokenLimitError(_RequestError):
 
 
 @dataclass
-class _Requests:
+class Requests:
     """Makes the requests for one reply, and counts what they cost."""
 
     create: Callable[..., Any]
+    name: str
+    max_attempts: int
     attempts: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -58,29 +60,14 @@ class _Requests:
         choice.message.content = split_thinking(choice.message.content or "")[1]
         return completion
 
-
-def ask_llm(
-    create: Callable[..., Any],
-    model: str,
-    max_attempts: int,
-    question: Question,
-    reply: str,
-    cut_off: bool,
-    ruled: Answer,
-    trusted: bool,
-) -> Answer:
-    """Extract one reply. `ruled` is what the rules made of it."""
-    started = time.perf_counter()
-    requests = _Requests(create)
-
-    def read(question: Question, reply: str, cut_off: bool) -> Answer:
+    def read(self, question: Question, reply: str, cut_off: bool) -> Answer:
         try:
             # No `context=`: with it, instructor renders the messages as a template.
-            choice = patch(create=requests.send, mode=Mode.JSON_SCHEMA)(
-                model=model,
+            choice = patch(create=self.send, mode=Mode.JSON_SCHEMA)(
+                model=self.name,
                 messages=messages(question, reply, cut_off),
                 response_model=choice_schema(question, reply, cut_off),
-                max_retries=max_attempts - 1,
+                max_retries=self.max_attempts - 1,
                 temperature=0,
                 max_tokens=MAX_TOKENS,
             )
@@ -88,7 +75,11 @@ def ask_llm(
             return _given_up(error.__cause__ or error)
         return _as_answer(question, reply, choice.evidence, choice.answer if question.multiple else [choice.answer])
 
-    answer = read(question, reply, cut_off)
+
+def ask_llm(requests: Requests, question: Question, reply: str, cut_off: bool, ruled: Answer, trusted: bool) -> Answer:
+    """Extract one reply. `ruled` is what the rules made of it."""
+    started = time.perf_counter()
+    answer = requests.read(question, reply, cut_off)
     if answer.status in ("answered", "no_answer"):
         if ruled.status != "undecided" and answer.answer == ruled.answer:
             # The rules are a second reading, and they have the words if the LLM quoted none.
@@ -98,7 +89,7 @@ def ask_llm(
         elif not trusted and ruled.answer and not answer.answer:
             answer = ruled  # a small LLM's "no answer" says only that it could not tell
         elif not trusted:
-            answer = _confirmed(read, question, answer) if ruled.status == "undecided" else _undecided("disputed")
+            answer = _confirmed(requests, question, answer) if ruled.status == "undecided" else _undecided("disputed")
     return replace(
         answer,
         attempts=requests.attempts,
@@ -111,7 +102,7 @@ def ask_llm(
 
 def finish_importing() -> None:
     """instructor imports most of itself at its first request, so make one that goes nowhere."""
-    ask_llm(lambda **_: None, "", 1, Question("", {"A": "a"}), "", False, _undecided("prose"), trusted=False)
+    Requests(lambda **_: None, "", 1).read(Question("", {"A": "a"}), "", cut_off=False)
 
 
 def _as_answer(question: Question, reply: str, quote: str, values: list[str]) -> Answer:
@@ -126,7 +117,7 @@ def _as_answer(question: Question, reply: str, quote: str, values: list[str]) ->
     return Answer(tuple(key for key in question.options if key in keys), "answered", "llm", None, evidence)
 
 
-def _confirmed(read: Callable[[Question, str, bool], Answer], question: Question, answer: Answer) -> Answer:
+def _confirmed(requests: Requests, question: Question, answer: Answer) -> Answer:
     """A small LLM invents choices, and favours places in the list. So its quote must have a word of each option that
     it chose, and must give the same choice when it is read alone, with the options in reverse order.
     """
@@ -134,7 +125,8 @@ def _confirmed(read: Callable[[Question, str, bool], Answer], question: Question
         return _undecided("not_found")
     if not all(overlap(question, key, answer.evidence) for key in answer.answer):
         return _undecided("unsupported")
-    second = read(replace(question, options=dict(reversed(list(question.options.items())))), answer.evidence, False)
+    reverse = replace(question, options=dict(reversed(list(question.options.items()))))
+    second = requests.read(reverse, answer.evidence, cut_off=False)
     if second.status == "failed":
         return second
     return answer if set(second.answer) == set(answer.answer) else _undecided("unconfirmed")

@@ -88,6 +88,7 @@ def _compare(reference: Run, run: Run) -> Comparison:
     if not pairs:
         raise InputError(f"{reference.path} and {run.path} have no scored item in common.")
     before, after = _describe(reference), _describe(run)
+    alike = [is_alike for _, is_alike in _chosen_alike(pairs)]
     return Comparison(
         reference=str(reference.path),
         run=str(run.path),
@@ -113,22 +114,19 @@ def _compare(reference: Run, run: Run) -> Comparison:
                 "question": new.item.question,
                 "options": dict(new.item.options),
                 "reference_options": dict(old.item.options),
-                "source": _sources(new.item, run.benchmark),
+                "source": [value for name, value in run.benchmark.breakdowns(new.item) if name == "source"],
             }
             for old, new in pairs
             if old.correct != new.correct
         ],
-        unlike_choices=_unlike_choices(pairs) if reference.settings.method != run.settings.method else None,
+        unlike_choices=(alike.count(False), len(alike)) if reference.settings.method != run.settings.method else None,
     )
 
 
-def _unlike_choices(pairs: Pairs) -> tuple[int, int]:
+def _chosen_alike(pairs: Pairs) -> list[tuple[Item, bool]]:
+    """The items on which both chose something, each with whether that was the same."""
     chose = [(old, new) for old, new in pairs if old.chosen and new.chosen]
-    return sum(old.item.texts(old.chosen) != new.item.texts(new.chosen) for old, new in chose), len(chose)
-
-
-def _sources(item: Item, benchmark: Benchmark) -> list[str]:
-    return [value for name, value in benchmark.breakdowns(item) if name == "source"]
+    return [(new.item, old.item.texts(old.chosen) == new.item.texts(new.chosen)) for old, new in chose]
 
 
 def _describe(run: Run) -> dict[str, Any]:
@@ -171,20 +169,15 @@ def contrasts(pairs: Pairs, benchmark: Benchmark) -> list[Contrast]:
     parts = {task: [pair for pair in pairs if pair[1].item.task == task] for task in tasks}
     if len(tasks) > 1:
         parts[OVERALL] = list(pairs)
-    return [_contrast(task, own, benchmark) for task, own in parts.items()]
+    return [contrast_of(task, own, benchmark) for task, own in parts.items()]
 
 
-def overall_contrast(pairs: Pairs, benchmark: Benchmark) -> Contrast:
-    return _contrast(OVERALL, pairs, benchmark)
-
-
-def _contrast(task: str, pairs: Pairs, benchmark: Benchmark) -> Contrast:
+def contrast_of(task: str, pairs: Pairs, benchmark: Benchmark) -> Contrast:
     items = [new.item for _, new in pairs]
     clusters, strata = [item.cluster for item in items], benchmark.strata(items)
     changes = [new.correct - old.correct for old, new in pairs]
-    chose = [(old, new) for old, new in pairs if old.chosen and new.chosen]
-    held = [old.item.texts(old.chosen) == new.item.texts(new.chosen) for old, new in chose]
-    held_items = [new.item for _, new in chose]
+    alike = _chosen_alike(pairs)
+    held_items, held = [item for item, _ in alike], [is_alike for _, is_alike in alike]
     difference = paired(changes, clusters, strata)
     contrast = Contrast(
         task=task,

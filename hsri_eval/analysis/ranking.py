@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from hsri_eval.analysis.compare import Contrast, corrected, overall_contrast, pair_outcomes
+from hsri_eval.analysis.compare import Contrast, contrast_of, corrected, pair_outcomes
 from hsri_eval.analysis.conditions import conditions, contenders, differing, key
 from hsri_eval.errors import InputError
 from hsri_eval.scoring.run import Run
+from hsri_eval.scoring.sections import OVERALL
 
 
 @dataclass(frozen=True)
@@ -51,4 +52,4 @@ def _against(reference: Run, run: Run) -> Contrast | None:
         pairs = pair_outcomes(reference, run)
     except InputError:
         return None
-    return overall_contrast(pairs, run.benchmark) if pairs else None
+    return contrast_of(OVERALL, pairs, run.benchmark) if pairs else None

@@ -1,6 +1,5 @@
 """What a sweep's runs say about frames, and about the controls."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -11,7 +10,7 @@ from hsri_eval.analysis.compare import Contrast, contrasts, corrected, pair_outc
 from hsri_eval.analysis.conditions import numbered
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
-from hsri_eval.records import Estimate
+from hsri_eval.records import Estimate, grouped
 from hsri_eval.scoring.run import Run, load_run, notices, with_reviews
 from hsri_eval.scoring.sections import NO_FRAMES, sections
 from hsri_eval.scoring.warnings import caveat_notes, unshuffled
@@ -99,9 +98,7 @@ def _short(value: Any) -> str:
 
 def _series(runs: Sequence[Run], varied: Sequence[str]) -> list[tuple[str, str, list[Run]]]:
     """Each curve's name, its variant, and its runs, which differ only in their frames and control."""
-    models = defaultdict(list)
-    for run in runs:
-        models[run.settings.model, run.record.get("label")].append(run)
+    models = grouped(runs, lambda run: (run.settings.model, run.record.get("label")))
     curves = [(label or model, *curve) for (model, label), own in models.items() for curve in _variants(own, varied)]
     names = numbered(f"{model} · {variant}" if variant else model for model, variant, _ in curves)
     return [(name, variant, members) for name, (_, variant, members) in zip(names, curves, strict=True)]

@@ -7,6 +7,7 @@ from typing import Literal
 from hsri_eval.analysis.compare import is_significant
 from hsri_eval.analysis.doubts import Doubt, doubts
 from hsri_eval.analysis.sweep import ALL_ITEMS, Point, Sweep
+from hsri_eval.records import grouped
 
 Answer = Literal["Frames help", "No evidence that frames help", "Could not be measured"]
 
@@ -46,10 +47,8 @@ def varies_frames(sweep: Sweep) -> bool:
 
 def verdicts(sweep: Sweep) -> list[Verdict]:
     found = Doubts(sweep)
-    groups: dict[tuple[str, str], list[Point]] = {}
-    for point in sweep.points:
-        if point.part == ALL_ITEMS and not point.control:
-            groups.setdefault((point.model, point.task), []).append(point)
+    whole = (point for point in sweep.points if point.part == ALL_ITEMS and not point.control)
+    groups = grouped(whole, lambda point: (point.model, point.task))
     return [_verdict(series, task, points, found) for (series, task), points in groups.items()]
 
 

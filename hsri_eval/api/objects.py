@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from hsri_eval.analysis.conditions import numbered
 from hsri_eval.benchmarks.objects import name_benchmark
 from hsri_eval.models.function import name_model
 from hsri_eval.spec.flat import listed
@@ -19,20 +20,12 @@ def objects_named(values: Mapping[str, Any], loop: asyncio.AbstractEventLoop | N
     if not isinstance(values.get("benchmark"), str | None):
         values["benchmark"], benchmark = name_benchmark(values["benchmark"])
         classes[values["benchmark"]] = benchmark
-    models, names = listed(values.get("model")), []
-    for entry in models:
-        model = entry.get("model") if isinstance(entry, Mapping) else entry
-        if isinstance(model, str | None):
-            names.append(entry)
-            continue
-        first_name, kind = name_model(model, loop)
-        name, count = first_name, 1
-        while name in classes:
-            count += 1
-            name = f"{first_name}-{count}"
-        classes[name] = kind
-        names.append({**entry, "model": name} if isinstance(entry, Mapping) else name)
-    if names != models:
-        values["model"] = names if isinstance(values["model"], list | tuple) else names[0]
+    entries = listed(values.get("model"))
+    models = [entry.get("model") if isinstance(entry, Mapping) else entry for entry in entries]
+    given = {at: name_model(model, loop) for at, model in enumerate(models) if not isinstance(model, str | None)}
+    for at, name in zip(given, numbered((name for name, _ in given.values()), "{}-{}"), strict=True):
+        classes[name] = given[at][1]
+        entries[at] = {**entries[at], "model": name} if isinstance(entries[at], Mapping) else name
+        values["model"] = entries if isinstance(values["model"], list | tuple) else entries[0]
     with giving(classes):
         yield values

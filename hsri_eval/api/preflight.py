@@ -1,6 +1,6 @@
-"""Before any model is asked: a run's items, a check of their footage, its cost and its downloads."""
+"""Before any model is asked: a run's items and template, a check of its footage, its cost and its downloads."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,24 +11,25 @@ from hsri_eval.api.grid import as_single_run, cells_of, is_sweep_request
 from hsri_eval.api.objects import objects_named
 from hsri_eval.api.running import plan_run
 from hsri_eval.api.sweep_plan import plan_sweep
-from hsri_eval.benchmarks.base import Count, Fault
+from hsri_eval.benchmarks.base import Count, Fault, open_benchmark
 from hsri_eval.benchmarks.objects import GivenBenchmark
-from hsri_eval.benchmarks.prompting import as_shown
+from hsri_eval.benchmarks.prompting import as_shown, words_its_own
 from hsri_eval.engine.estimate import DryRun, estimate
 from hsri_eval.engine.plan import Plan, by_unit, make_plans
 from hsri_eval.engine.resolve import resolve
 from hsri_eval.engine.views import Shown, Views
+from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
-from hsri_eval.files.write import write_lines
+from hsri_eval.files.write import write_lines, write_text
 from hsri_eval.models.base import Model
 from hsri_eval.process.ahead import ahead
-from hsri_eval.process.progress import progress
-from hsri_eval.records import Item
+from hsri_eval.process.progress import log, progress
+from hsri_eval.records import Item, grouped
 from hsri_eval.scoring.extractors import download_extractor
 from hsri_eval.scoring.sections import count_caveats
 from hsri_eval.scoring.warnings import caveat_notes
 from hsri_eval.spec.configs import gather
-from hsri_eval.spec.flat import parse
+from hsri_eval.spec.flat import Settings, parse
 from hsri_eval.spec.parts import VIDEO_FRAMES
 from hsri_eval.store.codec import item_row
 from hsri_eval.store.exports import check_export
@@ -67,6 +68,16 @@ def write_items(plan: Plan, out: Path) -> None:
     write_lines(out, (item_row(item, plan.prompts[item.id]) for item in plan.items))
 
 
+def write_template(benchmark: str, out: Path) -> None:
+    opened = open_benchmark(Settings(benchmark=benchmark))
+    text = opened.prompt_template.text
+    if out.is_file() and out.read_bytes() not in (b"", text.encode()):
+        raise InputError(f"{out} exists, and may hold someone's work. Name another file, or remove it first.")
+    write_text(out, text)
+    if words_its_own(opened):
+        log.info("%s words some prompts in Python. This template can take their place.", benchmark)
+
+
 def check_data(
     benchmark: GivenBenchmark | None = None, *, config: PathLike | None = None, **settings: Any
 ) -> DataCheck:
@@ -76,9 +87,7 @@ def check_data(
 
 def check_plans(plans: Sequence[Plan]) -> DataCheck:
     """The counts are those of the first plan's items, and the problems are those of every plan's."""
-    alike = defaultdict(list)
-    for plan in plans:
-        alike[id(plan.dataset), plan.spec.view.max_side, plan.spec.view.decoder].append(plan)
+    alike = grouped(plans, lambda plan: (id(plan.dataset), plan.spec.view.max_side, plan.spec.view.decoder))
     first, *others = map(_check_alike, alike.values())
     return replace(first, problems={name: n for found in (*others, first) for name, n in found.problems.items()})
 

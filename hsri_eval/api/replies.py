@@ -10,9 +10,9 @@ from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.cells import Row
 from hsri_eval.files.columns import Columns
-from hsri_eval.files.replies import ALIASES, reply_text
 from hsri_eval.files.rows import read_rows
 from hsri_eval.files.write import write_rows
+from hsri_eval.models.replay import ALIASES, reply_text
 from hsri_eval.process.ahead import ahead
 from hsri_eval.process.progress import progress
 from hsri_eval.scoring.extractors import extractor_for

@@ -10,7 +10,7 @@ from hsri_eval.api.grid import Cell, cells_of, model_entries, varied_values
 from hsri_eval.engine.growth import GROWING
 from hsri_eval.engine.plan import Plan, plan_runs
 from hsri_eval.engine.provenance import as_begun, changed_settings, is_same_model, make_record, with_saved_limit
-from hsri_eval.engine.resolve import PATHS, full_model_name, model_class
+from hsri_eval.engine.resolve import full_model_name, model_class, with_full_paths
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
 from hsri_eval.files.write import slug, write_json
@@ -53,23 +53,14 @@ class SweepPlan:
         unshared = [*self.varied, *_SWEPT, *([] if is_one_model else ["method", *names_in(ModelOptions)])]
         given = {name: values.get(name) for name in (*unshared, "benchmark") if name != "frames"}
         asked = flatten(parse(given | {"model": entries[0]["model"]}))
-        settings |= _portable({name: asked.get(name) for name in unshared})
+        settings |= with_full_paths({name: asked.get(name) for name in unshared})
         models = [{**entry, "model": full_model_name(entry["model"])} for entry in entries]
         return settings | {
-            "model": [_portable(entry) if len(entry) > 1 else entry["model"] for entry in models],
+            "model": [with_full_paths(entry) if len(entry) > 1 else entry["model"] for entry in models],
             "frames": split_list(values["frames"]) if values.get("frames") is not None else None,
             "controls": split_list(values.get("controls") or ()),
-            "vary": _portable(varied_values(values)),
+            "vary": with_full_paths(varied_values(values)),
         }
-
-
-def _portable(value: Any, name: str = "") -> Any:
-    """With each path in full."""
-    if isinstance(value, Mapping):
-        return {key: _portable(inner, key) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [_portable(inner, name) for inner in value]
-    return str(Path(value).expanduser().absolute()) if value and name in PATHS else value
 
 
 def plan_sweep(values: Mapping[str, Any]) -> SweepPlan:

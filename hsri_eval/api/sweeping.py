@@ -18,6 +18,7 @@ from hsri_eval.files import PathLike
 from hsri_eval.models.base import Model
 from hsri_eval.models.function import GivenModel
 from hsri_eval.process.progress import log
+from hsri_eval.records import grouped
 from hsri_eval.spec.configs import gather
 from hsri_eval.store.folder import RunFolder
 
@@ -82,9 +83,7 @@ def _execute(cells: Placed, out: Path, model: Model, shard: Shard, cancel: threa
         return {}
     except InputError as error:
         all_refused = {name: error for _, name in cells}
-    by_view: dict[object, Placed] = {}
-    for plan, name in cells:
-        by_view.setdefault((plan.spec.view.frames, plan.spec.view.video), []).append((plan, name))
+    by_view = grouped(cells, lambda cell: (cell[0].spec.view.frames, cell[0].spec.view.video))
     if len(by_view) == 1:
         return all_refused
     refusals: dict[str, InputError] = {}

@@ -15,11 +15,6 @@ class Download:
     sha256: str
 
 
-def cache_folder() -> Path:
-    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("HSRI_EVAL_CACHE") or base / "hsri-eval")
-
-
 def data_files(data: Sequence[str], download: Download) -> list[Path]:
     """The files of --data, or else the download."""
     return [Path(path) for path in data] or [fetch(download)]
@@ -29,7 +24,7 @@ def fetch(download: Download) -> Path:
     import pooch
 
     name = download.url.rpartition("/")[2]
-    folder = cache_folder() / digest([download.url])[:16]
+    folder = Path(os.environ.get("HSRI_EVAL_CACHE") or pooch.os_cache("hsri-eval"), digest([download.url])[:16])
     try:
         return Path(pooch.retrieve(download.url, download.sha256, name, folder))
     except (OSError, ValueError) as error:

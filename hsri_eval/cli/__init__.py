@@ -64,9 +64,10 @@ def main(arguments: list[str] | None = None) -> None:
     log = logging.getLogger("hsri_eval")
     log.handlers, log.propagate = [_ToStandardError()], False
     log.setLevel(logging.INFO)
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        _add_plug_in_flags(sys.argv[1:] if arguments is None else arguments)
-        _warn_of_repeats(sys.argv[1:] if arguments is None else arguments)
+        _add_plug_in_flags(arguments)
+        _warn_of_repeats(arguments)
         app(arguments, prog_name="hsri-eval")
     except InputError as error:
         say(f"Error: {error}")

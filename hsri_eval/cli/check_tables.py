@@ -1,10 +1,10 @@
 """A check of the data as tables."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from hsri_eval.api.preflight import DataCheck
 from hsri_eval.benchmarks.base import Count, Fault
+from hsri_eval.records import grouped
 from hsri_eval.report.score_tables import left_out_table
 from hsri_eval.report.table import Table
 
@@ -27,12 +27,10 @@ def check_tables(found: DataCheck) -> list[Table]:
 
 
 def _places(faults: Sequence[Fault]) -> list[str]:
-    places = defaultdict(list)
-    for fault in faults:
-        places[fault.reason].append(fault.place)
+    places = grouped(faults, lambda fault: fault.reason)
     lines = []
     for reason, own in sorted(places.items()):
-        lines += [f"{reason.capitalize()}:", *(f"  {place}" for place in own[:PLACES_LISTED])]
+        lines += [f"{reason.capitalize()}:", *(f"  {fault.place}" for fault in own[:PLACES_LISTED])]
         if len(own) > PLACES_LISTED:
             lines.append(f"  And {len(own) - PLACES_LISTED:,} more, which --json lists.")
     return lines
@@ -40,10 +38,7 @@ def _places(faults: Sequence[Fault]) -> list[str]:
 
 def _published(counts: Sequence[Count]) -> Table:
     rows = [[c.name, f"{c.ours:,}", f"{c.published:,}", f"{c.ours - c.published:+,}"] for c in counts]
-    names = defaultdict(list)
-    for count in counts:
-        if count.why:
-            names[count.why].append(count.name)
-    notes = [f"{', '.join(own)}: {why}" for why, own in names.items()]
+    reasons = grouped(counts, lambda count: count.why)
+    notes = [f"{', '.join(count.name for count in own)}: {why}" for why, own in reasons.items() if why]
     title = "The whole empathic subset, beside the counts of the authors' script"
     return Table(title, ["", "ours", "published", "difference"], rows, notes)

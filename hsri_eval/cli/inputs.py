@@ -44,7 +44,7 @@ def prompt(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
 ) -> None:
     """Write out a benchmark's prompt as a template, to edit and pass to --prompt."""
-    from hsri_eval.api.templates import write_template
+    from hsri_eval.api.preflight import write_template
 
     write_template(benchmark, out)
     say(f"Wrote {out}. Edit it, and pass it to a run with --prompt.")

@@ -1,5 +1,6 @@
 """What a run would still ask and cost, worked out without asking anything."""
 
+import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -40,7 +41,9 @@ def estimate(plan: Plan, model: Model, out: Path | None, setting: str) -> DryRun
         is_raised = "max_new_tokens" in check_same_run(folder, plan, model, make_record(plan, model))
         saved = {name: r for name, r in folder.replies().items() if not (is_raised and r.finish == "length")}
     waiting = [item for item in plan.items if item.id not in saved or not saved[item.id].final]
-    views = Views(plan)
+    # One model serves all of a sweep's views, and what a frame costs depends on this plan's.
+    model, views = copy.copy(model), Views(plan)
+    model.settings = plan.benchmark.settings
     seeing = model.reads_prompts and plan.spec.view.sees_footage
     if seeing:
         views.announce_downloads((items[0], plan.spec.view) for items in by_unit(waiting).values())

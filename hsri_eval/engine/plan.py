@@ -1,7 +1,7 @@
 """What a run will ask: its items and their prompts, which depend on the data and the settings alone."""
 
 import copy
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +12,7 @@ from hsri_eval.engine.resolve import open_model, resolve
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, rank
 from hsri_eval.models.base import Model
-from hsri_eval.records import Item, Prompt
+from hsri_eval.records import Item, Prompt, grouped
 from hsri_eval.spec.flat import as_settings, names_in, update
 from hsri_eval.spec.options import BenchmarkOptions, ModelOptions
 from hsri_eval.spec.parts import ItemsSpec, Resolved, Spec
@@ -157,7 +157,4 @@ def _select(items: Sequence[Item], spec: ItemsSpec, benchmark: Benchmark) -> Seq
 
 
 def by_unit(items: Sequence[Item]) -> dict[str, list[Item]]:
-    units = defaultdict(list)
-    for item in items:
-        units[item.unit].append(item)
-    return units
+    return grouped(items, lambda item: item.unit)

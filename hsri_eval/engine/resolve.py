@@ -1,5 +1,6 @@
 """From what was asked to what it comes to with this benchmark and this model. What cannot work together is refused."""
 
+from collections.abc import Mapping
 from dataclasses import MISSING, fields, replace
 from pathlib import Path
 from typing import Any
@@ -62,15 +63,19 @@ def resolve(asked: Spec, model: Model | None) -> Resolved:
         raise InputError("Give both --price-in and --price-out, or neither.")
     values = flatten(replace(asked, view=_view(asked, benchmark), options=_options(asked, benchmark, model)))
     values |= {"tasks": tuple(sorted(set(map(benchmark.task_name, items.tasks))))} | _method(asked, benchmark, model)
-    for name in PATHS:
-        if paths := values.get(name):
-            values[name] = _absolute(paths) if isinstance(paths, str) else tuple(map(_absolute, paths))
-    spec = from_values(values, Resolved)
+    spec = from_values(with_full_paths(values), Resolved)
     return _with_model(spec, model) if model else spec
 
 
-def _absolute(path: str) -> str:
-    return str(Path(path).expanduser().absolute())
+def with_full_paths(value: Any, name: str = "") -> Any:
+    """Flat values, or a config's nested ones, that mean the same from any directory."""
+    if isinstance(value, Mapping) and name in ("", "vary"):
+        return {key: with_full_paths(inner, key) for key, inner in value.items()}
+    if not value or name not in PATHS:
+        return value
+    if isinstance(value, list | tuple):
+        return tuple(with_full_paths(inner, name) for inner in value)
+    return str(Path(value).expanduser().absolute())
 
 
 def _options(asked: Spec, benchmark: Benchmark, model: Model | None) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.files.cells import Row, as_number
 from hsri_eval.files.columns import Columns
-from hsri_eval.files.replies import ALIASES, reply_text
 from hsri_eval.files.rows import read_rows
 from hsri_eval.models.base import Model, part_thinking
 from hsri_eval.models.server_errors import BROKE_OFF
@@ -15,6 +14,7 @@ from hsri_eval.records import Reply, Request
 from hsri_eval.spec.flat import Settings
 from hsri_eval.spec.options import NoOptions
 
+ALIASES = {"key": "id", "resp": "reply", "response": "reply"}
 _UNSET = {"false", "no", "0", "0.0", "none", "null", "nan", "{}", "[]"}
 """How tables and the programs that write them spell "no error"."""
 
@@ -92,6 +92,13 @@ def _failure(row: Row) -> str | None:
     if not row.has("loglikelihoods") and str(row.cells.get("reply")) in ("nan", "NaN"):
         return "its reply is NaN"
     return None
+
+
+def reply_text(row: Row) -> str:
+    """A row's reply. A null is refused, because it may stand for a failed request as well as for silence."""
+    if row.cells.get("reply") is None:
+        raise InputError(f'{row.where()}: reply is missing or null. Write "" for an empty reply, or drop the line.')
+    return row.text("reply")
 
 
 def _is_empty(reply: Reply) -> bool:

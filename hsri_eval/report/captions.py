@@ -3,9 +3,11 @@
 import json
 from collections.abc import Collection, Iterable, Sequence
 from statistics import fmean
+from typing import Any
 
 from hsri_eval.analysis.conditions import VIEW, conditions, differing, extractor_name, model_name, numbered
 from hsri_eval.analysis.sweep import Point
+from hsri_eval.records import grouped
 from hsri_eval.report.glossary import words
 from hsri_eval.scoring.run import Run
 
@@ -13,8 +15,7 @@ _IN_WHAT_IT_SAW = (*VIEW, "method", "cot", "shots", "context_turns", "reask", "e
 
 
 def by_benchmark(runs: Sequence[Run]) -> list[list[Run]]:
-    names = dict.fromkeys(run.settings.benchmark for run in runs)
-    return [[run for run in runs if run.settings.benchmark == name] for name in names]
+    return list(grouped(runs, lambda run: run.settings.benchmark).values())
 
 
 def _asked(run: Run) -> str:
@@ -72,11 +73,13 @@ def setting_text(run: Run, name: str) -> str:
     value = run.record.get("stand_ins", {}).get(name, conditions(run).get(name))
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if value in (None, (), {}):
-        return "default"
+    return "default" if value in (None, (), {}) else value_text(value, ", ")
+
+
+def value_text(value: Any, between: str = ",") -> str:
     if isinstance(value, dict):
         return json.dumps(value, ensure_ascii=False)
-    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return between.join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
 def heading(run: Run) -> str:

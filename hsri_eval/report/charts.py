@@ -1,25 +1,28 @@
 """Each chart of runs, defined once as a `Drawing`, for the page and the figure files alike."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import TypeVar
 
 from hsri_eval.analysis.doubts import doubts
 from hsri_eval.analysis.ranking import Standing
 from hsri_eval.benchmarks.base import ACCURACY
 from hsri_eval.files.write import slug
+from hsri_eval.metrics.probabilities import BINS, bin_of, confidences
 from hsri_eval.records import Estimate, Metric
 from hsri_eval.report.captions import extractor_note, run_names, unlike_items
-from hsri_eval.report.drawing import Dot, Drawing, Label, Line, Panel, Shape, Spot, Symbol
+from hsri_eval.report.drawing import Dot, Drawing, Label, Line, Panel, Shape, Spot, Symbol, x_axis, y_axis
 from hsri_eval.report.glossary import overall_meaning, words
-from hsri_eval.report.reliability import reliability_chart
 from hsri_eval.report.score_tables import figure, metrics_in, overall_last
 from hsri_eval.report.table import percent
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, sections
 
 T = TypeVar("T")
+FEW_CHOICES = 10
 COLOURS = 8
 """A chart has no more series than this, so that no two of them look alike."""
 
@@ -75,8 +78,13 @@ def run_charts(runs: Sequence[Run]) -> list[Drawing]:
     for own in batches(runs):
         metrics = metrics_in(own[0], [section for run in own for section in sections(run.scores).values()], ["chart"])
         scores = [_score_chart(own, metric) for metric in metrics if metric.unit != "number"]
-        charts += [*scores[:1], _radar(own), *scores[1:], reliability_chart(own)]
+        charts += [*scores[:1], _radar(own), *scores[1:], _reliability(own)]
     return [chart for chart in charts if chart]
+
+
+def _names(runs: Sequence[Run], file: str, subject: str) -> tuple[str, str]:
+    benchmark = runs[0].settings.benchmark
+    return f"{slug(benchmark)}-{file}", f"{benchmark}: {subject}, in percent"
 
 
 def _score_row(axis: Axis, estimate: Estimate, series: int, tip: str, baselines: Mapping[int, float]) -> list[Shape]:
@@ -122,8 +130,7 @@ def _score_chart(runs: Sequence[Run], metric: Metric) -> Drawing | None:
         *unlike_items(runs),
         extractor_note(runs),
     ]
-    benchmark = runs[0].settings.benchmark
-    name, title = f"{slug(benchmark)}-{metric.name}", f"{benchmark}: {metric}, in percent"
+    name, title = _names(runs, metric.name, str(metric))
     return Drawing(name, title, "rows", [*panels, _scale_row(axis)], names, list(symbols), notes=notes)
 
 
@@ -137,8 +144,7 @@ def ranking_chart(standings: Sequence[Standing], names: Mapping[Run, str]) -> Dr
         remarks = [doubt.text for doubt in doubts(run)[OVERALL]]
         panels.append(Panel(row, names[run], percent(estimate.value), remarks))
     notes = [*interval_notes(estimates), f"Overall accuracy is {overall_meaning(runs[0])}.", *unlike_items(runs)]
-    benchmark = runs[0].settings.benchmark
-    name, title = f"{slug(benchmark)}-ranking", f"{benchmark}: overall accuracy of each run, in percent"
+    name, title = _names(runs, "ranking", "overall accuracy of each run")
     return Drawing(name, title, "rows", [*panels, _scale_row(Axis())], symbols=["chance"], notes=notes)
 
 
@@ -177,6 +183,42 @@ def _radar(runs: Sequence[Run]) -> Drawing | None:
                 shapes.append(Dot(spot(number, value), series, f"{words(tasks[number])}: {percent(value)}"))
     notes = ["Chance is left out where it differs between the runs."] if None in chance else []
     notes += [*unlike_items(runs), extractor_note(runs)]
-    benchmark = runs[0].settings.benchmark
-    name, title = f"{slug(benchmark)}-radar", f"{benchmark}: accuracy by task, in percent"
+    name, title = _names(runs, "radar", "accuracy by task")
     return Drawing(name, title, "square", [Panel(shapes)], run_names(runs), level="chance", notes=notes)
+
+
+def _reliability(runs: Sequence[Run]) -> Drawing | None:
+    """How often a model is right, against how sure it was."""
+    names = zip(runs, run_names(runs), strict=True)
+    own = {run: name for run, name in names if run.benchmark.scores_keys and run.scores.overall.n}
+    if not own:
+        return None
+    shapes = [*y_axis(Axis().ticks), *x_axis(Axis().ticks), Label((0.5, 0), "confidence", nudge=(0, 29))]
+    shapes.append(Line((0, 0), (1, 1), "level"))
+    for series, run in enumerate(own):
+        shapes += _reliability_curve(run, series)
+    notes = [
+        f"The share of choices that are right, in {BINS} equal bins of confidence, over all tasks. A point under the "
+        f"diagonal is overconfident. A hollow circle rests on fewer than {FEW_CHOICES} choices."
+    ]
+    name, title = _names(runs, "reliability", "accuracy against confidence")
+    return Drawing(name, title, "grid", [Panel(shapes)], list(own.values()), level="well calibrated", notes=notes)
+
+
+def _reliability_curve(run: Run, series: int) -> list[Shape]:
+    bins = defaultdict(list)
+    for outcome in run.outcomes:
+        choices = confidences(outcome) if outcome.scored else []
+        for confidence, is_right in choices:
+            bins[bin_of(confidence)].append((confidence, is_right, 1 / len(choices)))
+    shapes: list[Shape] = []
+    before = None
+    for _, members in sorted(bins.items()):
+        sure, right, weights = zip(*members, strict=True)
+        spot = (fmean(sure, weights), fmean(right, weights))
+        if before:
+            shapes.append(Line(before, spot, "line", series))
+        tip = f"{percent(spot[0])} sure and {percent(spot[1])} right, in {len(members):,} choices"
+        shapes.append(Dot(spot, series, tip, hollow=len(members) < FEW_CHOICES))
+        before = spot
+    return shapes

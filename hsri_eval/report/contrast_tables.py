@@ -8,7 +8,7 @@ from typing import Any
 from hsri_eval.analysis.compare import Comparison, Contrast, is_significant
 from hsri_eval.analysis.sweep import ALL_ITEMS, Point, Sweep
 from hsri_eval.analysis.verdicts import Doubts, Verdict, varies_frames, verdicts
-from hsri_eval.records import Estimate
+from hsri_eval.records import Estimate, grouped
 from hsri_eval.report.captions import samplers
 from hsri_eval.report.glossary import CONTROLS, words
 from hsri_eval.report.table import MISSING, Table, percent, table_of, with_interval, with_remarks
@@ -94,8 +94,7 @@ def sweep_tables(sweep: Sweep) -> list[Table]:
 
 def detail_tables(sweep: Sweep) -> list[Table]:
     tables, found = [], Doubts(sweep)
-    for model in dict.fromkeys(point.model for point in sweep.points):
-        points = [point for point in sweep.points if point.model == model]
+    for model, points in grouped(sweep.points, lambda point: point.model).items():
         about = f"{model} · sampler {samplers(points)}"
         curve, controls = [p for p in points if not p.control], [p for p in points if p.control]
         if curve:
@@ -206,11 +205,8 @@ def sweep_rows(sweep: Sweep) -> list[dict[str, Any]]:
         row |= _with_ends("accuracy", point.accuracy) | _with_ends(
             "difference", contrast.difference if contrast else None
         )
-        row |= {
-            "paired_n": contrast and contrast.n,
-            "p": contrast and contrast.p,
-            "p_corrected": contrast and contrast.p_corrected,
-        }
+        row["paired_n"] = contrast and contrast.n
+        row |= {"p": contrast and contrast.p, "p_corrected": contrast and contrast.p_corrected}
         row |= {"same_choice": contrast and contrast.same_choice.value, "complete": sweep.complete}
         if has_gold:
             gold = contrast and contrast.gold_probability

@@ -1,10 +1,10 @@
 """Where a run came from: its settings, its provenance and the commands that repeat it."""
 
-import json
 import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from hsri_eval.report.captions import value_text
 from hsri_eval.report.sharing import is_public
 from hsri_eval.report.table import Table
 from hsri_eval.scoring.run import Run
@@ -30,14 +30,8 @@ def _flags(values: Mapping[str, Any]) -> list[str]:
         elif name in ("data", "task_files"):
             arguments += [part for path in value for part in (flag(name), path)]
         else:
-            arguments += [flag(name), _text(value)]
+            arguments += [flag(name), value_text(value)]
     return arguments
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, dict):
-        return json.dumps(value, ensure_ascii=False)
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
 def commands(run: Run) -> list[str]:
@@ -58,7 +52,7 @@ def settings_table(run: Run, *, private: bool) -> Table:
     values = {name: value for name, value in _settings(run).items() if run.record["settings"].get(name) is not None}
     if not private:
         values = {name: value for name, value in values.items() if name not in FREE and is_public(name)}
-    rows = [[name, _text(value)] for name, value in values.items() if value not in (None, (), {})]
+    rows = [[name, value_text(value)] for name, value in values.items() if value not in (None, (), {})]
     notes = [] if private else ["Paths, addresses, free text and further arguments to the model are left out."]
     return Table("Settings", ["setting", "value"], rows, notes, labels=2)
 
@@ -79,7 +73,7 @@ def provenance_table(run: Run, *, private: bool) -> Table:
         "task versions": ", ".join(f"{task} {version}" for task, version in data["task_versions"].items()),
         **record["versions"],
     }
-    rows = [[name.replace("_", " "), _text(value)] for name, value in facts.items() if value not in (None, [])]
+    rows = [[name.replace("_", " "), value_text(value)] for name, value in facts.items() if value not in (None, [])]
     return Table("Model, data and versions", ["fact", "value"], rows, labels=2)
 
 

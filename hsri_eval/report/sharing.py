@@ -4,16 +4,15 @@ import copy
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Literal, Union, get_args, get_origin
 
 from hsri_eval.analysis.conditions import VIEW, conditions, model_name, numbered
 from hsri_eval.analysis.sweep import Sweep
 from hsri_eval.report.captions import differences
 from hsri_eval.scoring.run import Run
-from hsri_eval.spec.flat import Settings, listed
+from hsri_eval.spec.flat import TYPES, listed
 
 _HUB_NAME = re.compile(r"\w[^/\\]*/[^/\\]+")
 _IDENTITY = ("revision", "files", "dtype", "replies", "adapter", "tiling")
@@ -39,16 +38,11 @@ def shareable(runs: Sequence[Run], sweeps: Sequence[Sweep]) -> tuple[list[Run], 
 
 def is_public(setting: str) -> bool:
     """Whether a setting's value can hold no path, address, item id or text of a prompt."""
-    kind = _types().get(setting)
+    kind = TYPES.get(setting)
     if setting in ("benchmark", "model", "tasks", "rename"):
         return True
     choices = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
     return all(choice in (bool, int, float, NoneType) or get_origin(choice) is Literal for choice in choices)
-
-
-@cache
-def _types() -> dict[str, Any]:
-    return get_type_hints(Settings)
 
 
 def _stand_ins(runs: Sequence[Run]) -> dict[Run, dict[str, str]]:

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 from hsri_eval.analysis.doubts import Doubt
 from hsri_eval.analysis.sweep import ALL_ITEMS, Point, Sweep
 from hsri_eval.analysis.verdicts import Doubts
-from hsri_eval.records import Estimate
+from hsri_eval.records import Estimate, grouped
 from hsri_eval.report.captions import extractor_note, samplers
 from hsri_eval.report.charts import Axis, batches, interval_notes, overall_remarks, shared_chance
 from hsri_eval.report.drawing import Dot, Drawing, Label, Line, Panel, Shape, x_axis, y_axis
@@ -15,15 +14,6 @@ from hsri_eval.report.glossary import words
 from hsri_eval.report.score_tables import overall_last
 from hsri_eval.report.table import MISSING, with_interval
 from hsri_eval.scoring.sections import OVERALL
-
-
-@dataclass(frozen=True)
-class Slot:
-    """A place on the axis of frames. Raw video stands `apart`, joined to no other."""
-
-    setting: str
-    sent: str
-    apart: bool
 
 
 def sweep_charts(sweep: Sweep) -> list[Drawing]:
@@ -35,38 +25,39 @@ def sweep_charts(sweep: Sweep) -> list[Drawing]:
     return [*(_accuracy(sweep, own, found) for own in whole), *(_differences(sweep, p, found) for p in paired if p)]
 
 
-def _slots(points: Sequence[Point]) -> list[Slot]:
-    slots = {}
-    for point in sorted(points, key=lambda point: math.inf if point.frames is None else point.frames):
-        if point.setting not in slots:
-            sent = sorted(p.frames_sent for p in points if p.setting == point.setting and p.frames_sent is not None)
-            ends = dict.fromkeys(f"{count:.1f}" for count in sent[:1] + sent[-1:])
-            slots[point.setting] = Slot(point.setting, "/".join(ends) or MISSING, apart=point.frames is None)
-    return list(slots.values())
+def _frames_sent(points: Sequence[Point]) -> str:
+    sent = sorted(point.frames_sent for point in points if point.frames_sent is not None)
+    return "/".join(dict.fromkeys(f"{count:.1f}" for count in sent[:1] + sent[-1:])) or MISSING
 
 
 def _curves(
-    slots: Sequence[Slot], axis: Axis, lines: Mapping[str, Mapping[str, Estimate]], level: float | None
+    points: Sequence[Point], axis: Axis, lines: Mapping[str, Mapping[str, Estimate]], level: float | None
 ) -> list[Shape]:
-    """`lines` has each series' estimates by setting. Each series steps aside, so that no interval hides another."""
-    places = [(number + 0.5) / len(slots) for number in range(len(slots))]
+    """`lines` has each series' estimates by setting. Each series steps aside, so that no interval hides another.
+
+    Raw video has no count of frames, so it comes last, and is joined to no other.
+    """
+    in_order = sorted(points, key=lambda point: math.inf if point.frames is None else point.frames)
+    settings = list(grouped(in_order, lambda point: point.setting).values())
+    slots = {(number + 0.5) / len(settings): own[0] for number, own in enumerate(settings)}
+    edges = [number / len(slots) for number, own in enumerate(settings) if own[0].frames is None]
     shapes = [
         *y_axis(axis.ticks),
-        *x_axis({x: slot.setting.removeprefix("frames-") for x, slot in zip(places, slots, strict=True)}),
-        *x_axis({x: slot.sent for x, slot in zip(places, slots, strict=True)}, line=1),
+        *x_axis({x: slot.asked for x, slot in slots.items()}),
+        *x_axis(dict(zip(slots, map(_frames_sent, settings), strict=True)), line=1),
         Label((0, 0), "asked", "end", (-6, 14), strong=True),
         Label((0, 0), "sent", "end", (-6, 29)),
-        *(Line((n / len(slots), 0), (n / len(slots), 1), "grid") for n, slot in enumerate(slots) if slot.apart),
+        *(Line((x, 0), (x, 1), "grid") for x in edges),
     ]
     if level is not None:
         shapes.append(Line((0, axis.place(level)), (1, axis.place(level)), "level"))
     for series, (name, estimates) in enumerate(lines.items()):
         shift = (series - (len(lines) - 1) / 2) * min(0.14, 0.6 / len(lines)) / len(slots)
         before = None
-        for x, slot in zip(places, slots, strict=True):
+        for x, slot in slots.items():
             estimate = estimates.get(slot.setting, Estimate(None))
             spot = None if estimate.value is None else (x + shift, axis.place(estimate.value))
-            if spot and before and not slot.apart:
+            if spot and before and slot.frames is not None:
                 shapes.append(Line(before, spot, "line", series))
             if spot and estimate.ci95:
                 low, high = map(axis.place, estimate.ci95)
@@ -104,13 +95,13 @@ def _notes(sweep: Sweep, points: Sequence[Point], drawn: Iterable[Estimate]) -> 
 
 
 def _accuracy(sweep: Sweep, points: Sequence[Point], found: Doubts) -> Drawing:
-    slots, models = _slots(points), list(dict.fromkeys(point.model for point in points))
+    models = list(dict.fromkeys(point.model for point in points))
     folders = {point.folder for point in points}
     runs, panels = [run for run in sweep.runs if run.path in folders], []
     for task in overall_last(point.task for point in points):
         own = [point for point in points if point.task == task]
         lines = {model: {p.setting: p.accuracy for p in own if p.model == model} for model in models}
-        shapes = _curves(slots, Axis(), lines, shared_chance(runs, task))
+        shapes = _curves(points, Axis(), lines, shared_chance(runs, task))
         panels.append(Panel(shapes, words(task), remarks=_remarks(own, found.own, named=len(models) > 1)))
     title, level = "Accuracy against frames, in percent", "chance, where the runs share it"
     notes = _notes(sweep, points, (point.accuracy for point in points))
@@ -118,7 +109,6 @@ def _accuracy(sweep: Sweep, points: Sequence[Point], found: Doubts) -> Drawing:
 
 
 def _differences(sweep: Sweep, points: Sequence[Point], found: Doubts) -> Drawing:
-    slots = _slots(points)
     parts = {point.part: "all items" if point.part == ALL_ITEMS else point.part for point in points}
     estimates = [point.contrast.difference for point in points if point.contrast]
     widest = max((abs(end) for one in estimates for end in one.ci95 or (one.value or 0.0,)), default=0.0)
@@ -131,7 +121,7 @@ def _differences(sweep: Sweep, points: Sequence[Point], found: Doubts) -> Drawin
             for part, name in parts.items()
         }
         remarks = _remarks((point for point in own if point.part == ALL_ITEMS), found.of_difference, named=False)
-        panels.append(Panel(_curves(slots, Axis(-reach, reach), lines, 0.0), words(task), remarks=remarks))
+        panels.append(Panel(_curves(points, Axis(-reach, reach), lines, 0.0), words(task), remarks=remarks))
     title = f"Paired difference from the transcript alone, in points · {points[0].model}"
     notes = [
         *_notes(sweep, points, estimates),

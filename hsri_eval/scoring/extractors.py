@@ -74,7 +74,7 @@ class _InProcess(RunExtractor):
     has_weights = True
 
     def _start(self) -> Callable[..., Any]:
-        from hsri_eval.models.hf.constrained import LEAST_PROBABILITY, constrained_create
+        from hsri_eval.models.hf.constrained import LEAST_PROBABILITY, Constrained
         from hsri_eval.models.hf.loading import TransformersCheckpoint, choose_device, choose_dtype
         from hsri_eval.models.hf.ranking import ranking_create
 
@@ -87,7 +87,7 @@ class _InProcess(RunExtractor):
         else:
             model = checkpoint.load_model(device, choose_dtype("auto", device))
             tokenizer = getattr(processor, "tokenizer", processor)
-            create = constrained_create(model, tokenizer, 0 if self._trusted else LEAST_PROBABILITY)
+            create = Constrained(model, tokenizer, 0 if self._trusted else LEAST_PROBABILITY)
         version = "@".join([self._name, *checkpoint.identity().values()])
         return lambda **request: create(**request | {"model": version})
 

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from hsri_eval.benchmarks.base import Benchmark
 from hsri_eval.metrics.probabilities import probability_scores
-from hsri_eval.records import Estimate, Item, Outcome, Scores, Section
+from hsri_eval.records import Estimate, Item, Outcome, Scores, Section, grouped
 
 STATUSES = ("answered", "no_answer", "undecided", "failed", "pending")
 NO_FRAMES = "no_frames"
@@ -17,9 +17,7 @@ Measure = Callable[[Sequence[Outcome]], Mapping[str, Estimate]]
 
 
 def by_task(outcomes: Sequence[Outcome], benchmark: Benchmark) -> dict[str, list[Outcome]]:
-    tasks = defaultdict(list)
-    for outcome in outcomes:
-        tasks[outcome.item.task].append(outcome)
+    tasks = grouped(outcomes, lambda outcome: outcome.item.task)
     return {task: tasks[task] for task in benchmark.in_order(tasks)}
 
 
@@ -110,8 +108,5 @@ def versions(outcomes: Sequence[Outcome]) -> dict[str, list[str]]:
 
 def failures(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
     """The failed items, by cause."""
-    causes = defaultdict(list)
-    for outcome in outcomes:
-        if cause := outcome.cause:
-            causes[cause].append(outcome)
-    return dict(sorted(causes.items()))
+    failed = (outcome for outcome in outcomes if outcome.cause)
+    return dict(sorted(grouped(failed, lambda outcome: str(outcome.cause)).items()))

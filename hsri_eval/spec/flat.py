@@ -41,6 +41,7 @@ class Settings(ExtractorSpec, Limits, ModelOptions, ModelSpec, ViewSpec, PromptS
 
 
 FIELDS = {own.name: own for own in fields(Settings) if own.metadata}
+TYPES = get_type_hints(Settings)
 FREE = frozenset(name for name, own in FIELDS.items() if own.metadata["free"])
 
 
@@ -82,8 +83,7 @@ def for_record(spec: Spec) -> dict[str, Any]:
 def parse(values: Mapping[str, Any]) -> Spec:
     """Check what a user gave. None stands for a default."""
     values = {name: value for name, value in values.items() if value is not None}
-    types = get_type_hints(Settings)
-    declared: dict[str, Field[Any]] = dict(FIELDS)
+    types, declared = TYPES, FIELDS
     if values.keys() - FIELDS.keys():
         for kind in declared_options([values.get("benchmark"), values.get("model")]):
             types, declared = get_type_hints(kind) | types, {own.name: own for own in fields(kind)} | declared

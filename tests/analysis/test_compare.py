@@ -3,10 +3,9 @@ import json
 from itertools import pairwise
 
 import pytest
-from support.fakes import gold_reply, read_lines, replay, watch
+from support.fakes import count_decodings, gold_reply, read_lines, replay, watch
 
 import hsri_eval
-from frame_sampling import Source
 
 
 @pytest.fixture
@@ -59,11 +58,12 @@ def test_a_sweep_finds_where_frames_help_and_decodes_each_clip_once(cli, demo_da
         return gold_reply(item) if helped else ""
 
     requests = watch(monkeypatch, sees_only_non_verbal_cues)
-    reads, read = [], Source.read
-    monkeypatch.setattr(Source, "read", lambda self, times: reads.append(1) or read(self, times))
+    passes, files = count_decodings(monkeypatch)
     command = ["sweep", "hsri", "--data", demo_data, "--model", "fake:", "--tasks", "rationale", "--out", tmp_path]
     done = cli(*command, "--frames", "0,1,2,15,30")
-    assert (done.code, len(requests), len(reads)) == (0, 5 * 24, 24)
+    in_videos = sum(item.group != "D06_s001-001" for item in items.values())
+    assert (done.code, len(requests), len(passes)) == (0, 5 * 24, in_videos)
+    assert len(files) == len(set(files)) > 0
     with (tmp_path / "sweep.csv").open(encoding="utf-8-sig") as file:
         rows = {(row["setting"], row["part"]): row for row in csv.DictReader(file)}
     assert [float(rows[f"frames-{n}", "non-verbal"]["difference"]) for n in (1, 2, 15)] == [0, 1, 1]

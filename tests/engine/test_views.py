@@ -1,10 +1,10 @@
 import shutil
 
 import pytest
-from support.fakes import demo_rows, watch, write_release
+from support.fakes import count_decodings, demo_rows, watch, write_release
 
 import hsri_eval
-from frame_sampling import Source
+from frame_sampling import open_source
 
 
 @pytest.fixture
@@ -46,10 +46,31 @@ def test_a_rate_a_size_limit_the_transcript_alone_and_raw_video(ask):
 
 
 def test_a_clips_questions_share_one_decoding(ask, monkeypatch):
-    reads, read = [], Source.read
-    monkeypatch.setattr(Source, "read", lambda self, times: reads.append(1) or read(self, times))
+    passes, files = count_decodings(monkeypatch)
     run, requests = ask(tasks=(), sample=14, frames=2)
-    assert len(reads) == len({o.item.unit for o in run.outcomes}) == len({id(r.view) for r in requests.values()})
+    assert len({o.item.unit for o in run.outcomes}) == len({id(r.view) for r in requests.values()}) == 3
+    assert (len(passes), len(files)) == (2, 2)  # Two clips are of videos, and one is two frame files.
+
+
+def test_a_frame_file_that_overlapping_clips_show_is_decoded_once(demo_data, tmp_path, monkeypatch):
+    (tmp_path / "0.png").write_bytes(next((demo_data / "D06_s001-001").iterdir()).read_bytes())
+    for number in range(1, 12):
+        (tmp_path / f"{number}.png").hardlink_to(tmp_path / "0.png")
+
+    class Overlapping(hsri_eval.Benchmark):
+        def load(self):
+            shared = {"task": "t", "group": "g", "question": "?", "options": {"A": "x", "B": "y"}, "gold": ("A",)}
+            return hsri_eval.Dataset(
+                [hsri_eval.Item(id=str(n), clip=hsri_eval.Clip(n, n + 5), **shared) for n in range(8)]
+            )
+
+        def open_footage(self, name):
+            return open_source(tmp_path, framerate=1)
+
+    _, files = count_decodings(monkeypatch)
+    run = hsri_eval.evaluate(Overlapping, lambda prompt, frames: "A", frames=5, extractor="rules")
+    assert [outcome.reply.frames for outcome in run.outcomes] == [tuple(range(n, n + 5)) for n in range(8)]
+    assert sorted(int(path.stem) for path in files) == list(range(12))
 
 
 def test_shuffled_frames_are_the_same_frames_out_of_order(ask):

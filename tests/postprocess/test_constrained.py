@@ -16,10 +16,10 @@ def create():
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    from hsri_eval.models.hf.constrained import constrained_create
+    from hsri_eval.models.hf.constrained import Constrained
 
     model = AutoModelForCausalLM.from_pretrained(NAME, dtype=torch.float32)
-    return constrained_create(model, AutoTokenizer.from_pretrained(NAME))
+    return Constrained(model, AutoTokenizer.from_pretrained(NAME))
 
 
 def ask(create, content, max_tokens=12):

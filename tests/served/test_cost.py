@@ -5,6 +5,8 @@ import json
 import pytest
 from support.chat_server import saved_replies, saved_scores, says
 
+import hsri_eval
+
 
 @pytest.fixture
 def estimate(ask):
@@ -32,6 +34,12 @@ def test_a_dry_run_prices_the_longest_replies(ask, estimate):
 def test_a_frames_tokens_follow_its_size(estimate, side, tokens):
     one, two = (estimate(limit=1, frames=frames, max_side=side)["input_tokens"] for frames in (1, 2))
     assert two - one == tokens
+
+
+def test_each_cell_of_a_sweep_is_estimated_at_its_own_size(demo_data):
+    settings = {"data": demo_data, "tasks": "detection", "limit": 1, "frames": 1, "model": "openai:m"}
+    small, large = hsri_eval.dry_run("hsri", vary="max_side=512,1280", **settings)
+    assert large.input_tokens - small.input_tokens == 5 * 170
 
 
 def test_a_dry_run_leaves_out_saved_replies(ask, estimate, server):

@@ -6,6 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import hsri_eval
+from frame_sampling import FrameFolder
+from frame_sampling.video import VideoFile
 
 
 def watch(monkeypatch, script=None):
@@ -99,3 +101,11 @@ def plug_in(monkeypatch, folder, **groups):
     )
     (info / "entry_points.txt").write_text("".join(sections))
     monkeypatch.syspath_prepend(folder)
+
+
+def count_decodings(monkeypatch):
+    """Two lists that fill: the name of a video for each pass over it, and each frame file that is decoded."""
+    passes, files, images, load = [], [], VideoFile._images, FrameFolder._load
+    monkeypatch.setattr(VideoFile, "_images", lambda self, indices: passes.append(self.name) or images(self, indices))
+    monkeypatch.setattr(FrameFolder, "_load", lambda self, path: files.append(path) or load(self, path))
+    return passes, files

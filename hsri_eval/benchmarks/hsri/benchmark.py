@@ -1,6 +1,5 @@
 """HSRI (Lee et al. 2025): eight questions about what a robot did well or badly in talking with people."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
 from hsri_eval.benchmarks.hsri.tasks import FAR_EXCERPT, TASKS, HSRITask
 from hsri_eval.benchmarks.hsri.transcript import MARGIN_SECONDS
 from hsri_eval.metrics.labels import majority_accuracy
-from hsri_eval.records import Estimate, Item, Outcome, Prompt
+from hsri_eval.records import Estimate, Item, Outcome, Prompt, grouped
 from hsri_eval.spec.options import HSRIOptions
 from hsri_eval.spec.parts import Control, ItemsSpec, ViewSpec
 
@@ -39,9 +38,7 @@ class HSRI(Benchmark):
     def load(self) -> Dataset:
         self._corpus = Corpus(self.settings.part(ItemsSpec), self.options, self.tasks)
         dataset = self._corpus.load()
-        self._pools = defaultdict(list)
-        for item in dataset.items:
-            self._pools[item.meta["subset"], item.task].append(item)
+        self._pools = grouped(dataset.items, lambda item: (item.meta["subset"], item.task))
         return dataset
 
     def prompt_variables(self, item: Item) -> dict[str, Any]:
@@ -58,7 +55,9 @@ class HSRI(Benchmark):
             "subset": item.meta["subset"],
             "terms": task.terms,
             "earlier": earlier,
-            "examples": [prompts.solved(example) for example in examples],
+            "examples": [
+                {"question": e.question, "options": dict(e.options), "answer": sorted(e.gold)} for e in examples
+            ],
         }
 
     def without_footage(self, prompt: Prompt) -> Prompt:
@@ -76,9 +75,9 @@ class HSRI(Benchmark):
         return not (self.settings.data or self.settings.footage)
 
     def download_notice(self, files: Collection[Path]) -> str:
-        from hsri_eval.benchmarks.hsri.hub import download_notice
-
-        return download_notice(len(files))
+        wait = "under a minute" if len(files) < 1000 else f"about {len(files) / 1000:,.0f} min"
+        limit = f"The Hub gives a free account 5,000 files in five minutes, which makes that {wait}."
+        return f"{super().download_notice(files)} {limit}"
 
     def overall(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
         return scoring.overall(outcomes, len(self.tasks))

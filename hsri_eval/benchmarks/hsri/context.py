@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from hsri_eval.benchmarks.base import list_options
 from hsri_eval.benchmarks.hsri.events import Moment
-from hsri_eval.benchmarks.hsri.prompts import WITHHELD
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import seeded
 from hsri_eval.records import Item
 
+WITHHELD = "[A turn is left out.]"
 _FIRST_DRAW = 50
 
 

@@ -17,17 +17,6 @@ from hsri_eval.process.proxies import naming_bad_proxies
 OWNER = "MIT-personal-robots"
 TABLES = "*.parquet"
 DOWNLOADS_AT_ONCE = 8
-FILES_A_MINUTE = 1000
-"""A free account's limit, which is 5,000 in five minutes."""
-
-
-def download_notice(frames: int) -> str:
-    minutes = frames / FILES_A_MINUTE
-    wait = "under a minute" if minutes < 1 else f"about {minutes:,.0f} min"
-    return (
-        f"{frames:,} frames are to be downloaded. The Hub gives a free account {5 * FILES_A_MINUTE:,} files in five "
-        f"minutes, which makes that {wait}."
-    )
 
 
 def hub_tables(subsets: Sequence[str]) -> Iterator[Table]:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from hsri_eval.benchmarks.hsri.events import Moment
 from hsri_eval.benchmarks.hsri.transcript import Turn
 from hsri_eval.files.digests import rank, seeded
+from hsri_eval.records import grouped
 
 COMMONEST_ATTRIBUTE = "C"
 
@@ -41,10 +42,8 @@ class Subset:
     @cached_property
     def events_and_gaps(self) -> list[Moment]:
         """From each recording, equally many agreed events and gaps."""
-        recordings, drawn = defaultdict(list), []
-        for moment in self.moments:
-            recordings[moment.recording.id].append(moment)
-        for own in recordings.values():
+        drawn = []
+        for own in grouped(self.moments, lambda moment: moment.recording.id).values():
             shuffled = sorted(own, key=lambda moment: rank(self.seed, "detection", moment.name))
             agreed, gaps = [m for m in shuffled if m.agreed], [m for m in shuffled if m.mark is None]
             count, surplus = min(len(agreed), len(gaps)), abs(len(agreed) - len(gaps))

@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from hsri_eval.records import Item
-
 FOOTAGE_SENTENCES = ("These frames show the moment, in order.\n", "This video shows the moment.\n")
 """How the setting of a saved prompt ends when it claims footage. Earlier runs depend on these."""
-WITHHELD = "[A turn is left out.]"
 TRANSCRIPT = "Transcript:\n"
 NO_SPEECH = "[The transcript has no words at this moment.]"
 
@@ -21,9 +18,3 @@ def words(ask: str, lines: Sequence[str]) -> dict[str, Any]:
     """An item's `transcript`, `ask` and `question`."""
     transcript = "\n".join(lines or [NO_SPEECH])
     return {"transcript": transcript, "ask": ask, "question": f"{TRANSCRIPT}{transcript}\n\n{ask}"}
-
-
-def solved(item: Item) -> dict[str, Any]:
-    """Another participant's item, as a template gets it among `examples`."""
-    answer = [key for key in item.options if key in item.gold]
-    return {"question": item.question, "options": dict(item.options), "answer": answer}

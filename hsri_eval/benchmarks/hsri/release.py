@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
@@ -123,14 +123,12 @@ class Reader:
                 self.left_out[f"annotations by a {ordinal} annotator"] += len(marks)
             elif marks:
                 used[column] = marks
-        return tuple(self._usable(marks, row.where(column), ledger) for column, marks in used.items())
+        return tuple(tuple(self._usable(marks, row.where(column), ledger)) for column, marks in used.items())
 
-    def _usable(self, marks: Sequence[object], where: str, ledger: Ledger) -> tuple[Annotation, ...]:
-        usable = []
+    def _usable(self, marks: Sequence[object], where: str, ledger: Ledger) -> Iterator[Annotation]:
         for index, mark in enumerate(marks):
             with ledger.reading("annotations"):
-                usable.append(parse_annotation(mark, f"{where}[{index}]", self.names, ledger))
-        return tuple(usable)
+                yield parse_annotation(mark, f"{where}[{index}]", self.names, ledger)
 
     def _with_framerates(self, placed: Sequence[tuple[Recording, str]], ledger: Ledger) -> list[Recording]:
         rates = {recording.framerate for recording, _ in placed if recording.framerate}

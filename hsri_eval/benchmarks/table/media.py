@@ -1,13 +1,13 @@
 """The video and subtitle files that a table's rows name."""
 
 import os
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 from frame_sampling import VIDEO_SUFFIXES, FrameError
 from hsri_eval.errors import InputError
 from hsri_eval.files.subtitles import SUBTITLE_SUFFIXES
+from hsri_eval.records import grouped
 
 _SUFFIXES = {*VIDEO_SUFFIXES, *SUBTITLE_SUFFIXES}
 
@@ -35,10 +35,7 @@ class Media:
             paths = (
                 path for root in self._roots for own in ("*", "videos/*", "subtitles/*") for path in root.glob(own)
             )
-        self._by_stem = defaultdict(list)
-        for path in paths:
-            if path.suffix.lower() in _SUFFIXES:
-                self._by_stem[path.stem].append(path)
+        self._by_stem = grouped((path for path in paths if path.suffix.lower() in _SUFFIXES), lambda path: path.stem)
 
     def _matches(self, name: str, suffixes: Collection[str]) -> list[Path]:
         wanted = PurePosixPath(without_suffix(name))

@@ -4,7 +4,7 @@ import json
 import re
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import llguidance
@@ -27,14 +27,6 @@ LEAST_PROBABILITY = 0.9
 """Of a small model's answer, among those that the schema allows. It was chosen on the development replies."""
 
 
-def constrained_create(model: Any, tokenizer: Any, least_probability: float = 0) -> Callable[..., ChatCompletion]:
-    """Wrap a causal LM. The function may be called from several threads, which take turns.
-
-    An `answer` field whose tokens are less likely than `least_probability` is replaced by "no answer".
-    """
-    return _ConstrainedModel(model, tokenizer, least_probability).create
-
-
 def completion(model: str, text: str, input_tokens: int, output_tokens: int, finished: bool = True) -> ChatCompletion:
     message = ChatCompletionMessage(role="assistant", content=text)
     return ChatCompletion(
@@ -49,10 +41,14 @@ def completion(model: str, text: str, input_tokens: int, output_tokens: int, fin
     )
 
 
-class _ConstrainedModel:
-    """Owns the KV cache, which keeps whatever one request shares with the next: instructions, examples, a retry."""
+class Constrained:
+    """Wraps a causal LM. It may be called from several threads, which take turns.
 
-    def __init__(self, model: Any, tokenizer: Any, least_probability: float) -> None:
+    An `answer` field whose tokens are less likely than `least_probability` is replaced by "no answer". The KV cache
+    keeps whatever one request shares with the next: instructions, examples, a retry.
+    """
+
+    def __init__(self, model: Any, tokenizer: Any, least_probability: float = 0) -> None:
         self._least_probability = least_probability
         self._model = model
         self._tokenizer = tokenizer
@@ -65,7 +61,7 @@ class _ConstrainedModel:
         self._cache: Any = None
         self._cached: list[int] = []
 
-    def create(
+    def __call__(
         self,
         *,
         messages: Sequence[Mapping[str, Any]],
