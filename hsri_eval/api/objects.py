@@ -23,7 +23,8 @@ def objects_named(values: Mapping[str, Any], loop: asyncio.AbstractEventLoop | N
     entries = listed(values.get("model"))
     models = [entry.get("model") if isinstance(entry, Mapping) else entry for entry in entries]
     given = {at: name_model(model, loop) for at, model in enumerate(models) if not isinstance(model, str | None)}
-    for at, name in zip(given, numbered((name for name, _ in given.values()), "{}-{}"), strict=True):
+    names = numbered([*classes, *(name for name, _ in given.values())], "{}-{}")[len(classes) :]
+    for at, name in zip(given, names, strict=True):
         classes[name] = given[at][1]
         entries[at] = {**entries[at], "model": name} if isinstance(entries[at], Mapping) else name
         values["model"] = entries if isinstance(values["model"], list | tuple) else entries[0]

@@ -28,9 +28,8 @@ _TABLE_FORMATS: dict[str, Format] = {".md": "markdown", ".csv": "csv", ".tex": "
 def publish_run(plan: Plan, path: Path, shard: Shard) -> Run:
     folder = RunFolder(path)
     items = list(zip(plan.items, plan.prompts.values(), strict=True))
-    return _publish(
-        lambda: Run(folder, folder.answer_set(plan.spec.extractor), items), lambda run: [run], write_run, shard
-    )
+    answers = folder.answer_set(plan.spec.extractor)
+    return _publish(lambda: Run(folder, answers, items), lambda run: [run], write_run, shard)
 
 
 def publish_sweep(path: Path, shard: Shard) -> Sweep:

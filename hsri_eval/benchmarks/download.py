@@ -24,7 +24,8 @@ def fetch(download: Download) -> Path:
     import pooch
 
     name = download.url.rpartition("/")[2]
-    folder = Path(os.environ.get("HSRI_EVAL_CACHE") or pooch.os_cache("hsri-eval"), digest([download.url])[:16])
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hsri-eval")
+    folder = Path(os.environ.get("HSRI_EVAL_CACHE") or usual, digest([download.url])[:16])
     try:
         return Path(pooch.retrieve(download.url, download.sha256, name, folder))
     except (OSError, ValueError) as error:

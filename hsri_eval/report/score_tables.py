@@ -59,10 +59,8 @@ def score_table(run: Run) -> Table:
     if OVERALL in parts:
         notes.append(f"Overall accuracy is {overall_meaning(run)}.")
     notes += [*_guards(run), *_remarks(parts)]
-    if references := run.benchmark.references:
-        notes.append(
-            "As others report them: " + ", ".join(f"{who} {percent(level)}" for who, level in references.items()) + "."
-        )
+    if references := [f"{who} {percent(level)}" for who, level in run.benchmark.references.items()]:
+        notes.append(f"As others report them: {', '.join(references)}.")
     usage = run.scores.usage
     if usage["input_tokens"]:
         cost = f", costing {usage['cost']:,.4f} at your prices" if "cost" in usage else ""

@@ -20,9 +20,9 @@ SamplerKind = Literal["uniform", "nested", "rate", "authors"]
 def option(default: Any, text: str, *, free: bool = False, least: float | None = None) -> Any:
     """A `free` option changes no reply, so a run can continue with another value of it."""
     metadata = {"help": text, "free": free, "least": least}
-    return (
-        field(default_factory=dict, metadata=metadata) if default == {} else field(default=default, metadata=metadata)
-    )
+    if default == {}:
+        return field(default_factory=dict, metadata=metadata)
+    return field(default=default, metadata=metadata)
 
 
 def flag(name: str) -> str:

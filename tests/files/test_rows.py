@@ -6,6 +6,7 @@ import lzma
 import time
 import zipfile
 
+import pyarrow
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -46,6 +47,7 @@ FORMS = {
     "gzip": gzip.compress(LINES.encode()),
     "bzip2": bz2.compress(CSV.encode()),
     "xz": lzma.compress(LINES.encode()),
+    "zstd": pyarrow.compress(LINES.encode(), "zstd", asbytes=True),
     "zip from a Mac": zipped({"folder/": "", "folder/replies.csv": CSV, "__MACOSX/._replies.csv": "x"}),
 }
 

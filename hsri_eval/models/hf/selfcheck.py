@@ -131,12 +131,12 @@ def _last_output(paths: Paths, requests: Sequence[Request], reuse: Reuse) -> tor
     prepared, indices = paths.prepare(requests, reuse), range(len(requests))
     if prepared.choices:
         return torch.tensor(list(paths.score(prepared, indices))[-1][1])
-    token = paths.chat.tokenizer("robot", add_special_tokens=False)["input_ids"][0]
+    token = paths.chat.bare_tokens("robot")[0]
     seen: list[torch.Tensor] = []
 
     def watch(logits: torch.Tensor) -> int:
         seen.append(logits.float().cpu())
-        return int(token)
+        return token
 
     list(paths.generate(prepared, indices, [*[lambda _: token] * (len(requests) - 1), watch], _STEPS))
     return torch.stack(seen)
