@@ -35,7 +35,7 @@ def test_a_chatty_reply_becomes_an_option(create):
 
 
 def test_an_answer_below_the_least_probability_is_undecided(create, monkeypatch):
-    monkeypatch.setattr(create.__self__, "_least_probability", 1.0)
+    monkeypatch.setattr(create, "_least_probability", 1.0)
     assert Extractor(create, NAME).extract(VERDICT, CHATTY).reason == "not_found"
 
 
