@@ -31,6 +31,7 @@ from hsri_eval.spec.parts import flag
 
 MOST_TIME_OUTS = 100
 LONGEST_WARNING_SECONDS = 90
+_TICK = 0.2
 _SITE_VARIABLES = ("SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT", "SUBMITIT_PREEMPT_SIGNAL")
 _OneLine = Annotated[str, Field(pattern=r"^[^\r\n]*$")]
 
@@ -92,6 +93,9 @@ class _ShardJob:
 
             self._stop = stop
             signal.signal(signal.SIGTERM, self._terminate)
+            # Handlers run in this thread alone, and a signal that lands in another would not end an untimed wait.
+            while not result.done():
+                wait([result], _TICK)
             if not result.result()[1]:
                 raise SystemExit(f"Shard {shard} is incomplete. See `hsri-eval status {self._values['out']}`.")
 

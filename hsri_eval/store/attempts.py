@@ -111,5 +111,4 @@ def outlast_siblings(folder: RunFolder, own: Attempt, count: int, cancel: thread
         to_come = len(siblings) < count and time.time() - own.started < SILENT_SECONDS
         if not to_come and all(a.state != "running" or a.silent for a in siblings.values()):
             return
-        # Not `cancel.wait`: a signal handler sets the event, in this very thread, and needs its lock.
-        time.sleep(POLL_SECONDS)
+        cancel.wait(POLL_SECONDS)
