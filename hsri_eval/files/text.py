@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from xopen import xopen
 
@@ -12,6 +12,7 @@ from hsri_eval.errors import InputError
 
 MAX_BYTES = 1 << 30
 _CHUNK = 1 << 16
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 
 
 def read_text(path: Path) -> str:
@@ -47,7 +48,7 @@ class _Watched(io.RawIOBase):
 def _unpack(path: Path) -> bytearray:
     data = bytearray()
     try:
-        with _open(path) as file:
+        with path.open("rb") as outer, _inside_any_zip(outer, path) as file:
             packed: Any = _Watched(file)
             unpacked = xopen(packed, "rb", threads=0)
             while chunk := unpacked.read(_CHUNK):
@@ -66,10 +67,11 @@ def _unpack(path: Path) -> bytearray:
     return data
 
 
-def _open(path: Path) -> Any:
-    if not zipfile.is_zipfile(path):
-        return path.open("rb")
-    with zipfile.ZipFile(path) as archive:
+def _inside_any_zip(file: io.BufferedReader, path: Path) -> IO[bytes]:
+    # By its first bytes, because a zip that was cut off has lost the index by which `zipfile` knows one.
+    if not file.peek().startswith(_ZIP):
+        return file
+    with zipfile.ZipFile(file) as archive:
         names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
         if len(names) != 1:
             raise InputError(f"{path} is a workbook or an archive of several files. Save the table as CSV.")

@@ -71,6 +71,13 @@ def test_a_file_that_a_browser_unpacked_reads_under_its_old_name(tmp_path, name)
     assert text.read_text(tmp_path / name) == CSV
 
 
+@pytest.mark.parametrize("form", ["gzip", "bzip2", "xz", "zstd", "zip from a Mac"])
+def test_an_archive_that_was_cut_off_anywhere_is_called_damaged(tmp_path, form):
+    for length in range(8, len(FORMS[form])):
+        with pytest.raises(InputError, match="is damaged"):
+            read(tmp_path, FORMS[form][:length])
+
+
 def test_a_file_that_cannot_be_opened_is_not_called_damaged(tmp_path):
     for path, cause in ((tmp_path / "absent", "No such file"), (tmp_path, "Is a directory")):
         with pytest.raises(InputError, match=f"Cannot read {path}: {cause}"):
