@@ -1,10 +1,10 @@
-"""Parse a Python or JSON literal, or YAML. Nothing is ever evaluated."""
+"""Parse a Python or JSON literal. Nothing is ever evaluated."""
 
 import ast
 import json
 import re
 import warnings
-from typing import Any, NoReturn
+from typing import Any
 
 from hsri_eval.errors import InputError
 
@@ -12,7 +12,6 @@ MAX_DEPTH = 32
 MAX_LITERAL_CHARACTERS = 20_000_000
 _STRING = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _TOKEN = re.compile(rf"({_STRING})(\s+(?=['\"]))?|\b(?:nan|NaN|null|true|false)\b|\.\.\.|['\"]", re.DOTALL)
-_YES_OR_NO = re.compile(r"(?i)(yes|no|on|off)$")
 _WORDS = {"nan": "None", "NaN": "None", "null": "None", "true": "True", "false": "False"}
 
 
@@ -41,26 +40,6 @@ def _as_python(token: re.Match[str]) -> str:
     if token[0] not in _WORDS:
         raise SyntaxError("a quotation mark is not closed")
     return _WORDS[token[0]]
-
-
-def parse_yaml(text: str, where: str) -> Any:
-    """As YAML 1.2, in which a time such as 4:00:00 is text and no key may repeat. yes and no are still flags."""
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import MarkedYAMLError, YAMLError
-
-    def refuse_alias(node: Any) -> NoReturn:
-        raise InputError(f"{where} uses an alias. Write the values out.")
-
-    yaml: Any = YAML(typ="safe", pure=True)
-    yaml.max_depth, yaml.composer.return_alias = MAX_DEPTH + 1, refuse_alias
-    for first_letter in "yYnNoO":
-        yaml.resolver.versioned_resolver.setdefault(first_letter, []).append(("tag:yaml.org,2002:bool", _YES_OR_NO))
-    try:
-        return yaml.load(text)
-    except MarkedYAMLError as error:
-        raise InputError(f"{where}, line {error.problem_mark.line + 1} is not valid YAML: {error.problem}.") from None
-    except (YAMLError, ValueError) as error:
-        raise InputError(f"{where} is not valid YAML: {' '.join(str(error).split())}") from None
 
 
 def check_depth(value: Any, text: str, where: str) -> None:

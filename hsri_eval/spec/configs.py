@@ -7,8 +7,9 @@ from typing import Any
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.cells import fold
-from hsri_eval.files.literals import parse_literal, parse_yaml
+from hsri_eval.files.literals import parse_literal
 from hsri_eval.files.text import read_text
+from hsri_eval.files.yaml import parse_yaml
 from hsri_eval.spec.flat import Settings, listed, names_in
 from hsri_eval.spec.options import SlurmOptions
 
