@@ -54,6 +54,8 @@ def read_rows_or_errors(path: Path, columns: Columns, skip: Sequence[str] = ()) 
 
 
 def _records(path: Path, columns: Columns, skip: Sequence[str]) -> _Numbered:
+    if path.is_fifo():
+        raise InputError(f"{path} is a pipe, which can be read only once. Save the table to a file.")
     # `read_text` says why a file cannot be opened.
     with suppress(OSError), path.open("rb") as file:
         if file.read(4) == b"PAR1":

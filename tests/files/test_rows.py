@@ -3,8 +3,10 @@ import gzip
 import io
 import json
 import lzma
+import os
 import time
 import zipfile
+from pathlib import Path
 
 import pyarrow
 import pytest
@@ -82,6 +84,15 @@ def test_a_file_that_cannot_be_opened_is_not_called_damaged(tmp_path):
     for path, cause in ((tmp_path / "absent", "No such file"), (tmp_path, "Is a directory")):
         with pytest.raises(InputError, match=f"Cannot read {path}: {cause}"):
             list(read_rows(path, Columns(["id"])))
+
+
+def test_a_pipe_is_refused_and_not_read_without_its_first_rows():
+    reading, writing = os.pipe()
+    os.write(writing, b"".join(b'{"id": "%05d"}\n' % number for number in range(1000)))
+    os.close(writing)
+    with pytest.raises(InputError, match="is a pipe"):
+        list(read_rows(Path(f"/dev/fd/{reading}"), Columns(["id"])))
+    os.close(reading)
 
 
 def test_a_cell_over_128_kb_and_a_line_separator_in_a_reply_survive(tmp_path):
