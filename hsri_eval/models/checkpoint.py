@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import HfApi, hf_hub_download, snapshot_download
-from huggingface_hub.errors import EntryNotFoundError
+from huggingface_hub.errors import EntryNotFoundError, HFValidationError
 
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, quick_digest
@@ -61,7 +61,10 @@ class Checkpoint:
     def _path(self, file: str) -> Path:
         if self._is_local:
             return Path(self.base, file)
-        return Path(hf_hub_download(self.base, file, revision=self._revision))
+        try:
+            return Path(hf_hub_download(self.base, file, revision=self._revision))
+        except HFValidationError:  # No model on the Hub can have this name.
+            raise FileNotFoundError(f"there is no folder at {Path(self.base).absolute()}.") from None
 
     @contextmanager
     def _explained(self, what: str = "") -> Iterator[None]:

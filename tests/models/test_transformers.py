@@ -267,6 +267,14 @@ def test_a_folder_that_is_no_model_is_named(cli, demo_data, tmp_path):
     assert f"Cannot load the model {tmp_path}" in done.err
 
 
+@pytest.mark.parametrize("name", ["./step-100", "runs/tuned/step-100"])
+def test_a_folder_that_is_not_there_is_named_in_full(cli, demo_data, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    done = cli("run", "hsri", "--data", demo_data, "--model", f"hf:{name}", "--out", "run")
+    assert done.code == 2
+    assert f"there is no folder at {tmp_path / name}" in done.err
+
+
 @pytest.mark.parametrize(("variables", "index"), [({}, 0), ({"LOCAL_RANK": "3"}, 3), ({"SLURM_LOCALID": "5"}, 1)])
 def test_each_process_takes_the_gpu_that_its_launcher_meant(monkeypatch, variables, index):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
