@@ -45,15 +45,15 @@ class _Watched(io.RawIOBase):
         return count
 
 
-def _unpack(path: Path) -> bytearray:
-    data = bytearray()
+def _unpack(path: Path) -> bytes:
+    data = io.BytesIO()
     try:
         with path.open("rb") as outer, _inside_any_zip(outer, path) as file:
             packed: Any = _Watched(file)
             unpacked = xopen(packed, "rb", threads=0)
             while chunk := unpacked.read(_CHUNK):
-                data += chunk
-                if len(data) > MAX_BYTES:
+                data.write(chunk)
+                if data.tell() > MAX_BYTES:
                     raise InputError(f"{path} holds over {MAX_BYTES >> 20:,} MB, which is the limit for one file.")
             if not packed.has_ended:
                 raise EOFError("what follows cannot be unpacked")
@@ -62,9 +62,9 @@ def _unpack(path: Path) -> bytearray:
     except Exception as error:  # Each kind of compression has errors of its own.
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-        line = data.count(b"\n") + 1
+        line = data.getvalue().count(b"\n") + 1
         raise InputError(f"{path} is damaged at or after line {line}: {error}. Fetch it again.") from None
-    return data
+    return data.getvalue()
 
 
 def _inside_any_zip(file: io.BufferedReader, path: Path) -> IO[bytes]:

@@ -5,7 +5,7 @@ import re
 import threading
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -63,10 +63,10 @@ class Journal:
                 os.fsync(file)
                 os.close(file)
 
-    def read(self) -> list[dict[str, Any]]:
+    def read(self) -> Iterator[dict[str, Any]]:
         """Every row, oldest file first. A last line that is torn, or still being written, is passed over."""
-        rows = []
         for path in self._files():
+            # In one read, or a line that a writer finishes meanwhile would come as two damaged halves.
             lines = path.read_text(encoding="utf-8", errors="replace").rstrip().split("\n")
             for number, line in enumerate(lines, 1):
                 try:
@@ -74,10 +74,9 @@ class Journal:
                 except ValueError:
                     row = None
                 if isinstance(row, dict) and "id" in row:
-                    rows.append(row)
+                    yield row
                 elif line.strip() and number < len(lines):
                     raise InputError(f"{path}, line {number} is damaged. Delete that line, and its item is done again.")
-        return rows
 
     def size(self) -> int:
         return sum(path.stat().st_size for path in self._files())
