@@ -5,6 +5,7 @@ import json
 import lzma
 import os
 import time
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -93,6 +94,19 @@ def test_a_pipe_is_refused_and_not_read_without_its_first_rows():
     with pytest.raises(InputError, match="is a pipe"):
         list(read_rows(Path(f"/dev/fd/{reading}"), Columns(["id"])))
     os.close(reading)
+
+
+def test_reading_a_file_takes_room_for_its_bytes_and_its_text_and_no_more(tmp_path):
+    content = b"a line of a large table\n" * 400_000
+    (tmp_path / "large.csv").write_bytes(content)
+    tracemalloc.start()
+    try:
+        read = text.read_text(tmp_path / "large.csv")
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert read == content.decode()
+    assert peak < 2.5 * len(content)
 
 
 def test_a_cell_over_128_kb_and_a_line_separator_in_a_reply_survive(tmp_path):
