@@ -9,16 +9,16 @@ demo: .venv/installed
 install: .venv/installed
 
 test: .venv/installed-dev
-	$(BIN)/pytest -m "not real and not slow and not cluster and not install"
+	$(BIN)/pytest -m "not real and not slow and not cluster and not vllm and not install"
 
 test-real: .venv/installed-dev
 	$(BIN)/pytest -m "(real or slow) and not cluster and not install"
 
 test-cluster: .venv/installed-dev
-	$(BIN)/pytest -m cluster -k "not real_vllm"
+	$(BIN)/pytest -m "cluster and not vllm"
 
 test-vllm: .venv/installed-dev
-	$(BIN)/pytest -m cluster -k real_vllm
+	$(BIN)/pytest -m vllm
 
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install

@@ -8,8 +8,6 @@ It downloads nothing. The model has Qwen2.5-VL-7B's shape and random weights, wh
 import argparse
 import gc
 import json
-import shutil
-import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -32,6 +30,7 @@ from hsri_eval.engine.plan import by_unit
 from hsri_eval.engine.resolve import model_class
 from hsri_eval.models.hf import selfcheck
 from hsri_eval.models.hf.paths import Reuse
+from hsri_eval.models.vllm.command import installed_command
 
 SHARED_PATH = Reuse("frame", together=True)
 QUESTIONS_A_CLIP = 4
@@ -80,6 +79,7 @@ class Side:
 
     seconds: float = 0.0
     replies: list[str] = field(default_factory=list)
+    prompt_tokens: list[int] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
 
@@ -162,58 +162,83 @@ def run_side(model: str, checked: bool = False, **settings: Any) -> Side:
                 if fault := selfcheck.check(self._paths, fullest, SHARED_PATH):
                     side.faults.append(f"on a whole clip: {fault}")
 
-    with mock.patch.object(kind, "answer", timed):
-        run = hsri_eval.evaluate(model=model, extractor="rules", **settings)
+    try:
+        with mock.patch.object(kind, "answer", timed):
+            run = hsri_eval.evaluate(model=model, extractor="rules", **settings)
+    except hsri_eval.InputError as error:
+        side.faults.append(f"it could not run: {error}")
+        return side
     if not run.complete:
-        raise SystemExit(f"{model} did not answer every question: {' '.join(run.scores.warnings)}")
+        causes = [attempt.message for attempt in run.attempts if attempt.message] or run.scores.warnings
+        side.faults.append(f"it did not answer every question: {' '.join(causes)}")
+        return side
     side.replies = [outcome.text for outcome in run.outcomes]
+    side.prompt_tokens = [outcome.reply.input_tokens for outcome in run.outcomes]
     return side
 
 
-def describe(name: str, side: Side, plain: Side) -> str:
+def compare(side: Side, plain: Side, is_exact: bool) -> None:
+    """In 16 bits a random model's near ties go either way, so only in float32 must the replies be the same."""
+    if not side.replies or not plain.replies:
+        return
+    if side.prompt_tokens != plain.prompt_tokens:
+        side.faults.append("its prompts have other counts of tokens")
+    if is_exact and side.replies != plain.replies:
+        side.faults.append("its replies differ in float32")
+
+
+def speed(name: str, side: Side, plain: Side) -> str:
+    if not side.replies:
+        return f"{name}: not timed"
+    line = f"{name}: {side.seconds:.1f} s, {len(side.replies) / side.seconds:.2f} questions a second"
+    if side is plain or not plain.replies:
+        return line
     same = sum(one == other for one, other in zip(side.replies, plain.replies, strict=True))
-    speed = f"{side.seconds:.1f} s, {len(side.replies) / side.seconds:.2f} questions a second"
-    if side is plain:
-        return f"{name}: {speed}"
-    return f"{name}: {speed}, {plain.seconds / side.seconds:.2f}x; {same} of {len(plain.replies)} replies the same"
+    return f"{line}, {plain.seconds / side.seconds:.2f}x; {same} of {len(plain.replies)} replies the same"
 
 
-def measure(options: argparse.Namespace, folder: Path) -> Iterator[str]:
+def summary(sides: dict[str, Side]) -> list[str]:
+    plain = sides["Plain"]
+    checked = {"Shared": "prompt lengths, logits and vision features", "vLLM": "prompt lengths"}
+    compared = [name for name in checked if plain.replies and name in sides and not sides[name].faults]
+    agreed = [f"{name} ({checked[name]})" for name in compared]
+    faults = [f"{name} ({'; '.join(side.faults)})" for name, side in sides.items() if side.faults]
+    lines = [speed(name, side, plain) for name, side in sides.items()]
+    if "vLLM" not in sides:
+        lines.append("vLLM: not timed. Run `make vllm`, or give --vllm COMMAND.")
+    return [
+        *lines,
+        f"Agreed with the plain path: {', '.join(agreed) or 'none'}",
+        f"Did not: {', '.join(faults) or 'none'}",
+    ]
+
+
+def measure(options: argparse.Namespace, folder: Path) -> tuple[str, dict[str, Side]]:
+    """What was asked, and how each path did."""
     size, device = TINY if options.tiny else FULL, "cuda" if torch.cuda.is_available() else "cpu"
     write_data(folder / "data", options.clips, size)
     settings = {"benchmark": "hsri", "data": folder / "data", "sample": QUESTIONS_A_CLIP * options.clips}
     clips = by_unit(hsri_eval.load_items(**settings))
-    write_model(folder / "model", size, map(str, plan_data(settings)[0].prompts.values()), device)
-    settings |= {"frames": size.frames, "max_side": 448, "max_new_tokens": options.new_tokens, "dtype": options.dtype}
-    yield (
-        f"{torch.cuda.get_device_name() if device == 'cuda' else 'CPU'}: {sum(map(len, clips.values()))} questions on "
-        f"{len(clips)} clips of {size.frames} frames, with replies of up to {options.new_tokens} tokens"
-    )
     name = folder / "model"
-    plain = run_side(f"hf:{name}", out=folder / "plain", device=device, reuse=False, **settings)
-    yield describe("Plain", plain, plain)
-    shared = run_side(f"hf:{name}", checked=True, out=folder / "shared", device=device, **settings)
-    yield describe("Shared", shared, plain)
-    # In 16 bits a random model's near ties go either way, so only there may the replies differ.
-    is_exact = options.dtype == "float32" or (options.dtype, device) == ("auto", "cpu")
-    if is_exact and shared.replies != plain.replies:
-        shared.faults.append("its replies differ in float32")
-    if not shared.faults:
-        yield "The shared path's logits and vision features agree with the plain path's."
+    write_model(name, size, map(str, plan_data(settings)[0].prompts.values()), device)
+    settings |= {"frames": size.frames, "max_side": 448, "max_new_tokens": options.new_tokens, "dtype": options.dtype}
+    sides = {}
+    # vLLM goes first, since it wants nearly all of a GPU's memory.
     if options.vllm:
-        served = run_side(
-            f"vllm:{name}", out=folder / "vllm", vllm=options.vllm, vllm_args=options.vllm_args, **settings
-        )
-        yield describe("vLLM", served, plain)
-    else:
-        yield "vLLM: not timed. Run `make vllm`, or give --vllm COMMAND."
-    if shared.faults:
-        raise SystemExit(f"The shared path fails its check: {'; '.join(shared.faults)}")
-
-
-def installed_vllm() -> str | None:
-    """The one that `make vllm` installs."""
-    return shutil.which(Path(sys.prefix, "vllm", "bin", "vllm"))
+        served = {"vllm": options.vllm, "vllm_args": options.vllm_args}
+        sides["vLLM"] = run_side(f"vllm:{name}", out=folder / "vllm", **served, **settings)
+    plain = run_side(f"hf:{name}", out=folder / "plain", device=device, reuse=False, **settings)
+    shared = run_side(f"hf:{name}", checked=True, out=folder / "shared", device=device, **settings)
+    is_exact = options.dtype == "float32" or (options.dtype, device) == ("auto", "cpu")
+    compare(shared, plain, is_exact)
+    if options.vllm:
+        compare(sides["vLLM"], plain, is_exact=False)
+    hardware = f"{torch.cuda.device_count()} x {torch.cuda.get_device_name()}" if device == "cuda" else "CPU"
+    asked = (
+        f"{hardware}, torch {torch.__version__}: {sum(map(len, clips.values()))} questions on {len(clips)} clips of "
+        f"{size.frames} frames, with replies of up to {options.new_tokens} tokens"
+    )
+    return asked, {"Plain": plain, "Shared": shared} | sides
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -221,7 +246,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--clips", type=int, default=32, help=f"about how many, at {QUESTIONS_A_CLIP} questions each")
     parser.add_argument("--new-tokens", type=int, default=64, help="the length of a reply")
     parser.add_argument("--dtype", default="auto", choices=["auto", "float32", "bfloat16", "float16"])
-    parser.add_argument("--vllm", default=installed_vllm(), help="vLLM's command, or '' to leave it out")
+    parser.add_argument("--vllm", default=installed_command(), help="vLLM's command, or '' to leave it out")
     parser.add_argument("--vllm-args", type=json.loads, default={}, help="a JSON object of further arguments for vLLM")
     parser.add_argument("--folder", help="where to put the temporary weights and frames")
     parser.add_argument("--tiny", action="store_true", help="use a tiny model and frames, which a CPU can run")
@@ -229,8 +254,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if not options.tiny and not torch.cuda.is_available():
         parser.error("this machine has no CUDA device. --tiny tries the benchmark on a CPU")
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-        for line in measure(options, Path(folder)):
-            print(line, flush=True)
+        asked, sides = measure(options, Path(folder))
+    print("", asked, *summary(sides), sep="\n")
+    if any(side.faults for side in sides.values()):
+        raise SystemExit(1)
 
 
 if __name__ == "__main__":

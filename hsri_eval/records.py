@@ -135,13 +135,14 @@ class Message:
         return "".join(part for part in self.parts if isinstance(part, str))
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
 class View:
-    """What a model sees of a clip: `pictures`, or the `window` of `video` as raw video."""
+    """What a model sees of a clip: `pictures`, or the `window` of `video` as raw video. `clip` is the item's unit."""
 
     window: Window
     pictures: tuple[Picture, ...] = ()
     video: Source | None = None
+    clip: str = ""
 
     @property
     def media(self) -> tuple[Picture | Video, ...]:

@@ -39,6 +39,25 @@ def _temporary_runs(tmp_path_factory, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path_factory.getbasetemp()))
 
 
+@pytest.fixture(scope="session")
+def vllm_command():
+    if not (command := os.environ.get("HSRI_EVAL_TEST_VLLM")):
+        pytest.skip("HSRI_EVAL_TEST_VLLM names no vLLM")
+    return command
+
+
+@pytest.fixture
+def real_vllm(vllm_command, monkeypatch):
+    """The flags for a real model in it."""
+    from hsri_eval.models.checkpoint import Checkpoint
+
+    name = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
+    Checkpoint(name).download()
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    return ["--model", f"vllm:{name}", "--vllm", vllm_command]
+
+
 @pytest.fixture
 def server():
     with ChatServer() as server:

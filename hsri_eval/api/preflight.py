@@ -17,7 +17,7 @@ from hsri_eval.benchmarks.prompting import as_shown, words_its_own
 from hsri_eval.engine.estimate import DryRun, estimate
 from hsri_eval.engine.plan import Plan, by_unit, make_plans
 from hsri_eval.engine.resolve import resolve
-from hsri_eval.engine.views import Shown, Views
+from hsri_eval.engine.views import Shown, Views, fetch_whole
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.write import write_lines, write_text
@@ -98,7 +98,7 @@ def _check_alike(plans: Sequence[Plan]) -> DataCheck:
         _ = [own.prompts for own in plans]  # Building them is the check of a template.
     views = Views(plan)
     clips = [items for items in by_unit(plan.items).values() if items[0].clip and variants]
-    views.announce_downloads((items[0], spec.view) for items in clips for spec in variants)
+    views.announce_downloads(((items[0], spec.view) for items in clips for spec in variants), for_any_model=True)
 
     def read(items: list[Item]) -> Shown | FrameError:
         """What the last variant shows, or the first failure."""
@@ -107,6 +107,7 @@ def _check_alike(plans: Sequence[Plan]) -> DataCheck:
                 return shown
             if shown.view and shown.view.video:
                 try:
+                    fetch_whole(shown.view.video, shown.view.window)
                     encode_clip(shown.view.video, shown.view.window, VIDEO_FRAMES)
                 except FrameError as error:
                     return error

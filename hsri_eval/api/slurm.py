@@ -21,6 +21,7 @@ from hsri_eval.api.preflight import plan_request
 from hsri_eval.api.running import run_values
 from hsri_eval.api.sweep_plan import plan_sweep
 from hsri_eval.api.sweeping import sweep_values
+from hsri_eval.engine.workload import workload_of
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.process.signals import GRACE_SECONDS, stop_on_signals
@@ -226,6 +227,7 @@ def _rehearse(values: Mapping[str, Any]) -> int:
     groups = plan_request(values)
     for model, plans in groups:
         extractor_for(plans[0][0].spec.extractor, model.limits).check_setup()
+        model.workload = workload_of([plan for plan, _ in plans])
         model.check_setup()
         if model.remote:
             # This reads the key, and sends nothing.

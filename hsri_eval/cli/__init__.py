@@ -14,7 +14,7 @@ import typer
 from hsri_eval.cli import inputs, results, running
 from hsri_eval.cli.flags import takes
 from hsri_eval.cli.output import say
-from hsri_eval.errors import InputError
+from hsri_eval.errors import Halt, InputError
 from hsri_eval.spec.plugins import declared_options
 
 app = typer.Typer(
@@ -72,6 +72,9 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         say(f"Error: {error}")
         sys.exit(2)
+    except Halt as halt:
+        say(f"Stopped: {halt}")
+        sys.exit(1)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
             say(f"Cannot write: {error}. What was saved is intact. Make room, and the same command continues.")

@@ -3,15 +3,18 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from frame_sampling import MAX_FRAMES, FrameError
+from frame_sampling import FrameError
 from hsri_eval.engine.cut_offs import CutOffs
 from hsri_eval.engine.job import Job
 from hsri_eval.engine.plan import Plan, by_unit, items_key
 from hsri_eval.engine.shards import Shard, torchrun_processes
 from hsri_eval.engine.sheets import save_sheet
 from hsri_eval.engine.views import Shown, Views, decoding_threads
+from hsri_eval.engine.workload import largest_views, workload_of
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.models.base import Model, Workload, failure
 from hsri_eval.process.ahead import ahead
@@ -136,15 +139,9 @@ def _allowance(budget: int, saved: Sequence[int], index: int) -> float:
     return unused[index] and (budget - sum(saved)) * unused[index] / sum(unused)
 
 
-def _workload(work: Work) -> Workload:
-    views = [job.plan.spec.view for job, _ in work]
-    pictures = max(MAX_FRAMES if view.sampler == "rate" else view.frames or 0 for view in views)
-    return Workload(pictures, any(view.video for view in views), work[0][0].folder.path / "logs")
-
-
 class _Asking:
     def __init__(self, jobs: Sequence[Job], model: Model, shard: Shard, cancel: threading.Event) -> None:
-        self._jobs, self._model, self._cancel = jobs, model, cancel
+        self._jobs, self._model, self._shard, self._cancel = jobs, model, shard, cancel
         budget = model.limits.token_budget
         saved = [sum(tokens) for tokens in zip(*(job.saved_tokens for job in jobs), strict=True)]
         self._budget = _allowance(budget, saved, shard.index) if budget else None
@@ -170,11 +167,19 @@ class _Asking:
                 for job, _ in work:
                     job.folder.check_room()
                     job.extraction.extractor.check_setup()
-                self._model.workload = _workload(work)
+                self._model.workload = self._workload(work)
                 self._announce_downloads(work)
                 self._model.load()
             with progress(label, sum(len(items) for _, items in work)) as self._advance:
                 self._model.answer(self._batches(work), self._deliver)
+
+    def _workload(self, work: Work) -> Workload:
+        return replace(
+            workload_of([job.plan for job, _ in work]),
+            logs=work[0][0].folder.path / "logs",
+            shards=self._shard.count,
+            largest_views=partial(largest_views, [(job.plan, job.views, items) for job, items in work]),
+        )
 
     def _sees(self, job: Job, item: Item) -> bool:
         return self._model.reads_prompts and job.plan.spec.view.sees_footage and item.clip is not None

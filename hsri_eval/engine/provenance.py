@@ -13,6 +13,7 @@ from typing import Any
 from hsri_eval.engine import growth
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.resolve import model_class
+from hsri_eval.engine.workload import layouts_of
 from hsri_eval.errors import InputError
 from hsri_eval.files.write import write_json
 from hsri_eval.models.base import Model
@@ -44,6 +45,7 @@ def make_record(plan: Plan, model: Model) -> dict[str, Any]:
         "source": model.source,
         "label": plan.label,
         "model": identity,
+        "delivery": model.delivery(layouts_of(plan)),
         "data": {
             "items": len(plan.items),
             "digest": plan.data_digest,
@@ -167,12 +169,15 @@ def _plain(value: Any) -> Any:
 
 
 def _identity_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    return [
+    changes = [
         f"the model's {name} was {old['model'].get(name)}, now {new['model'].get(name)}"
         # A record that says nothing of an adapter, or of tiling, is of a run that had neither setting.
         for name in sorted(old["model"].keys() & new["model"].keys() | {"adapter", "tiling"})
         if old["model"].get(name) != new["model"].get(name)
     ]
+    before, now = old.get("delivery", []), new["delivery"]
+    changes += [f"it was asked without {way}" for way in now if way not in before]
+    return changes + [f"it was asked with {way}" for way in before if way not in now]
 
 
 def _changes(old: Mapping[str, Any], spec: Spec, new: Mapping[str, Any]) -> list[str]:

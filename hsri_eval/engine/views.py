@@ -43,6 +43,16 @@ def _marked(item: Item, source: Source) -> Window:
     return Window(item.clip.start, source.duration if item.clip.end is None else item.clip.end)
 
 
+def _every_moment(source: Source, window: Window) -> list[float]:
+    return [*clip_times(source, window)[:-1], window.end]
+
+
+def fetch_whole(source: Source, window: Window) -> None:
+    """Each model picks its own frames from a raw clip, so a node with no network may need any of them."""
+    if isinstance(source, FrameFolder):
+        source.fetch(_every_moment(source, window))
+
+
 class Views:
     """For the plans that read the same data with the same decoder and size."""
 
@@ -101,14 +111,15 @@ class Views:
         # The authors' rule takes no frame from outside the clip as it was marked.
         return sampler_for(view).pick(source, _marked(item, source) if view.sampler == "authors" else window)
 
-    def announce_downloads(self, wanted: Iterable[tuple[Item, ViewSpec]]) -> None:
+    def announce_downloads(self, wanted: Iterable[tuple[Item, ViewSpec]], *, for_any_model: bool = False) -> None:
         if not self._plan.benchmark.downloads_footage:
             return
         files: set[Path] = set()
         for item, view in wanted:
             with suppress(FrameError):  # It is reported when the item's turn comes.
                 if (found := self.window(item)) and isinstance(found[0], FrameFolder):
-                    files.update(found[0].files(self.times(item, view)))
+                    times = _every_moment(*found) if view.video and for_any_model else self.times(item, view)
+                    files.update(found[0].files(times))
         if missing := [path for path in files if not path.exists()]:
             log.info("%s", self._plan.benchmark.download_notice(missing))
 
@@ -134,7 +145,8 @@ class Views:
     def _controlled(self, item: Item, spec: Resolved, source: Source, window: Window, frames: list[Picture]) -> Shown:
         footage = item.footage
         if spec.view.video:
-            return Shown(View(window, video=source), footage, self.frames_digest(footage, self.times(item, spec.view)))
+            view = View(window, video=source, clip=item.unit)
+            return Shown(view, footage, self.frames_digest(footage, self.times(item, spec.view)))
         if not frames:
             return Shown(None, footage, self.frames_digest(footage, []))
         if spec.prompt.control == "shuffled":
@@ -145,7 +157,7 @@ class Views:
             footage, borrowed = self._borrow(item, len(frames), spec.items.seed)
             frames = [self._picture(footage, frame) for frame in borrowed]
         times = [frame.time for frame in frames]
-        return Shown(View(window, tuple(frames)), footage, self.frames_digest(footage, times))
+        return Shown(View(window, tuple(frames), clip=item.unit), footage, self.frames_digest(footage, times))
 
     @cached_property
     def _donors(self) -> list[Item]:

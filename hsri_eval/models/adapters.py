@@ -1,9 +1,12 @@
 """The base model and the LoRA adapter that a model's name and --adapter come to, for any back end."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from pydantic import BaseModel, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+from safetensors import SafetensorError, safe_open
 
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, file_digest
@@ -11,6 +14,7 @@ from hsri_eval.files.digests import digest, file_digest
 ADAPTER_CONFIG = "adapter_config.json"
 _ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 _BASE_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin", "consolidated*.safetensors")
+_A_ROW_A_TOKEN = re.compile(r"\.(embed_tokens|lm_head)(\.base_layer|\.lora_B)?\.weight$")
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,25 @@ class Adapter:
     """The largest of any layer."""
     digest: str
     """Of its config and its weights, wherever they lie."""
+    config: dict[str, Any] = field(default_factory=dict, compare=False)
+
+    @property
+    def trained_tokens(self) -> list[int]:
+        """The ids of the tokens whose embeddings it trains one by one."""
+        given = self.config.get("trainable_token_indices") or []
+        return [index for own in given.values() for index in own] if isinstance(given, dict) else list(given)
+
+    def vocabulary(self) -> int | None:
+        """How many tokens the model had when it was trained, if its weights show that."""
+        path = self.folder / _ADAPTER_WEIGHTS[0]
+        if not path.is_file():
+            return None
+        try:
+            with safe_open(path, "numpy") as weights:
+                names = filter(_A_ROW_A_TOKEN.search, weights.keys())
+                return next((int(weights.get_slice(name).get_shape()[0]) for name in names), None)
+        except SafetensorError as error:
+            raise InputError(f"{path} is damaged: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -34,6 +57,8 @@ class Weights:
 
 class _Config(BaseModel):
     """What we read of the file that PEFT saves."""
+
+    model_config = ConfigDict(extra="allow")
 
     peft_type: str
     r: PositiveInt = 8
@@ -70,7 +95,7 @@ def _read_adapter(folder: Path) -> Adapter:
     if not weights:
         raise InputError(f"The adapter {folder} has no {_ADAPTER_WEIGHTS[0]}.")
     rank = max([config.r, *(config.rank_pattern or {}).values()])
-    return Adapter(folder, rank, digest(map(file_digest, (folder / ADAPTER_CONFIG, *weights))))
+    return Adapter(folder, rank, digest(map(file_digest, (folder / ADAPTER_CONFIG, *weights))), config.model_dump())
 
 
 def _read_config(folder: Path) -> _Config:

@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
+from hsri_eval.models.chat_template import Layout
 from hsri_eval.records import Decoding, Reply, Request, View
 from hsri_eval.spec.flat import Settings
 from hsri_eval.spec.options import ModelOptions
 from hsri_eval.spec.parts import Limits
 from postprocess import split_thinking
 
+ADAPTED_TEMPLATE = "an adapted chat template"
 CHARACTERS_A_TOKEN = 4
 DEFAULT_CONCURRENCY = 8
 TOKENS_A_FRAME = 258
@@ -33,6 +35,12 @@ class Workload:
     pictures: int = 0
     video: bool = False
     logs: Path | None = None
+    layouts: frozenset[Layout] = frozenset()
+    """Of the requests that go through a chat template."""
+    shards: int = 1
+    """How many processes the run has, on this node or others."""
+    largest_views: Callable[[], Iterable[View]] = tuple
+    """Opens the footage, to give views that are as large as any that will come."""
 
     def log_file(self, program: str) -> Path:
         folder = self.logs or Path(tempfile.mkdtemp(prefix="hsri-eval-"))
@@ -90,6 +98,10 @@ class Model:
         """What the name alone does not pin down. A run cannot continue once this differs."""
         return {}
 
+    def delivery(self, layouts: Collection[Layout]) -> list[str]:
+        """What the back end does to such requests, beyond translating them. A run cannot continue once this differs."""
+        return []
+
     def check_ids(self, known: Collection[str], wanted: Collection[str]) -> list[str]:
         """Warnings about the ids of the whole data set and of this run."""
         return []
@@ -109,7 +121,7 @@ class Model:
         )
 
     def check_setup(self) -> None:
-        """Raise InputError if `load` would lack a program. This starts nothing."""
+        """Raise InputError if `load` would lack a program, or could not serve the `workload`. This starts nothing."""
 
     def encode_ahead(self, view: View) -> None:
         """Do the work on a view that its requests share. The threads that decode clips call this."""

@@ -1,8 +1,10 @@
 """A model's files, for any back end. They are read as plain JSON, since vLLM runs models that transformers cannot."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,25 @@ from hsri_eval.files.digests import digest, quick_digest
 from hsri_eval.models.adapters import ADAPTER_CONFIG, find_weights
 
 _FILES = ("*.json", "*.txt", "*.jinja", "*.model", "*.tiktoken", "*.py", "*.safetensors")
+
+
+@dataclass(frozen=True, order=True)
+class Token:
+    """One that was added to a tokenizer's vocabulary."""
+
+    id: int
+    text: str
+    special: bool
+
+
+def _read_json(folder: Path, name: str) -> dict[str, Any]:
+    return dict(json.loads((folder / name).read_bytes())) if (folder / name).is_file() else {}
+
+
+def _added_tokens(read: Callable[[str], dict[str, Any]]) -> list[Token]:
+    listed = {own["id"]: own for own in read("tokenizer.json").get("added_tokens", ())}
+    listed |= {int(key): own for key, own in read("tokenizer_config.json").get("added_tokens_decoder", {}).items()}
+    return sorted(Token(key, own["content"], own.get("special", False)) for key, own in listed.items())
 
 
 def full_name(name: str) -> str:
@@ -33,9 +54,38 @@ class Checkpoint:
             config_file = self._path("config.json")
             self.stated = dict(json.loads(config_file.read_bytes()))
         self.commit = self._revision = None if self._is_local else config_file.parent.name
+        self.whole_config: dict[str, Any] = self.stated.get("thinker_config", self.stated)
+        # Older configs, and those of text models, have the language model's sizes at the top.
+        nested = self.whole_config.get("text_config") or self.whole_config.get("llm_config")
+        self.text_config: dict[str, Any] = nested or self.whole_config
+
+    @cached_property
+    def added_tokens(self) -> list[Token]:
+        return _added_tokens(self.read)
+
+    @cached_property
+    def new_tokens(self) -> list[Token]:
+        """Those that a tokenizer beside the adapter has, and the base's lacks."""
+        if not self.adapter:
+            return []
+        with self._explained(f"the tokenizer in {self.adapter.folder}"):
+            tokens = _added_tokens(partial(_read_json, self.adapter.folder))
+        known = {token.id for token in self.added_tokens} if tokens else set()
+        return [token for token in tokens if token.id not in known]
+
+    def weight_bytes(self) -> int:
+        """As they are stored, or 0 where they are in a form that only vLLM knows."""
+        for name in ("model.safetensors", "pytorch_model.bin"):
+            if size := self.read(f"{name}.index.json").get("metadata", {}).get("total_size"):
+                return int(size)
+            with self._explained(), suppress(EntryNotFoundError, FileNotFoundError):
+                return self._path(name).stat().st_size
+        return 0
 
     def identity(self) -> dict[str, str]:
         adapter = {"adapter": self.adapter.digest} if self.adapter else {}
+        if self.new_tokens:
+            adapter["added_tokens"] = digest(map(repr, self.new_tokens))
         if self.commit:
             return {"revision": self.commit, **adapter}
         files = sorted(path for pattern in (*_FILES, "*.bin") for path in Path(self.base).glob(pattern))

@@ -4,7 +4,7 @@ import base64
 import io
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -57,6 +57,21 @@ def data_url(part: Picture | Video, image_format: ImageFormat) -> str:
     return _once(part, f"{image_format} URL", make)
 
 
+def image_url(image: Image.Image, image_format: ImageFormat) -> str:
+    return f"data:image/{image_format};base64,{_in_base64(image, image_format)}"
+
+
+def frames_url(frames: Sequence[Image.Image], image_format: ImageFormat) -> str:
+    """vLLM's form for a video that is a list of frames. It reads a PNG there too, whatever the type says."""
+    distinct = {id(frame): frame for frame in frames}
+    encoded = {key: _in_base64(frame, image_format) for key, frame in distinct.items()}
+    return "data:video/jpeg;base64," + ",".join(encoded[id(frame)] for frame in frames)
+
+
+def _in_base64(image: Image.Image, image_format: ImageFormat) -> str:
+    return base64.b64encode(_encode_image(image, image_format)).decode()
+
+
 def clip_frames(view: View | None) -> int | None:
     """How many frames the view's raw clip has."""
     return len(clip_times(view.video, view.window, VIDEO_FRAMES)) - 1 if view and view.video else None
@@ -78,14 +93,17 @@ def _encode(part: Picture | Video, image_format: ImageFormat) -> tuple[str, byte
             return "video/mp4", encode_clip(part.source, part.window, VIDEO_FRAMES)
         except FrameError as error:
             raise ItemFailure("footage", str(error)) from None
+    stored = _stored_png(part) if image_format == "png" else None
+    return f"image/{image_format}", stored or _encode_image(part.image, image_format)
+
+
+def _encode_image(image: Image.Image, image_format: ImageFormat) -> bytes:
     content = io.BytesIO()
     if image_format == "jpeg":
-        part.image.save(content, "JPEG", quality=JPEG_QUALITY)
-    elif stored := _stored_png(part):
-        return "image/png", stored
+        image.save(content, "JPEG", quality=JPEG_QUALITY)
     else:
-        part.image.save(content, "PNG", compress_level=1)
-    return f"image/{image_format}", content.getvalue()
+        image.save(content, "PNG", compress_level=1)
+    return content.getvalue()
 
 
 def _stored_png(picture: Picture) -> bytes | None:

@@ -94,12 +94,15 @@ class OpenAIModel(Model):
         return Reply(
             reply=choice.message.refusal or _text(choice.message, "text"),
             thinking=_thinking(choice.message),
-            clip_frames=clip_frames(request.view),
             finish="refusal" if choice.message.refusal else finish,
             input_tokens=_used(completion, "prompt_tokens"),
             output_tokens=_used(completion, "completion_tokens"),
             model=completion.model or None,
+            **self._about_clip(request.view),
         )
+
+    def _about_clip(self, view: View | None) -> dict[str, Any]:
+        return {"clip_frames": clip_frames(view)}
 
     def _ask(self, request: Request, options: dict[str, Any]) -> Any:
         return self._chat(translate(request, self._part), options)
@@ -143,10 +146,10 @@ class OpenAIModel(Model):
         weighed = [self._weigh_keys(question, completions) for question in questions_of(request)]
         return replace(
             reply_from(request, weighed),
-            clip_frames=clip_frames(request.view),
             input_tokens=sum(_used(completion, "prompt_tokens") for completion in completions),
             output_tokens=sum(_used(completion, "completion_tokens") for completion in completions),
             model=completions[0].model or None,
+            **self._about_clip(request.view),
         )
 
     def _weigh_keys(self, question: Request, completions: list[Any]) -> Masses:
@@ -225,12 +228,13 @@ def _frame_tokens(longest_side: int) -> int:
     return _LOW_DETAIL_TOKENS + 170 * math.ceil(height / 512) * math.ceil(height * 16 / 9 / 512)
 
 
-def translate(request: Request, part: Callable[[Part], dict[str, Any]]) -> list[dict[str, Any]]:
-    """Words alone go as a string, since some servers take nothing else."""
-    return [
-        {
-            "role": message.role,
-            "content": message.text if message.parts == (message.text,) else [*map(part, message.parts)],
-        }
-        for message in request.messages
-    ]
+def translate(
+    request: Request, part: Callable[[Part], dict[str, Any]], words: Callable[[str], str] = str
+) -> list[dict[str, Any]]:
+    """Words alone go as a string, since some servers take nothing else. All text passes through `words`."""
+    messages = []
+    for message in request.messages:
+        parts = [words(own) if isinstance(own, str) else own for own in message.parts]
+        is_words_alone = message.parts == (message.text,)
+        messages.append({"role": message.role, "content": parts[0] if is_words_alone else [*map(part, parts)]})
+    return messages

@@ -15,7 +15,7 @@ FILTERED = "content filter"
 """The cause of a failure in which the provider's moderation turned the prompt down."""
 REFUSED = "request refused"
 NOT_CACHED = "not cached"
-"""A request named a picture that vLLM no longer holds."""
+"""A request named a picture or a video that vLLM no longer holds."""
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -82,7 +82,7 @@ def explain(status: int, words: str, headers: Mapping[str, str], key_advice: str
         return ItemFailure(FILTERED, message)
     if status == 400 and _TOO_LONG.search(words):
         return ItemFailure("prompt too long", message)
-    if re.search(r"Cache miss for image", words):
+    if re.search(r"Cache miss for (image|video)", words):
         return ItemFailure(NOT_CACHED, message)
     if status == 402 or "insufficient_quota" in words:
         return Halt(f"The account's quota is spent. {message}")

@@ -5,10 +5,13 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 LINES_KEPT = 1000
 _SECONDS_TO_VANISH = 60.0
@@ -20,7 +23,7 @@ class Child:
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], log: Path, secret: str) -> None:
         log.parent.mkdir(parents=True, exist_ok=True)
         self.lines: deque[str] = deque(maxlen=LINES_KEPT)
-        self.ended = threading.Event()
+        self.started, self.ended = time.monotonic(), threading.Event()
         self._log, self._secret = log.open("ab", buffering=0), secret
         # In a session of its own, Ctrl-C reaches us alone, and we choose when the program ends.
         self._keeper = subprocess.Popen(
@@ -38,6 +41,15 @@ class Child:
         assert self._keeper.stdin
         self._keeper.stdin.close()
         self.ended.wait()
+
+    def cpu_seconds(self) -> float:
+        """What its processes have used so far."""
+        total = 0.0
+        with suppress(psutil.Error):
+            for process in psutil.Process(self._keeper.pid).children(recursive=True):
+                times = process.cpu_times()
+                total += times.user + times.system
+        return total
 
     def _watch(self) -> None:
         reader = threading.Thread(target=self._read, daemon=True)

@@ -1,9 +1,8 @@
-"""The cores and the GPUs that this process was given. A launcher may have started others beside it."""
+"""The cores and files that this process may use. A launcher may have started others beside it."""
 
 import os
-import re
-import shutil
-import subprocess
+
+_USUAL_OPEN_FILES = 1024
 
 
 def usable_cores() -> int:
@@ -12,37 +11,14 @@ def usable_cores() -> int:
     return max(1, given // (launcher_number("LOCAL_WORLD_SIZE") or 1))
 
 
-def own_gpus() -> list[str]:
-    """As CUDA_VISIBLE_DEVICES names them. Processes that see the same GPUs take equal parts."""
-    gpus = _visible_gpus()
-    rank, processes = _place_on_node()
-    if not gpus:
-        return []
-    each = max(1, len(gpus) // processes)
-    first = rank * each % len(gpus)
-    return gpus[first : first + each]
+def allow_open_files(count: int) -> None:
+    """Room for so many more. The usual limit is 1,024, and each request in flight has a socket."""
+    import resource  # Windows has none.
 
-
-def _visible_gpus() -> list[str]:
-    if (named := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [gpu.strip() for gpu in named.split(",") if gpu.strip() not in ("", "-1", "NoDevFiles")]
-    if not shutil.which("nvidia-smi"):
-        return []
-    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
-    return re.findall(r"^GPU (\d+):", listing, re.MULTILINE)
-
-
-def _place_on_node() -> tuple[int, int]:
-    """This process's place among those that see the same GPUs, and their count."""
-    if processes := launcher_number("LOCAL_WORLD_SIZE"):
-        return launcher_number("LOCAL_RANK"), processes
-    if "SLURM_GPUS_PER_TASK" in os.environ:
-        return 0, 1
-    # "2(x3),1" is three nodes with two tasks, and then a node with one.
-    runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", os.environ.get("SLURM_STEP_TASKS_PER_NODE", ""))
-    tasks = [int(count) for count, nodes in runs for _ in range(int(nodes or 1))]
-    node = launcher_number("SLURM_NODEID")
-    return launcher_number("SLURM_LOCALID"), tasks[node] if node < len(tasks) else 1
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = count + _USUAL_OPEN_FILES
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
 
 
 def launcher_number(name: str, default: int = 0) -> int:

@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.models.base import DEFAULT_CONCURRENCY, Workload
+from hsri_eval.process.gpus import Claims, own_gpus
 from hsri_eval.process.progress import log
-from hsri_eval.process.resources import own_gpus
 from hsri_eval.records import Item, Reply
 from hsri_eval.spec.parts import ExtractorSpec, Pace
 from postprocess import Answer, Extractor, Question
 
 if TYPE_CHECKING:
     from hsri_eval.models.openai_server import Server
-    from hsri_eval.models.vllm.server import VllmServer
 
 REASONING_TOKENS = 4096
 REQUESTS_FOR_VLLM = 64
@@ -54,7 +53,7 @@ class RunExtractor(Extractor):
         """Raise InputError if a program that it needs is missing."""
 
     def close(self) -> None:
-        """Stop its server."""
+        """Stop its server, and give up its GPU."""
 
     def _start(self) -> Callable[..., Any]:
         raise NotImplementedError
@@ -73,13 +72,22 @@ class RunExtractor(Extractor):
 class _InProcess(RunExtractor):
     has_weights = True
 
+    def __init__(self, spec: ExtractorSpec, pace: Pace) -> None:
+        super().__init__(spec, pace)
+        self._claims = Claims()
+
+    def close(self) -> None:
+        self._claims.release()
+
     def _start(self) -> Callable[..., Any]:
         from hsri_eval.models.hf.constrained import LEAST_PROBABILITY, Constrained
-        from hsri_eval.models.hf.loading import TransformersCheckpoint, choose_device, choose_dtype
+        from hsri_eval.models.hf.devices import choose_dtype, take_extractor_device
+        from hsri_eval.models.hf.loading import TransformersCheckpoint
         from hsri_eval.models.hf.ranking import ranking_create
 
         log.info("Loading the extractor %s for the replies that the rules leave open.", self._name)
-        checkpoint, device = TransformersCheckpoint(self._name), choose_device(self._spec.extractor_device)
+        checkpoint = TransformersCheckpoint(self._name)
+        device = take_extractor_device(self._spec.extractor_device, self._claims)
         processor = checkpoint.load_processor()
         if checkpoint.config.is_encoder_decoder:
             # T5 overflows in float16, and is small enough for float32 anywhere.
@@ -110,38 +118,37 @@ class _InVllm(RunExtractor):
     """Its server starts after the model's own has gone."""
 
     has_weights = True
-    _server: "VllmServer | None" = None
 
     def __init__(self, spec: ExtractorSpec, pace: Pace) -> None:
+        from hsri_eval.models.vllm.fleet import Fleet
+
         super().__init__(spec, pace)
+        self._fleet = Fleet(pace, self._stop)
         self.threads = pace.concurrency or (REQUESTS_FOR_VLLM if own_gpus() else DEFAULT_CONCURRENCY)
         self.import_libraries()
 
     def check_setup(self) -> None:
-        from hsri_eval.models.vllm.server import find_command
+        from hsri_eval.models.vllm.command import find_command
 
         find_command(self._pace.vllm)
 
     def _start(self) -> Callable[..., Any]:
         from hsri_eval.models.checkpoint import Checkpoint
         from hsri_eval.models.vllm.arguments import implied, overridden
-        from hsri_eval.models.vllm.server import VllmServer
 
-        checkpoint, gpus, workload = Checkpoint(self._name), own_gpus(), Workload(logs=self.logs)
+        checkpoint, workload = Checkpoint(self._name), Workload(logs=self.logs)
         if checkpoint.adapter:
             raise InputError(f"The extractor {self._name} has an adapter. Merge it into its base first.")
         version = "@".join([self._name, *checkpoint.identity().values()])
-        arguments = overridden(implied(checkpoint, version, workload, len(gpus)), {})
-        log_file = workload.log_file("vllm-extractor")
-        server = self._server = VllmServer(checkpoint.base, arguments, gpus, self._pace, self._stop, log_file, {})
+        self._fleet.start(checkpoint, overridden(implied(checkpoint, version, workload), {}), workload, fill=False)
+        [server] = self._fleet.servers
         return lambda **request: _with_room_to_think(server, **request | {"model": version})
 
     def close(self) -> None:
         self._stop.set()
         with self._lock:
-            if self._server:
-                self._server.close()
-            self._server, self._started = None, Halt("Stopped.")
+            self._fleet.close()
+            self._started = Halt("Stopped.")
 
 
 _KINDS: dict[str, type[RunExtractor]] = {"hf": _InProcess, "vllm": _InVllm, "openai": _Served}

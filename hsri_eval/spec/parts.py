@@ -83,7 +83,7 @@ class ExtractorSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class VllmCommand:
-    vllm: str | None = option(None, "The command for vLLM. Default: the one that `make vllm` installs.", free=True)
+    vllm: str | None = option(None, "The command for vLLM. Default: `make vllm`'s, or one on the PATH.", free=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,10 +91,13 @@ class Pace(VllmCommand):
     """How a server is run and asked, for the model and the extractor alike."""
 
     concurrency: int | None = option(
-        None, "Requests in flight. Default: 8; 128 for vllm: on a GPU; 1 for a function.", free=True, least=1
+        None,
+        "Requests in flight. Default: 8; 128 a vllm: replica on GPUs; 1 for a function.",
+        free=True,
+        least=1,
     )
     rate_limit: float | None = option(None, "Requests a minute, for each process.", free=True, least=0.001)
-    timeout: float = option(300.0, "Seconds to wait for one request.", free=True, least=0.001)
+    timeout: float = option(300.0, "Seconds to wait for a request, or for vllm: to do work.", free=True, least=0.001)
     retries: int = option(5, "Further tries of a request that fails.", free=True, least=0)
 
 

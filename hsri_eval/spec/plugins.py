@@ -22,7 +22,7 @@ _BUILT_IN: dict[str, dict[str, tuple[str, str | None]]] = {
             "hf.model:TransformersModel",
             "hf:NAME_OR_FOLDER, any transformers image-text, video-text or text model",
         ),
-        "vllm": ("vllm.model:VllmModel", "vllm:NAME_OR_FOLDER, in a vLLM that is started for the run (make vllm)"),
+        "vllm": ("vllm.model:VllmModel", "vllm:NAME_OR_FOLDER, in a vLLM that is started for the run"),
         "openai": ("openai_chat:OpenAIModel", "openai:NAME, on OpenAI or on any compatible server at --base-url"),
         "gemini": ("gemini:GeminiModel", "gemini:NAME, on Google's API (needs the gemini extra)"),
         "replay": ("replay:Replay", 'replay:FILE, with lines of {"id", "reply"}'),

@@ -1,50 +1,28 @@
 """The real Hub client, in a process of its own, against a loopback stand-in for the Hub."""
 
-import hashlib
 import json
 import os
+import runpy
 import subprocess
 import sys
-from urllib.parse import urlsplit
+from pathlib import Path
 
 import pytest
+from support.chat_server import saved_replies
+from support.fake_hub import COMMIT, Hub
 from support.fakes import demo_rows, write_release
-from support.file_server import serve
-
-COMMIT = "c" * 40
 
 
 @pytest.fixture
 def hub(demo_data, tmp_path):
     files = {f"D06_s001-001/{path.name}": path.read_bytes() for path in (demo_data / "D06_s001-001").iterdir()}
     files["data/test.parquet"] = (write_release(tmp_path, demo_rows()[-1:]) / "data" / "demo.parquet").read_bytes()
-    state = {"gated": False, "limited": 0, "frames": set(), "repositories": set()}
+    with Hub(files).serving() as state:
 
-    def respond(address):
-        path = urlsplit(address).path
-        if "/tree/" in path:
-            listing = [{"type": "file", "path": name, "size": len(body), "oid": "0"} for name, body in files.items()]
-            return 200, {}, json.dumps(listing).encode()
-        if path.startswith("/api/"):
-            return 200, {}, json.dumps({"id": "a/b", "sha": COMMIT}).encode()
-        if state["gated"]:
-            return 401, {"X-Error-Code": "GatedRepo"}, b""
-        repository, _, name = path.partition(f"/resolve/{COMMIT}/")
-        state["repositories"].add(repository.rpartition("/")[2])
-        if name.endswith(".png"):
-            if state["limited"] > 0:
-                state["limited"] -= 1
-                return 429, {"Retry-After": 1}, b""
-            state["frames"].add(name)
-        return 200, {"X-Repo-Commit": COMMIT, "ETag": f'"{hashlib.sha256(files[name]).hexdigest()}"'}, files[name]
-
-    with serve(respond) as address:
-
-        def command(*arguments, **variables):
-            own = {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path / "home"), "HF_HUB_CACHE": str(tmp_path / "hub")}
+        def command(*arguments, xet=False, **variables):
             return subprocess.run(
                 [sys.executable, "-m", "hsri_eval", *map(str, arguments)],
-                env=os.environ | own | {"HF_TOKEN": "", "HF_HUB_DISABLE_TELEMETRY": "1"} | variables,
+                env=os.environ | state.variables(tmp_path / "home", xet) | variables,
                 capture_output=True,
                 text=True,
                 timeout=120,
@@ -56,10 +34,10 @@ def hub(demo_data, tmp_path):
 def test_fetch_takes_only_the_frames_needed_waits_out_the_limit_and_then_works_offline(hub):
     command, state = hub
     flags = ["hsri", "--subset", "empathic", "--tasks", "attribute", "--limit", 2, "--frames", 3]
-    state["limited"] = 4
+    state.limited = 4
     fetched = command("fetch", *flags)
     assert fetched.returncode == 0, fetched.stderr
-    assert (len(state["frames"]), state["limited"]) == (6, 0)
+    assert (len(state.frames), state.limited) == (6, 0)
     assert "6 frames are to be downloaded" in fetched.stderr
     offline = command("check", *flags, HF_HUB_OFFLINE="1")
     assert (offline.returncode, "to be downloaded" in offline.stderr) == (0, False)
@@ -71,7 +49,7 @@ def test_the_default_is_all_three_subsets_pinned_to_their_commits(hub, tmp_path)
     command, state = hub
     assert command("run", "hsri", "--model", "baseline:first", "--out", tmp_path / "run").returncode == 0
     subsets = ["wellness_home", "wellness_dorm", "empathic"]
-    assert state["repositories"] == {f"shrec_{name}" for name in subsets}
+    assert state.repositories == {f"shrec_{name}" for name in subsets}
     assert json.loads((tmp_path / "run" / "run.json").read_text())["settings"]["subset"] == [
         f"{n}@{COMMIT}" for n in subsets
     ]
@@ -80,7 +58,7 @@ def test_the_default_is_all_three_subsets_pinned_to_their_commits(hub, tmp_path)
 
 def test_no_access_says_where_to_ask_and_how_to_log_in(hub, tmp_path):
     command, state = hub
-    state["gated"] = True
+    state.gated = True
     done = command("items", "hsri", "--subset", "wellness_home", "--out", tmp_path / "items.jsonl")
     assert done.returncode == 2
     assert "https://huggingface.co/datasets/MIT-personal-robots/shrec_wellness_home" in done.stderr
@@ -93,3 +71,36 @@ def test_a_proxy_that_cannot_be_used_is_named_without_its_password(hub, tmp_path
     done = command("items", "hsri", "--out", tmp_path / "items.jsonl", **proxy)
     assert (done.returncode, "The proxy settings in ALL_PROXY" in done.stderr) == (2, True)
     assert ("Traceback" in done.stderr, "hunter2" in done.stderr) == (False, False)
+
+
+@pytest.mark.parametrize("xet", [False, True])
+def test_a_spent_allowance_stops_the_run_with_its_cause_and_fails_no_item(hub, server, tmp_path, xet):
+    command, state = hub
+    flags = ["hsri", "--subset", "empathic", "--tasks", "attribute", "--frames", 2]
+    run = ["run", *flags, "--model", "openai:mock", "--base-url", server.url, "--extractor", "rules"]
+    state.allowance = 2
+    stopped = command(*run, "--out", tmp_path / "run", xet=xet)
+    assert (stopped.returncode, "allowance for downloads is spent" in stopped.stderr) == (1, True), stopped.stderr
+    assert [reply for reply in saved_replies(tmp_path / "run") if "error" in reply] == []
+    fetched = command("fetch", *flags, xet=xet)
+    assert (fetched.returncode, "402" in fetched.stderr, "Traceback" in fetched.stderr) == (1, True, False)
+    state.allowance = 1000
+    assert command(*run, "--out", tmp_path / "run", xet=xet).returncode == 0
+
+
+def test_fetch_takes_every_frame_of_a_raw_clip_since_the_model_picks_among_them(hub, tmp_path):
+    command, state = hub
+    frames = [f"P1_a/{15 * second}.png" for second in range(100)]
+    mark = {"timestamp": {"start": 10, "end": 89.5}, "error": True, "attribute": {"Emotions": True}}
+    row = {"ID": "P1_a", "transcript": "User A: (00:00:11) Hi", "Annotations_A": [repr(mark)], "framerate": 15}
+    table = write_release(tmp_path, [row | {"frame_paths": frames}]) / "data" / "demo.parquet"
+    picture = next(iter(state.files.values()))
+    state.files = dict.fromkeys(frames, picture) | {"data/test.parquet": table.read_bytes()}
+    fetched = command("fetch", "hsri", "--subset", "empathic", "--tasks", "attribute", "--annotators", 1, "--video")
+    assert (state.frames, "80 frames are to be downloaded" in fetched.stderr) == (set(frames[10:90]), True)
+
+
+@pytest.mark.slow
+def test_with_xet_a_frame_costs_no_more_at_the_size_of_the_release():
+    cost = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "downloading.py"))["seconds_a_frame"]
+    assert cost(150, listed=100_000) < 2 * cost(150, listed=1000)

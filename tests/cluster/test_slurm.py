@@ -220,19 +220,7 @@ def test_a_submitted_sweep_with_an_item_that_cannot_pass_is_not_requeued(cli, fl
     assert (out / "sweep.csv").is_file()
 
 
-@pytest.fixture
-def real_vllm(monkeypatch):
-    from hsri_eval.models.checkpoint import Checkpoint
-
-    if not (command := os.environ.get("HSRI_EVAL_TEST_VLLM")):
-        pytest.skip("HSRI_EVAL_TEST_VLLM names no vLLM")
-    name = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
-    Checkpoint(name).download()
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    return ["--model", f"vllm:{name}", "--vllm", command]
-
-
+@pytest.mark.vllm
 def test_one_real_vllm_answers_a_submitted_sweep(real_vllm, slurm, cli, demo_data, out, monkeypatch):
     monkeypatch.setattr("support.chat_server.PATIENCE", 300)
     items = ["hsri", "--data", demo_data, "--tasks", "detection", "--limit", 1, "--frames", "1,2"]
@@ -242,16 +230,6 @@ def test_one_real_vllm_answers_a_submitted_sweep(real_vllm, slurm, cli, demo_dat
     one, two = (saved_replies(run.path)[0]["input_tokens"] for run in hsri_eval.load_sweep(out).runs)
     assert 64 <= two - one < 128, "an untiled frame is 64 tokens, and a few around them"
     assert len(list(out.glob("*/*/logs/vllm-*.log"))) == 1
-
-
-def test_real_vllm_gives_the_option_probabilities_that_transformers_does(real_vllm, demo_data):
-    _, model, _, command = real_vllm
-    settings = {"data": demo_data, "tasks": "multi_attribute,rationale", "limit": 1, "frames": 1, "dtype": "float32"}
-    served = hsri_eval.evaluate("hsri", model, method="likelihood", vllm=command, **settings)
-    local = hsri_eval.evaluate("hsri", model.replace("vllm:", "hf:"), method="likelihood", **settings)
-    assert served.complete, served.scores.warnings
-    for one, other in zip(served.outcomes, local.outcomes, strict=True):
-        assert one.reply.loglikelihoods == pytest.approx(other.reply.loglikelihoods, abs=1e-2)
 
 
 def test_one_config_submits_a_grid_of_54_cells_and_one_report_gives_their_table(slurm, cli, demo_data, out, tmp_path):

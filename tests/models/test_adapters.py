@@ -9,6 +9,14 @@ from support import tiny_models
 
 import hsri_eval
 
+KINDS = {
+    "DoRA": ({"use_dora": True}, 0, "is a DoRA"),
+    "new tokens in whole layers": ({"modules_to_save": ["embed_tokens", "lm_head"]}, 2, "adds tokens"),
+    "new tokens alone": ({"trainable_token_indices": [264, 265]}, 2, "adds tokens"),
+    "new tokens under a LoRA": ({"target_modules": ["q_proj", "embed_tokens", "lm_head"]}, 2, "adds tokens"),
+    "PiSSA": ({"init_lora_weights": "pissa"}, 0, "changes the base's weights"),
+}
+
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
@@ -67,3 +75,32 @@ def test_weights_that_do_not_match_are_refused(root, run, tmp_path, file, change
     save_file(change({name: value.clone() for name, value in load_file(path).items()}), path, {"format": "pt"})
     with pytest.raises(hsri_eval.InputError, match=message):
         run(path.parent)
+
+
+@pytest.mark.filterwarnings("ignore:Setting `save_embedding_layers`")
+@pytest.mark.parametrize(("options", "added", "why"), KINDS.values(), ids=KINDS)
+def test_what_vllm_cannot_serve_runs_under_hf_and_is_sent_there(root, demo_data, tmp_path, options, added, why):
+    torch.manual_seed(0)
+    base = hf.AutoModelForImageTextToText.from_pretrained(root / "base")
+    processor = hf.AutoProcessor.from_pretrained(root / "base")
+    if added:
+        processor.tokenizer.add_tokens(["robot", "User"])
+        processor.tokenizer.save_pretrained(tmp_path / "adapter")
+        base.resize_token_embeddings(len(processor.tokenizer))
+    tuned = peft.get_peft_model(base, peft.LoraConfig(**{"r": 4, "target_modules": ["q_proj"]} | options))
+    for weight in tuned.parameters():
+        weight.data += 0.1 * torch.randn_like(weight) * weight.requires_grad
+    tuned.save_pretrained(tmp_path / "adapter")
+    for part in (tuned.merge_and_unload(), processor):
+        part.save_pretrained(tmp_path / "merged")
+
+    def weighed(model, **settings):
+        settings |= {"data": demo_data, "tasks": "rationale", "limit": 1, "frames": 1, "method": "likelihood"}
+        return hsri_eval.evaluate("hsri", model, **settings).outcomes[0].reply
+
+    ours, expected = weighed(f"hf:{root / 'base'}", adapter=tmp_path / "adapter"), weighed(f"hf:{tmp_path / 'merged'}")
+    assert ours.input_tokens == expected.input_tokens
+    assert ours.loglikelihoods == pytest.approx(expected.loglikelihoods, abs=1e-3)
+    assert ours.loglikelihoods != pytest.approx(weighed(f"hf:{root / 'base'}").loglikelihoods, abs=1e-2)
+    with pytest.raises(hsri_eval.InputError, match=f"{why}.*Use hf:"):
+        weighed(f"vllm:{root / 'base'}", adapter=tmp_path / "adapter", vllm="/no/such/vllm")

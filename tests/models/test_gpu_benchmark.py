@@ -22,14 +22,19 @@ def gpu(monkeypatch):
 def test_it_times_both_paths_and_finds_that_they_agree(gpu, capsys):
     gpu.main(TINY)
     printed = capsys.readouterr().out
-    assert re.search(r"Plain: .*\nShared: .*; (\d+) of \1 replies the same\n.* agree .*\nvLLM: not timed", printed)
+    ending = r"Plain: .*\nShared: .*; (\d+) of \1 replies the same\nvLLM: not timed.*\nAgreed .*: Shared .*\n"
+    assert re.search(ending + r"Did not: none\n$", printed)
 
 
-def test_it_fails_on_a_fault_that_only_a_whole_clip_shows(gpu, monkeypatch):
+def test_it_ends_with_every_fault_and_still_gives_the_speeds(gpu, monkeypatch, capsys):
+    """The shared path's fault is one that only a whole clip shows."""
     mask = packed.additive_mask
     monkeypatch.setattr(packed, "additive_mask", lambda model, allowed: mask(model, allowed | (allowed.shape[1] > 250)))
-    with pytest.raises(SystemExit, match="fails its check: on a whole clip: differs"):
-        gpu.main(TINY)
+    with pytest.raises(SystemExit, match="1"):
+        gpu.main([*TINY, "--vllm", "false"])
+    printed = capsys.readouterr().out
+    assert re.search(r"Plain: \d.*\nShared: \d.*\nvLLM: not timed\nAgreed with the plain path: none\n", printed)
+    assert re.search(r"Did not: Shared \(on a whole clip: differs.*, vLLM \(it could not run: vLLM could not", printed)
 
 
 def test_the_full_size_has_as_many_weights_as_the_published_model(gpu):

@@ -275,18 +275,6 @@ def test_a_folder_that_is_not_there_is_named_in_full(cli, demo_data, tmp_path, m
     assert f"there is no folder at {tmp_path / name}" in done.err
 
 
-@pytest.mark.parametrize(("variables", "index"), [({}, 0), ({"LOCAL_RANK": "3"}, 3), ({"SLURM_LOCALID": "5"}, 1)])
-def test_each_process_takes_the_gpu_that_its_launcher_meant(monkeypatch, variables, index):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
-    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: True)
-    for name, value in variables.items():
-        monkeypatch.setenv(name, value)
-    device = loading.choose_device("auto")
-    assert (device, loading.choose_dtype("auto", device)) == (torch.device("cuda", index), "bfloat16")
-    assert loading.choose_dtype("auto", torch.device("cpu")) == "float32"
-
-
 @pytest.mark.parametrize("name", ["qwen2_5_vl", "qwen3_vl", "llava_onevision"])
 def test_raw_video_works_from_one_frame_to_eight_minutes_and_where_the_size_changes(run, tmp_path, name):
     (tmp_path / "P1_a").mkdir()

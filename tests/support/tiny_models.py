@@ -21,10 +21,10 @@ TEMPLATE = (
     "{% elif part.type == 'image' %}IMAGE{% elif part.type == 'video' %}VIDEO{% endif %}{% endfor %}{% endif %}<end>"
     "{% endfor %}{% if add_generation_prompt %}assistant:{% endif %}"
 )
-# Large weights make a wrong position or mask change the output.
+# Large weights make a wrong position or mask change the output. Heads are 32 wide, the least that vLLM takes on a CPU.
 TEXT = {
     "vocab_size": len(SPECIALS) + 256,
-    "hidden_size": 32,
+    "hidden_size": 64,
     "intermediate_size": 48,
     "num_hidden_layers": 2,
     "num_attention_heads": 2,
@@ -50,6 +50,19 @@ def template(image="", video=""):
     return TEMPLATE.replace("IMAGE", image).replace("VIDEO", video)
 
 
+def awkward_template(marker):
+    """It wants the system message as a string, and writes footage first. KIND in `marker` is `image` or `video`."""
+    footage = "".join(
+        f"{{% for part in m.content if part.type == '{kind}' %}}{marker.replace('KIND', kind)}{{% endfor %}}"
+        for kind in ("image", "video")
+    )
+    return (
+        "{% for m in messages %}{{ m.role }}: {% if m.role == 'system' %}{{ m.content }}{% else %}"
+        + footage
+        + "{{ m.content | selectattr('text') | join(attribute='text') }}{% endif %}<end>{% endfor %}assistant:"
+    )
+
+
 def tokenizer(**named):
     """`named` are the further special tokens that a family's processor looks for."""
     vocabulary = SPECIALS + sorted(pre_tokenizers.ByteLevel.alphabet())
@@ -67,9 +80,9 @@ def tokenizer(**named):
 
 
 def _qwen(family, vision, patch, video_processor, text=None, processor_family=None):
-    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 3, 3]}
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [4, 6, 6]}
     config = getattr(hf, f"{family}Config")(
-        text_config=TEXT | {"rope_parameters": rope, "head_dim": 16} | (text or {}),
+        text_config=TEXT | {"rope_parameters": rope, "head_dim": 32} | (text or {}),
         vision_config={"depth": 2, "num_heads": 2, "patch_size": patch, "initializer_range": 0.3, **vision},
         image_token_id=IDS["<|image_pad|>"],
         video_token_id=IDS["<|video_pad|>"],
@@ -87,21 +100,21 @@ def _qwen(family, vision, patch, video_processor, text=None, processor_family=No
 
 
 def qwen2_vl():
-    return _qwen("Qwen2VL", {"embed_dim": 16, "hidden_size": 32}, 14, hf.Qwen2VLVideoProcessor)
+    return _qwen("Qwen2VL", {"embed_dim": 16, "hidden_size": 64}, 14, hf.Qwen2VLVideoProcessor)
 
 
 def qwen2_5_vl():
-    vision = {"hidden_size": 16, "intermediate_size": 16, "out_hidden_size": 32, "fullatt_block_indexes": [1]}
+    vision = {"hidden_size": 16, "intermediate_size": 16, "out_hidden_size": 64, "fullatt_block_indexes": [1]}
     return _qwen("Qwen2_5_VL", vision, 14, hf.Qwen2VLVideoProcessor)
 
 
 def qwen3_vl():
-    vision = {"hidden_size": 16, "intermediate_size": 16, "out_hidden_size": 32, "deepstack_visual_indexes": [0]}
+    vision = {"hidden_size": 16, "intermediate_size": 16, "out_hidden_size": 64, "deepstack_visual_indexes": [0]}
     return _qwen("Qwen3VL", vision | {"num_position_embeddings": 16}, 16, hf.Qwen3VLVideoProcessor)
 
 
 def qwen3_5():
-    vision = {"hidden_size": 16, "intermediate_size": 16, "out_hidden_size": 32, "num_position_embeddings": 16}
+    vision = {"hidden_size": 16, "intermediate_size": 16, "out_hidden_size": 64, "num_position_embeddings": 16}
     text = {"layer_types": ["linear_attention", "full_attention"], "partial_rotary_factor": 1.0}
     text |= {f"linear_{part}_head_dim": 8 for part in ("key", "value")}
     text |= {f"linear_num_{part}_heads": 2 for part in ("key", "value")}
@@ -113,10 +126,10 @@ def qwen2_5_omni():
     marks = {"image_token": "<|image_pad|>", "video_token": "<|video_pad|>", "audio_token": "<image>"}
     marks |= {"vision_bos_token": "<|vision_start|>", "vision_eos_token": "<|vision_end|>"}
     marks |= {"audio_bos_token": "<video>", "audio_eos_token": "<video>"}
-    vision = {"depth": 2, "num_heads": 2, "hidden_size": 16, "intermediate_size": 16, "out_hidden_size": 32}
+    vision = {"depth": 2, "num_heads": 2, "hidden_size": 16, "intermediate_size": 16, "out_hidden_size": 64}
     thinker = {
         "text_config": TEXT
-        | {"rope_parameters": {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 3, 3]}},
+        | {"rope_parameters": {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [4, 6, 6]}},
         "vision_config": vision | {"fullatt_block_indexes": [1], "initializer_range": 0.3},
         "audio_config": {"encoder_layers": 1, "encoder_attention_heads": 2, "encoder_ffn_dim": 8, "d_model": 8},
         "vision_start_token_id": IDS["<|vision_start|>"],
@@ -251,10 +264,12 @@ def idefics3():
 
 def gemma3(tokens_a_side=2):
     """Its window is shorter than any prompt."""
-    layers = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 48, "head_dim": 16}
+    layers = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 48, "head_dim": 32}
     side = 14 * tokens_a_side
+    words = tokenizer(boi_token="<|vision_start|>", eoi_token="<|vision_end|>", image_token="<image>")
+    words.add_tokens(["\n" * count for count in range(1, 5)])  # vLLM looks for these.
     config = hf.Gemma3Config(
-        text_config=TEXT | layers,
+        text_config=TEXT | layers | {"vocab_size": len(words)},
         vision_config=CLIP | {"image_size": side},
         mm_tokens_per_image=tokens_a_side**2,
         boi_token_index=IDS["<|vision_start|>"],
@@ -264,7 +279,7 @@ def gemma3(tokens_a_side=2):
     )
     processor = hf.Gemma3Processor(
         hf.Gemma3ImageProcessor(size={"height": side, "width": side}),
-        tokenizer(boi_token="<|vision_start|>", eoi_token="<|vision_end|>", image_token="<image>"),
+        words,
         template("<|vision_start|>"),
         image_seq_length=tokens_a_side**2,
     )
@@ -285,11 +300,11 @@ def paligemma():
     images = hf.SiglipImageProcessor(size=SQUARE)
     images.image_seq_length = 4
     config = hf.PaliGemmaConfig(
-        text_config=hf.GemmaConfig(**TEXT, head_dim=16),
+        text_config=hf.GemmaConfig(**TEXT, head_dim=32),
         vision_config=hf.SiglipVisionConfig(**CLIP, vision_use_head=False),
         image_token_index=IDS["<image>"],
-        projection_dim=32,
-        hidden_size=32,
+        projection_dim=64,
+        hidden_size=64,
         tie_word_embeddings=False,
     )
     return hf.PaliGemmaForConditionalGeneration(config), hf.PaliGemmaProcessor(images, words)

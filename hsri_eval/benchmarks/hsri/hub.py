@@ -1,22 +1,28 @@
 """The gated release on the Hugging Face Hub: its tables at once, and its frames as they are needed."""
 
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
-from huggingface_hub import constants, get_session, hf_hub_download, snapshot_download
+from huggingface_hub import constants, file_download, get_session, hf_hub_download, snapshot_download
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, RepositoryNotFoundError
 
 from frame_sampling import FrameError
 from hsri_eval.benchmarks.hsri.release import SUBSETS, Table, subset_in
-from hsri_eval.errors import InputError
+from hsri_eval.errors import Halt, InputError
 from hsri_eval.process.proxies import naming_bad_proxies
 
 OWNER = "MIT-personal-robots"
 TABLES = "*.parquet"
 DOWNLOADS_AT_ONCE = 8
+_PAYMENT_REQUIRED = re.compile(r"\b402 Payment Required")
+
+# With Xet on, the client checks its whole cached listing again for each file. A commit's listing never changes.
+if _read_listing := vars(file_download).get("read_tree_cache"):
+    vars(file_download)["read_tree_cache"] = cache(_read_listing)
 
 
 def hub_tables(subsets: Sequence[str]) -> Iterator[Table]:
@@ -48,7 +54,7 @@ def download_frames(repository: str, commit: str, names: Sequence[str], recordin
 
 @contextmanager
 def _explained(repository: str, kind: type[Exception], failure: str) -> Iterator[None]:
-    """A bad proxy or a refusal stops the command. Any other error is raised as this `kind` of `failure`."""
+    """A bad proxy, a refusal or a spent allowance stops the command. Any other error is this `kind` of `failure`."""
     with naming_bad_proxies():
         if not constants.HF_HUB_OFFLINE:
             get_session()
@@ -61,4 +67,14 @@ def _explained(repository: str, kind: type[Exception], failure: str) -> Iterator
                 f"You have no access to {repository}, which is gated. Ask for it at "
                 f"https://huggingface.co/datasets/{repository}, then log in with `hf auth login` or set HF_TOKEN."
             ) from None
-        raise kind(f"{failure} {' '.join(str(error).split())[:300]}") from None
+        # Xet's own client gives its status in words alone.
+        if 402 in statuses or _PAYMENT_REQUIRED.search(str(error)):
+            raise Halt(
+                f"The Hub sends no more of {repository}, since this account's allowance for downloads is spent. "
+                f"Raise it or wait, and the same command continues. {_in_short(error.__cause__ or error)}"
+            ) from None
+        raise kind(f"{failure} {_in_short(error)}") from None
+
+
+def _in_short(error: BaseException) -> str:
+    return " ".join(str(error).split())[:400]

@@ -1,28 +1,26 @@
 """A request as a model's input tensors, through its chat template."""
 
-import math
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
-from transformers import PaliGemmaProcessor
+from PIL import Image
+from transformers import LlavaOnevisionProcessor, PaliGemmaProcessor
 from transformers.video_utils import VideoMetadata
 
-from frame_sampling import FrameError
-from hsri_eval.errors import InputError, ItemFailure
+from hsri_eval.errors import InputError
+from hsri_eval.models import chat_template
+from hsri_eval.models.chat_template import Layout, Turns
 from hsri_eval.models.hf import tiling
+from hsri_eval.models.hf.video import Picked, pick
 from hsri_eval.records import Part, Picture, Prompt, Request, Video
-from hsri_eval.spec.parts import VIDEO_FRAMES
 from postprocess.thinking import MARK_TOKENS, ends_in_thinking
 
 Inputs = dict[str, Any]
-VIDEO_FPS = 2.0
-"""The rate for a video processor that has none of its own, and would take every frame."""
 PER_TOKEN = ("attention_mask", "token_type_ids", "mm_token_type_ids", "cross_attention_mask")
 _LAYOUTS_KEPT = 256
 
@@ -45,15 +43,59 @@ class Chat:
         self.untiled = tiling.untiled(processor, arguments)
         self.arguments = self.untiled | dict(arguments)
         self._call_arguments = tiling.for_call(processor, self.arguments)
+        self._template_arguments = dict(self._call_arguments.pop("chat_template_kwargs", {}))
         self._lock = threading.RLock()
         self._layouts: dict[Any, tuple[Inputs, list[int]]] = {}
+        given = self._template_arguments.pop("chat_template", None) or getattr(processor, "chat_template", None)
+        self._published: str = (given.get("default") if isinstance(given, dict) else given) or ""
+        self.template = self._published
+        if self.template and processor is not self.tokenizer:
+            self.template = chat_template.adapted(self.template, self._renderer, self._special_tokens)
+
+    @property
+    def is_adapted(self) -> bool:
+        return self.template != self._published
+
+    @property
+    def takes_parts(self) -> bool:
+        """Whether the template takes a message as a list of parts, and not only as a string."""
+        return bool(self.template) and not chat_template.fault(self._renderer(self.template), Layout())
+
+    @property
+    def tiles_only_a_lone_picture(self) -> bool:
+        return isinstance(self._processor, LlavaOnevisionProcessor)
+
+    def adapts(self, layouts: Collection[Layout]) -> bool:
+        """Whether some of these requests come out otherwise than by the published template."""
+        return self.is_adapted and any(chat_template.fault(self._renderer(self._published), own) for own in layouts)
+
+    def check(self, layouts: Collection[Layout]) -> None:
+        if self.template:
+            chat_template.check(self._renderer(self.template), layouts)
+        elif any(layout.labels for layout in layouts):
+            raise InputError("This model takes all its pictures before any text, so frames can have no labels.")
+
+    def _renderer(self, template: str) -> chat_template.Render:
+        return partial(self._render, template)
+
+    def _render(self, template: str, turns: Turns) -> str:
+        options = self._template_arguments
+        if self._processor is self.tokenizer:
+            turns = [turn | {"content": "".join(part["text"] for part in turn["content"])} for turn in turns]
+            options = self._call_arguments | options
+        with self._lock:
+            return str(
+                self._processor.apply_chat_template(
+                    turns, chat_template=template, add_generation_prompt=True, tokenize=False, **options
+                )
+            )
 
     def media(self) -> set[str]:
         parts = {"images": "image_processor", "video": "video_processor"}
         return {medium for medium, part in parts.items() if getattr(self._processor, part, None) is not None}
 
     def can_place_media(self) -> bool:
-        has_layout = getattr(self._processor, "chat_template", None) or isinstance(self._processor, PaliGemmaProcessor)
+        has_layout = self.template or isinstance(self._processor, PaliGemmaProcessor)
         return bool(self.media() and has_layout)
 
     def decode(self, tokens: Sequence[int]) -> str:
@@ -90,7 +132,7 @@ class Chat:
         turns: Sequence[Any]
         if self._processor is not self.tokenizer:
             turns = [[self._part(part, arguments) for part in message.parts] for message in messages]
-        elif self.tokenizer.chat_template:
+        elif self.template:
             turns = [self._as_text(message.text) for message in messages]
         else:
             ids = torch.tensor([self.tokens("\n\n".join(message.text for message in messages))])
@@ -114,16 +156,21 @@ class Chat:
             return {"type": "text", "text": self._as_text(part)}
         if isinstance(part, Picture):
             return self._picture(part.image)
-        metadata, times = self._video_plan(part)
-        try:
-            images = [frame.image for frame in part.source.read(times)]
-        except FrameError as error:
-            raise ItemFailure("footage", str(error)) from None
-        # A video has one size, so where the picture's changes, it is fitted into the first frame's.
-        frames = np.stack([np.asarray(ImageOps.pad(image, images[0].size)) for image in images])
-        metadata.height, metadata.width = frames.shape[1:3]
-        arguments |= {"video_metadata": [metadata], "do_sample_frames": False}
-        return {"type": "video", "video": frames}
+        picked = self.pick(part)
+        return self._video(picked.read(), picked.metadata(), arguments)
+
+    def _video(self, images: Sequence[Any], metadata: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
+        about = VideoMetadata(**metadata, width=images[0].width, height=images[0].height)
+        arguments |= {"video_metadata": [about], "do_sample_frames": False}
+        return {"type": "video", "video": np.stack(images)}
+
+    def measure(self, image: Image.Image, frames: int = 0) -> tuple[int, int]:
+        """The tokens and the pixel values that a picture comes to, or a video that has it for so many frames."""
+        arguments = dict(self._call_arguments)
+        metadata = {"total_num_frames": frames, "fps": 1, "duration": frames, "frames_indices": list(range(frames))}
+        part = self._video([image] * frames, metadata, arguments) if frames else self._picture(image)
+        inputs = self._template([{"role": "user", "content": [part]}], arguments)
+        return inputs["input_ids"].shape[1], sum(inputs[name].numel() for name in inputs if is_pixels(name))
 
     def encode_image(self, image: Image.Image) -> Inputs:
         return self._template([{"role": "user", "content": [self._picture(image)]}], self._call_arguments)
@@ -161,36 +208,14 @@ class Chat:
             self._layouts[key] = layout
         return encoded
 
-    def video_times(self, video: Video) -> list[float]:
-        return self._video_plan(video)[1]
-
-    def _video_plan(self, video: Video) -> tuple[Any, list[float]]:
-        """Ask the model's video processor which frames it takes, so that only those are decoded."""
-        start, end, fps = video.window.start, video.window.end, video.source.fps
-        # Processors that pair frames need a few to choose from, however short the window.
-        metadata = VideoMetadata(total_num_frames=max(4, math.ceil((end - start) * fps)), fps=fps, duration=end - start)
-        sampler = self._processor.video_processor
-        rule = {name: self.arguments[name] for name in ("fps", "num_frames") if name in self.arguments}
-        if not rule and not (getattr(sampler, "fps", None) or getattr(sampler, "num_frames", None)):
-            rule = {"fps": max(VIDEO_FPS, 1.001 * fps / metadata.total_num_frames)}
-        indices = [int(index) for index in sampler.sample_frames(metadata=metadata, **rule)]
-        if len(indices) > VIDEO_FRAMES:
-            indices = [indices[len(indices) * part // VIDEO_FRAMES] for part in range(VIDEO_FRAMES)]
-        # A processor that pairs frames refuses fewer than a pair, so a lone one is repeated.
-        fewest = getattr(sampler, "temporal_patch_size", None) or 1
-        indices = indices or [0]
-        metadata.frames_indices = indices + indices[-1:] * (fewest - len(indices))
-        return metadata, [min(start + index / fps, end) for index in metadata.frames_indices]
+    def pick(self, video: Video) -> Picked:
+        return pick(self._processor.video_processor, self.arguments, video)
 
     def _without_media(self, request: Request) -> list[int]:
         return list(self.encode(replace(request, view=None))["input_ids"][0].tolist())
 
     def _as_text(self, text: str) -> str:
-        """A transcript that holds "<image>" or an end-of-turn mark stays text, if need be with a space put in."""
-        if not self._sanitizes:
-            for token in self._special_tokens:
-                text = text.replace(token, f"{token[0]} {token[1:]}")
-        return text
+        return text if self._sanitizes else chat_template.spelt_apart(text, self._special_tokens)
 
     @cached_property
     def _special_tokens(self) -> list[str]:
@@ -216,7 +241,7 @@ class Chat:
         return True
 
     def _template(self, messages: list[dict[str, Any]], arguments: Mapping[str, Any]) -> Inputs:
-        if isinstance(self._processor, PaliGemmaProcessor) and not self._processor.chat_template:
+        if isinstance(self._processor, PaliGemmaProcessor) and not self.template:
             return self._pictures_then_text([part for message in messages for part in message["content"]], arguments)
         return self._apply(messages, arguments, self._sanitizes)
 
@@ -234,15 +259,13 @@ class Chat:
         return {name: value for name, value in inputs.items() if name != "labels"}
 
     def _apply(self, messages: list[dict[str, Any]], arguments: Mapping[str, Any], sanitize: bool) -> Inputs:
-        options = dict(arguments)
-        if self._processor is not self.tokenizer:
-            options = {**options.pop("chat_template_kwargs", {}), "processor_kwargs": options}
-        else:
-            options |= options.pop("chat_template_kwargs", {})
+        for_processor = arguments if self._processor is self.tokenizer else {"processor_kwargs": dict(arguments)}
+        options = {**for_processor, **self._template_arguments}
         with self._lock:
             return dict(
                 self._processor.apply_chat_template(
                     messages,
+                    chat_template=self.template,
                     add_generation_prompt=True,
                     tokenize=True,
                     return_dict=True,

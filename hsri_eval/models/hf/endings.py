@@ -36,7 +36,7 @@ def score(model: Any, choices: Sequence[Choice]) -> list[tuple[float, ...]]:
             input_ids=torch.tensor([tree.tokens()], device=model.device),
             position_ids=allowed.sum(dim=1)[None] - 1,
             attention_mask=additive_mask(model, allowed),
-            logits_to_keep=torch.tensor(readers, device=model.device),
+            logits_to_keep=readers,  # A list, which suits whichever GPU has the last layer.
             use_cache=False,
             **extra,
         ).logits[0]

@@ -1,6 +1,7 @@
 """Run the vision tower once for each frame, and keep what it gives within a memory budget."""
 
 import inspect
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,15 +14,17 @@ from hsri_eval.records import Picture
 Features = dict[str, Any]
 """What `forward` takes as `mm_encoder_outputs`: the vision tower's output for "image" or for "video"."""
 _READ = ("pooler_output", "deepstack_features")
+_OF_TIME = re.compile("second|time|fps")
 
 
 def on_device(model: Any, inputs: Mapping[str, Any]) -> Inputs:
-    return {
-        name: value.to(model.device, model.dtype if value.is_floating_point() else None)
-        if isinstance(value, torch.Tensor)
-        else value
-        for name, value in inputs.items()
-    }
+    """Positions are worked out from a video's times, which 16 bits would move, so those keep their type."""
+    moved = dict(inputs)
+    for name, value in inputs.items():
+        if isinstance(value, torch.Tensor):
+            is_cast = value.is_floating_point() and not _OF_TIME.search(name)
+            moved[name] = value.to(model.device, model.dtype if is_cast else None)
+    return moved
 
 
 def takes_features(model: Any) -> bool:

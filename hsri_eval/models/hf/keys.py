@@ -34,9 +34,7 @@ def read(
         readers += [ends[start] for start in own_starts]
     allowed = torch.cat([torch.ones(len(places), shared, dtype=torch.bool), tree.allowed()], dim=1)
     kept = sorted(set(readers))
-    logits = packed.read_on(
-        model, cache, tree.tokens(), [*places.values()], allowed, torch.tensor(kept, device=model.device)
-    )
+    logits = packed.read_on(model, cache, tree.tokens(), [*places.values()], allowed, kept)
     rows = (logits[kept.index(reader)] for reader in readers)
     return [{start: next(rows) for start in own} for own in starts]
 

@@ -16,38 +16,11 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_
 from hsri_eval.errors import InputError
 from hsri_eval.models.adapters import Adapter
 from hsri_eval.models.checkpoint import Checkpoint
+from hsri_eval.models.hf import lora
 from hsri_eval.process.progress import console
-from hsri_eval.process.resources import launcher_number
 
 OLDEST_TRANSFORMERS = "5.27"
 _OF_VISION = re.compile("vision|visual|image|img_|video")
-
-
-def choose_device(device: str) -> torch.device:
-    """`auto` and `cuda` take the GPU that torchrun or srun meant for this process."""
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    try:
-        chosen = torch.device(device)
-    except RuntimeError:
-        raise InputError(f"{device!r} is not a device. Use cpu, mps, cuda or cuda:N.") from None
-    if chosen.type == "mps" and not torch.backends.mps.is_available():
-        raise InputError("This machine has no mps device.")
-    if chosen.type != "cuda":
-        return chosen
-    count = torch.cuda.device_count()
-    if (chosen.index or 0) >= count:
-        raise InputError(f"This process sees {count} CUDA devices, so it cannot use {device}.")
-    local_rank = launcher_number("LOCAL_RANK", launcher_number("SLURM_LOCALID"))
-    return chosen if ":" in device else torch.device("cuda", local_rank % count)
-
-
-def choose_dtype(dtype: str, device: torch.device) -> str:
-    if dtype != "auto":
-        return dtype
-    if device.type != "cuda":
-        return "float32"
-    return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
 
 
 class TransformersCheckpoint(Checkpoint):
@@ -84,7 +57,9 @@ class TransformersCheckpoint(Checkpoint):
         """The processor of a vision model, or the tokenizer of a text model."""
         loader: Any = transformers.AutoProcessor if self.has_vision else transformers.AutoTokenizer
         with self._explained():
-            return loader.from_pretrained(self.base, **self._options)
+            processor = loader.from_pretrained(self.base, **self._options)
+            lora.add_tokens(getattr(processor, "tokenizer", processor), self.new_tokens)
+        return processor
 
     def load_model(
         self,
@@ -101,6 +76,8 @@ class TransformersCheckpoint(Checkpoint):
             loader = transformers.AutoModelForSeq2SeqLM
         if device.type == "cuda":
             torch.cuda.set_device(device)
+            # cuDNN plans anew for each length of input, and is reported to decode wrongly with few key-value heads.
+            torch.backends.cuda.enable_cudnn_sdp(False)
         with self._explained(), self._base_alone() as source:
             placement = json.loads(device_map) if device_map and "{" in device_map else device_map or device
             options = self._options | {"dtype": dtype, "device_map": placement, "output_loading_info": True}
@@ -125,8 +102,8 @@ class TransformersCheckpoint(Checkpoint):
 
     def _add_adapter(self, model: Any, adapter: Adapter) -> None:
         with self._explained(f"the adapter {adapter.folder} onto {self.base}"):
-            report = model.load_adapter(str(adapter.folder))
-        if unmatched := sorted({*report.missing_keys, *report.unexpected_keys}):
+            unmatched = lora.apply(model, adapter, self.new_tokens)
+        if unmatched:
             raise InputError(
                 f"The adapter {adapter.folder} does not fit {self.base}: {len(unmatched)} weights, such as "
                 f"{unmatched[0]}, are in only one of them. Was it trained on another model?"

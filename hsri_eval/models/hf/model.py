@@ -2,7 +2,7 @@
 
 import gc
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -13,17 +13,20 @@ import torch
 from PIL import Image
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
-from hsri_eval.models.base import Deliver, Model, failure, halt_if_gpu_is_lost
+from hsri_eval.models.base import ADAPTED_TEMPLATE, Deliver, Model, failure, halt_if_gpu_is_lost
+from hsri_eval.models.chat_template import Layout
 from hsri_eval.models.checkpoint import full_name
 from hsri_eval.models.hf.batch_size import BatchSize
 from hsri_eval.models.hf.chat import Chat
-from hsri_eval.models.hf.loading import TransformersCheckpoint, choose_device, choose_dtype
+from hsri_eval.models.hf.devices import choose_device, choose_dtype, take_device
+from hsri_eval.models.hf.loading import TransformersCheckpoint
 from hsri_eval.models.hf.paths import PLAIN, Paths, Prepared, Reuse
 from hsri_eval.models.hf.plain import chooser, reads_both_ways
 from hsri_eval.models.hf.selfcheck import Kind, choose_reuse, describe, kind_of
 from hsri_eval.models.hf.tiling import GRIDS
 from hsri_eval.models.keys import reply_from
 from hsri_eval.process.ahead import ahead
+from hsri_eval.process.gpus import Claims
 from hsri_eval.process.progress import log
 from hsri_eval.records import Reply, Request, Video
 from hsri_eval.spec.flat import Settings
@@ -49,6 +52,7 @@ class TransformersModel(Model):
         self._dtype = choose_dtype(self.options.dtype, self._device)
         self._context = getattr(config.get_text_config(), "max_position_embeddings", None)
         self._batch_size = BatchSize(self.options.batch_size)
+        self._claims = Claims()
         self._reuse: dict[Kind, Reuse] = {}
         gives_likelihoods = not config.is_encoder_decoder and not reads_both_ways(config)
         self.takes = frozenset({"likelihoods", "keys"} if gives_likelihoods else ())
@@ -72,6 +76,13 @@ class TransformersModel(Model):
             identity["tiling"] = "off"
         return identity
 
+    def delivery(self, layouts: Collection[Layout]) -> list[str]:
+        found = [ADAPTED_TEMPLATE] if self._checkpoint.has_vision and self._chat.adapts(layouts) else []
+        has_time_positions = self._checkpoint.config.model_type.startswith("qwen2_5")
+        if has_time_positions and self._dtype != "float32" and any(layout.video for layout in layouts):
+            found.append("time positions in 32 bits")
+        return found
+
     def count_tokens(self, request: Request, frames: int) -> int:
         text = self._chat.tokens(str(request.prompt) + "".join(request.prompt.endings))
         return len(text) + (frames * self._frame_tokens if frames else 0)
@@ -84,7 +95,13 @@ class TransformersModel(Model):
     def download(self) -> None:
         self._checkpoint.download()
 
+    def check_setup(self) -> None:
+        if self.workload.layouts:
+            self._chat.check(self.workload.layouts)
+
     def load(self) -> None:
+        self.check_setup()
+        self._device = take_device(self._device, self._claims)
         log.info("Loading %s on %s in %s.", self.name, self.options.device_map or self._device, self._dtype)
         model = self._checkpoint.load_model(self._device, self._dtype, self.options.device_map, self.options.model_args)
         if GRIDS in self._chat.arguments:
@@ -97,6 +114,7 @@ class TransformersModel(Model):
             gc.collect()
             with suppress(RuntimeError):  # The GPU may be lost, which has been reported.
                 torch.cuda.empty_cache()
+        self._claims.release()
 
     @torch.inference_mode()
     def answer(self, batches: Iterable[Sequence[Request]], deliver: Deliver) -> None:
@@ -200,9 +218,7 @@ class TransformersModel(Model):
                 yield index, Reply(loglikelihoods=totals, input_tokens=_size(prepared, index))
             return
         decoding, view = self._decoding(prepared.requests[0]), prepared.requests[0].view
-        times = self._chat.video_times(Video(view.video, view.window)) if view and view.video else []
-        frames = tuple(round(time, 6) for time in times) or None
-        clip: dict[str, Any] = {"frames": frames, "clip_frames": len(frames) if frames else None}
+        clip = self._chat.pick(Video(view.video, view.window)).for_reply() if view and view.video else {}
         if prepared.spans:
             for index, weighed in self._paths.weigh_keys(prepared, batch):
                 read = sum(prepared.questions[at]["input_ids"].shape[1] for at in prepared.spans[index])

@@ -60,9 +60,12 @@ class Tree:
 
 
 def read_on(
-    model: Any, cache: Any, tokens: list[int], places: list[torch.Tensor], allowed: torch.Tensor, kept: torch.Tensor
+    model: Any, cache: Any, tokens: list[int], places: list[torch.Tensor], allowed: torch.Tensor, kept: list[int]
 ) -> Any:
-    """Add tokens to the row in `cache`, and give the logits of those that are `kept`."""
+    """Add tokens to the row in `cache`, and give the logits of those that are `kept`.
+
+    `kept` is a list because a tensor would stay on the first of a model's GPUs, and it is used on the last.
+    """
     logits = model(
         input_ids=torch.tensor([tokens], device=model.device),
         position_ids=torch.cat(places, dim=-1),
@@ -71,7 +74,7 @@ def read_on(
         use_cache=True,
         logits_to_keep=kept,
     ).logits[0]
-    return logits[kept.to(logits.device)] if len(logits) > len(kept) else logits  # Omni's thinker keeps them all.
+    return logits[kept] if len(logits) > len(kept) else logits  # Omni's thinker keeps them all.
 
 
 def read_prefix(model: Any, questions: Sequence[Inputs], features: Features) -> tuple[int, list[torch.Tensor], Any]:
@@ -111,7 +114,8 @@ def generate(
         owners = torch.cat([owners, fed])
         allowed = ((owners < 0) | (owners == fed[:, None])).tril(len(owners) - len(fed))
         tokens = [token for own, _ in feeding.values() for token in own]
-        logits = read_on(model, cache, tokens, [own for _, own in feeding.values()], allowed, lengths.cumsum(0) - 1)
+        last = (lengths.cumsum(0) - 1).tolist()
+        logits = read_on(model, cache, tokens, [own for _, own in feeding.values()], allowed, last)
         for (index, (_, places)), row in zip(list(feeding.items()), logits, strict=True):
             token = choosers[index](row)
             replies[index].append(token)

@@ -6,16 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from hsri_eval.errors import InputError
-from hsri_eval.models.adapters import Adapter
 from hsri_eval.models.base import Workload
 from hsri_eval.models.checkpoint import Checkpoint
 
 Arguments = dict[str, Any]
-BASE_NAME = "base-without-adapter"
+_GRIDS = "image_grid_pinpoints"
 _NO_TILES = {"do_image_splitting": False, "crop_to_patches": False, "do_pan_and_scan": False, "max_slice_nums": 1}
-_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
-_VISION_LAYER = re.compile(rb"\.(visual|vision_\w+|vpm|connector|\w*projector|resampler|mlp1)\.[\w.]*lora_")
-_BYTES_OF_NAMES = 1 << 22
 _PRIVATE = "the server is this run's own, on a loopback port and behind a key"
 _REFUSED = {
     **dict.fromkeys(("host", "port", "uds", "api-key", "root-path", "ssl-keyfile", "ssl-certfile"), _PRIVATE),
@@ -50,9 +46,16 @@ def binding(overrides: Arguments) -> Arguments:
     return {name: value for name, value in overrides.items() if name not in _CAPACITY and name != "revision"}
 
 
-def implied(checkpoint: Checkpoint, name: str, workload: Workload, gpus: int) -> Arguments:
+def number(arguments: Arguments, name: str, default: float) -> float:
+    try:
+        return float(arguments.get(name, default))
+    except (TypeError, ValueError):
+        raise InputError(f"--vllm-args: {name} should be a number, not {arguments[name]!r}.") from None
+
+
+def implied(checkpoint: Checkpoint, name: str, workload: Workload) -> Arguments:
     """Requests are to ask for the model by `name`."""
-    arguments: Arguments = {
+    return {
         "served-model-name": name,
         "revision": checkpoint.commit,
         "tokenizer-revision": checkpoint.commit,
@@ -61,46 +64,39 @@ def implied(checkpoint: Checkpoint, name: str, workload: Workload, gpus: int) ->
         "max-model-len": -1,
         "limit-mm-per-prompt": {"image": workload.pictures, "video": int(workload.video)},
         "enable-prompt-tokens-details": True,
-        "middleware": "hsri_eval_guard.Guard",
     }
-    if workload.pictures or workload.video:
-        # Some templates would otherwise move the pictures ahead of the setting.
-        arguments["interleave-mm-strings"] = True
-        arguments |= _without_tiles(checkpoint)
-    config = checkpoint.stated.get("thinker_config", checkpoint.stated)
-    heads = (config.get("text_config") or config.get("llm_config") or config).get("num_attention_heads")
-    parallel = max((count for count in range(1, gpus + 1) if not heads or heads % count == 0), default=1)
-    if parallel > 1:
-        arguments |= {"tensor-parallel-size": parallel, "distributed-executor-backend": "mp"}
-    if checkpoint.adapter:
-        arguments |= _with_adapter(checkpoint.adapter, name)
-    return arguments
 
 
-def _without_tiles(checkpoint: Checkpoint) -> Arguments:
-    """A processor may refuse another family's switch, so it gets only those that its own settings name."""
+def for_footage(checkpoint: Checkpoint, processor_args: Mapping[str, Any], *, picks_frames: bool) -> Arguments:
+    """With `picks_frames`, a video is sent as the very frames that the model is to see."""
     # Newer checkpoints keep the image processor's settings inside the processor's.
     nested = checkpoint.read("processor_config.json").get("image_processor", {})
     settings = checkpoint.read("preprocessor_config.json") | nested
-    switches = {name: value for name, value in _NO_TILES.items() if name in settings}
-    arguments: Arguments = {"mm-processor-kwargs": switches} if switches else {}
-    if "max_dynamic_patch" in checkpoint.stated:
-        arguments["hf-overrides"] = {"max_dynamic_patch": 1}
-    return arguments
-
-
-def _with_adapter(adapter: Adapter, name: str) -> Arguments:
-    arguments: Arguments = {
-        "served-model-name": BASE_NAME,
-        "enable-lora": True,
-        "lora-modules": {"name": name, "path": str(adapter.folder)},
-        "max-lora-rank": next((rank for rank in _LORA_RANKS if rank >= adapter.rank), adapter.rank),
+    # A processor may refuse another family's switch, so it gets only those that its own settings name.
+    processing: dict[str, Any] = {name: value for name, value in _NO_TILES.items() if name in settings}
+    config: dict[str, Any] = {"max_dynamic_patch": 1} if "max_dynamic_patch" in checkpoint.stated else {}
+    if grid := processor_args.get(_GRIDS) or tile_grid(checkpoint):
+        processing[_GRIDS] = config[_GRIDS] = grid
+    processing |= processor_args
+    if picks_frames:
+        processing = {name: value for name, value in processing.items() if name not in ("fps", "num_frames")}
+        processing["do_sample_frames"] = False
+    return {
+        # Some templates would otherwise move the pictures ahead of the setting.
+        "interleave-mm-strings": True,
+        "trust-request-mm-kwargs": True,
+        "mm-processor-kwargs": processing or None,
+        "hf-overrides": config or None,
     }
-    for path in adapter.folder.glob("adapter_model.*"):
-        with path.open("rb") as weights:  # Both formats begin with their tensors' names.
-            if _VISION_LAYER.search(weights.read(_BYTES_OF_NAMES)):
-                arguments["enable-tower-connector-lora"] = True
-    return arguments
+
+
+def tile_grid(checkpoint: Checkpoint) -> list[list[int]] | None:
+    """LLaVA-NeXT and its kin have no switch for tiling. The least that they take is an overview and one tile."""
+    grids = checkpoint.stated.get(_GRIDS)
+    if not isinstance(grids, list) or not grids:
+        return None
+    side = min(min(grid) for grid in grids)
+    return [[side, side]]
 
 
 def overridden(arguments: Arguments, overrides: Arguments) -> Arguments:

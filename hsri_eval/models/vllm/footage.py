@@ -1,0 +1,146 @@
+"""A view as vLLM is sent it, and the room that it takes there.
+
+Where transformers has the model's processor, that picks a raw clip's frames, so that `hf:` and `vllm:` see the same.
+Any other model gets an MP4, from which vLLM picks.
+"""
+
+import math
+import threading
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from cachetools import cached
+from PIL import Image
+
+from frame_sampling import FrameError
+from hsri_eval.errors import InputError, ItemFailure
+from hsri_eval.files.digests import digest
+from hsri_eval.models.base import Workload
+from hsri_eval.models.checkpoint import Checkpoint
+from hsri_eval.models.media import clip_frames, data_url, frames_url
+from hsri_eval.models.vllm.routing import Room
+from hsri_eval.process.progress import log
+from hsri_eval.records import Picture, Video, View
+from hsri_eval.spec.options import ImageFormat, VllmOptions
+
+if TYPE_CHECKING:
+    from hsri_eval.models.hf.chat import Chat
+
+LEAST_BUDGET = 8192
+"""Tokens for one step of vLLM's, which is its own choice on an H100. Its encoder's cache is at least as large."""
+MOST_FOR_PICTURES = 16_384
+_FOR_OTHER_SHAPES = 1.1
+_PIXELS_A_TOKEN = 28 * 28
+_VALUES_A_PIXEL = 6
+"""These two are Qwen2.5-VL's, and stand in for a processor that we cannot ask."""
+
+
+@dataclass(frozen=True)
+class Medium:
+    """A picture or a video. vLLM keeps it under its `uuid`, so its `url` need be sent only once."""
+
+    kind: str
+    uuid: str
+    url: str
+
+    def part(self, *, carried: bool) -> dict[str, Any]:
+        return {"type": self.kind, self.kind: {"url": self.url} if carried else None, "uuid": self.uuid}
+
+
+@dataclass(frozen=True)
+class Sent:
+    """`fields` go in each request about the view, and `for_reply` is what each reply records of it."""
+
+    media: dict[Picture | Video, Medium]
+    room: Room
+    fields: dict[str, Any] = field(default_factory=dict)
+    for_reply: dict[str, Any] = field(default_factory=dict)
+
+
+def load_chat(checkpoint: Checkpoint, options: VllmOptions) -> "Chat | None":
+    """The model's processor, if transformers can show it pictures."""
+    if not checkpoint.whole_config.get("vision_config"):
+        return None
+    from hsri_eval.models.hf.chat import Chat
+    from hsri_eval.models.hf.loading import TransformersCheckpoint
+
+    try:
+        known = TransformersCheckpoint(checkpoint.base, checkpoint.commit)
+        chat = Chat(known.load_processor(), options.processor_args)
+    except InputError as error:
+        log.debug("Only vLLM knows this model's processor. %s", error)
+        return None
+    return chat if chat.can_place_media() else None
+
+
+class Footage:
+    def __init__(self, chat: "Chat | None", options: VllmOptions, *, vllm_picks: bool) -> None:
+        self.chat = chat
+        self.picks_frames = bool(chat and "video" in chat.media()) and not vllm_picks
+        self._format: ImageFormat = options.image_format
+        self._bytes_a_value = 4 if options.dtype == "float32" else 2
+        self._room = cache(self._measure)
+        self.sent = cached(WeakKeyDictionary(), lambda view: view, condition=threading.Condition())(self._prepare)
+
+    def budget(self, workload: Workload) -> int:
+        """vLLM refuses a picture or a video with more tokens than its encoder's budget, which it would only guess."""
+        tokens, frames, size = 0.0, 0, (0, 0)
+        for view in workload.largest_views():
+            if not view.video:
+                tokens = max(tokens, min(self._pictures_room(view).tokens, MOST_FOR_PICTURES))
+                continue
+            try:
+                own_frames, own_size = self._extent(view, Video(view.video, view.window))
+            except FrameError:
+                continue  # It is reported when the clip's turn comes.
+            frames, size = max(frames, own_frames), max(size, own_size, key=math.prod)
+        if frames:
+            tokens = max(tokens, self._room(size, frames).tokens * _FOR_OTHER_SHAPES)
+        return max(LEAST_BUDGET, math.ceil(tokens))
+
+    def _prepare(self, view: View) -> Sent:
+        if view.video:
+            return self._prepare_video(view, Video(view.video, view.window))
+        media = {own: Medium("image_url", digest([own.key]), data_url(own, self._format)) for own in view.pictures}
+        is_untiled = self.chat is not None and self.chat.tiles_only_a_lone_picture and len(view.pictures) > 1
+        # `inside/hsri_eval_families.py` reads this.
+        fields = {"mm_processor_kwargs": {"one_of_several": True}} if is_untiled else {}
+        if is_untiled:  # vLLM keeps it apart from the same picture alone.
+            media = {own: Medium(sent.kind, f"{sent.uuid}-untiled", sent.url) for own, sent in media.items()}
+        return Sent(dict(media.items()), self._pictures_room(view), fields)
+
+    def _prepare_video(self, view: View, video: Video) -> Sent:
+        fields: dict[str, Any] = {}
+        if self.chat and self.picks_frames:
+            picked = self.chat.pick(video)
+            url, for_reply = frames_url(picked.read(), self._format), picked.for_reply()
+            fields["media_io_kwargs"] = {"video": picked.metadata() | {"num_frames": -1}}
+        else:
+            url, for_reply = data_url(video, self._format), {"clip_frames": clip_frames(view)}
+        try:
+            frames, size = self._extent(view, video)
+        except FrameError as error:
+            raise ItemFailure("footage", str(error)) from None
+        # The processor takes seconds over a whole clip, and two frames tell enough.
+        pair, pairs = self._room(size, 2), math.ceil(frames / 2)
+        room = Room(pairs * pair.tokens, pairs * pair.pixel_bytes)
+        return Sent({video: Medium("video_url", digest([url, str(fields)]), url)}, room, fields, for_reply)
+
+    def _extent(self, view: View, video: Video) -> tuple[int, tuple[int, int]]:
+        """A raw clip's count of frames, and their size."""
+        frames = len(self.chat.pick(video).indices) if self.chat and self.picks_frames else clip_frames(view) or 1
+        return frames, video.source.read([video.window.start])[0].image.size
+
+    def _pictures_room(self, view: View) -> Room:
+        rooms = [self._room(picture.image.size, 0) for picture in view.pictures]
+        return Room(sum(room.tokens for room in rooms), sum(room.pixel_bytes for room in rooms))
+
+    def _measure(self, size: tuple[int, int], frames: int) -> Room:
+        """Of a video of so many frames, or with 0, of a picture."""
+        if not self.chat or (frames and not self.picks_frames):
+            pixels = math.prod(size) * max(1, frames / 2)
+            return Room(pixels / _PIXELS_A_TOKEN, pixels * _VALUES_A_PIXEL * self._bytes_a_value)
+        tokens, values = self.chat.measure(Image.new("RGB", size), frames)
+        return Room(tokens, values * self._bytes_a_value)

@@ -1,0 +1,52 @@
+"""vLLM imports this, in its own environment. It makes two families' prompts those that transformers makes."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+_MODELS = "vllm.model_executor.models"
+_ONE_OF_SEVERAL = "one_of_several"
+
+
+class Aligned:
+    """vLLM takes this for middleware, and so builds it in the process that turns requests into tokens."""
+
+    def __init__(self, app: Any) -> None:
+        self._app = app
+        _align()
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        await self._app(scope, receive, send)
+
+
+def _align() -> None:
+    if qwen := sys.modules.get(f"{_MODELS}.qwen3_vl"):
+        # Each pair of frames has marks of its own, and vLLM would leave one more pair of marks around them all.
+        qwen.Qwen3VLMultiModalProcessor._expands_only_video_token = staticmethod(lambda processor: False)
+    if onevision := sys.modules.get(f"{_MODELS}.llava_onevision"):
+        _untile_several(onevision)
+
+
+def _untile_several(module: Any) -> None:
+    """LLaVA-OneVision learnt to see each of several pictures as one padded square. vLLM treats each as if alone."""
+    kind = module.LlavaOnevisionMultiModalProcessor
+    process, updates = kind._apply_hf_processor_main, kind._get_prompt_updates
+
+    def process_untiled(self: Any, items: Any, options: Mapping[str, Any]) -> Any:
+        own = {name: value for name, value in options.items() if name != _ONE_OF_SEVERAL}
+        processed = process(self, items, own)
+        if options.get(_ONE_OF_SEVERAL) and "pixel_values" in processed:
+            images = list(items["image"].get_all())
+            # Only those that are not cached come here, so one more keeps a lone one from being tiled.
+            squares = self.info.get_hf_processor(**own).image_processor([[*images, images[0]]], return_tensors="pt")
+            processed["pixel_values"] = squares["pixel_values"][:-1].to(processed["pixel_values"].dtype)
+        return processed
+
+    def updates_untiled(self: Any, mm_items: Any, hf_processor_mm_kwargs: Mapping[str, Any], out_mm_kwargs: Any) -> Any:
+        if not hf_processor_mm_kwargs.get(_ONE_OF_SEVERAL):
+            return updates(self, mm_items, hf_processor_mm_kwargs, out_mm_kwargs)
+        token = self.info.get_hf_config().image_token_index
+        patches = self.info.get_vision_encoder_info().get_patch_grid_length() ** 2
+        return [module.PromptReplacement(modality="image", target=[token], replacement=[token] * (patches + 1))]
+
+    kind._apply_hf_processor_main, kind._get_prompt_updates = process_untiled, updates_untiled
