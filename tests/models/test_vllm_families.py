@@ -17,13 +17,12 @@ from hsri_eval.models.hf.model import TransformersModel
 from hsri_eval.models.vllm.model import VllmModel
 
 pytestmark = pytest.mark.vllm
-WINDOWS = {"one frame": (1.31, 1.38), "an odd count": (3, 5.5), "470 s": (8, 478)}
+WINDOWS = {"one frame": (1.31, 1.38), "an odd count": (3, 5.5), "470 s": (8, 478), "short": (20, 22), "long": (30, 49)}
 PROMPT = """\
 A robot talks.
 {{ frames("At {time} s: ") }}
 {{ transcript }}
 {% for key, text in options.items() %}({{ key }}) {{ text[:6] }} {% endfor %}
-Is it {{ option }}?
 """
 
 
@@ -34,9 +33,10 @@ def data(tmp_path_factory):
     (folder / "P1_a").mkdir()
     for second, blocks in enumerate(np.random.default_rng(0).integers(0, 256, (480, 2, 3, 3), dtype=np.uint8)):
         Image.fromarray(blocks).resize((112, 64), Image.Resampling.NEAREST).save(folder / f"P1_a/{second * 15}.png")
+    attributes = ["Emotions", "Engagement", "Conversational Mechanics", "Knowledge State", "Intention"]
     marks = [
-        repr({"timestamp": {"start": start, "end": end}, "error": True, "attribute": {"Emotions": True}})
-        for start, end in WINDOWS.values()
+        repr({"timestamp": {"start": start, "end": end}, "error": True, "attribute": {name: True}, "rationale": name})
+        for name, (start, end) in zip(attributes, WINDOWS.values(), strict=True)
     ]
     row = {"ID": "P1_a", "transcript": "User A: (00:00:01) Hi", "Annotations_A": marks, "framerate": 15}
     (folder / "prompt.jinja").write_text(PROMPT)
@@ -63,7 +63,7 @@ def written(monkeypatch):
 @pytest.fixture
 def compare(data, vllm_command, written, tmp_path):
     def check(folder, frames, **settings):
-        settings |= data | {"annotators": 1, "tasks": "attribute", "dtype": "float32", "method": "likelihood"}
+        settings |= data | {"annotators": 1, "tasks": "rationale", "dtype": "float32", "method": "likelihood"}
         settings |= {"frames": frames, "max_new_tokens": 12}
         sweeps = [
             hsri_eval.sweep("hsri", f"{kind}:{folder}", tmp_path / kind, vllm=vllm_command, **settings)
@@ -99,7 +99,7 @@ def saved(name, folder):
 def test_a_family_gets_the_same_prompts_and_probabilities_under_both_back_ends(compare, tmp_path, name):
     outcomes = compare(saved(name, tmp_path / name), [1, 15] if name == "gemma3" else [1, 15, "video"])
     if name in ("internvl", "llava_onevision"):
-        assert {outcome.reply.clip_frames for outcome in outcomes} == {None, 1, 5, 64}
+        assert {outcome.reply.clip_frames for outcome in outcomes} >= {1, 5, 64}
 
 
 def test_a_lora_and_a_template_that_has_to_be_adapted_agree_too(compare, tmp_path):

@@ -81,6 +81,8 @@ def tokenizer(**named):
 
 def _qwen(family, vision, patch, video_processor, text=None, processor_family=None):
     rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [4, 6, 6]}
+    if family.startswith("Qwen3"):
+        rope["mrope_interleaved"] = True  # As published. transformers takes it for granted, and vLLM does not.
     config = getattr(hf, f"{family}Config")(
         text_config=TEXT | {"rope_parameters": rope, "head_dim": 32} | (text or {}),
         vision_config={"depth": 2, "num_heads": 2, "patch_size": patch, "initializer_range": 0.3, **vision},
@@ -90,6 +92,7 @@ def _qwen(family, vision, patch, video_processor, text=None, processor_family=No
         vision_end_token_id=IDS["<|vision_end|>"],
     )
     size = {"size": {"shortest_edge": 4 * patch**2, "longest_edge": 64 * patch**2}, "patch_size": patch}
+    size |= {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}  # The same for pictures and video, as published.
     processor = getattr(hf, f"{processor_family or family}Processor")(
         image_processor=hf.Qwen2VLImageProcessor(**size),
         tokenizer=tokenizer(),
@@ -263,7 +266,7 @@ def idefics3():
 
 
 def gemma3(tokens_a_side=2):
-    """Its window is shorter than any prompt."""
+    """Its window is shorter than any prompt. Its template trims each text, as the published one does."""
     layers = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 48, "head_dim": 32}
     side = 14 * tokens_a_side
     words = tokenizer(boi_token="<|vision_start|>", eoi_token="<|vision_end|>", image_token="<image>")
@@ -280,7 +283,7 @@ def gemma3(tokens_a_side=2):
     processor = hf.Gemma3Processor(
         hf.Gemma3ImageProcessor(size={"height": side, "width": side}),
         words,
-        template("<|vision_start|>"),
+        template("<|vision_start|>").replace("part.text", "part.text | trim"),
         image_seq_length=tokens_a_side**2,
     )
     model = hf.Gemma3ForConditionalGeneration(config)

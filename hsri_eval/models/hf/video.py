@@ -59,9 +59,9 @@ def pick(sampler: Any, arguments: Mapping[str, Any], video: Video) -> Picked:
     indices = [int(index) for index in sampler.sample_frames(metadata=metadata, **rule)] or [0]
     if len(indices) > VIDEO_FRAMES:
         indices = [indices[len(indices) * part // VIDEO_FRAMES] for part in range(VIDEO_FRAMES)]
-    # A processor that pairs frames refuses fewer than a pair, so a lone one is repeated.
-    fewest = getattr(sampler, "temporal_patch_size", None) or 1
-    return Picked(video, indices + indices[-1:] * (fewest - len(indices)), total)
+    # A processor that pairs frames refuses a lone one, and its versions size the frames of an odd count differently.
+    group = getattr(sampler, "temporal_patch_size", None) or 1
+    return Picked(video, indices + indices[-1:] * (-len(indices) % group), total)
 
 
 def _metadata(video: Video, total: int) -> dict[str, Any]:

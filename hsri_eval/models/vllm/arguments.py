@@ -10,8 +10,9 @@ from hsri_eval.models.base import Workload
 from hsri_eval.models.checkpoint import Checkpoint
 
 Arguments = dict[str, Any]
-_GRIDS = "image_grid_pinpoints"
+GRIDS = "image_grid_pinpoints"
 _NO_TILES = {"do_image_splitting": False, "crop_to_patches": False, "do_pan_and_scan": False, "max_slice_nums": 1}
+_EXTENSIONS = {"llava_onevision": "hsri_eval_onevision.Extension"}
 _PRIVATE = "the server is this run's own, on a loopback port and behind a key"
 _REFUSED = {
     **dict.fromkeys(("host", "port", "uds", "api-key", "root-path", "ssl-keyfile", "ssl-certfile"), _PRIVATE),
@@ -75,9 +76,9 @@ def for_footage(checkpoint: Checkpoint, processor_args: Mapping[str, Any], *, pi
     # A processor may refuse another family's switch, so it gets only those that its own settings name.
     processing: dict[str, Any] = {name: value for name, value in _NO_TILES.items() if name in settings}
     config: dict[str, Any] = {"max_dynamic_patch": 1} if "max_dynamic_patch" in checkpoint.stated else {}
-    if grid := processor_args.get(_GRIDS) or tile_grid(checkpoint):
-        processing[_GRIDS] = config[_GRIDS] = grid
-    processing |= processor_args
+    if grid := processor_args.get(GRIDS) or tile_grid(checkpoint):
+        config[GRIDS] = grid  # The processor gets it with each request, since vLLM cannot start with a list of lists.
+    processing |= {name: value for name, value in processor_args.items() if name != GRIDS}
     if picks_frames:
         processing = {name: value for name, value in processing.items() if name not in ("fps", "num_frames")}
         processing["do_sample_frames"] = False
@@ -87,12 +88,13 @@ def for_footage(checkpoint: Checkpoint, processor_args: Mapping[str, Any], *, pi
         "trust-request-mm-kwargs": True,
         "mm-processor-kwargs": processing or None,
         "hf-overrides": config or None,
+        "worker-extension-cls": _EXTENSIONS.get(checkpoint.stated.get("model_type", "")),
     }
 
 
 def tile_grid(checkpoint: Checkpoint) -> list[list[int]] | None:
     """LLaVA-NeXT and its kin have no switch for tiling. The least that they take is an overview and one tile."""
-    grids = checkpoint.stated.get(_GRIDS)
+    grids = checkpoint.stated.get(GRIDS)
     if not isinstance(grids, list) or not grids:
         return None
     side = min(min(grid) for grid in grids)

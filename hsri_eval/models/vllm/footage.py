@@ -20,6 +20,7 @@ from hsri_eval.files.digests import digest
 from hsri_eval.models.base import Workload
 from hsri_eval.models.checkpoint import Checkpoint
 from hsri_eval.models.media import clip_frames, data_url, frames_url
+from hsri_eval.models.vllm.arguments import GRIDS
 from hsri_eval.models.vllm.routing import Room
 from hsri_eval.process.progress import log
 from hsri_eval.records import Picture, Video, View
@@ -79,6 +80,8 @@ class Footage:
     def __init__(self, chat: "Chat | None", options: VllmOptions, *, vllm_picks: bool) -> None:
         self.chat = chat
         self.picks_frames = bool(chat and "video" in chat.media()) and not vllm_picks
+        self.grid: list[list[int]] | None = None
+        """The shapes into which the server's model takes a picture to be tiled."""
         self._format: ImageFormat = options.image_format
         self._bytes_a_value = 4 if options.dtype == "float32" else 2
         self._room = cache(self._measure)
@@ -103,13 +106,15 @@ class Footage:
     def _prepare(self, view: View) -> Sent:
         if view.video:
             return self._prepare_video(view, Video(view.video, view.window))
-        media = {own: Medium("image_url", digest([own.key]), data_url(own, self._format)) for own in view.pictures}
-        is_untiled = self.chat is not None and self.chat.tiles_only_a_lone_picture and len(view.pictures) > 1
-        # `inside/hsri_eval_families.py` reads this.
-        fields = {"mm_processor_kwargs": {"one_of_several": True}} if is_untiled else {}
-        if is_untiled:  # vLLM keeps it apart from the same picture alone.
-            media = {own: Medium(sent.kind, f"{sent.uuid}-untiled", sent.url) for own, sent in media.items()}
-        return Sent(dict(media.items()), self._pictures_room(view), fields)
+        processing: dict[str, Any] = {GRIDS: self.grid} if self.grid else {}
+        if self.chat and self.chat.tiles_only_a_lone_picture and len(view.pictures) > 1:
+            processing["one_of_several"] = True  # `inside/hsri_eval_families.py` reads this.
+        # vLLM keeps a picture apart for each way of processing it.
+        media: dict[Picture | Video, Medium] = {
+            own: Medium("image_url", digest([own.key, str(processing)]), data_url(own, self._format))
+            for own in view.pictures
+        }
+        return Sent(media, self._pictures_room(view), {"mm_processor_kwargs": processing} if processing else {})
 
     def _prepare_video(self, view: View, video: Video) -> Sent:
         fields: dict[str, Any] = {}

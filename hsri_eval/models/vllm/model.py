@@ -13,6 +13,7 @@ from hsri_eval.models.checkpoint import Checkpoint, full_name
 from hsri_eval.models.openai_chat import OpenAIModel
 from hsri_eval.models.vllm import lora, rendering
 from hsri_eval.models.vllm.arguments import (
+    GRIDS,
     Arguments,
     binding,
     for_footage,
@@ -96,6 +97,8 @@ class VllmModel(OpenAIModel):
     def load(self) -> None:
         self.check_setup()
         arguments = self._arguments()
+        config = arguments.get("hf-overrides")
+        self._footage.grid = config.get(GRIDS) if isinstance(config, dict) else None
         self.notes |= {"vllm": self._fleet.notes, "concurrency": None, "prompt_tokens_computed": 0}
         self._fleet.start(self._checkpoint, arguments, self.workload, fill=True)
         servers = self._fleet.servers

@@ -41,7 +41,10 @@ class Replica(OpenAIModel):
         return list(self._server.post("/tokenize", prompt=text, add_special_tokens=False)["tokens"])
 
     def _weigh_keys(self, question: Request, completions: list[Any]) -> Masses:
-        """vLLM reports log-probabilities from before any constraint, so it can be made to write a key's beginning."""
+        """vLLM is made to write each beginning of a key, and gives the log-probabilities from before its choice.
+
+        To order two or more tokens takes a pattern, which does rule out what could be no text, such as a stray byte.
+        """
 
         def after(start: Tokens, tokens: list[int]) -> list[float]:
             body: dict[str, Any] = {"logprob_token_ids": tokens, "return_tokens_as_token_ids": True}
@@ -49,7 +52,7 @@ class Replica(OpenAIModel):
                 body["allowed_token_ids"] = sorted(set(start))
             if len(start) > 1:
                 text = self._server.post("/detokenize", tokens=list(start))["prompt"]
-                body["structured_outputs"] = {"regex": re.sub(r"[()]", r"\\\g<0>", text) + ".*"}
+                body["structured_outputs"] = {"regex": re.sub(r"[()]", r"\\\g<0>", text) + r"[\s\S]*"}
             options = {"temperature": 0, "max_tokens": len(start) + 1, "top_logprobs": 1, "extra_body": body}
             *written, (_, listed) = self._steps(question, options, completions)
             if [token for token, _ in written] != [f"token_id:{token}" for token in start]:

@@ -1,4 +1,4 @@
-"""vLLM imports this, in its own environment. It makes two families' prompts those that transformers makes."""
+"""vLLM imports this, in its own environment. It makes some families' prompts those that transformers makes."""
 
 import sys
 from collections.abc import Mapping
@@ -20,6 +20,9 @@ class Aligned:
 
 
 def _align() -> None:
+    if lists := getattr(sys.modules.get("vllm.transformers_utils.processor"), "HashableList", None):
+        # It keeps a processor for each set of arguments, and cannot hash a grid of tiles, which is a list of lists.
+        lists.__hash__ = lambda self: hash(repr(self))
     if qwen := sys.modules.get(f"{_MODELS}.qwen3_vl"):
         # Each pair of frames has marks of its own, and vLLM would leave one more pair of marks around them all.
         qwen.Qwen3VLMultiModalProcessor._expands_only_video_token = staticmethod(lambda processor: False)
@@ -32,11 +35,11 @@ def _untile_several(module: Any) -> None:
     kind = module.LlavaOnevisionMultiModalProcessor
     process, updates = kind._apply_hf_processor_main, kind._get_prompt_updates
 
-    def process_untiled(self: Any, items: Any, options: Mapping[str, Any]) -> Any:
-        own = {name: value for name, value in options.items() if name != _ONE_OF_SEVERAL}
-        processed = process(self, items, own)
-        if options.get(_ONE_OF_SEVERAL) and "pixel_values" in processed:
-            images = list(items["image"].get_all())
+    def process_untiled(self: Any, mm_items: Any, hf_kwargs: Mapping[str, Any]) -> Any:
+        own = {name: value for name, value in hf_kwargs.items() if name != _ONE_OF_SEVERAL}
+        processed = process(self, mm_items, own)
+        if hf_kwargs.get(_ONE_OF_SEVERAL) and "pixel_values" in processed:
+            images = list(mm_items["image"].get_all())
             # Only those that are not cached come here, so one more keeps a lone one from being tiled.
             squares = self.info.get_hf_processor(**own).image_processor([[*images, images[0]]], return_tensors="pt")
             processed["pixel_values"] = squares["pixel_values"][:-1].to(processed["pixel_values"].dtype)
