@@ -9,7 +9,7 @@ demo: .venv/installed
 install: .venv/installed
 
 test: .venv/installed-dev
-	$(BIN)/pytest -m "not real and not slow and not cluster and not vllm and not install"
+	$(BIN)/pytest -n auto -m "not real and not slow and not cluster and not vllm and not install"
 
 test-real: .venv/installed-dev
 	$(BIN)/pytest -m "(real or slow) and not cluster and not install"

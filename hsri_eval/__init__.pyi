@@ -3,7 +3,6 @@ from .analysis.compare import compare as compare
 from .analysis.review import export_review as export_review
 from .analysis.review import import_review as import_review
 from .analysis.status import status as status
-from .analysis.sweep import load_sweep as load_sweep
 from .api.demo import demo_data as demo_data
 from .api.importing import import_results as import_results
 from .api.preflight import check_data as check_data
@@ -37,3 +36,4 @@ from .records import Task as Task
 from .records import Video as Video
 from .scoring.run import Run as Run
 from .scoring.run import load_run as load_run
+from .sweeps.curves import load_sweep as load_sweep

@@ -219,11 +219,29 @@ class Reply:
     """How many frames its raw clip had. A model that takes video fills this in."""
     outside: float | None = None
     """The probability that the reply would have begun with no option's key."""
+    request: str | None = None
+    """In a sweep, a digest of the request, by which another run knows that it need not ask the same."""
+    copied_from: str | None = None
+    """The run of the sweep that asked for it, and so paid for it."""
 
     @property
     def final(self) -> bool:
         """Whether the item needs nothing more from the model."""
         return self.error is None and self.follow_up is None
+
+
+@dataclass(frozen=True, slots=True)
+class Caution:
+    """What must be said beside a figure. Its `example` may name an item or a file, so a shared page leaves that out."""
+
+    text: str
+    example: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text}, such as {self.example}" if self.example else self.text
+
+    def without_example(self) -> str:
+        return f"{self.text}." if self.example else self.text
 
 
 def chose_the_gold(item: Item, chosen: tuple[str, ...]) -> bool:
@@ -270,10 +288,14 @@ class Outcome:
 
     @property
     def cause(self) -> str | None:
-        """For a failed item, the part of our side that failed."""
-        if self.status != "failed":
-            return None
-        return self.reply.cause if self.reply and not self.answer else "extractor"
+        return cause_of(self.reply, self.answer)
+
+
+def cause_of(reply: Reply | None, answer: Answer | None) -> str | None:
+    """For a failed item, the part of our side that failed."""
+    if answer:
+        return "extractor" if answer.status == "failed" else None
+    return reply.cause if reply and reply.error is not None else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,9 @@ import hsri_eval
 from hsri_eval.cli import main
 from hsri_eval.process.progress import log
 
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # There is a worker for each core already.
+
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 

@@ -8,11 +8,12 @@ from typing import Any
 
 from hsri_eval.analysis.conditions import extractor_name
 from hsri_eval.analysis.review import Review, summarise_review
+from hsri_eval.benchmarks.base import task_name
 from hsri_eval.errors import InputError
 from hsri_eval.records import Outcome
 from hsri_eval.scoring.run import Run, load_run, outcome_row
 from hsri_eval.scoring.sections import STATUSES, by_task
-from hsri_eval.spec.flat import split_list
+from hsri_eval.settings.flat import split_list
 from postprocess import REASONS, UNDECIDED_REASONS
 
 
@@ -69,7 +70,7 @@ def audit(
     """
     tasks, statuses, reasons = map(split_list, (tasks, statuses, reasons))
     grouped = by_task(run.outcomes, run.benchmark)
-    tasks = [run.benchmark.task_name(task) for task in tasks]
+    tasks = [task_name(run.benchmark, task) for task in tasks]
     known_reasons = {*REASONS, *UNDECIDED_REASONS, *filter(None, map(_reason, run.outcomes))}
     for name, given, known in (
         ("task", tasks, grouped),

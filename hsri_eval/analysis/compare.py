@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hsri_eval.analysis.conditions import FREE_BUT_TELLING, conditions, differing, key
-from hsri_eval.benchmarks.base import Benchmark
+from hsri_eval.analysis.conditions import conditions, differing, key, shown_conditions
+from hsri_eval.benchmarks.base import Benchmark, in_order, scores_keys
 from hsri_eval.errors import InputError
+from hsri_eval.identity import differences
 from hsri_eval.metrics.intervals import holm, paired, share
 from hsri_eval.metrics.probabilities import gold_probability
 from hsri_eval.records import Estimate, Item, Outcome
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL
-from hsri_eval.spec.flat import FREE
 
 Pairs = Sequence[tuple[Outcome, Outcome]]
 SIGNIFICANCE = 0.05
@@ -87,14 +87,11 @@ def _compare(reference: Run, run: Run) -> Comparison:
     pairs = pair_outcomes(reference, run)
     if not pairs:
         raise InputError(f"{reference.path} and {run.path} have no scored item in common.")
-    before, after = _describe(reference), _describe(run)
     alike = [is_alike for _, is_alike in _chosen_alike(pairs)]
     return Comparison(
         reference=str(reference.path),
         run=str(run.path),
-        settings={
-            name: (before.get(name), after.get(name)) for name in before | after if before.get(name) != after.get(name)
-        },
+        settings=_what_differs(reference, run),
         left_out=len({o.item.id for one in (reference, run) for o in one.outcomes}) - len(pairs),
         contrasts=contrasts(pairs, run.benchmark),
         flipped=[
@@ -129,10 +126,20 @@ def _chosen_alike(pairs: Pairs) -> list[tuple[Item, bool]]:
     return [(new.item, old.item.texts(old.chosen) == new.item.texts(new.chosen)) for old, new in chose]
 
 
-def _describe(run: Run) -> dict[str, Any]:
-    settings = {name: value for name, value in run.settings.values().items() if name not in FREE - FREE_BUT_TELLING}
-    extraction = {"extractor": run.answers.path.name, "reviewed": bool(run.as_extracted)}
-    return settings | dict(run.record["model"]) | extraction
+def _what_differs(reference: Run, run: Run) -> dict[str, tuple[Any, Any]]:
+    """The settings that differ, and whatever else does. A path that leads to the same content is no difference."""
+    before, after = shown_conditions(reference), shown_conditions(run)
+    contents = conditions(reference), conditions(run)
+    names = [name for name in before | after if contents[0].get(name) != contents[1].get(name)]
+    found = {name: (before.get(name), after.get(name)) for name in names if name not in ("model", "spec", "data")}
+    changes = {
+        "model": (reference.settings.model, run.settings.model),
+        "extractor": (reference.answers.path.name, run.answers.path.name),
+        "reviewed": (bool(reference.as_extracted), bool(run.as_extracted)),
+    }
+    found = {name: pair for name, pair in (found | changes).items() if pair[0] != pair[1]}
+    unshown = {own.name: (own.before, own.after) for own in differences(reference.identity, run.identity)}
+    return found | {name: pair for name, pair in unshown.items() if name not in found}
 
 
 def _substance(item: Item) -> dict[str, Any]:
@@ -165,7 +172,7 @@ def pair_outcomes(reference: Run, run: Run) -> Pairs:
 
 def contrasts(pairs: Pairs, benchmark: Benchmark) -> list[Contrast]:
     """One for each task, and one overall where there are several."""
-    tasks = benchmark.in_order(new.item.task for _, new in pairs)
+    tasks = in_order(benchmark, (new.item.task for _, new in pairs))
     parts = {task: [pair for pair in pairs if pair[1].item.task == task] for task in tasks}
     if len(tasks) > 1:
         parts[OVERALL] = list(pairs)
@@ -190,7 +197,7 @@ def contrast_of(task: str, pairs: Pairs, benchmark: Benchmark) -> Contrast:
         gained=changes.count(1),
         lost=changes.count(-1),
     )
-    if not benchmark.scores_keys or not all(one.reply and one.reply.loglikelihoods for pair in pairs for one in pair):
+    if not scores_keys(benchmark) or not all(one.reply and one.reply.loglikelihoods for pair in pairs for one in pair):
         return contrast
     before, after = ([gold_probability(pair[side]) for pair in pairs] for side in (0, 1))
     moved = paired([new - old for old, new in zip(before, after, strict=True)], clusters, strata, _ROUNDING)

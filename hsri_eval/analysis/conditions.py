@@ -4,13 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from hsri_eval.identity import Difference, changed_settings, differences
 from hsri_eval.scoring.run import Run
-from hsri_eval.spec.flat import FREE
+from hsri_eval.settings.flat import binds
 
-FREE_BUT_TELLING = frozenset(
-    {"prompt", "adapter", "subset", "task_files", "footage", "revision", "dtype", "extract_all", "trust_extractor"}
-)
-"""A run can continue with another value of these, because it is bound to what they stand for. They still set scores."""
 VIEW = ("frames", "video", "fps", "sampler", "control")
 _FOLLOWS = {
     "spec": ("model",),
@@ -30,11 +27,23 @@ def extractor_name(run: Run) -> str:
     return "none" if run.settings.method == "likelihood" else run.scores.extractor
 
 
-def conditions(run: Run) -> dict[str, Any]:
+def shown_conditions(run: Run) -> dict[str, Any]:
     """Every setting that can change a score. `model` is the label where there is one, and `spec` is never that."""
     values = run.settings.values() | run.answers.settings()
-    telling = {name: value for name, value in values.items() if name not in FREE - FREE_BUT_TELLING - {"data"}}
+    telling = {name: value for name, value in values.items() if binds(name) != "nothing"}
     return telling | {"model": model_name(run), "spec": run.settings.model, "extractor": extractor_name(run)}
+
+
+def conditions(run: Run) -> dict[str, Any]:
+    """The same, with what a file holds in the place of where it lies."""
+    shown, identity = shown_conditions(run), run.identity
+    held = {"prompt": identity.causes["prompt"], **identity.model}
+    return shown | {name: held[name] for name in shown if binds(name) == "content" and name in held}
+
+
+def unshown_differences(one: Run, other: Run) -> list[Difference]:
+    """What tells two runs apart although their settings do not: an edited file, say, or another version of a model."""
+    return differences(one.identity, other.identity, changed_settings(one.settings, other.settings))
 
 
 def key(values: dict[str, Any], names: Collection[str]) -> tuple[str, ...]:
@@ -55,7 +64,9 @@ def differing(runs: Sequence[Run], ignored: Collection[str] = ()) -> list[str]:
         if name != "data" and kinds([*leaders, name]) > kinds(leaders):
             names.append(name)
     # The same data can lie in two places, so its path is a last resort.
-    if "data" in known and kinds([*names, "data"]) > kinds(names):
+    contents = {run.identity.causes["data"] for run in runs}
+    is_one_data = len(contents) == 1 and None not in contents
+    if "data" in known and not is_one_data and kinds([*names, "data"]) > kinds(names):
         names.append("data")
     return names
 

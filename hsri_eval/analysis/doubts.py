@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hsri_eval.records import Section
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import NO_FRAMES, OVERALL
-from hsri_eval.scoring.warnings import WARNING_SHARE, blindness, count_astray
+from hsri_eval.scoring.warnings import WARNING_SHARE, count_astray
 
 MOSTLY = 0.5
 
@@ -29,7 +29,7 @@ def unread_share(run: Run, section: Section) -> float:
 def doubts(run: Run) -> dict[str, list[Doubt]]:
     """For each task, and overall."""
     shared = []
-    if blindness(run.outcomes, run.prompts):
+    if run.may_be_blind:
         shared.append(Doubt("the server may have dropped the frames", fatal=True, about_frames=True))
     parts = {**run.scores.tasks, OVERALL: run.scores.overall}
     return {task: [*shared, *_of_reading(run, task, part), *_of_section(part)] for task, part in parts.items()}

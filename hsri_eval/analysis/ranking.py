@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hsri_eval.analysis.compare import Contrast, contrast_of, corrected, pair_outcomes
-from hsri_eval.analysis.conditions import conditions, contenders, differing, key
+from hsri_eval.analysis.conditions import conditions, contenders, differing, key, unshown_differences
 from hsri_eval.errors import InputError
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL
@@ -44,7 +44,8 @@ def _twins(best: Run, runs: Sequence[Run]) -> dict[int, Run]:
     """The runs that differ from the best in their seed alone, by seed."""
     names = differing(runs, ["seed"])
     own = key(conditions(best), names)
-    return {run.settings.seed: run for run in runs if key(conditions(run), names) == own} | {best.settings.seed: best}
+    twins = [run for run in runs if key(conditions(run), names) == own and not unshown_differences(best, run)]
+    return {run.settings.seed: run for run in (*twins, best)}
 
 
 def _against(reference: Run, run: Run) -> Contrast | None:

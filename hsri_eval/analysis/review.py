@@ -1,10 +1,10 @@
 """Let a person say what some replies chose, and measure the extractor against that."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
-from typing import Any
 
 from hsri_eval.benchmarks.base import list_options
 from hsri_eval.errors import InputError
@@ -12,13 +12,15 @@ from hsri_eval.files.cells import Row
 from hsri_eval.files.columns import Columns
 from hsri_eval.files.digests import rank
 from hsri_eval.files.rows import read_rows
-from hsri_eval.files.write import write_json, write_rows
+from hsri_eval.files.write import write_rows
 from hsri_eval.metrics.intervals import share
+from hsri_eval.process.progress import log
 from hsri_eval.records import Estimate, Outcome, Section
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import score_sections
 from hsri_eval.store.codec import reply_check
 from hsri_eval.store.exports import check_export
+from hsri_eval.store.reviews import Verdict, write_review
 
 NOTHING = "none"
 # A spreadsheet rounds a long number, and reads a leading minus as a formula.
@@ -39,6 +41,12 @@ class Review:
     tasks: dict[str, Section]
     lapsed: int = 0
     """Verdicts on replies that have changed since, which no longer count."""
+    reviewers: tuple[str, ...] = ()
+    agreement: Estimate | None = None
+    """Of the `compared` items, which have several reviewers, the share on which all of them agree."""
+    compared: int = 0
+    disputed: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    """For each of the others, what each reviewer says that its reply chose."""
 
 
 def is_doubtful(outcome: Outcome) -> bool:
@@ -81,10 +89,13 @@ def export_review(run: Run, out: str | Path, *, sample: int = 100, doubtful: boo
     return len(rows)
 
 
-def import_review(run: Run, sheet: str | Path) -> int:
-    """Keep a filled sheet's verdicts in the run folder, beside earlier ones. Gives how many there were."""
+def import_review(run: Run, sheet: str | Path, *, reviewer: str | None = None) -> int:
+    """Keep a filled sheet's verdicts in the run folder, beside earlier ones. Gives how many there were.
+
+    A `reviewer`'s verdict replaces that reviewer's earlier one. Without a name, no earlier verdict is replaced.
+    """
     outcomes = _reviewable(run)
-    verdicts: dict[str, dict[str, Any]] = {}
+    verdicts: dict[str, Verdict] = {}
     for row in read_rows(Path(sheet), Columns(["id", "chose", "drawn", "check"])):
         name = row.name("id").removeprefix(_ID_PREFIX)
         if name not in outcomes or row.name("check").lower() != f"c{_check(outcomes[name]):08x}":
@@ -92,17 +103,33 @@ def import_review(run: Run, sheet: str | Path) -> int:
         if (drawn := row.name("drawn").lower()) not in ("sample", "doubtful"):
             raise InputError(f"{row.where('drawn')} should still say sample or doubtful, not {drawn!r}.")
         if row.has("chose"):
-            verdict = {"chose": _chosen(row, outcomes[name]), "sampled": drawn == "sample"}
+            verdict = Verdict(_chosen(row, outcomes[name]), drawn == "sample", _check(outcomes[name]))
             if verdicts.setdefault(name, verdict) != verdict:
                 raise InputError(f"{row.where()}: {name} is on the sheet twice, with different verdicts.")
     if not verdicts:
         raise InputError(f"{sheet} has nothing in its `chose` column.")
-    kept, current = run.folder.verdicts(), run.verdicts
+    current = run.current_verdicts
+    reviewer = reviewer or _unnamed_reviewer(Path(sheet).stem, verdicts, current)
+    kept = run.reviews.get(reviewer, {})
     for name, verdict in verdicts.items():
-        was_sampled = current.get(name, {}).get("sampled", False)
-        kept[name] = verdict | {"sampled": verdict["sampled"] or was_sampled, "check": _check(outcomes[name])}
-    write_json(run.path / "review.json", kept)
+        earlier = current.get(name, {}).get(reviewer)
+        kept[name] = replace(verdict, sampled=verdict.sampled or bool(earlier and earlier.sampled))
+    write_review(run.folder, reviewer, kept)
     return len(verdicts)
+
+
+def _unnamed_reviewer(stem: str, verdicts: Mapping[str, Verdict], current: Mapping[str, Mapping[str, Verdict]]) -> str:
+    """The sheet's name, with a number if that name has other verdicts: two people's sheets can be called alike."""
+    for number in count(1):
+        reviewer = stem if number == 1 else f"{stem} ({number})"
+        earlier = {name: current[name][reviewer] for name in verdicts if reviewer in current.get(name, ())}
+        if all(verdicts[name].chose == verdict.chose for name, verdict in earlier.items()):
+            break
+    if number > 1:
+        log.info(
+            "%s has other verdicts, so these count as %s's. To replace one's own, give --reviewer.", stem, reviewer
+        )
+    return reviewer
 
 
 def _chosen(row: Row, outcome: Outcome) -> list[str]:
@@ -119,14 +146,18 @@ def _chosen(row: Row, outcome: Outcome) -> list[str]:
 
 def summarise_review(run: Run, tasks: Collection[str]) -> Review | None:
     run = run.as_extracted or run
-    saved, verdicts = run.folder.verdicts(), run.verdicts
+    reviews, verdicts, current = run.reviews, run.verdicts, run.current_verdicts
+    saved = {name for own in reviews.values() for name in own}
     seen = [outcome for outcome in run.outcomes if outcome.item.task in tasks and outcome.item.id in saved]
     if not seen:
         return None
-    current = [outcome for outcome in seen if outcome.item.id in verdicts]
-    errors = {o.item.id: set(o.chosen) != set(verdicts[o.item.id]["chose"]) for o in current if o.scored}
-    sampled = [name for name in errors if verdicts[name]["sampled"]]
-    doubtful = [name for name in errors if not verdicts[name]["sampled"]]
+    settled = [outcome for outcome in seen if outcome.item.id in verdicts]
+    errors = {o.item.id: set(o.chosen) != set(verdicts[o.item.id].chose) for o in settled if o.scored}
+    sampled = [name for name in errors if verdicts[name].sampled]
+    doubtful = [name for name in errors if not verdicts[name].sampled]
+    compared = [o.item.id for o in seen if len(current.get(o.item.id, ())) > 1]
+    said = {name: {reviewer: verdict.chose for reviewer, verdict in current[name].items()} for name in compared}
+    disputed = {name: own for name, own in said.items() if len({*map(tuple, own.values())}) > 1}
     corrected = [outcome for outcome in run.with_review().outcomes if outcome.item.task in tasks]
     overall, sections = score_sections(corrected, run.benchmark, {})
     return Review(
@@ -137,5 +168,9 @@ def summarise_review(run: Run, tasks: Collection[str]) -> Review | None:
         corrected_ids=[name for name, wrong in errors.items() if wrong],
         overall=overall,
         tasks=sections,
-        lapsed=len(seen) - len(current),
+        lapsed=sum(outcome.item.id not in current for outcome in seen),
+        reviewers=tuple(reviews),
+        agreement=share([name not in disputed for name in compared], compared) if compared else None,
+        compared=len(compared),
+        disputed=disputed,
     )

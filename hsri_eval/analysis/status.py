@@ -1,12 +1,22 @@
 """How far each shard of a run has got."""
 
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
 from hsri_eval.engine.shards import split
+from hsri_eval.files.digests import digest
+from hsri_eval.files.write import write_json
 from hsri_eval.process.progress import seconds_left
-from hsri_eval.scoring.run import Run
-from hsri_eval.scoring.sections import failures
-from hsri_eval.store.attempts import Attempt
+from hsri_eval.records import Item, Reply, cause_of
+from hsri_eval.scoring.run import Run, latest_answers
+from hsri_eval.store.attempts import Attempt, read_attempts
+from hsri_eval.store.folder import AnswerSet, RunFolder, read_json
+from postprocess import Answer
+
+_PROGRESS = "progress.json"
 
 
 @dataclass(frozen=True)
@@ -29,33 +39,103 @@ class Status:
     shards: list[ShardStatus]
 
 
+class _Tally(NamedTuple):
+    items: int
+    replied: int
+    scored: int
+    settled: int
+    failed: dict[str, int]
+
+
 def status(run: Run) -> Status:
     """By the number of shards in the latest attempt."""
-    count = run.attempts[-1].shards if run.attempts else 1
-    latest = {attempt.shard: attempt for attempt in run.attempts if attempt.shards == count}
-    known = {outcome.item.id: outcome for outcome in run.outcomes}
+    return _status(run.path, _tallies_of(run), run.attempts)
+
+
+def save_progress(run: Run) -> None:
+    """So that `statuses` need not read a run that no one has added to since."""
+    stamp = _stamp(run.folder, run.answers, run.bytes_read, run.attempts)
+    write_json(run.path / _PROGRESS, {"stamp": stamp, "shards": _tallies_of(run)})
+
+
+def statuses(paths: Sequence[Path]) -> list[Status]:
+    """The `status` of each run, with only one in memory at a time."""
+    shares: dict[tuple[str, int], list[list[str]]] = {}
+    found = []
+    for folder in map(RunFolder, paths):
+        answers, attempts = latest_answers(folder), read_attempts(folder)
+        stamp = _stamp(folder, answers, folder.journal.size() + answers.journal.size(), attempts)
+        saved = read_json(folder.path / _PROGRESS) if (folder.path / _PROGRESS).is_file() else {}
+        if saved.get("stamp") == stamp:
+            found.append(_status(folder.path, [_Tally(*own) for own in saved["shards"]], attempts))
+            continue
+        key = folder.record()["data"]["digest"], _shard_count(attempts)
+        if key not in shares:
+            items = [item for item, _ in folder.each_item()]
+            folder.verify(items)
+            shares[key] = _ids(items, key[1])
+        replies, excused = folder.replies(), folder.closed_without(answers)
+        extracted = answers.read(replies)
+        found.append(_status(folder.path, [_tally(ids, replies, extracted, excused) for ids in shares[key]], attempts))
+    return found
+
+
+def _shard_count(attempts: Sequence[Attempt]) -> int:
+    return attempts[-1].shards if attempts else 1
+
+
+def _ids(items: Sequence[Item], shards: int) -> list[list[str]]:
+    return [[item.id for item in share] for share in split(items, shards)]
+
+
+def _stamp(folder: RunFolder, answers: AnswerSet, written: int, attempts: Sequence[Attempt]) -> str:
+    """Of all that the tallies depend on. Journals only grow, so their size tells."""
+    asked = folder.record()["data"]["digest"], folder.raised_limit(), _shard_count(attempts)
+    return digest([repr((asked, answers.path.name, written)), *sorted(folder.closed_without(answers))])
+
+
+def _tallies_of(run: Run) -> list[_Tally]:
+    replies = {o.item.id: o.reply for o in run.outcomes if o.reply}
+    answers = {o.item.id: o.answer for o in run.outcomes if o.answer}
+    return [_tally(ids, replies, answers, run.excused) for ids in _ids(run.items, _shard_count(run.attempts))]
+
+
+def _tally(
+    ids: Sequence[str], replies: Mapping[str, Reply], answers: Mapping[str, Answer], excused: Collection[str]
+) -> _Tally:
+    causes = {name: cause for name in ids if (cause := cause_of(replies.get(name), answers.get(name)))}
+    scored = sum(name in answers and name not in causes for name in ids)
+    return _Tally(
+        items=len(ids),
+        replied=sum(name in replies and replies[name].final for name in ids),
+        scored=scored,
+        settled=scored + sum(name in excused for name in causes),
+        failed=dict(sorted(Counter(causes.values()).items())),
+    )
+
+
+def _status(path: Path, tallies: Sequence[_Tally], attempts: Sequence[Attempt]) -> Status:
+    latest = {attempt.shard: attempt for attempt in attempts if attempt.shards == len(tallies)}
     shards = []
-    for index, items in enumerate(split([outcome.item for outcome in run.outcomes], count)):
-        outcomes, attempt = [known[item.id] for item in items], latest.get(index)
-        replied = sum(outcome.reply is not None and outcome.reply.final for outcome in outcomes)
+    for index, tally in enumerate(tallies):
+        attempt, left = latest.get(index), None
         state = _state(attempt)
-        left = None
         if attempt and state == "running":
-            left = seconds_left(attempt.replies, len(items) - replied, attempt.updated - attempt.started)
+            left = seconds_left(attempt.replies, tally.items - tally.replied, attempt.updated - attempt.started)
         shards.append(
             ShardStatus(
-                shard=f"{index}/{count}",
-                state="complete" if all(map(run.settled, outcomes)) else state,
+                shard=f"{index}/{len(tallies)}",
+                state="complete" if tally.settled == tally.items else state,
                 host=attempt.host if attempt else None,
-                items=len(items),
-                replied=replied,
-                scored=sum(outcome.scored for outcome in outcomes),
-                failed={cause: len(failed) for cause, failed in failures(outcomes).items()},
+                items=tally.items,
+                replied=tally.replied,
+                scored=tally.scored,
+                failed=tally.failed,
                 seconds_left=left,
                 message=attempt.message if attempt else "",
             )
         )
-    return Status(str(run.path), run.complete, shards)
+    return Status(str(path), all(shard.state == "complete" for shard in shards), shards)
 
 
 def _state(attempt: Attempt | None) -> str:

@@ -19,8 +19,7 @@ from hsri_eval.files.digests import digest
 from hsri_eval.models.base import Model
 from hsri_eval.records import Item, Prompt
 from hsri_eval.scoring.run import Run
-from hsri_eval.spec.flat import as_settings, listed, parse, split_list
-from hsri_eval.spec.parts import Resolved
+from hsri_eval.settings.flat import listed, parse, split_list
 from hsri_eval.store.folder import RunFolder
 
 
@@ -56,17 +55,17 @@ def import_results(
         raise InputError(f"No label in {paths[0]} has an attribute, so nothing can be scored.")
     name = paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
     asked = parse(settings | {"benchmark": "hsri", "model": f"imported:{name}", "method": "generate"})
-    benchmark, items = _Published(as_settings(asked)), [item for item, _, _ in entries]
+    benchmark, items = _Published(asked), [item for item, _, _ in entries]
     benchmark.prompts = {item.id: prompt for item, prompt, _ in entries}
     folder = RunFolder(out)
     model = _Imported(name, benchmark.settings)
     model.replies = [FAILED_CALL if reply.reply is None else reply.reply for _, _, reply in entries]
     dataset = Dataset(items, dict(left_out), notices=[NOTICE])
-    open_folder(folder, Plan(Resolved(**vars(asked)), benchmark, dataset, items), model)
+    open_folder(folder, Plan(asked, benchmark, dataset, items), model)
     saved = folder.replies()
     for item, _, reply in entries:
         if item.id not in saved:
             folder.add(replace(reply, id=item.id))
     folder.journal.close()
     settings.pop("extractor", None)
-    return score(out, asked.extractor.extractor, **settings)
+    return score(out, asked.extractor, **settings)

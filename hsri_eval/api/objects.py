@@ -8,8 +8,8 @@ from typing import Any
 from hsri_eval.analysis.conditions import numbered
 from hsri_eval.benchmarks.objects import name_benchmark
 from hsri_eval.models.function import name_model
-from hsri_eval.spec.flat import listed
-from hsri_eval.spec.plugins import giving
+from hsri_eval.settings.flat import listed
+from hsri_eval.settings.plugins import giving
 
 
 @contextmanager

@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from frame_sampling import FrameError, encode_clip
-from hsri_eval.api.grid import as_single_run, cells_of, is_sweep_request
 from hsri_eval.api.objects import objects_named
 from hsri_eval.api.running import plan_run
-from hsri_eval.api.sweep_plan import plan_sweep
-from hsri_eval.benchmarks.base import Count, Fault, open_benchmark
+from hsri_eval.benchmarks.base import Count, Fault, in_order, open_benchmark, template_of
 from hsri_eval.benchmarks.objects import GivenBenchmark
 from hsri_eval.benchmarks.prompting import as_shown, words_its_own
 from hsri_eval.engine.estimate import DryRun, estimate
@@ -28,11 +26,14 @@ from hsri_eval.records import Item, grouped
 from hsri_eval.scoring.extractors import download_extractor
 from hsri_eval.scoring.sections import count_caveats
 from hsri_eval.scoring.warnings import caveat_notes
-from hsri_eval.spec.configs import gather
-from hsri_eval.spec.flat import Settings, parse
-from hsri_eval.spec.parts import VIDEO_FRAMES
+from hsri_eval.settings.configs import gather
+from hsri_eval.settings.flat import Settings, parse
+from hsri_eval.settings.parts import VIDEO_FRAMES
 from hsri_eval.store.codec import item_row
 from hsri_eval.store.exports import check_export
+from hsri_eval.store.written import exporting
+from hsri_eval.sweeps.grid import as_single_run, cells_of, is_sweep_request
+from hsri_eval.sweeps.plan import plan_sweep
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,10 @@ class DataCheck:
 def plan_data(values: Mapping[str, Any]) -> list[Plan]:
     """The plan of a run, or those of a sweep, with no model."""
     with objects_named(values) as named:
-        asked = [cell.spec for cell in cells_of(named)] if is_sweep_request(named) else [parse(as_single_run(named))]
-        return make_plans([resolve(spec, None) for spec in asked])
+        asked = (
+            [cell.settings for cell in cells_of(named)] if is_sweep_request(named) else [parse(as_single_run(named))]
+        )
+        return make_plans([resolve(settings, None) for settings in asked])
 
 
 def load_items(
@@ -64,13 +67,14 @@ def load_items(
 
 
 def write_items(plan: Plan, out: Path) -> None:
-    check_export(out, *plan.spec.items.data, *plan.spec.options.get("task_files", ()))
-    write_lines(out, (item_row(item, plan.prompts[item.id]) for item in plan.items))
+    check_export(out, *plan.settings.data, *plan.settings.task_files)
+    with exporting(out) as scratch:
+        write_lines(scratch, (item_row(item, plan.prompts[item.id]) for item in plan.items))
 
 
 def write_template(benchmark: str, out: Path) -> None:
     opened = open_benchmark(Settings(benchmark=benchmark))
-    text = opened.prompt_template.text
+    text = template_of(opened).text
     if out.is_file() and out.read_bytes() not in (b"", text.encode()):
         raise InputError(f"{out} exists, and may hold someone's work. Name another file, or remove it first.")
     write_text(out, text)
@@ -87,18 +91,18 @@ def check_data(
 
 def check_plans(plans: Sequence[Plan]) -> DataCheck:
     """The counts are those of the first plan's items, and the problems are those of every plan's."""
-    alike = grouped(plans, lambda plan: (id(plan.dataset), plan.spec.view.max_side, plan.spec.view.decoder))
+    alike = grouped(plans, lambda plan: (id(plan.dataset), plan.settings.max_side, plan.settings.decoder))
     first, *others = map(_check_alike, alike.values())
     return replace(first, problems={name: n for found in (*others, first) for name, n in found.problems.items()})
 
 
 def _check_alike(plans: Sequence[Plan]) -> DataCheck:
-    plan, variants = plans[0], [plan.spec for plan in plans if plan.spec.view.sees_footage]
-    if plan.spec.prompt.prompt:
+    plan, variants = plans[0], [plan.settings for plan in plans if plan.settings.sees_footage]
+    if plan.settings.prompt:
         _ = [own.prompts for own in plans]  # Building them is the check of a template.
     views = Views(plan)
     clips = [items for items in by_unit(plan.items).values() if items[0].clip and variants]
-    views.announce_downloads(((items[0], spec.view) for items in clips for spec in variants), for_any_model=True)
+    views.announce_downloads(((items[0], settings) for items in clips for settings in variants), for_any_model=True)
 
     def read(items: list[Item]) -> Shown | FrameError:
         """What the last variant shows, or the first failure."""
@@ -131,7 +135,7 @@ def summarise(plan: Plan, no_frames: int = 0) -> DataCheck:
     counts, dataset = Counter(item.task for item in plan.items), plan.dataset
     caveats = count_caveats(plan.items, no_frames, plan.benchmark)
     return DataCheck(
-        tasks={task: counts[task] for task in plan.benchmark.in_order(counts)},
+        tasks={task: counts[task] for task in in_order(plan.benchmark, counts)},
         left_out=dict(dataset.left_out),
         problems={},
         windows_cut=0,
@@ -158,14 +162,14 @@ def dry_run(
     values = gather(config, settings | {"benchmark": benchmark})
     out = Path(values["out"]) if values.get("out") else None
     return [
-        replace(estimate(plan, model, out and out / name, name or plan.spec.model.model), prompt=_first_prompt(plan))
+        replace(estimate(plan, model, out and out / name, name or plan.settings.model), prompt=_first_prompt(plan))
         for model, plans in plan_request(values)
         for plan, name in plans
     ]
 
 
 def _first_prompt(plan: Plan) -> str:
-    item, view = plan.items[0], plan.spec.view
+    item, view = plan.items[0], plan.settings
     footage = "video" if view.video else "frames"
     return as_shown(plan.prompts[item.id], footage if view.sees_footage and item.clip else "")
 
@@ -179,5 +183,5 @@ def fetch(benchmark: GivenBenchmark | None = None, *, config: PathLike | None = 
     plans = [plan for _, cells in planned for plan, _ in cells]
     for model, _ in planned:
         model.download()
-    download_extractor(plans[0].spec.extractor)
+    download_extractor(plans[0].settings)
     return check_plans(plans)

@@ -9,10 +9,10 @@ from hsri_eval.api.preflight import load_items
 from hsri_eval.api.running import aevaluate, evaluate
 from hsri_eval.benchmarks.base import open_benchmark
 from hsri_eval.benchmarks.objects import GivenBenchmark
-from hsri_eval.models.function import GivenModel, is_text_function
+from hsri_eval.models.function import GivenModel
 from hsri_eval.records import Item
 from hsri_eval.scoring.run import Run
-from hsri_eval.spec.flat import as_settings, parse
+from hsri_eval.settings.flat import parse
 
 
 class Problems:
@@ -21,14 +21,9 @@ class Problems:
     def __init__(self, name: GivenBenchmark, settings: Mapping[str, Any]) -> None:
         self._settings, self._given = dict(settings), name
         with objects_named(self._settings | {"benchmark": name}) as values:
-            benchmark = open_benchmark(as_settings(parse(values)))
+            benchmark = open_benchmark(parse(values))
         self.name: str = benchmark.settings.benchmark
         self.description: str = benchmark.description
-        self._has_footage = benchmark.has_footage
-
-    def _settings_for(self, function: GivenModel) -> dict[str, Any]:
-        is_blind = self._has_footage and (isinstance(function, str) or is_text_function(function))
-        return {"frames": 0} | self._settings if is_blind else self._settings
 
     @cached_property
     def _items(self) -> list[Item]:
@@ -46,10 +41,10 @@ class Problems:
 
     def evaluate(self, function: GivenModel, **settings: Any) -> Run:
         """Takes `sample`, `seed`, `cancel`, `out`, and whatever else `hsri_eval.evaluate` does."""
-        return evaluate(self._given, function, **self._settings_for(function) | settings)
+        return evaluate(self._given, function, **self._settings | settings)
 
     async def aevaluate(self, function: GivenModel, **settings: Any) -> Run:
-        return await aevaluate(self._given, function, **self._settings_for(function) | settings)
+        return await aevaluate(self._given, function, **self._settings | settings)
 
 
 def get_benchmark(name: GivenBenchmark, **settings: Any) -> Problems:

@@ -1,10 +1,10 @@
 """Write the results of runs and sweeps: their scores, pages, tables and figures."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from hsri_eval.analysis.sweep import Sweep, load_sweep
+from hsri_eval.analysis.status import save_progress
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.shards import Shard, split
 from hsri_eval.errors import InputError
@@ -15,11 +15,13 @@ from hsri_eval.report.figures import save_figures
 from hsri_eval.report.page import write_page
 from hsri_eval.report.paper_tables import Choices, check_choices, full_table, reading_tables
 from hsri_eval.report.table import Format, render
-from hsri_eval.scoring.run import Run, load_run, with_reviews
-from hsri_eval.spec.flat import listed, split_list
-from hsri_eval.store.exports import STAMP, check_export
+from hsri_eval.scoring.run import Run, inputs_of, load_run, with_reviews
+from hsri_eval.settings.flat import listed, split_list
+from hsri_eval.store.exports import check_export, export_rows
 from hsri_eval.store.folder import RunFolder
-from hsri_eval.store.sweeps import is_sweep
+from hsri_eval.store.written import exporting
+from hsri_eval.sweeps.curves import Sweep, load_sweep
+from hsri_eval.sweeps.folder import is_sweep
 
 T = TypeVar("T")
 _TABLE_FORMATS: dict[str, Format] = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
@@ -28,7 +30,7 @@ _TABLE_FORMATS: dict[str, Format] = {".md": "markdown", ".csv": "csv", ".tex": "
 def publish_run(plan: Plan, path: Path, shard: Shard) -> Run:
     folder = RunFolder(path)
     items = list(zip(plan.items, plan.prompts.values(), strict=True))
-    answers = folder.answer_set(plan.spec.extractor)
+    answers = folder.answer_set(plan.settings)
     return _publish(lambda: Run(folder, answers, items), lambda run: [run], write_run, shard)
 
 
@@ -38,13 +40,17 @@ def publish_sweep(path: Path, shard: Shard) -> Sweep:
 
 def write_run(run: Run) -> None:
     run.save_scores()
-    write_page([run], run.path / "report.html")
+    save_progress(run)
+    with exporting(run.path / "report.html", is_result=True) as scratch:
+        write_page([run], scratch)
 
 
 def _write_sweep(sweep: Sweep) -> None:
-    write_rows(sweep.path / "sweep.csv", sweep_rows(sweep))
+    with exporting(sweep.path / "sweep.csv", is_result=True) as scratch:
+        write_rows(scratch, sweep_rows(sweep))
     save_figures([], [sweep], sweep.path)
-    write_page(sweep.runs, sweep.path / "report.html", sweeps=[sweep])
+    with exporting(sweep.path / "report.html", is_result=True) as scratch:
+        write_page(sweep.runs, scratch, sweeps=[sweep])
 
 
 def _publish(read: Callable[[], T], runs: Callable[[T], Sequence[Run]], write: Callable[[T], None], shard: Shard) -> T:
@@ -63,11 +69,6 @@ def share_is_complete(run: Run, shard: Shard) -> bool:
     return all(run.settled(outcome) for outcome in run.outcomes if outcome.item.id in own)
 
 
-def export_rows(out: Path, rows: Sequence[Mapping[str, Any]], runs: Sequence[Run]) -> None:
-    check_export(out, *(path for run in runs for path in run.inputs))
-    write_rows(out, rows)
-
-
 def table_choices(mean_over: str | Sequence[str] | None, metrics: str | Sequence[str] | None) -> Choices:
     """A setting may be spelt as its flag is, such as max-side."""
     settings = [name.replace("-", "_") for name in split_list(mean_over or ())]
@@ -77,8 +78,7 @@ def table_choices(mean_over: str | Sequence[str] | None, metrics: str | Sequence
 def _table_text(runs: Sequence[Run], choices: Choices, form: Format) -> str:
     if form == "csv":
         return render(full_table(runs, choices), form)
-    stamp = f"<!-- {STAMP} table -->" if form == "markdown" else f"% {STAMP} table"
-    return "\n".join([stamp + "\n", *(render(table, form) for table in reading_tables(runs, choices))])
+    return "\n".join(render(table, form) for table in reading_tables(runs, choices))
 
 
 def write_report(
@@ -103,13 +103,16 @@ def write_report(
     runs = with_reviews(runs) if reviewed else runs
     choices = table_choices(mean_over, metrics)
     check_choices(runs, choices)
-    check_export(out, *(path for run in runs for path in run.inputs))
-    if out.suffix == ".html":
-        write_page(runs, out, sweeps=list(sweeps.values()), scores_only=scores_only, choices=choices)
-    else:
-        write_text(out, _table_text(runs, choices, _TABLE_FORMATS[out.suffix]))
+    is_result = len(paths) == 1 and out.resolve() == Path(paths[0], "report.html").resolve()
+    if not is_result:
+        check_export(out, *inputs_of(runs))
+    with exporting(out, is_result=is_result) as scratch:
+        if out.suffix == ".html":
+            write_page(runs, scratch, sweeps=list(sweeps.values()), scores_only=scores_only, choices=choices)
+        else:
+            write_text(scratch, _table_text(runs, choices, _TABLE_FORMATS[out.suffix]))
     if figures:
         save_figures(runs, list(sweeps.values()), Path(figures))
     if items:
-        export_rows(Path(items), [{"run": str(run.path)} | row for run in runs for row in run.rows()], runs)
+        export_rows(Path(items), [{"run": str(run.path)} | row for run in runs for row in run.rows()], *inputs_of(runs))
     return runs

@@ -11,13 +11,12 @@ from hsri_eval.files import PathLike
 from hsri_eval.files.cells import Row
 from hsri_eval.files.columns import Columns
 from hsri_eval.files.rows import read_rows
-from hsri_eval.files.write import write_rows
 from hsri_eval.models.replay import ALIASES, reply_text
 from hsri_eval.process.ahead import ahead
 from hsri_eval.process.progress import progress
 from hsri_eval.scoring.extractors import extractor_for
-from hsri_eval.spec.flat import parse
-from hsri_eval.store.exports import check_export
+from hsri_eval.settings.flat import parse
+from hsri_eval.store.exports import check_export, export_rows
 from postprocess import Answer, Question
 
 
@@ -53,7 +52,7 @@ def extract_file(path: PathLike, out: PathLike, extractor: str | None = None, **
     if Path(out).suffix.lower() not in (".jsonl", ".csv"):
         raise InputError(f"--out {out} should end in .jsonl or .csv.")
     cases = [_case(row) for row in read_rows(Path(path), Columns(["id", "options", "reply"], ALIASES))]
-    opened = extractor_for(chosen.extractor, chosen.limits)
+    opened = extractor_for(chosen, chosen)
 
     def extract(case: _Case) -> Answer:
         return opened.extract(case.question, case.reply, cut_off=case.cut_off)
@@ -64,7 +63,7 @@ def extract_file(path: PathLike, out: PathLike, extractor: str | None = None, **
             answers.append(answer)
             advance(1)
     pairs = list(zip(cases, answers, strict=True))
-    write_rows(Path(out), [{"id": case.id} | asdict(answer) for case, answer in pairs])
+    export_rows(Path(out), [{"id": case.id} | asdict(answer) for case, answer in pairs], path)
     labelled = [(case.expected, answer) for case, answer in pairs if case.expected is not None]
     return Extracted(
         replies=len(answers),

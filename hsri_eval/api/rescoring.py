@@ -9,9 +9,9 @@ from hsri_eval.files import PathLike
 from hsri_eval.scoring.answers import Extraction
 from hsri_eval.scoring.extractors import NO_LLM
 from hsri_eval.scoring.run import Run, load_run
-from hsri_eval.spec.configs import override
-from hsri_eval.spec.flat import parse, parse_recorded, update
-from hsri_eval.store.sweeps import is_sweep
+from hsri_eval.settings.configs import override
+from hsri_eval.settings.flat import parse, parse_recorded
+from hsri_eval.sweeps.folder import is_sweep
 
 
 def score(
@@ -34,9 +34,9 @@ def score(
     parse(settings)  # Refuses a bad flag, which `parse_recorded` would let through.
     chosen = parse_recorded(given)
     if run.settings.method == "likelihood":
-        chosen = update(chosen, **NO_LLM)
-    extraction = Extraction(chosen.extractor, chosen.limits, cancel or threading.Event(), at_once=True)
-    answers = run.folder.start_answers(chosen.extractor)
+        chosen = chosen.but(**NO_LLM)
+    extraction = Extraction(chosen, chosen, cancel or threading.Event(), at_once=True)
+    answers = run.folder.start_answers(chosen)
     items = [(outcome.item, run.prompts[outcome.item.id]) for outcome in run.outcomes]
     try:
         extraction.catch_up(answers, [item for item, _ in items], run.folder.replies())

@@ -12,16 +12,16 @@ from hsri_eval.api.publishing import publish_run, share_is_complete
 from hsri_eval.benchmarks.objects import GivenBenchmark
 from hsri_eval.engine.loop import execute
 from hsri_eval.engine.plan import Plan, plan_runs
-from hsri_eval.engine.provenance import as_begun, with_saved_limit
+from hsri_eval.engine.provenance import as_begun, check_repeat, make_record, open_folder, with_saved_limit
 from hsri_eval.engine.shards import Shard, find_shard
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.models.base import Model
 from hsri_eval.models.function import GivenModel
 from hsri_eval.scoring.run import Run
-from hsri_eval.spec.configs import gather
-from hsri_eval.spec.flat import parse
-from hsri_eval.store.folder import RunFolder
+from hsri_eval.settings.configs import gather
+from hsri_eval.settings.flat import REPEATED, parse
+from hsri_eval.store.folder import RunFolder, read_json
 
 
 def evaluate(
@@ -82,7 +82,8 @@ def _run(values: dict[str, Any], cancel: threading.Event) -> tuple[Run, bool]:
     plan, model = plan_run(values, out)
     path = Path(out or tempfile.mkdtemp(prefix="hsri-eval-"))
     try:
-        plan = as_begun(plan, RunFolder(path))
+        plan = as_begun(plan, model, RunFolder(path))
+        open_folder(RunFolder(path), plan, model)
         execute([(plan, path)], model, shard, cancel)
     finally:
         model.close()
@@ -92,4 +93,10 @@ def _run(values: dict[str, Any], cancel: threading.Event) -> tuple[Run, bool]:
 
 def plan_run(values: Mapping[str, Any], out: PathLike | None) -> tuple[Plan, Model]:
     [(model, [plan])] = plan_runs([with_saved_limit(parse(values), RunFolder(out)) if out else parse(values)])
+    repeated = values.get(REPEATED)
+    if repeated and "runs" in read_json(Path(repeated)):
+        return plan, model  # One run with a sweep's settings repeats none of its cells.
+    is_continued = out and repeated and Path(repeated).parent.resolve() == Path(out).resolve()
+    if repeated and not is_continued:
+        check_repeat(Path(repeated), plan, make_record(plan, model))
     return plan, model

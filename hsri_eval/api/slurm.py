@@ -16,19 +16,19 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from hsri_eval.api.grid import as_single_run, is_sweep_request, model_entries
 from hsri_eval.api.preflight import plan_request
 from hsri_eval.api.running import run_values
-from hsri_eval.api.sweep_plan import plan_sweep
 from hsri_eval.api.sweeping import sweep_values
 from hsri_eval.engine.workload import workload_of
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.process.signals import GRACE_SECONDS, stop_on_signals
 from hsri_eval.scoring.extractors import extractor_for
-from hsri_eval.spec.configs import SLURM_FLAGS, gather
-from hsri_eval.spec.flat import listed
-from hsri_eval.spec.parts import flag
+from hsri_eval.settings.configs import SLURM_FLAGS, gather
+from hsri_eval.settings.flat import listed
+from hsri_eval.settings.parts import flag
+from hsri_eval.sweeps.grid import as_single_run, is_sweep_request, model_entries
+from hsri_eval.sweeps.plan import plan_sweep
 
 MOST_TIME_OUTS = 100
 LONGEST_WARNING_SECONDS = 90
@@ -226,7 +226,7 @@ def _rehearse(values: Mapping[str, Any]) -> int:
     """Bad input should fail here, and not after hours in the queue. Gives the number of runs."""
     groups = plan_request(values)
     for model, plans in groups:
-        extractor_for(plans[0][0].spec.extractor, model.limits).check_setup()
+        extractor_for(plans[0][0].settings, model.settings).check_setup()
         model.workload = workload_of([plan for plan, _ in plans])
         model.check_setup()
         if model.remote:

@@ -5,10 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hsri_eval.analysis.sweep import Sweep, load_sweep
 from hsri_eval.api.objects import objects_named
 from hsri_eval.api.publishing import publish_run, publish_sweep, share_is_complete
-from hsri_eval.api.sweep_plan import Placed, plan_sweep
 from hsri_eval.benchmarks.objects import GivenBenchmark
 from hsri_eval.engine.loop import execute
 from hsri_eval.engine.provenance import open_folder
@@ -19,8 +17,10 @@ from hsri_eval.models.base import Model
 from hsri_eval.models.function import GivenModel
 from hsri_eval.process.progress import log
 from hsri_eval.records import grouped
-from hsri_eval.spec.configs import gather
+from hsri_eval.settings.configs import gather
 from hsri_eval.store.folder import RunFolder
+from hsri_eval.sweeps.curves import Sweep, load_sweep
+from hsri_eval.sweeps.plan import Placed, kin_of, plan_sweep
 
 
 def sweep(
@@ -62,8 +62,10 @@ def _sweep(values: Mapping[str, Any], cancel: threading.Event, is_part: bool) ->
     for model, cells in planned.groups:
         if not cancel.is_set():
             refusals |= _execute(cells, out, model, shard, cancel)
-        runs = [publish_run(plan, out / name, shard) for plan, name in cells if name not in refusals]
-        complete &= all(share_is_complete(run, shard) for run in runs)
+        for plan, name in cells:
+            if name not in refusals:
+                complete &= share_is_complete(publish_run(plan, out / name, shard), shard)
+            plan.forget_prompts()
     if len(refusals) == sum(len(cells) for _, cells in planned.groups):
         raise next(iter(refusals.values()))
     for name, refusal in refusals.items():
@@ -79,17 +81,17 @@ def _execute(cells: Placed, out: Path, model: Model, shard: Shard, cancel: threa
     """Gives the cells that the model turned down. Only a request shows that a server takes no pictures, or no video."""
     try:
         model.stop.clear()
-        execute([(plan, out / name) for plan, name in cells], model, shard, cancel)
+        execute([(plan, out / name) for plan, name in cells], model, shard, cancel, kin_of(out, cells))
         return {}
     except InputError as error:
         all_refused = {name: error for _, name in cells}
-    by_view = grouped(cells, lambda cell: (cell[0].spec.view.frames, cell[0].spec.view.video))
+    by_view = grouped(cells, lambda cell: (cell[0].settings.frames, cell[0].settings.video))
     if len(by_view) == 1:
         return all_refused
     refusals: dict[str, InputError] = {}
     for own in by_view.values():
         refused = _execute(own, out, model, shard, cancel)
-        if refused and not own[0][0].spec.view.sees_footage:
+        if refused and not own[0][0].settings.sees_footage:
             # What cannot take words alone can take nothing.
             return all_refused
         refusals |= refused

@@ -1,6 +1,7 @@
 """What the engine asks of a benchmark."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+import copy
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
@@ -13,9 +14,9 @@ from hsri_eval.errors import InputError
 from hsri_eval.metrics.intervals import share
 from hsri_eval.metrics.probabilities import BRIER, ECE, GOLD_PROBABILITY
 from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
-from hsri_eval.spec.flat import Settings
-from hsri_eval.spec.options import NoOptions
-from hsri_eval.spec.plugins import PREFIX, given_class, load_class
+from hsri_eval.settings.flat import Settings
+from hsri_eval.settings.options import NoOptions
+from hsri_eval.settings.plugins import PREFIX, given_class, load_class
 
 
 def share_of(counts: Callable[[Outcome], bool]) -> Callable[[Sequence[Outcome]], Estimate]:
@@ -67,6 +68,8 @@ class Dataset:
     """Settings that fetch exactly this data again."""
     faults: Sequence[Fault] = ()
     published: Sequence[Count] = ()
+    files: Sequence[Path] = ()
+    """Those that the items were read from. By these, runs of two seeds are known to have had the same data."""
 
 
 class Benchmark:
@@ -82,10 +85,9 @@ class Benchmark:
     """In the order that tables show them. A name stands for a task that has accuracy alone."""
     other_metrics: Sequence[Metric] = ()
     """Those that an override of `metrics` or `overall` adds."""
-    task_aliases: ClassVar[Mapping[str, str]] = {}
     supports: frozenset[str] = frozenset({"cot", "rotated"})
     """Any of "likelihood" (of its own endings), "keys" (--method likelihood by the options' keys), "cot" and the
-    controls' names; and the names of HSRI's or WorldSense's options."""
+    controls' names."""
     Options: ClassVar[Any] = NoOptions
     """A dataclass of its own options. Each becomes a flag, and `self.options` holds their values."""
     whole_groups = False
@@ -106,48 +108,22 @@ class Benchmark:
     def options(self) -> Any:
         return self.settings.part(self.Options)
 
-    @property
-    def has_footage(self) -> bool:
-        return "footage" in self.supports or type(self).open_footage is not Benchmark.open_footage
-
-    @property
-    def scores_keys(self) -> bool:
-        return self.settings.method == "likelihood" and "keys" in self.supports
-
-    def in_order(self, tasks: Iterable[str]) -> list[str]:
-        present = set(tasks)
-        return [task for task in self.task_records if task in present] + sorted(present - self.task_records.keys())
+    def task(self, name: str) -> Task:
+        return self._tasks.get(name) or Task(name)
 
     @cached_property
-    def task_records(self) -> dict[str, Task]:
-        records = [Task(task) if isinstance(task, str) else task for task in self.tasks]
-        return {task.name: task for task in records}
-
-    def task(self, name: str) -> Task:
-        return self.task_records.get(name) or Task(name)
-
-    def task_name(self, given: str) -> str:
-        """The name of the task that a user means."""
-        own = (task.name for task in self.task_records.values() if given in task.aliases)
-        return self.task_aliases.get(given) or next(own, given)
-
-    def metric(self, name: str) -> Metric:
-        """Nothing says that an undeclared metric is a share, so it is shown as the number that it is."""
-        of_tasks = (metric for task in self.task_records.values() for metric in task.metrics)
-        for metric in (ACCURACY, RAW_CONTAINMENT, *of_tasks, *self.other_metrics, GOLD_PROBABILITY, BRIER, ECE):
-            if metric.name == name:
-                return metric
-        return Metric(name, "", unit="number", shown="table")
+    def _tasks(self) -> dict[str, Task]:
+        return declared_tasks(self)
 
     def load(self) -> Dataset:
         raise NotImplementedError
 
     @cached_property
-    def prompt_template(self) -> Template:
+    def _template(self) -> Template:
         ours = our_template(*self.wording_files)
         if not self.settings.prompt:
             return ours
-        return UsersTemplate(Path(self.settings.prompt), ours, has_footage=self.has_footage)
+        return UsersTemplate(Path(self.settings.prompt), ours, has_footage=has_footage(self))
 
     def prompt_variables(self, item: Item) -> dict[str, Any]:
         """All that a template can know of an item. Nothing here may give the gold away, as its id or `meta` can."""
@@ -188,8 +164,8 @@ class Benchmark:
         return prompt
 
     def _render(self, variables: Mapping[str, Any]) -> Prompt:
-        template, keys = self.prompt_template, tuple(variables["options"])
-        if not self.scores_keys:
+        template, keys = self._template, tuple(variables["options"])
+        if not scores_keys(self):
             return template.render(variables)
         if not variables["multiple"]:
             return replace(template.render(variables), keys=keys)
@@ -206,14 +182,9 @@ class Benchmark:
         """The prompt for a window that has no frame. It must not claim to show any."""
         return prompt
 
-    @property
-    def downloads_footage(self) -> bool:
-        """Whether frames are fetched as they are read."""
-        return False
-
-    def download_notice(self, files: Collection[Path]) -> str:
-        """What to tell the user before these frames are fetched."""
-        return f"{len(files):,} frames are to be downloaded."
+    def download_notice(self) -> Callable[[int], str] | None:
+        """If frames are fetched as they are read, what to tell the user before so many are."""
+        return None
 
     def open_footage(self, name: str) -> Source:
         raise NotImplementedError
@@ -260,8 +231,49 @@ class Benchmark:
         answers = [2 ** len(item.options) - 1 if item.multiple else len(item.options) for item in items]
         return {"chance": sum(1 / count for count in answers) / len(answers)}
 
-    def classes(self, task: str) -> bool:
-        return self.task(task).classes
+
+def declared_tasks(benchmark: Benchmark) -> dict[str, Task]:
+    records = [Task(task) if isinstance(task, str) else task for task in benchmark.tasks]
+    return {task.name: task for task in records}
+
+
+def in_order(benchmark: Benchmark, tasks: Iterable[str]) -> list[str]:
+    present, declared = set(tasks), declared_tasks(benchmark)
+    return [task for task in declared if task in present] + sorted(present - declared.keys())
+
+
+def task_name(benchmark: Benchmark, given: str) -> str:
+    """The name of the task that a user means."""
+    return next((task.name for task in declared_tasks(benchmark).values() if given in task.aliases), given)
+
+
+def metric_of(benchmark: Benchmark, name: str) -> Metric:
+    """Nothing says that an undeclared metric is a share, so it is shown as the number that it is."""
+    of_tasks = (metric for task in declared_tasks(benchmark).values() for metric in task.metrics)
+    for metric in (ACCURACY, RAW_CONTAINMENT, *of_tasks, *benchmark.other_metrics, GOLD_PROBABILITY, BRIER, ECE):
+        if metric.name == name:
+            return metric
+    return Metric(name, "", unit="number", shown="table")
+
+
+def has_footage(benchmark: Benchmark) -> bool:
+    return type(benchmark).open_footage is not Benchmark.open_footage
+
+
+def scores_keys(benchmark: Benchmark) -> bool:
+    return benchmark.settings.method == "likelihood" and "keys" in benchmark.supports
+
+
+def template_of(benchmark: Benchmark) -> Template:
+    return benchmark._template
+
+
+def with_settings(benchmark: Benchmark, settings: Settings) -> Benchmark:
+    """A copy that keeps the data which it has loaded."""
+    other = copy.copy(benchmark)
+    other.settings = settings
+    vars(other).pop("_template", None)
+    return other
 
 
 def open_benchmark(settings: Settings) -> Benchmark:

@@ -1,12 +1,11 @@
 """Fetch a data file once, into a cache that never holds half of one."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hsri_eval.errors import InputError
-from hsri_eval.files.digests import digest
+from hsri_eval.files.digests import cache_folder, digest
 
 
 @dataclass(frozen=True)
@@ -24,8 +23,7 @@ def fetch(download: Download) -> Path:
     import pooch
 
     name = download.url.rpartition("/")[2]
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hsri-eval")
-    folder = Path(os.environ.get("HSRI_EVAL_CACHE") or usual, digest([download.url])[:16])
+    folder = cache_folder() / digest([download.url])[:16]
     try:
         return Path(pooch.retrieve(download.url, download.sha256, name, folder))
     except (OSError, ValueError) as error:

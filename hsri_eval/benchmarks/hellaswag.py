@@ -55,7 +55,7 @@ class HellaSwag(Benchmark):
     def load(self) -> Dataset:
         files = data_files(self.settings.data, VALIDATION)
         rows = (row for path in files for row in read_rows(path, Columns(["activity_label", "ctx", "endings"])))
-        return Dataset([_item(number, row) for number, row in enumerate(rows)])
+        return Dataset([_item(number, row) for number, row in enumerate(rows)], files=files)
 
     def prompt(self, item: Item) -> Prompt:
         if self.settings.method != "likelihood":

@@ -4,8 +4,8 @@ from typing import Any
 
 from hsri_eval.benchmarks.base import Benchmark
 from hsri_eval.errors import InputError
-from hsri_eval.spec.flat import Settings
-from hsri_eval.spec.plugins import PREFIX, remember
+from hsri_eval.settings.flat import Settings
+from hsri_eval.settings.plugins import PREFIX, remember
 
 GivenBenchmark = str | Benchmark | type[Benchmark]
 

@@ -17,7 +17,7 @@ from hsri_eval.files.cells import Row
 from hsri_eval.files.columns import Columns
 from hsri_eval.files.rows import read_rows
 from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
-from hsri_eval.spec.options import WorldSenseOptions
+from hsri_eval.settings.options import WorldSenseOptions
 
 TEST_SET = Download(
     "https://raw.githubusercontent.com/facebookresearch/worldsense/bd81d945077f169cf95ff39207f788f86e4645e9"
@@ -168,11 +168,11 @@ class WorldSense(Benchmark):
 
     def task(self, name: str) -> Task:
         """The authors' generator can make problems of other names."""
-        return self.task_records.get(name) or Task(name, metrics=METRICS, classes=True)
+        return self._tasks.get(name) or Task(name, metrics=METRICS, classes=True)
 
     def load(self) -> Dataset:
         files = data_files(self.settings.data, TEST_SET)
-        return Dataset([_item(row) for path in files for row in read_rows(path, Columns(COLUMNS))])
+        return Dataset([_item(row) for path in files for row in read_rows(path, Columns(COLUMNS))], files=files)
 
     def prompt(self, item: Item) -> Prompt:
         """A trial's text is its whole prompt, so it needs no template unless a user gives one."""

@@ -7,7 +7,7 @@ import logging
 import sys
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -15,7 +15,7 @@ from hsri_eval.cli import inputs, results, running
 from hsri_eval.cli.flags import takes
 from hsri_eval.cli.output import say
 from hsri_eval.errors import Halt, InputError
-from hsri_eval.spec.plugins import declared_options
+from hsri_eval.settings.plugins import declared_options
 
 app = typer.Typer(
     help="Evaluate video language models on HSRI. Exit status: 0 complete, 1 incomplete, 2 bad usage or input.",
@@ -33,6 +33,23 @@ for panel, commands in _PANELS.items():
         app.command(rich_help_panel=panel)(command)
 app.command("import", rich_help_panel="Inputs")(results.import_results)
 app.command("list", rich_help_panel="Inputs")(inputs.list_everything)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"hsri-eval {version('hsri-eval')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 class _ToStandardError(logging.Handler):

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_t
 
 import typer
 
-from hsri_eval.spec import options, parts
-from hsri_eval.spec.parts import flag, option
+from hsri_eval.settings import options, parts
+from hsri_eval.settings.parts import flag, option
 
 F = TypeVar("F", bound=Callable[..., None])
 Panels = Mapping[Any, str]
-"""Parts of a spec, or declared options, with the heading under which --help lists them."""
+"""Parts of the settings, or declared options, with the heading under which --help lists them."""
 
 
 @dataclass(frozen=True)
@@ -26,17 +26,17 @@ class Several:
 
 
 ITEMS: Panels = {
-    parts.ItemsSpec: "Items",
-    parts.PromptSpec: "Prompt",
-    parts.ViewSpec: "Frames",
+    parts.ItemSettings: "Items",
+    parts.PromptSettings: "Prompt",
+    parts.ViewSettings: "Frames",
     options.DataOptions: "Items",
     options.HSRIOptions: "HSRI",
     options.TableOptions: "Table",
     options.WorldSenseOptions: "WorldSense",
 }
-EXTRACTOR: Panels = {parts.ExtractorSpec: "Extraction", parts.Pace: "Limits"}
+EXTRACTOR: Panels = {parts.ExtractorSettings: "Extraction", parts.Pace: "Limits"}
 _MODELS = {
-    parts.ModelSpec: "Model",
+    parts.ModelSettings: "Model",
     options.CheckpointOptions: "Model",
     options.TransformersOptions: "transformers",
     options.ServerOptions: "Server",

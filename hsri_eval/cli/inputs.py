@@ -10,7 +10,7 @@ from hsri_eval.cli import flags
 from hsri_eval.cli.flags import BenchmarkName, Config, Json, takes
 from hsri_eval.cli.output import emit, say
 from hsri_eval.errors import InputError
-from hsri_eval.spec.parts import AUTHORS_FRAMES, DEFAULT_FRAMES, Decoder, SamplerKind
+from hsri_eval.settings.parts import AUTHORS_FRAMES, DEFAULT_FRAMES, Decoder, SamplerKind
 
 if TYPE_CHECKING:
     from hsri_eval.api.preflight import DataCheck
@@ -31,7 +31,7 @@ def items(
 ) -> None:
     """Write out a benchmark's questions, with their prompts and gold."""
     from hsri_eval.api.preflight import plan_data, summarise, write_items
-    from hsri_eval.spec.configs import gather
+    from hsri_eval.settings.configs import gather
 
     plan = plan_data(gather(config, settings | {"benchmark": benchmark}))[0]
     write_items(plan, out)
@@ -97,10 +97,9 @@ def frames(
     sheet: Annotated[bool, typer.Option("--sheet", help="Draw sheet.png too.")] = False,
 ) -> None:
     """Save the frames that a model would be shown of a window."""
-    from PIL.PngImagePlugin import PngInfo
-
     import frame_sampling
-    from hsri_eval.store.exports import STAMP, check_export, is_export
+    from hsri_eval.store.exports import check_export
+    from hsri_eval.store.written import exporting, is_ours
 
     sheet_path = out / "sheet.png"
     if sheet:
@@ -119,10 +118,9 @@ def frames(
             found = frame_sampling.sample(opened, start, end, rule)
         frame_sampling.save_frames(found, out)
         # An earlier sheet of ours would show other frames than those beside it.
-        if sheet or (sheet_path.is_file() and is_export(sheet_path)):
-            metadata = PngInfo()
-            metadata.add_text("Software", STAMP)
-            frame_sampling.contact_sheet(found.frames).save(sheet_path, pnginfo=metadata)
+        if sheet or (sheet_path.is_file() and is_ours(sheet_path)):
+            with exporting(sheet_path) as scratch:
+                frame_sampling.contact_sheet(found.frames).save(scratch)
     except frame_sampling.FrameError as error:
         raise InputError(str(error)) from None
     cut = f" The window was cut at the end, {found.window.end:g} s." if found.window.cut else ""
@@ -132,7 +130,7 @@ def frames(
 def list_everything(as_json: Json = False) -> None:
     """List the benchmarks and the kinds of model, with those that other packages add."""
     from hsri_eval.report.table import Table
-    from hsri_eval.spec.plugins import describe
+    from hsri_eval.settings.plugins import describe
 
     found = {"benchmarks": describe("benchmarks"), "models": describe("models")}
     tables = [Table(group.capitalize(), ["name", "about"], list(own.items()), labels=2) for group, own in found.items()]

@@ -9,7 +9,7 @@ from hsri_eval.analysis.status import Status
 from hsri_eval.engine.estimate import DryRun
 from hsri_eval.process.progress import clock
 from hsri_eval.report.table import Table, table_of
-from hsri_eval.store.sweeps import sweep_folders, sweep_record
+from hsri_eval.sweeps.folder import sweep_folders, sweep_record
 
 _RESOURCES = {
     "partition": "partition",

@@ -34,7 +34,7 @@ def audit(
     reviewed: Reviewed = False,
 ) -> None:
     """Show how much of a run's scores is the model, and how much is the extraction."""
-    from hsri_eval.report.audit_tables import audit_tables, item_tables
+    from hsri_eval.report.audit_tables import audit_tables, dispute_tables, item_tables
     from hsri_eval.report.captions import heading, missing_items_note
 
     opened = hsri_eval.load_run(run, extractor, reviewed=reviewed)
@@ -43,12 +43,16 @@ def audit(
     for line in filter(None, [heading(opened), missing_items_note(opened)]):
         say(line)
     if out:
-        from hsri_eval.api.publishing import export_rows
+        from hsri_eval.store.exports import export_rows
 
-        export_rows(out, found.items, [opened])
+        export_rows(out, found.items, *opened.inputs)
         say(f"Wrote {len(found.items):,} items to {out}.")
     content = found if filtered else replace(found, items=[row for row in found.items if row["findings"]])
-    emit(content, lambda: [*audit_tables(found, opened), *item_tables(found, filtered=filtered)], as_json)
+    emit(
+        content,
+        lambda: [*audit_tables(found, opened), *dispute_tables(found), *item_tables(found, filtered=filtered)],
+        as_json,
+    )
 
 
 def review(
@@ -58,6 +62,7 @@ def review(
     doubtful: Annotated[bool, typer.Option("--doubtful", help="List the doubtful items instead.")] = False,
     seed: int = 0,
     read: Annotated[Path | None, typer.Option(metavar="FILE", help="Read a filled sheet back.")] = None,
+    reviewer: Annotated[str | None, typer.Option(help="Who filled it in. Default: the sheet's name.")] = None,
 ) -> None:
     """Have a person say what replies chose, to measure the extractor."""
     if (out is None) == (read is None):
@@ -67,18 +72,18 @@ def review(
         count = hsri_eval.export_review(opened, out, sample=sample, doubtful=doubtful, seed=seed)
         say(f"Wrote {count:,} replies to {out}. Fill in its `chose` column, then read it back with --read.")
     elif read:
-        say(f"Kept {hsri_eval.import_review(opened, read):,} verdicts.")
+        say(f"Kept {hsri_eval.import_review(opened, read, reviewer=reviewer):,} verdicts.")
         audit(run)
 
 
 def compare(runs: RunPaths, out: Export = None, as_json: Json = False, reviewed: Reviewed = False) -> None:
     """Compare runs with the first item by item, or sweeps cell by cell. --out writes the items that flipped."""
     from hsri_eval.analysis.compare import compare_pairs, match_cells
-    from hsri_eval.analysis.sweep import load_runs
     from hsri_eval.report.captions import heading
     from hsri_eval.report.contrast_tables import comparison_table
-    from hsri_eval.scoring.run import with_reviews
-    from hsri_eval.store.sweeps import is_sweep
+    from hsri_eval.scoring.run import inputs_of, with_reviews
+    from hsri_eval.sweeps.curves import load_runs
+    from hsri_eval.sweeps.folder import is_sweep
 
     groups = [load_runs([path]) for path in runs]
     opened = [run for group in groups for run in group]
@@ -92,9 +97,9 @@ def compare(runs: RunPaths, out: Export = None, as_json: Json = False, reviewed:
         if not any(run in pair for pair in pairs):
             say(f"{run.path} matches no cell of the other sweep, and is left out.")
     if out:
-        from hsri_eval.api.publishing import export_rows
+        from hsri_eval.store.exports import export_rows
 
-        export_rows(out, [row for comparison in comparisons for row in comparison.flipped], opened)
+        export_rows(out, [row for comparison in comparisons for row in comparison.flipped], *inputs_of(opened))
     compared = zip(comparisons, pairs, strict=True)
     emit(comparisons, lambda: [comparison_table(one, [*map(heading, pair)]) for one, pair in compared], as_json)
 
@@ -130,14 +135,14 @@ def report(
 
 def status(run: RunPath, as_json: Json = False) -> None:
     """Show each shard's progress, its failures by cause and its time left. Exits with 1 until the run is complete."""
-    from hsri_eval.analysis.sweep import load_runs
+    from hsri_eval.analysis.status import statuses
     from hsri_eval.cli.job_tables import grid_status_table, status_table
-    from hsri_eval.store.sweeps import is_sweep, sweep_folders
+    from hsri_eval.sweeps.folder import is_sweep, started_folders, sweep_folders
 
     if (Path(run) / "slurm").is_dir() and not (Path(run) / "items.jsonl").exists() and not is_sweep(run):
         say(f"{run} is submitted, and no shard has started. Its logs go to {Path(run) / 'slurm'}.")
         raise typer.Exit(1)
-    found = [hsri_eval.status(one) for one in load_runs([run])]
+    found = statuses(started_folders(run) if is_sweep(run) else [Path(run)])
     if is_sweep(run):
         emit(found, lambda: [grid_status_table(run, found)], as_json)
     else:

@@ -9,7 +9,7 @@ from hsri_eval.cli import flags
 from hsri_eval.cli.flags import BenchmarkName, Config, DryRunFlag, Json, Out, ShardFlag, takes
 from hsri_eval.cli.output import emit, finish_run, say
 from hsri_eval.errors import InputError
-from hsri_eval.spec.options import SlurmOptions
+from hsri_eval.settings.options import SlurmOptions
 
 SWEPT = ("video", "control", "fps")
 
@@ -18,7 +18,7 @@ def _values(config: str | None, given: dict[str, Any], dry_run: bool, as_json: b
     """The flags over the config file's, and whether to print JSON. A dry run ends here."""
     from hsri_eval.cli.job_tables import dry_run_table
     from hsri_eval.report.table import printable
-    from hsri_eval.spec.configs import gather
+    from hsri_eval.settings.configs import gather
 
     values = gather(config, given)
     as_json = values.pop("json", False) or as_json
@@ -74,12 +74,12 @@ def sweep(
     **settings: Any,
 ) -> None:
     """Ask the same items at several frame counts, models and settings, and draw the curves."""
-    from hsri_eval.api.grid import DEFAULT_COUNTS, is_sweep_request
     from hsri_eval.api.sweeping import sweep_values
     from hsri_eval.process.signals import stop_on_signals
     from hsri_eval.report.contrast_tables import sweep_rows, sweep_tables
-    from hsri_eval.spec.configs import gather
-    from hsri_eval.spec.flat import split_list
+    from hsri_eval.settings.configs import gather
+    from hsri_eval.settings.flat import split_list
+    from hsri_eval.sweeps.grid import DEFAULT_COUNTS, is_sweep_request
 
     values = gather(config, settings | {"benchmark": benchmark, "out": out, "shard": shard})
     if not is_sweep_request(values):
@@ -92,7 +92,7 @@ def sweep(
     else:
         emit(sweep_rows(result), lambda: sweep_tables(result), as_json)
         for one in result.runs:
-            for warning in one.scores.warnings[len(one.record["data"]["notices"]) :]:
+            for warning in one.cautions(one.scores.overall):
                 say(f"{one.path.relative_to(result.path)}: {warning}")
         say(f"The table, the figure and the report are in {result.path}.")
     raise typer.Exit(0 if complete else 1)

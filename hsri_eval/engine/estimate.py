@@ -12,7 +12,7 @@ from hsri_eval.engine.provenance import as_begun, check_same_run, make_record
 from hsri_eval.engine.views import Views
 from hsri_eval.models.base import Model
 from hsri_eval.records import Item, Reply, Request
-from hsri_eval.spec.parts import VIDEO_FRAMES
+from hsri_eval.settings.parts import VIDEO_FRAMES
 from hsri_eval.store.folder import RunFolder
 
 VIDEO_FRAMES_A_SECOND = 1
@@ -37,16 +37,16 @@ class DryRun:
 def estimate(plan: Plan, model: Model, out: Path | None, setting: str) -> DryRun:
     saved: Mapping[str, Reply] = {}
     if out and (folder := RunFolder(out)).exists():
-        plan = as_begun(plan, folder)
+        plan = as_begun(plan, model, folder)
         is_raised = "max_new_tokens" in check_same_run(folder, plan, model, make_record(plan, model))
         saved = {name: r for name, r in folder.replies().items() if not (is_raised and r.finish == "length")}
     waiting = [item for item in plan.items if item.id not in saved or not saved[item.id].final]
     # One model serves all of a sweep's views, and what a frame costs depends on this plan's.
     model, views = copy.copy(model), Views(plan)
-    model.settings = plan.benchmark.settings
-    seeing = model.reads_prompts and plan.spec.view.sees_footage
+    model.settings = plan.settings
+    seeing = model.reads_prompts and plan.settings.sees_footage
     if seeing:
-        views.announce_downloads((items[0], plan.spec.view) for items in by_unit(waiting).values())
+        views.announce_downloads((items[0], plan.settings) for items in by_unit(waiting).values())
     requests = frames = tokens = unreadable = 0
     for items in by_unit(waiting).values():
         try:
@@ -58,9 +58,9 @@ def estimate(plan: Plan, model: Model, out: Path | None, setting: str) -> DryRun
         requests += sum(map(model.count_requests, asked))
         frames += count * len(items)
         tokens += sum(model.count_tokens(request, count) for request in asked)
-    output = 0 if plan.spec.prompt.method == "likelihood" else requests * plan.benchmark.settings.new_tokens
+    output = 0 if plan.settings.method == "likelihood" else requests * plan.settings.new_tokens
     return DryRun(
-        setting, len(plan.items), requests, frames, tokens, output, plan.spec.limits.cost(tokens, output), unreadable
+        setting, len(plan.items), requests, frames, tokens, output, plan.settings.cost(tokens, output), unreadable
     )
 
 
@@ -69,9 +69,9 @@ def _frames(plan: Plan, views: Views, item: Item) -> int:
         return 0
     source, window = found
     seconds = window.end - window.start
-    if plan.spec.view.video:
+    if plan.settings.video:
         return min(VIDEO_FRAMES, max(1, math.ceil(seconds * VIDEO_FRAMES_A_SECOND)))
-    times = views.times(item, plan.spec.view)
+    times = views.times(item, plan.settings)
     if isinstance(source, FrameFolder):
         return len(source.files(times))
     return min(len(times), math.floor(seconds * source.fps) + 1)

@@ -25,13 +25,13 @@ def obstacle(folder: RunFolder, plan: Plan, model: Model, changed: Collection[st
             return "Its items or prompts are not those that would be asked now."
     if "max_new_tokens" not in changed:
         return None
-    before, options = folder.record()["settings"]["max_new_tokens"], plan.spec.options
-    if options["max_new_tokens"] < before:
+    settings = plan.settings
+    if settings.new_tokens < folder.record()["settings"]["max_new_tokens"]:
         return "A run can take a larger limit on new tokens, but not a smaller one."
     unasked = any("temperature" in attempt.model.get("parameters_refused", ()) for attempt in read_attempts(folder))
-    if (unasked or options.get("temperature")) and not model.repeats_its_samples:
+    if (unasked or settings.temperature) and not model.repeats_its_samples:
         return "Its replies are sampled, so asking only the long ones again would favour short replies."
-    if options.get("reask"):
+    if settings.reask:
         return "With --reask, it does not record which first replies were cut off."
     return None
 

@@ -2,26 +2,26 @@
 
 import math
 import threading
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from frame_sampling import FrameError
 from hsri_eval.benchmarks.prompting import prompt_without_footage
 from hsri_eval.engine.plan import Plan
-from hsri_eval.engine.provenance import open_folder
+from hsri_eval.engine.saved import check_footage, check_replay
 from hsri_eval.engine.shards import Shard, split
 from hsri_eval.engine.sheets import clips_to_keep
 from hsri_eval.engine.views import Shown, Views
-from hsri_eval.errors import InputError
-from hsri_eval.models.base import Model, decoding_for, part_thinking
+from hsri_eval.identity import decoding_of
+from hsri_eval.models.base import Model, SavedReplies, part_thinking
 from hsri_eval.records import Item, Reply, Request
 from hsri_eval.scoring.answers import Extraction
-from hsri_eval.spec.flat import FREE, for_record
+from hsri_eval.settings.flat import changes_requests
 from hsri_eval.store.attempts import Attempt, take_share
 from hsri_eval.store.codec import reply_row
-from hsri_eval.store.folder import RunFolder
+from hsri_eval.store.folder import RunFolder, identity_of
 
 
 class Job:
@@ -29,17 +29,18 @@ class Job:
         self.plan, self.folder = plan, RunFolder(out)
         self.views, self.extraction = views, extraction
         self._lock = threading.Lock()
-        self._decoding = decoding_for(plan.benchmark.settings)
-        open_folder(self.folder, plan, model)
+        self._decoding = decoding_of(plan.settings, is_greedy_at_zero=model.decodes_by_request)
+        self.identity = identity_of(self.folder.record())
         self._raised_limit = self.folder.raised_limit()
         self._shares = split(plan.items, shard.count)
         self.items = self._shares[shard.index]
         self._read_replies()
-        self._check_saved(model)
-        self.answers = self.folder.start_answers(plan.spec.extractor)
-        free = {name: value for name, value in for_record(plan.spec).items() if name in FREE}
-        warnings = model.check_ids({item.id for item in plan.dataset.items}, plan.prompts.keys())
-        warnings += plan.warnings
+        check_footage(self.folder, self.replies, plan, views, "Name another --out.")
+        self.answers = self.folder.start_answers(plan.settings)
+        free = {name: value for name, value in plan.settings.recorded().items() if not changes_requests(name)}
+        warnings = list(plan.warnings)
+        if isinstance(model, SavedReplies):
+            warnings += check_replay(model, plan, self.folder, self.replies)
         self.attempt = Attempt(shard.index, shard.count, free, warnings)
         self.new_tokens = 0
         self.sheets = clips_to_keep(plan.items)
@@ -47,40 +48,16 @@ class Job:
     def _read_replies(self) -> None:
         self._bytes_read = self.folder.journal.size()
         self.replies = self.folder.replies()
-        self.saved_tokens = [
-            sum(_tokens(self.replies[i.id]) for i in share if i.id in self.replies) for share in self._shares
-        ]
+        paid: Counter[str] = Counter()
+        for reply in (*self.replies.values(), *self.replies.superseded):
+            paid[reply.id] += _tokens(reply)
+        self.saved_tokens = [sum(paid[item.id] for item in share) for share in self._shares]
         """For each shard, what its share had used when this process began."""
 
     def take_share(self, cancel: threading.Event) -> None:
         take_share(self.folder, self.attempt, cancel)
         if self.folder.journal.size() != self._bytes_read:
             self._read_replies()
-
-    def _check_saved(self, model: Model) -> None:
-        for item in self.plan.items:
-            reply = self.replies.get(item.id)
-            if reply is None or reply.error is not None:
-                continue
-            footage = reply.frames_from or item.footage
-            if reply.footage_digest not in (None, self.views.digest(footage)) and not self._same_frames(item, reply):
-                raise InputError(
-                    f"The footage of {footage} has changed since {self.folder.path} saw it. Name another --out."
-                )
-            if model.disowns(reply):
-                raise InputError(
-                    f"{self.folder.path} holds another reply to {item.id} than {model.name}. Name another --out."
-                )
-
-    def _same_frames(self, item: Item, reply: Reply) -> bool:
-        """Whether the files behind a reply are as they were, although others of the recording are not."""
-        try:
-            pictures = None if self.plan.spec.view.video else reply.frames
-            times = pictures or self.views.times(item, self.plan.spec.view)
-            now = self.views.frames_digest(reply.frames_from or item.footage, times)
-        except FrameError:
-            return False
-        return now is not None and now == reply.frames_digest
 
     def waiting(self, *, retry: bool) -> list[Item]:
         """The items that have no final reply; without `retry`, only those that are to be asked once more."""
@@ -122,7 +99,7 @@ class Job:
             # A failed follow-up carries the first reply on, so that it is not asked for again.
             failed = reply.error is not None
             added |= {"reply": first.reply, "follow_up": first.follow_up} if failed else {"first_reply": first.reply}
-        elif self.plan.spec.options.get("reask") and reply.reply is not None:
+        elif self.plan.settings.reask and reply.reply is not None:
             added["follow_up"] = self.plan.benchmark.follow_up(item, reply.reply)
         reply = Reply(**reply_row(reply) | added)
         self.folder.add(reply)
@@ -165,4 +142,4 @@ class Job:
 
 
 def _tokens(reply: Reply) -> int:
-    return reply.input_tokens + reply.output_tokens
+    return 0 if reply.copied_from else reply.input_tokens + reply.output_tokens

@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from frame_sampling import FrameError
+from hsri_eval.engine.copies import Copies, request_digest
 from hsri_eval.engine.cut_offs import CutOffs
 from hsri_eval.engine.job import Job
 from hsri_eval.engine.plan import Plan, by_unit, items_key
+from hsri_eval.engine.served import OTHER_VERSION, ServedVersion
 from hsri_eval.engine.shards import Shard, torchrun_processes
 from hsri_eval.engine.sheets import save_sheet
 from hsri_eval.engine.views import Shown, Views, decoding_threads
@@ -21,7 +25,9 @@ from hsri_eval.process.ahead import ahead
 from hsri_eval.process.progress import log, progress
 from hsri_eval.records import Item, Reply, Request
 from hsri_eval.scoring.answers import Extraction
+from hsri_eval.settings.parts import ExtractorSettings
 from hsri_eval.store.attempts import HEARTBEAT_SECONDS, State, outlast_siblings
+from hsri_eval.store.folder import RunFolder
 
 TEXT_BATCH = 256
 QUESTIONS_A_CLIP = 4
@@ -30,12 +36,17 @@ _TICK = 0.1
 Work = list[tuple[Job, list[Item]]]
 
 
-def execute(plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, cancel: threading.Event) -> None:
-    """Do this shard's share of each plan, in its folder. Setting `cancel` ends the work and keeps what is done."""
+def execute(
+    plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, cancel: threading.Event, kin: Sequence[Path] = ()
+) -> None:
+    """Do this shard's share of each plan, in its open folder. Setting `cancel` ends the work and keeps what is done.
+
+    In a sweep, `kin` are all the runs of this model, these among them.
+    """
     jobs = _jobs(plans, model, shard, cancel)
     extractions = dict.fromkeys(job.extraction for job in jobs)
     _take_shares(jobs, cancel)
-    asking = _Asking(jobs, model, shard, cancel)
+    asking = _Asking(jobs, model, shard, cancel, [*map(RunFolder, kin)])
     state: State = "stopped"
     message = ""
     try:
@@ -70,18 +81,18 @@ def execute(plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, canc
 
 
 def _jobs(plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, cancel: threading.Event) -> list[Job]:
-    """Plans share decoded frames, and a loaded extractor, where their specs allow it."""
+    """Plans share decoded frames, and a loaded extractor, where their settings allow it."""
     views: dict[object, Views] = {}
     extractions: dict[object, Extraction] = {}
     jobs = []
     for plan, out in plans:
-        spec = plan.spec
-        pixels = (items_key(spec), spec.view.max_side, spec.view.decoder)
+        settings = plan.settings
+        pixels, extractor = (items_key(settings), settings.max_side, settings.decoder), settings.part(ExtractorSettings)
         if pixels not in views:
             views[pixels] = Views(plan)
-        if spec.extractor not in extractions:
-            extractions[spec.extractor] = Extraction(spec.extractor, spec.limits, cancel, at_once=model.remote)
-        jobs.append(Job(plan, out, model, shard, views[pixels], extractions[spec.extractor]))
+        if extractor not in extractions:
+            extractions[extractor] = Extraction(extractor, settings, cancel, at_once=model.remote)
+        jobs.append(Job(plan, out, model, shard, views[pixels], extractions[extractor]))
     return jobs
 
 
@@ -136,18 +147,34 @@ def _allowance(budget: int, saved: Sequence[int], index: int) -> float:
     Each has an equal part of the budget. Where an earlier split left some over theirs, the others make up for it.
     """
     unused = [max(0.0, budget / len(saved) - tokens) for tokens in saved]
-    return unused[index] and (budget - sum(saved)) * unused[index] / sum(unused)
+    if not unused[index]:
+        return 0.0
+    return (budget - sum(saved)) * unused[index] / sum(unused)
+
+
+class _Question(NamedTuple):
+    job: Job
+    item: Item
+    shown: Shown | None
+    digest: str | None
 
 
 class _Asking:
-    def __init__(self, jobs: Sequence[Job], model: Model, shard: Shard, cancel: threading.Event) -> None:
+    def __init__(
+        self, jobs: Sequence[Job], model: Model, shard: Shard, cancel: threading.Event, kin: Sequence[RunFolder]
+    ) -> None:
         self._jobs, self._model, self._shard, self._cancel = jobs, model, shard, cancel
-        budget = model.limits.token_budget
+        budget = model.settings.token_budget
         saved = [sum(tokens) for tokens in zip(*(job.saved_tokens for job in jobs), strict=True)]
         self._budget = _allowance(budget, saved, shard.index) if budget else None
         has_replies = any(len(job.waiting(retry=True)) < len(job.items) for job in jobs)
         self._cut_offs = CutOffs(model, is_new=not has_replies)
-        self._sent: dict[Request, tuple[Job, Item, Shown | None]] = {}
+        self._kin, self._shares_replies = kin, False
+        self._has_unasked = False
+        saved_versions = (reply.model for job in jobs for reply in reversed(job.replies.values()) if reply.final)
+        folders = [*(job.folder for job in jobs), *kin]
+        self._version = ServedVersion(chain((folder.served_version() for folder in folders), saved_versions))
+        self._sent: dict[Request, _Question] = {}
         self._advance: Callable[[int], None] = lambda count: None
 
     def _spent(self) -> bool:
@@ -159,19 +186,32 @@ class _Asking:
         return ""
 
     def ask_all(self) -> None:
-        for retry, label in ((True, "Asking"), (False, "Asking once more")):
-            work = [(job, items) for job in self._jobs if (items := job.waiting(retry=retry))]
-            if not work or self._cancel.is_set() or self._spent():
-                return
-            if retry:
-                for job, _ in work:
-                    job.folder.check_room()
-                    job.extraction.extractor.check_setup()
-                self._model.workload = self._workload(work)
-                self._announce_downloads(work)
-                self._model.load()
-            with progress(label, sum(len(items) for _, items in work)) as self._advance:
-                self._model.answer(self._batches(work), self._deliver)
+        if not (work := self._left(retry=True)):
+            return
+        for job, _ in work:
+            job.folder.check_room()
+            job.extraction.extractor.check_setup()
+        self._model.workload = self._workload(work)
+        self._announce_downloads(work)
+        self._shares_replies = self._model.reads_prompts and bool(self._kin)
+        self._copies: Copies[_Question] = Copies(self._kin if self._shares_replies else ())
+        self._model.load()
+        self._ask("Asking", work)
+        if self._has_unasked:
+            self._shares_replies = False
+            left = self._left(retry=True)
+            self._ask("Asking", [(job, [item for item in items if item.id not in job.replies]) for job, items in left])
+        self._ask("Asking once more", self._left(retry=False))
+
+    def _left(self, *, retry: bool) -> Work:
+        if self._cancel.is_set() or self._spent():
+            return []
+        return [(job, items) for job in self._jobs if (items := job.waiting(retry=retry))]
+
+    def _ask(self, label: str, work: Work) -> None:
+        if count := sum(len(items) for _, items in work):
+            with progress(label, count) as self._advance:
+                self._model.answer(filter(None, self._batches(work)), self._deliver)
 
     def _workload(self, work: Work) -> Workload:
         return replace(
@@ -182,28 +222,57 @@ class _Asking:
         )
 
     def _sees(self, job: Job, item: Item) -> bool:
-        return self._model.reads_prompts and job.plan.spec.view.sees_footage and item.clip is not None
+        return self._model.reads_prompts and job.plan.settings.sees_footage and item.clip is not None
 
     def _announce_downloads(self, work: Work) -> None:
         for views in dict.fromkeys(job.views for job, _ in work):
             units = ((unit[0], job) for job, items in work if job.views is views for unit in by_unit(items).values())
-            views.announce_downloads((item, job.plan.spec.view) for item, job in units if self._sees(job, item))
+            views.announce_downloads((item, job.plan.settings) for item, job in units if self._sees(job, item))
 
     def _deliver(self, request: Request, reply: Reply) -> None:
-        job, item, shown = self._sent.pop(request)
-        job.keep(item, reply, shown)
+        job, item, shown, digest = self._sent.pop(request)
+        if self._model.remote:
+            reply = self._version.checked(reply, job.folder)
+        # A model that turns down a temperature of 0 samples its replies.
+        is_sampled = "temperature" in self._model.notes.get("parameters_refused", ())
+        job.keep(item, replace(reply, request=digest) if digest and not is_sampled else reply, shown)
         self._advance(1)
-        self._cut_offs.watch(item, job.replies[item.id], job.plan.benchmark.settings.new_tokens)
+        if digest:
+            copy, waiting = self._copies.landed(digest, job.replies[item.id], job.folder)
+            self._has_unasked |= bool(waiting) and not copy
+            if copy:
+                for question in waiting:
+                    self._keep_copy(question, copy)
+        if reply.cause == OTHER_VERSION:
+            raise Halt(f"{reply.error} Serve the first again to go on, or name another --out.")
+        self._cut_offs.watch(item, job.replies[item.id], job.plan.settings.new_tokens)
         uncounted = reply.error is None and reply.finish in ("stop", "length") and not reply.input_tokens
         if self._budget is not None and self._model.remote and uncounted:
             raise Halt("The server reports no token counts, so --token-budget cannot be kept. Leave it out to go on.")
         if self._cancel.is_set() or self._spent():
             self._model.stop.set()
 
-    def _requests(self, job: Job, items: Sequence[Item], shown: Shown | None) -> list[Request]:
-        sent = {job.request(item, shown): (job, item, shown) for item in items}
-        self._sent.update(sent)
-        return list(sent)
+    def _keep_copy(self, question: _Question, copy: Reply) -> None:
+        job = question.job
+        job.keep(question.item, self._version.checked(copy, job.folder) if self._model.remote else copy, question.shown)
+        self._advance(1)
+
+    def _requests(self, job: Job, items: Sequence[Item], shown: Shown | None, *, unread: bool = False) -> list[Request]:
+        """Those that no other run has asked, or is asking. With `unread`, their footage could not be read."""
+        requests = []
+        for item in items:
+            request, digest = job.request(item, shown), None
+            if self._shares_replies and not unread:
+                footage = job.views.digest(shown.footage) if shown else ""
+                digest = request_digest(job.plan, job.identity, request, shown, footage)
+            question = _Question(job, item, shown, digest)
+            known = self._copies.join(digest, question) if digest else False
+            if isinstance(known, Reply):
+                self._keep_copy(question, known)
+            elif not known:
+                self._sent[request] = question
+                requests.append(request)
+        return requests
 
     def _batches(self, work: Work) -> Iterator[list[Request]]:
         clips: dict[tuple[Views, str], Work] = {}
@@ -220,12 +289,12 @@ class _Asking:
                 if isinstance(shown, Shown):
                     yield self._requests(job, items, shown)
                 else:
-                    for request in self._requests(job, items, None):
+                    for request in self._requests(job, items, None, unread=True):
                         self._deliver(request, failure(ItemFailure("footage", str(shown))))
 
     def _decode(self, work: Work) -> list[tuple[Job, list[Item], Shown | FrameError]]:
-        item = work[0][1][0]
-        views = work[0][0].views.show(item, [job.plan.spec for job, _ in work])
+        first, (item, *_) = work[0]
+        views = first.views.show(item, [job.plan.settings for job, _ in work])
         for (job, _), shown in zip(work, views, strict=True):
             if not isinstance(shown, Shown) or not shown.view:
                 continue

@@ -1,38 +1,56 @@
 """What a run will ask: its items and their prompts, which depend on the data and the settings alone."""
 
-import copy
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
-from hsri_eval.benchmarks.base import Benchmark, Dataset, open_benchmark
+from hsri_eval.benchmarks.base import (
+    Benchmark,
+    Dataset,
+    declared_tasks,
+    has_footage,
+    in_order,
+    open_benchmark,
+    with_settings,
+)
 from hsri_eval.benchmarks.prompting import prompt_for
-from hsri_eval.engine.resolve import open_model, resolve
+from hsri_eval.engine.resolve import model_class, open_model, resolve, with_model_defaults
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, rank
 from hsri_eval.models.base import Model
-from hsri_eval.records import Item, Prompt, grouped
-from hsri_eval.spec.flat import as_settings, names_in, update
-from hsri_eval.spec.options import BenchmarkOptions, ModelOptions
-from hsri_eval.spec.parts import ItemsSpec, Resolved, Spec
+from hsri_eval.records import Caution, Item, Prompt, grouped
+from hsri_eval.scoring.extractors import extractor_class
+from hsri_eval.settings.flat import Settings, binds, names_in
+from hsri_eval.settings.options import BenchmarkOptions, ModelOptions
+from hsri_eval.settings.parts import ItemSettings, Limits, ModelSettings
 from hsri_eval.store.codec import items_digest
 
-_DECODING = ("seed", "sampling_seed", "cot", "temperature", "max_new_tokens")
+
+class Shape(NamedTuple):
+    """Which pieces a prompt has."""
+
+    has_clip: bool
+    opening: bool
+    labels: bool
+    system: bool
 
 
 @dataclass(frozen=True)
 class Plan:
-    spec: Resolved
+    settings: Settings
     benchmark: Benchmark
     dataset: Dataset
     items: Sequence[Item]
     saved_prompts: dict[str, Prompt] | None = None
-    """For a run that was begun under `saved_versions` of its tasks, whose items and prompts are its own."""
-    saved_versions: dict[str, int] | None = None
-    warnings: Sequence[str] = ()
-    asked: Spec | None = None
+    """For a run that was begun under an older `saved_version` of its tasks, whose items and prompts are its own."""
+    saved_version: int | None = None
+    warnings: Sequence[Caution] = ()
+    asked: Settings | None = None
     label: str | None = None
+    on_trial: tuple[str, ...] = ()
+    """Settings that should change no reply, and that a sweep varies to see whether they do."""
 
     @cached_property
     def prompts(self) -> dict[str, Prompt]:
@@ -40,77 +58,89 @@ class Plan:
             return self.saved_prompts
         return {item.id: prompt_for(self.benchmark, item) for item in self.items}
 
+    def forget_prompts(self) -> None:
+        """They take most of a plan's memory, and are made again when they are wanted."""
+        vars(self).pop("prompts", None)
+
     @cached_property
-    def data_digest(self) -> str:
+    def items_digest(self) -> str:
         return items_digest(self.items)
 
     @cached_property
     def prompt_digest(self) -> str:
-        return digest(map(_fingerprint, self.prompts.values()))
+        return digest(map(fingerprint, self.prompts.values()))
+
+    @cached_property
+    def shapes(self) -> set[Shape]:
+        """Endings are scored after a bare text, so their prompts have no shape."""
+        pairs = zip(self.items, self.prompts.values(), strict=True)
+        return {
+            Shape(item.clip is not None, bool(prompt.setting), bool(prompt.frame_label), bool(prompt.system))
+            for item, prompt in pairs
+            if not prompt.endings
+        }
 
 
-def _fingerprint(prompt: Prompt) -> str:
+def fingerprint(prompt: Prompt) -> str:
     words = "\1".join((prompt.setting, prompt.text, *prompt.endings, *prompt.keys, *prompt.each))
     if prompt.no_frames:
-        words += "\3" + _fingerprint(prompt.no_frames)
+        words += "\3" + fingerprint(prompt.no_frames)
     return "\2".join((words, prompt.system, prompt.frame_label)) if prompt.system or prompt.frame_label else words
 
 
 def plan_runs(
-    asked: Sequence[Spec],
-    make_model: Callable[[Spec], Model] = open_model,
-    refusals: list[tuple[Spec, InputError]] | None = None,
+    asked: Sequence[Settings], refusals: list[tuple[Settings, InputError]] | None = None
 ) -> list[tuple[Model, list[Plan]]]:
-    """Plans for any specs, grouped by the model that can answer them together.
+    """Plans for any runs, grouped by the model that can answer them together.
 
-    Given `refusals`, a spec that cannot work with its model is added to those, and the others are still planned.
+    Given `refusals`, a run that cannot work with its model is added to those, and the others are still planned.
     """
-    models: dict[str, Model] = {}
     resolved = []
-    for spec in asked:
-        if (key := _model_key(spec)) not in models:
-            models[key] = make_model(spec)
-        try:
-            resolved.append((key, spec, resolve(spec, models[key])))
-        except InputError as error:
-            if refusals is None:
-                raise
-            refusals.append((spec, error))
-    groups: dict[str, tuple[Model, list[Plan]]] = {}
-    for (key, spec, _), plan in zip(resolved, make_plans([own for _, _, own in resolved]), strict=True):
-        shared = _model_key(spec, but=_DECODING) if models[key].decodes_by_request else key
-        groups.setdefault(shared, (models[key], []))[1].append(replace(plan, asked=spec))
+    for alike in grouped(asked, _model_key).values():
+        model = open_model(*alike)
+        for settings in alike:
+            extractor_class(settings)  # A misspelt one is refused before anything is written.
+            try:
+                resolved.append((model, settings, resolve(settings, model)))
+            except InputError as error:
+                if refusals is None:
+                    raise
+                refusals.append((settings, error))
+    groups: dict[int, tuple[Model, list[Plan]]] = {}
+    for (model, settings, _), plan in zip(resolved, make_plans([own for _, _, own in resolved]), strict=True):
+        groups.setdefault(id(model), (model, []))[1].append(replace(plan, asked=settings))
     return list(groups.values())
 
 
-def _model_key(spec: Spec, but: Collection[str] = ()) -> str:
-    """All that a model reads when it is made."""
-    read = {name: value for name, value in spec.options.items() if name not in names_in(BenchmarkOptions)}
-    read |= vars(spec.model) | {"seed": spec.items.seed, "cot": spec.prompt.cot, "method": spec.prompt.method}
-    return repr((sorted(pair for pair in read.items() if pair[0] not in but), spec.limits))
+def _model_key(settings: Settings) -> str:
+    """All that a model reads when it is made. One that follows each request's decoding need not read that."""
+    read = [*names_in(ModelSettings), *names_in(ModelOptions), *names_in(Limits), "method", "seed", "cot"]
+    if model_class(settings.model).decodes_by_request:
+        read = [name for name in read if binds(name) != "decoding" and name not in ("seed", "cot")]
+    own = with_model_defaults(settings)
+    return repr(([getattr(own, name) for name in read], own.plug_in_options))
 
 
-def items_key(spec: Spec) -> str:
-    """The same for specs that have the same items and footage."""
-    return repr((spec.items, sorted(pair for pair in spec.options.items() if pair[0] not in names_in(ModelOptions))))
+def items_key(settings: Settings) -> str:
+    """The same for runs that have the same items and footage."""
+    return repr((settings.part(ItemSettings), settings.part(BenchmarkOptions), settings.plug_in_options))
 
 
-def make_plans(specs: Sequence[Resolved]) -> list[Plan]:
-    """The data is read once for all the specs that have the same items."""
+def make_plans(resolved: Sequence[Settings]) -> list[Plan]:
+    """The data is read once for all the runs that have the same items."""
     loaded: dict[str, tuple[Benchmark, Dataset]] = {}
     plans = []
-    for spec in specs:
-        key = repr((items_key(spec), replace(spec.prompt, control=None)))
+    for settings in resolved:
+        key = repr((items_key(settings), settings.method, settings.cot))
         if key not in loaded:
-            benchmark = open_benchmark(as_settings(spec))
+            benchmark = open_benchmark(settings)
             loaded[key] = benchmark, _checked(benchmark.load(), benchmark)
-        benchmark, dataset = copy.copy(loaded[key][0]), loaded[key][1]
-        pinned = update(spec, **dataset.pinned)
-        benchmark.settings = as_settings(pinned)
-        items = _select(dataset.items, spec.items, benchmark)
-        if spec.prompt.control == "rotated":
+        dataset = loaded[key][1]
+        benchmark = with_settings(loaded[key][0], settings.but(**dataset.pinned))
+        items = _select(dataset.items, settings, benchmark)
+        if settings.control == "rotated":
             items = [item.rotated() for item in items]
-        plans.append(Plan(pinned, benchmark, dataset, items))
+        plans.append(Plan(benchmark.settings, benchmark, dataset, items))
     return plans
 
 
@@ -126,29 +156,29 @@ def _checked(dataset: Dataset, benchmark: Benchmark) -> Dataset:
     for item in dataset.items:
         if not item.gold or any(key not in item.options for key in item.gold):
             raise InputError(f"{source}: the gold of {item.id}, {item.gold}, is not among its options.")
-    if not benchmark.has_footage and any(item.clip for item in dataset.items):
+    if not has_footage(benchmark) and any(item.clip for item in dataset.items):
         blind = "The items have clips, but the benchmark has no `open_footage`, so the model sees none of them."
         return replace(dataset, notices=[*dataset.notices, blind])
     return dataset
 
 
-def _select(items: Sequence[Item], spec: ItemsSpec, benchmark: Benchmark) -> Sequence[Item]:
+def _select(items: Sequence[Item], settings: ItemSettings, benchmark: Benchmark) -> Sequence[Item]:
     present = dict.fromkeys(item.task for item in items)
-    for task in spec.tasks:
+    for task in settings.tasks:
         if task not in present:
-            problem = "has no items in this data" if task in benchmark.task_records else "is unknown"
-            raise InputError(f"--tasks: {task} {problem}. The tasks are {', '.join(benchmark.in_order(present))}.")
-    items = [item for item in items if not spec.tasks or item.task in spec.tasks]
-    if not (wanted := spec.limit or spec.sample):
+            problem = "has no items in this data" if task in declared_tasks(benchmark) else "is unknown"
+            raise InputError(f"--tasks: {task} {problem}. The tasks are {', '.join(in_order(benchmark, present))}.")
+    items = [item for item in items if not settings.tasks or item.task in settings.tasks]
+    if not (wanted := settings.limit or settings.sample):
         return items
     # Every task walks the clips in the same order, so the tasks share them.
     units = by_unit(items)
     counts: Counter[str] = Counter()
-    chosen, in_whole_units = set(), spec.sample or benchmark.whole_groups
-    for unit in sorted(units, key=lambda unit: rank(spec.seed, "sample", unit)):
+    chosen, in_whole_units = set(), settings.sample or benchmark.whole_groups
+    for unit in sorted(units, key=lambda unit: rank(settings.seed, "sample", unit)):
         before = dict(counts)
         for item in units[unit]:
-            pool = item.task if spec.limit else ""
+            pool = item.task if settings.limit else ""
             taken = before.get(pool, 0) if in_whole_units else counts[pool]
             if taken < wanted:
                 counts[pool] += 1

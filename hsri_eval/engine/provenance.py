@@ -4,28 +4,33 @@ import json
 import platform
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from hsri_eval.benchmarks.base import template_of
 from hsri_eval.engine import growth
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.resolve import model_class
+from hsri_eval.engine.saved import check_footage
+from hsri_eval.engine.views import Views
 from hsri_eval.engine.workload import layouts_of
 from hsri_eval.errors import InputError
+from hsri_eval.files.digests import digest, kept_digest
 from hsri_eval.files.write import write_json
+from hsri_eval.identity import Difference, Identity, changed_settings, differences, identify, in_words
 from hsri_eval.models.base import Model
 from hsri_eval.process.progress import log
-from hsri_eval.spec.flat import FREE, Settings, as_settings, flatten, for_record, parse_recorded, update
-from hsri_eval.spec.parts import Spec, flag
+from hsri_eval.records import Caution
+from hsri_eval.settings.flat import Settings, changes_requests, parse_recorded
+from hsri_eval.store import older
 from hsri_eval.store.attempts import read_attempts
 from hsri_eval.store.codec import FORMAT
-from hsri_eval.store.folder import RunFolder
+from hsri_eval.store.folder import RunFolder, identity_of, read_record
 
 _LIBRARIES = ("hsri-eval", "torch", "transformers", "instructor", "openai", "av")
-_DIGESTS = {"data_digest": "digest", "prompt_digest": "prompt_digest"}
 
 
 def _version(name: str) -> str | None:
@@ -36,94 +41,149 @@ def _version(name: str) -> str | None:
 
 
 def make_record(plan: Plan, model: Model) -> dict[str, Any]:
-    identity = model.identity()
-    spec = update(plan.spec, revision=identity["revision"]) if "revision" in identity else plan.spec
-    record = {
-        "format": FORMAT,
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "settings": for_record(spec),
-        "source": model.source,
-        "label": plan.label,
-        "model": identity,
-        "delivery": model.delivery(layouts_of(plan)),
-        "data": {
-            "items": len(plan.items),
-            "digest": plan.data_digest,
-            "prompt_digest": plan.prompt_digest,
-            "task_versions": plan.saved_versions or {item.task: plan.benchmark.version for item in plan.items},
-            "left_out": plan.dataset.left_out,
-            "baselines": plan.dataset.baselines,
-            "notices": plan.dataset.notices,
-        },
-        "versions": {"python": platform.python_version()} | {name: _version(name) for name in _LIBRARIES},
-    }
+    pinned = model.identity()
+    settings = plan.settings.but(revision=pinned["revision"]) if "revision" in pinned else plan.settings
+    version = plan.saved_version or plan.benchmark.version
     try:
-        return dict(_plain(record))
+        record = {
+            "format": FORMAT,
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "settings": settings.recorded(),
+            "source": model.source,
+            "label": plan.label,
+            "model": pinned,
+            "identity": asdict(_identity(plan, model, pinned, version)),
+            "data": {
+                "items": len(plan.items),
+                "digest": plan.items_digest,
+                "prompt_digest": plan.prompt_digest,
+                "task_versions": {item.task: version for item in plan.items},
+                "left_out": plan.dataset.left_out,
+                "baselines": plan.dataset.baselines,
+                "notices": plan.dataset.notices,
+            },
+            "versions": {"python": platform.python_version()} | {name: _version(name) for name in _LIBRARIES},
+        }
+        return dict(json.loads(json.dumps(record)))
     except TypeError as error:
         raise InputError(f"Settings are written to run.json, so they must be plain JSON: {error}.") from None
 
 
-def as_begun(plan: Plan, folder: RunFolder) -> Plan:
+def _identity(plan: Plan, model: Model, pinned: Mapping[str, Any], version: int) -> Identity:
+    settings, files = plan.settings, plan.dataset.files
+    kind, _, name = settings.model.partition(":")
+    return identify(
+        settings,
+        model={"model": f"{kind}:{model.name_without_path(name)}", **pinned},
+        version=version,
+        items=plan.items_digest,
+        prompts=plan.prompt_digest,
+        template=digest([template_of(plan.benchmark).text]) if settings.prompt else None,
+        data=digest(sorted(map(kept_digest, files))) if files else None,
+        delivery=model.delivery(layouts_of(plan)),
+        is_greedy_at_zero=model.decodes_by_request,
+    )
+
+
+def as_begun(plan: Plan, model: Model, folder: RunFolder) -> Plan:
     """A folder that was begun under an older version of its tasks goes on with the items and prompts that it saved."""
     if not folder.started() or _was_only_refused(folder):
         return plan
-    record = folder.record()
-    versions = record["data"]["task_versions"]
-    if min(versions.values()) >= plan.benchmark.version or changed_settings(record, plan.spec):
+    before = identity_of(folder.record())
+    if (version := before.benchmark["version"]) >= plan.benchmark.version:
         return plan
     saved = folder.items()
     questions = {item.id: item.question for item in plan.dataset.items}
     # A new version mends a few items. If most of them differ, this is other data.
     if 2 * sum(questions.get(item.id) == item.question for item, _ in saved) <= len(saved):
         return plan
+    prompts = {item.id: prompt for item, prompt in saved}
+    begun = replace(plan, items=[item for item, _ in saved], saved_prompts=prompts, saved_version=version)
+    # The saved items hide what today's settings would change, so the comparison is made to look at those.
+    if differences(before, replace(identity_of(make_record(begun, model)), items=""), allow=["data", "model"]):
+        return plan
     message = (
-        f"This run was begun under version {min(versions.values())} of its tasks, and continues with the items and "
-        "prompts that it saved."
+        f"This run was begun under version {version} of its tasks, and continues with the items and prompts that it "
+        "saved."
     )
     log.info("%s", message)
-    is_unchanged = False
     with suppress(InputError):  # Today's rules may allow no prompt for these settings.
-        is_unchanged = all(getattr(plan, name) == record["data"][key] for name, key in _DIGESTS.items())
-    return replace(
-        plan,
-        items=[item for item, _ in saved],
-        saved_prompts={item.id: prompt for item, prompt in saved},
-        saved_versions=versions,
-        warnings=[] if is_unchanged else [f"{message} A new run would ask others."],
-    )
+        if (plan.items_digest, plan.prompt_digest) == (before.items, before.prompts):
+            return begun
+    return replace(begun, warnings=[Caution(f"{message} A new run would ask others.")])
 
 
 def open_folder(folder: RunFolder, plan: Plan, model: Model) -> None:
     """Start the run in its folder, or make sure that the folder holds this very run."""
     record = make_record(plan, model)
     folder.claim(record)
-    if _changes(folder.record(), plan.spec, record) and _was_only_refused(folder):
+    if _was_only_refused(folder) and differences(identity_of(folder.record()), identity_of(record)):
         folder.start_again(record)
     if grown := check_same_run(folder, plan, model, record):
         growth.grow(folder, plan, record, grown)
-    if plan.label and plan.label != folder.record().get("label"):
-        write_json(folder.path / "run.json", folder.record() | {"label": plan.label})
-    if unchecked := folder.record()["model"].keys() - record["model"].keys():
-        log.warning("The model's %s can no longer be checked, so it is taken to be the same model.", min(unchecked))
-    if plan.spec.prompt.prompt:
-        folder.write_template(plan.benchmark.prompt_template.text)
+    old = folder.record()
+    label = plan.label or old.get("label")
+    before = identity_of(old)
+    if before.unknown or before != identity_of(record) or label != old.get("label"):
+        # It has passed every check that its record allowed, and from now on is checked exactly.
+        stated = old["settings"] | {"model_version": plan.settings.model_version}
+        known = {name: record[name] for name in ("format", "model", "identity")}
+        write_json(folder.path / "run.json", old | known | {"settings": stated, "label": label})
+    if plan.settings.prompt:
+        folder.write_template(template_of(plan.benchmark).text)
     folder.write_items(zip(plan.items, plan.prompts.values(), strict=True))
 
 
 def check_same_run(folder: RunFolder, plan: Plan, model: Model, record: Mapping[str, Any]) -> list[str]:
     """Refuse another run. Gives the settings by which this one has to grow, if any."""
-    old = folder.record()
-    if not (changes := _changes(old, plan.spec, record)):
+    found, obstacle = what_differs(folder, plan.settings, record), ""
+    if not found:
         return []
-    changed, obstacle = list(_changed(old, plan.spec)), ""
-    if changed and set(changed) <= set(growth.GROWING) and not _identity_changes(old, record) and folder.started():
-        if not (why := growth.obstacle(folder, plan, model, changed)):
-            return changed
+    growing = [own.name for own in found if own.name in growth.GROWING]
+    # Growth compares the saved items and prompts one by one, so a file's digest need not be the same.
+    if growing and all(own.name in (*growing, "data", "prompt") for own in found) and folder.started():
+        if not (why := growth.obstacle(folder, plan, model, growing)):
+            return growing
         obstacle = f" {why}"
     raise InputError(
-        f"{folder.path} holds a run with other settings: {'; '.join(changes)}.{obstacle} Name another --out, or "
+        f"{folder.path} holds a run with other settings: {in_words(found)}.{obstacle} Name another --out, or "
         f"continue that run with --config {folder.path / 'run.json'}."
     )
+
+
+def what_differs(
+    folder: RunFolder, settings: Settings, record: Mapping[str, Any], allow: Collection[str] = ()
+) -> list[Difference]:
+    """Between a folder's run and a new `record`. Raises InputError where nothing could show that the model differs."""
+    before, now = identity_of(folder.record()), identity_of(record)
+    if record["source"] == "function" and "model" not in allow:
+        has_replies = folder.journal.size() > 0
+        if has_replies and not (settings.model_version or record["model"]):
+            raise InputError(
+                f"{folder.path} holds replies, and nothing shows whether {settings.model} has changed since. If it has "
+                'not, say so with model_version="1", and raise that whenever it does. Otherwise name another out.'
+            )
+        if not before.model["model_version"]:
+            allow = [*allow, "model_version"]  # The user vouches for it now.
+    found = differences(before, now, allow)
+    seems_same_model = "model" not in allow and not any(own.part == "model" for own in found)
+    if seems_same_model and older.has_other_weights(before, settings):
+        found.append(Difference("files", before.model["files"], now.model["files"], "model"))
+    return found
+
+
+def check_repeat(config: Path, plan: Plan, record: Mapping[str, Any]) -> None:
+    """A run.json repeats its run, but for the flags that are given beside it. Another place for the data is none."""
+    source, folder = read_record(config), RunFolder(config.parent)
+    meant = changed_settings(parse_recorded(source["settings"]), parse_recorded(record["settings"]))
+    found = differences(identity_of(source), identity_of(record), meant - {"data", "task_files"} | {"delivery"})
+    way_out = "For a new run with its settings, copy them into a config of your own."
+    if any(own.name == "version" for own in found):
+        log.warning("%s was made under another version of the tasks, so this run may ask other items.", config)
+    elif found:
+        raise InputError(f"This would not repeat the run of {config}: {in_words(found)}. {way_out}")
+    elif folder.started() and not any(map(changes_requests, meant)):
+        check_footage(folder, folder.replies(), plan, Views(plan), way_out)
 
 
 def _was_only_refused(folder: RunFolder) -> bool:
@@ -132,57 +192,11 @@ def _was_only_refused(folder: RunFolder) -> bool:
     return bool(attempts) and all(a.state == "refused" for a in attempts) and not folder.journal.folder.exists()
 
 
-def changed_settings(record: Mapping[str, Any], spec: Spec, but: Collection[str] = ()) -> list[str]:
-    changed = _changed(record, spec)
-    return [f"{flag(name)} was {old}, now {new}" for name, (old, new) in changed.items() if name not in but]
-
-
-def _changed(record: Mapping[str, Any], spec: Spec) -> dict[str, tuple[Any, Any]]:
-    """Of the settings that this run takes, those that are not free and that the record has another value for."""
-    before = _plain(as_settings(parse_recorded(record["settings"])).values())
-    if is_same_model(before["model"], spec.model.model):
-        before["model"] = spec.model.model
-    now = {name: value for name, value in _plain(flatten(spec)).items() if name not in FREE}
-    return {name: (before.get(name), new) for name, new in now.items() if before.get(name) != new}
-
-
-def is_same_model(recorded: str, given: str) -> bool:
-    """Format 1 kept a path as it was typed. The model's identity and its saved replies are still checked."""
-    (old_kind, _, old), (kind, _, new) = recorded.partition(":"), given.partition(":")
-    relative = tuple(part for part in Path(old).parts if part != "..")
-    is_same_path = Path(new).is_absolute() and Path(new).parts[-len(relative) :] == relative
-    return recorded == given or (old_kind == kind and is_same_path)
-
-
-def with_saved_limit(asked: Spec, folder: RunFolder) -> Spec:
-    """A run goes on with the default limit on new tokens that it was begun with."""
-    if "max_new_tokens" in asked.options or not folder.started() or _was_only_refused(folder):
+def with_saved_limit(asked: Settings, folder: RunFolder) -> Settings:
+    """A served run that was begun with a local model's limit on new tokens goes on with it."""
+    if asked.max_new_tokens or not folder.started() or _was_only_refused(folder):
         return asked
     record = folder.record()
-    was_default = record["settings"].get("max_new_tokens") == Settings(cot=asked.prompt.cot).new_tokens
-    is_asked = record["source"] == "model" and model_class(asked.model.model).remote
-    return update(asked, max_new_tokens=record["settings"]["max_new_tokens"]) if was_default and is_asked else asked
-
-
-def _plain(value: Any) -> Any:
-    return json.loads(json.dumps(value))
-
-
-def _identity_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    changes = [
-        f"the model's {name} was {old['model'].get(name)}, now {new['model'].get(name)}"
-        # A record that says nothing of an adapter, or of tiling, is of a run that had neither setting.
-        for name in sorted(old["model"].keys() & new["model"].keys() | {"adapter", "tiling"})
-        if old["model"].get(name) != new["model"].get(name)
-    ]
-    before, now = old.get("delivery", []), new["delivery"]
-    changes += [f"it was asked without {way}" for way in now if way not in before]
-    return changes + [f"it was asked with {way}" for way in before if way not in now]
-
-
-def _changes(old: Mapping[str, Any], spec: Spec, new: Mapping[str, Any]) -> list[str]:
-    if changes := changed_settings(old, spec):
-        return changes
-    parts = {"digest": "data has", "prompt_digest": "prompts have", "task_versions": "tasks' versions have"}
-    changed_parts = [f"the {what} changed" for name, what in parts.items() if old["data"][name] != new["data"][name]]
-    return _identity_changes(old, new) + changed_parts[:1]
+    was_default = record["settings"].get("max_new_tokens") == asked.new_tokens
+    is_asked = record["source"] == "model" and model_class(asked.model).remote
+    return asked.but(max_new_tokens=asked.new_tokens) if was_default and is_asked else asked

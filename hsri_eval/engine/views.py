@@ -17,7 +17,8 @@ from hsri_eval.files.digests import digest, seeded
 from hsri_eval.process.progress import log
 from hsri_eval.process.resources import usable_cores
 from hsri_eval.records import Item, Picture, View
-from hsri_eval.spec.parts import NEAR_SECONDS, VIDEO_FRAMES, Resolved, ViewSpec
+from hsri_eval.settings.flat import Settings
+from hsri_eval.settings.parts import NEAR_SECONDS, VIDEO_FRAMES, ViewSettings
 
 MOST_THREADS = 16
 DONORS_TRIED = 8
@@ -60,7 +61,7 @@ class Views:
         self._plan = plan
         self._name = uuid.uuid4().hex  # Other views may show the same frame at another size.
         self._lock = threading.Lock()
-        max_side = plan.spec.view.max_side
+        max_side = plan.settings.max_side
         kept_open = decoding_threads() + 2
         self._open = lru_cache(kept_open)(lambda name: plan.benchmark.open_footage(name).within(max_side))
         # Neighbouring clips overlap, and a thread waits for a frame that another is decoding.
@@ -101,7 +102,7 @@ class Views:
         window = source.window_near(marked.start, marked.end, NEAR_SECONDS) if marked.start <= marked.end else None
         return (source, window) if window else None
 
-    def times(self, item: Item, view: ViewSpec) -> list[float]:
+    def times(self, item: Item, view: ViewSettings) -> list[float]:
         """The moments of an item's recording that it is shown."""
         if (found := self.window(item)) is None:
             return []
@@ -111,8 +112,8 @@ class Views:
         # The authors' rule takes no frame from outside the clip as it was marked.
         return sampler_for(view).pick(source, _marked(item, source) if view.sampler == "authors" else window)
 
-    def announce_downloads(self, wanted: Iterable[tuple[Item, ViewSpec]], *, for_any_model: bool = False) -> None:
-        if not self._plan.benchmark.downloads_footage:
+    def announce_downloads(self, wanted: Iterable[tuple[Item, ViewSettings]], *, for_any_model: bool = False) -> None:
+        if not (notice := self._plan.benchmark.download_notice()):
             return
         files: set[Path] = set()
         for item, view in wanted:
@@ -121,40 +122,42 @@ class Views:
                     times = _every_moment(*found) if view.video and for_any_model else self.times(item, view)
                     files.update(found[0].files(times))
         if missing := [path for path in files if not path.exists()]:
-            log.info("%s", self._plan.benchmark.download_notice(missing))
+            log.info("%s", notice(len(missing)))
 
-    def show(self, item: Item, variants: Sequence[Resolved]) -> list[Shown | FrameError]:
+    def show(self, item: Item, variants: Sequence[Settings]) -> list[Shown | FrameError]:
         try:
             if (found := self.window(item)) is None:
                 return [Shown(None, item.footage, self.frames_digest(item.footage, []))] * len(variants)
             source, window = found
-            times = [[] if spec.view.video else self.times(item, spec.view) for spec in variants]
+            times = [[] if settings.video else self.times(item, settings) for settings in variants]
             every = sorted({time for own in times for time in own})
             frames = dict(zip(every, self._read(item.footage, source, every), strict=True))
         except FrameError as error:
             return [error] * len(variants)
         shown: list[Shown | FrameError] = []
-        for spec, own in zip(variants, times, strict=True):
+        for settings, own in zip(variants, times, strict=True):
             distinct = list({frames[time].time: frames[time] for time in own}.values())
             try:
-                shown.append(self._controlled(item, spec, source, window, distinct))
+                shown.append(self._controlled(item, settings, source, window, distinct))
             except FrameError as error:
                 shown.append(error)
         return shown
 
-    def _controlled(self, item: Item, spec: Resolved, source: Source, window: Window, frames: list[Picture]) -> Shown:
+    def _controlled(
+        self, item: Item, settings: Settings, source: Source, window: Window, frames: list[Picture]
+    ) -> Shown:
         footage = item.footage
-        if spec.view.video:
+        if settings.video:
             view = View(window, video=source, clip=item.unit)
-            return Shown(view, footage, self.frames_digest(footage, self.times(item, spec.view)))
+            return Shown(view, footage, self.frames_digest(footage, self.times(item, settings)))
         if not frames:
             return Shown(None, footage, self.frames_digest(footage, []))
-        if spec.prompt.control == "shuffled":
-            generator = seeded(spec.items.seed, "shuffled", item.unit)
+        if settings.control == "shuffled":
+            generator = seeded(settings.seed, "shuffled", item.unit)
             while len(frames) > 1 and frames == sorted(frames, key=lambda frame: frame.time):
                 generator.shuffle(frames)
-        elif spec.prompt.control == "other-recording":
-            footage, borrowed = self._borrow(item, len(frames), spec.items.seed)
+        elif settings.control == "other-recording":
+            footage, borrowed = self._borrow(item, len(frames), settings.seed)
             frames = [self._picture(footage, frame) for frame in borrowed]
         times = [frame.time for frame in frames]
         return Shown(View(window, tuple(frames), clip=item.unit), footage, self.frames_digest(footage, times))

@@ -16,22 +16,17 @@ RECORDINGS_FOR_PICTURES = 4
 def workload_of(plans: Sequence[Plan]) -> Workload:
     return Workload(
         pictures=max(map(_most_pictures, plans)),
-        video=any(plan.spec.view.video for plan in plans),
+        video=any(plan.settings.video for plan in plans),
+        counts_vary=any(plan.settings.sampler == "rate" for plan in plans),
         layouts=frozenset(layout for plan in plans for layout in layouts_of(plan)),
     )
 
 
 def layouts_of(plan: Plan) -> set[Layout]:
-    """Endings are scored after a bare text, so their prompts have no layout."""
-    pictures, video = min(2, _most_pictures(plan)), plan.spec.view.video
-    follow_up = bool(plan.spec.options.get("reask"))
-    shapes = {
-        (item.clip is not None, bool(prompt.setting), bool(prompt.frame_label), bool(prompt.system))
-        for item in plan.items
-        if not (prompt := plan.prompts[item.id]).endings
-    }
+    pictures, video = min(2, _most_pictures(plan)), plan.settings.video
+    follow_up = bool(plan.settings.reask)
     layouts = set()
-    for has_clip, opening, labels, system in shapes:
+    for has_clip, opening, labels, system in plan.shapes:
         if has_clip and (pictures or video):
             layouts.add(Layout(pictures, video, opening, labels and not video, system, follow_up))
         else:
@@ -42,17 +37,17 @@ def layouts_of(plan: Plan) -> set[Layout]:
 def largest_views(work: Sequence[tuple[Plan, Views, Sequence[Item]]]) -> Iterator[View]:
     """The longest clip of each recording. Pictures have to be decoded, so for those a few recordings must do."""
     for plan, views, items in work:
-        if not plan.spec.view.sees_footage:
+        if not plan.settings.sees_footage:
             continue
         recordings = list(grouped((item for item in items if item.clip), lambda item: item.footage).values())
-        for own in recordings if plan.spec.view.video else recordings[:RECORDINGS_FOR_PICTURES]:
-            [shown] = views.show(max(own, key=_seconds), [plan.spec])
+        for own in recordings if plan.settings.video else recordings[:RECORDINGS_FOR_PICTURES]:
+            [shown] = views.show(max(own, key=_seconds), [plan.settings])
             if isinstance(shown, Shown) and shown.view:
                 yield shown.view
 
 
 def _most_pictures(plan: Plan) -> int:
-    view = plan.spec.view
+    view = plan.settings
     return MAX_FRAMES if view.sampler == "rate" else view.frames or 0
 
 

@@ -1,12 +1,19 @@
 """Digests, and the seeded randomness that is built on them."""
 
 import hashlib
+import os
 import random
+import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+
+from hsri_eval.files.write import write_text
 
 _BLOCK = 1 << 16
 _BLOCKS = 64
+_WORTH_KEEPING = 1 << 22
+_SETTLED_SECONDS = 2
 
 
 def digest(pieces: Iterable[str]) -> str:
@@ -31,8 +38,30 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def cache_folder() -> Path:
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hsri-eval")
+    return Path(os.environ.get("HSRI_EVAL_CACHE") or usual)
+
+
+def kept_digest(path: Path) -> str:
+    """The digest of a whole file, which is read again only once its size or its times have changed."""
+    about = path.stat()
+    # A file that has only just been written could change again within one tick of its clock.
+    if about.st_size < _WORTH_KEEPING or time.time() - about.st_ctime < _SETTLED_SECONDS:
+        return file_digest(path)
+    stamp = digest(map(str, (path.resolve(), about.st_size, about.st_mtime_ns, about.st_ctime_ns)))
+    kept = cache_folder() / "digests" / stamp
+    with suppress(OSError):
+        if len(known := kept.read_text()) == len(stamp):
+            return known
+    whole = file_digest(path)
+    with suppress(OSError):  # Without a cache it is only slower.
+        write_text(kept, whole)
+    return whole
+
+
 def quick_digest(path: Path) -> str:
-    """A digest of a file's size and of blocks spread through it: videos and weights are too large to read whole."""
+    """A digest of a file's size and of blocks spread through it: a folder of videos is too large to read whole."""
     size = path.stat().st_size
     if size <= _BLOCK * _BLOCKS:
         return file_digest(path)

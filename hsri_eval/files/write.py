@@ -71,15 +71,19 @@ def _sheet_cell(cell: Any) -> Any:
     return "'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
+def check_rows_name(path: Path) -> None:
+    if path.suffix.lower() not in (".jsonl", ".csv"):
+        raise InputError(f"Cannot tell which format {path} should have. End its name in .csv or .jsonl.")
+
+
 def write_rows(path: Path, rows: Sequence[Mapping[str, Any]], columns: Sequence[str] = ()) -> None:
     """Write JSON Lines or CSV, as the name says. CSV has the byte-order mark by which Excel knows UTF-8."""
+    check_rows_name(path)
     if path.suffix.lower() == ".jsonl":
         write_lines(path, rows)
-    elif path.suffix.lower() == ".csv":
+    else:
         columns = columns or list(dict.fromkeys(name for row in rows for name in row))
         write_text(path, "\ufeff" + csv_text(columns, ([row.get(name) for name in columns] for row in rows)))
-    else:
-        raise InputError(f"Cannot tell which format {path} should have. End its name in .csv or .jsonl.")
 
 
 def slug(name: str) -> str:

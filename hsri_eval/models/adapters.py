@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from hsri_eval.errors import InputError
-from hsri_eval.files.digests import digest, file_digest
+from hsri_eval.files.digests import digest, kept_digest
 
 ADAPTER_CONFIG = "adapter_config.json"
 _ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
@@ -95,7 +95,7 @@ def _read_adapter(folder: Path) -> Adapter:
     if not weights:
         raise InputError(f"The adapter {folder} has no {_ADAPTER_WEIGHTS[0]}.")
     rank = max([config.r, *(config.rank_pattern or {}).values()])
-    return Adapter(folder, rank, digest(map(file_digest, (folder / ADAPTER_CONFIG, *weights))), config.model_dump())
+    return Adapter(folder, rank, digest(map(kept_digest, (folder / ADAPTER_CONFIG, *weights))), config.model_dump())
 
 
 def _read_config(folder: Path) -> _Config:

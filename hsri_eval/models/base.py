@@ -11,14 +11,15 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
+from hsri_eval.identity import decoding_of
 from hsri_eval.models.chat_template import Layout
-from hsri_eval.records import Decoding, Reply, Request, View
-from hsri_eval.spec.flat import Settings
-from hsri_eval.spec.options import ModelOptions
-from hsri_eval.spec.parts import Limits
+from hsri_eval.records import Caution, Decoding, Item, Reply, Request, View
+from hsri_eval.settings.flat import Settings
+from hsri_eval.settings.options import ModelOptions
 from postprocess import split_thinking
 
 ADAPTED_TEMPLATE = "an adapted chat template"
+TILING_OFF = "tiling off"
 CHARACTERS_A_TOKEN = 4
 DEFAULT_CONCURRENCY = 8
 TOKENS_A_FRAME = 258
@@ -37,6 +38,8 @@ class Workload:
     logs: Path | None = None
     layouts: frozenset[Layout] = frozenset()
     """Of the requests that go through a chat template."""
+    counts_vary: bool = False
+    """Whether requests differ in their number of pictures, with the length of the clip."""
     shards: int = 1
     """How many processes the run has, on this node or others."""
     largest_views: Callable[[], Iterable[View]] = tuple
@@ -78,10 +81,16 @@ class Model:
         """A name that means the same from any directory."""
         return name
 
+    @classmethod
+    def name_without_path(cls, name: str) -> str:
+        """The name as the run's identity holds it."""
+        return name
+
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
         self.settings = settings
-        self.options, self.limits = settings.part(self.Options), settings.part(Limits)
+        """Where it answers several runs of a sweep, a setting in which those differ is None."""
+        self.options = settings.part(self.Options)
         self.concurrency = settings.concurrency or (DEFAULT_CONCURRENCY if self.api else 1)
         self.stop = threading.Event()
         """The engine sets this to ask for no new work."""
@@ -92,23 +101,15 @@ class Model:
         raise NotImplementedError
 
     def _decoding(self, request: Request) -> Decoding:
-        return request.decoding or decoding_for(self.settings)
+        return request.decoding or decoding_of(self.settings, is_greedy_at_zero=self.decodes_by_request)
 
     def identity(self) -> Mapping[str, Any]:
-        """What the name alone does not pin down. A run cannot continue once this differs."""
+        """What the name alone does not pin down, such as its weights' version. A run is bound to this."""
         return {}
 
     def delivery(self, layouts: Collection[Layout]) -> list[str]:
         """What the back end does to such requests, beyond translating them. A run cannot continue once this differs."""
         return []
-
-    def check_ids(self, known: Collection[str], wanted: Collection[str]) -> list[str]:
-        """Warnings about the ids of the whole data set and of this run."""
-        return []
-
-    def disowns(self, reply: Reply) -> bool:
-        """Whether a saved reply is known to differ from the one that would be given now."""
-        return False
 
     def count_requests(self, request: Request) -> int:
         """The calls that it takes to answer a request."""
@@ -175,9 +176,19 @@ class Model:
         return replace(reply, seconds=time.perf_counter() - started) if self.reads_prompts else reply
 
 
-def decoding_for(settings: Settings) -> Decoding:
-    seed = settings.seed if settings.sampling_seed is None else settings.sampling_seed
-    return Decoding(settings.new_tokens, settings.temperature or 0.0, seed)
+class SavedReplies(Model):
+    """A model whose replies were made earlier, so that they can be checked against the run."""
+
+    source = "file"
+    reads_prompts = False
+
+    def check_items(self, known: Collection[str], wanted: Sequence[Item], settings: Settings) -> list[Caution]:
+        """Refuse replies that were made for other items. `known` has the ids of the whole data set."""
+        raise NotImplementedError
+
+    def disowns(self, reply: Reply) -> bool:
+        """Whether a run's reply is not the one that would be given now."""
+        raise NotImplementedError
 
 
 def part_thinking(reply: Reply) -> Reply:

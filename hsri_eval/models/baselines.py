@@ -4,8 +4,8 @@ from hsri_eval.errors import InputError
 from hsri_eval.files.digests import seeded
 from hsri_eval.models.base import Model
 from hsri_eval.records import Reply, Request
-from hsri_eval.spec.flat import Settings
-from hsri_eval.spec.options import NoOptions
+from hsri_eval.settings.flat import Settings
+from hsri_eval.settings.options import NoOptions
 
 NAMES = ("random", "first", "longest", "all")
 

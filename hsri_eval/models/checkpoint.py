@@ -12,9 +12,10 @@ from huggingface_hub import HfApi, hf_hub_download, snapshot_download
 from huggingface_hub.errors import EntryNotFoundError, HFValidationError
 
 from hsri_eval.errors import InputError
-from hsri_eval.files.digests import digest, quick_digest
+from hsri_eval.files.digests import digest, kept_digest
 from hsri_eval.models.adapters import ADAPTER_CONFIG, find_weights
 
+A_FOLDER = "a folder"
 _FILES = ("*.json", "*.txt", "*.jinja", "*.model", "*.tiktoken", "*.py", "*.safetensors")
 
 
@@ -35,6 +36,15 @@ def _added_tokens(read: Callable[[str], dict[str, Any]]) -> list[Token]:
     listed = {own["id"]: own for own in read("tokenizer.json").get("added_tokens", ())}
     listed |= {int(key): own for key, own in read("tokenizer_config.json").get("added_tokens_decoder", {}).items()}
     return sorted(Token(key, own["content"], own.get("special", False)) for key, own in listed.items())
+
+
+def model_files(folder: Path) -> list[Path]:
+    return sorted(path for pattern in (*_FILES, "*.bin") for path in folder.glob(pattern))
+
+
+def name_without_path(name: str) -> str:
+    """A folder is known by what it holds."""
+    return A_FOLDER if Path(name).is_dir() else name
 
 
 def full_name(name: str) -> str:
@@ -82,14 +92,19 @@ class Checkpoint:
                 return self._path(name).stat().st_size
         return 0
 
-    def identity(self) -> dict[str, str]:
-        adapter = {"adapter": self.adapter.digest} if self.adapter else {}
-        if self.new_tokens:
-            adapter["added_tokens"] = digest(map(repr, self.new_tokens))
+    def identity(self) -> dict[str, Any]:
+        adapter = self.adapter.digest if self.adapter else None
+        if adapter and self.new_tokens:
+            adapter = digest([adapter, *map(repr, self.new_tokens)])
         if self.commit:
-            return {"revision": self.commit, **adapter}
-        files = sorted(path for pattern in (*_FILES, "*.bin") for path in Path(self.base).glob(pattern))
-        return {"files": digest(path.name + quick_digest(path) for path in files), **adapter}
+            return {"revision": self.commit, "adapter": adapter}
+        files = model_files(Path(self.base))
+        return {"files": digest(path.name + kept_digest(path) for path in files), "adapter": adapter}
+
+    @property
+    def version(self) -> str:
+        """The commit, or the digest of the folder."""
+        return str(self.commit or self.identity()["files"])
 
     def download(self) -> None:
         if self._is_local:

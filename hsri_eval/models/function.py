@@ -3,24 +3,20 @@
 import asyncio
 import inspect
 import threading
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.models.base import Model
-from hsri_eval.models.fingerprint import bound_members, fingerprint
 from hsri_eval.records import Reply, Request
-from hsri_eval.spec.flat import Settings
-from hsri_eval.spec.options import NoOptions
-from hsri_eval.spec.plugins import PREFIX
+from hsri_eval.settings.flat import Settings
+from hsri_eval.settings.options import NoOptions
+from hsri_eval.settings.plugins import PREFIX
 
 ReplyFunction = Callable[..., str | Awaitable[str]]
 """It takes the prompt, and may have a parameter `frames`."""
 GivenModel = str | ReplyFunction | Model | type[Model]
-_IDENTITY = "code or bound values"
-_BEFORE_RUNNING: dict[str, str] = {}
-"""From a function's digest after a run in this process to its digest before it."""
 
 
 def function_spec(function: ReplyFunction) -> str:
@@ -48,15 +44,11 @@ def _model_class(given: Any) -> Any:
     return kind if issubclass(kind, Model) else None
 
 
-def is_text_function(given: Any) -> bool:
-    return callable(given) and not _model_class(given) and not wants_frames(given)
-
-
 def name_model(given: Any, loop: asyncio.AbstractEventLoop | None) -> tuple[str, type[Model]]:
     """Its name in a spec, and a class that is made from a name and settings as any model is."""
     if kind := _model_class(given):
         own_name = "" if given is kind else vars(given).get("name")
-        return PREFIX + kind.__name__ + (f"-{own_name}" if own_name else ""), _bound_to_its_code(given, kind)
+        return PREFIX + kind.__name__ + (f"-{own_name}" if own_name else ""), _as_given(given, kind)
     if not callable(given):
         raise InputError(f"A model is a spec, a function, or a Model class or instance, not {type(given).__name__}.")
 
@@ -69,22 +61,8 @@ def name_model(given: Any, loop: asyncio.AbstractEventLoop | None) -> tuple[str,
     return function_spec(given), Function
 
 
-class _Identity:
-    """In a notebook, edited code keeps its name, and every lambda has the same one."""
-
-    def __init__(self, parts: Callable[[], Any]) -> None:
-        self._parts = parts
-        now = fingerprint(parts())
-        self.digest = _BEFORE_RUNNING.get(now, now)
-
-    def after_running(self) -> None:
-        """What a run changed is the model's state, even where its code does not show that."""
-        _BEFORE_RUNNING[fingerprint(self._parts())] = self.digest
-
-
-def _bound_to_its_code(given: Any, kind: Any) -> type[Model]:
+def _as_given(given: Any, kind: Any) -> type[Model]:
     """Each run gets a shallow copy of an instance, since the runs of a sweep can differ in their settings."""
-    identity = _Identity(partial(bound_members, object.__new__(kind) if given is kind else given, Model))
 
     class Given(kind):  # type: ignore[misc]
         source = "function"
@@ -100,13 +78,6 @@ def _bound_to_its_code(given: Any, kind: Any) -> type[Model]:
                 self.__dict__.update(vars(given))
                 Model.__init__(self, vars(given).get("name") or name, settings)
 
-        def identity(self) -> Mapping[str, Any]:
-            return {**super().identity(), _IDENTITY: identity.digest}
-
-        def close(self) -> None:
-            super().close()
-            identity.after_running()
-
     return Given
 
 
@@ -119,15 +90,11 @@ class FunctionModel(Model):
     def __init__(self, function: ReplyFunction, settings: Settings, loop: asyncio.AbstractEventLoop | None) -> None:
         super().__init__(function_spec(function), settings)
         self._function = function
-        self._identity = _Identity(lambda: (self.name, partial(function)))
         self._own_loop = loop is None
         self._loop = loop or asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         if self._own_loop:
             self._thread.start()
-
-    def identity(self) -> Mapping[str, Any]:
-        return {_IDENTITY: self._identity.digest}
 
     def reply(self, request: Request) -> Reply:
         prompt = "\n\n".join(message.text for message in request.messages)
@@ -144,7 +111,6 @@ class FunctionModel(Model):
         return Reply(text)
 
     def close(self) -> None:
-        self._identity.after_running()
         if self._own_loop and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()

@@ -13,8 +13,8 @@ from hsri_eval.models.server_errors import FILTERED, LONGEST_MESSAGE, Transient,
 from hsri_eval.models.serving import Retrier, hide_key, read_key
 from hsri_eval.process.proxies import naming_bad_proxies
 from hsri_eval.records import Part, Reply, Request, View
-from hsri_eval.spec.flat import Settings
-from hsri_eval.spec.options import ImageFormat, ServerOptions
+from hsri_eval.settings.flat import Settings
+from hsri_eval.settings.options import ImageFormat, ServerOptions
 
 try:
     from google.genai import Client, errors, types
@@ -43,7 +43,7 @@ class GeminiModel(Model):
         fields = dict(self.options.request_args)
         self._fps = fields.pop("fps", None)
         fps_is_valid = type(self._fps) in (int, float) and 0 < self._fps <= MOST_FPS
-        if self._fps is not None and not (settings.video and fps_is_valid):
+        if self._fps is not None and (settings.video is False or not fps_is_valid):
             raise InputError(f"The fps in --request-args needs --video, and a number above 0 and up to {MOST_FPS}.")
         config = {"temperature": self.options.temperature, "max_output_tokens": settings.new_tokens}
         try:
@@ -69,14 +69,14 @@ class GeminiModel(Model):
             self._key = read_key("GOOGLE_API_KEY" if os.environ.get("GOOGLE_API_KEY") else "GEMINI_API_KEY")
         options = types.HttpOptions(
             base_url=self.options.base_url,
-            timeout=round(self.limits.timeout * 1000),
+            timeout=round(self.settings.timeout * 1000),
             retry_options=types.HttpRetryOptions(attempts=1),
             # The key travels in a header of Google's own, which a redirect to another server would keep.
             client_args={"follow_redirects": False},
         )
         with naming_bad_proxies():
             self._client = Client(vertexai=False, api_key=self._key, http_options=options)
-        self._retrier = Retrier(self.limits, self.stop)
+        self._retrier = Retrier(self.settings, self.stop)
 
     def encode_ahead(self, view: View) -> None:
         for part in view.media:
@@ -111,7 +111,7 @@ class GeminiModel(Model):
             delay = _RETRY_DELAY.search(whole)
             headers = {"retry-after": delay[1]} if delay else getattr(error.response, "headers", None) or {}
             advice = "Check GEMINI_API_KEY, or name the key's variable with --api-key-env."
-            raise explain(status, whole, headers, advice, self.settings.sampler == "rate") from None
+            raise explain(status, whole, headers, advice, self.workload.counts_vary) from None
         except Exception as error:  # The SDK lets the errors of whichever HTTP library it uses through.
             raise Transient("connection", hide_key(f"{type(error).__name__}: {error}", self._key)) from None
 

@@ -16,8 +16,8 @@ from PIL import Image
 from frame_sampling import FrameError, clip_times, encode_clip
 from hsri_eval.errors import ItemFailure
 from hsri_eval.records import Picture, Video, View
-from hsri_eval.spec.options import ImageFormat
-from hsri_eval.spec.parts import VIDEO_FRAMES
+from hsri_eval.settings.options import ImageFormat
+from hsri_eval.settings.parts import VIDEO_FRAMES
 
 JPEG_QUALITY = 95
 VIDEOS_KEPT = 32

@@ -14,8 +14,8 @@ from hsri_eval.models.media import clip_frames, data_url
 from hsri_eval.models.openai_server import OPENAI_URL, Server, home_url
 from hsri_eval.models.server_errors import FILTERED, REFUSED
 from hsri_eval.records import Part, Reply, Request, Video, View
-from hsri_eval.spec.flat import Settings
-from hsri_eval.spec.options import ServerOptions
+from hsri_eval.settings.flat import Settings
+from hsri_eval.settings.options import ServerOptions
 
 _LENGTH_STOPS = ("length", "max_tokens", "model_length")
 _JOINING_TOKENS = 2  # What the parts of a message may cost more than the same words in one.
@@ -60,8 +60,10 @@ class OpenAIModel(Model):
         return (super().count_tokens(request, 0) + repeats + frames * each) * (len(request.prompt.each) or 1)
 
     def load(self) -> None:
-        self._server = Server(self.options.base_url, self.options.api_key_env, "--api-key-env", self.limits, self.stop)
-        self._server.counts_vary = self.settings.sampler == "rate"
+        self._server = Server(
+            self.options.base_url, self.options.api_key_env, "--api-key-env", self.settings, self.stop
+        )
+        self._server.counts_vary = self.workload.counts_vary
 
     def encode_ahead(self, view: View) -> None:
         for part in view.media:

@@ -19,7 +19,7 @@ from hsri_eval.models.server_errors import BROKE_OFF, REFUSED, Transient, explai
 from hsri_eval.models.serving import Retrier, hide_key, read_key
 from hsri_eval.process.progress import log
 from hsri_eval.process.proxies import naming_bad_proxies
-from hsri_eval.spec.parts import Pace
+from hsri_eval.settings.parts import Pace
 
 OPENAI_URL = "https://api.openai.com/v1"
 _FILTER_STOPS = re.compile(

@@ -1,6 +1,6 @@
 """Replies that were made earlier, read from a file."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,31 +8,37 @@ from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.files.cells import Row, as_number
 from hsri_eval.files.columns import Columns
 from hsri_eval.files.rows import read_rows
-from hsri_eval.models.base import Model, part_thinking
+from hsri_eval.identity import Difference, in_words, item_digest
+from hsri_eval.models.base import SavedReplies, part_thinking
 from hsri_eval.models.server_errors import BROKE_OFF
-from hsri_eval.records import Reply, Request
-from hsri_eval.spec.flat import Settings
-from hsri_eval.spec.options import NoOptions
+from hsri_eval.records import Caution, Item, Reply, Request
+from hsri_eval.settings.flat import Settings
+from hsri_eval.settings.options import NoOptions
 
 ALIASES = {"key": "id", "resp": "reply", "response": "reply"}
+_MADE_FOR = ("item_digest", "setting_seed", "setting_control")
+"""The columns in which our exports say what each reply was asked."""
 _UNSET = {"false", "no", "0", "0.0", "none", "null", "nan", "{}", "[]"}
 """How tables and the programs that write them spell "no error"."""
 
 
-class Replay(Model):
+class Replay(SavedReplies):
     Options = NoOptions
-    source = "file"
-    reads_prompts = False
 
     @classmethod
     def full_name(cls, name: str) -> str:
         return str(Path(name).expanduser().absolute())
+
+    @classmethod
+    def name_without_path(cls, name: str) -> str:
+        return Path(name).name
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
         self._replies: dict[str, Reply] = {}
         self._repeated: list[str] = []
         self._failures: dict[str, str] = {}
+        self._made_for: dict[str, dict[str, str]] = {}
         for row in read_rows(Path(name), Columns(["id"], ALIASES)):
             if failure := _failure(row):
                 self._failures[row.name("id")] = f"{row.where()}: {failure}"
@@ -45,6 +51,8 @@ class Replay(Model):
                     raise InputError(f"{row.where()}: the id {key} repeats with another reply. Keep one of them.")
                 self._repeated.append(key)
             self._replies[key] = reply
+            if made_for := {column: row.name(column) for column in _MADE_FOR if row.has(column)}:
+                self._made_for[key] = made_for
         if any(reply.loglikelihoods for reply in self._replies.values()):
             self.takes = frozenset({"likelihoods", "keys"})
 
@@ -55,19 +63,40 @@ class Replay(Model):
             raise ItemFailure("failed in the replay file", self._failures[request.id])
         raise ItemFailure("not in the replay file", f"{self.name} has no reply with the id {request.id}")
 
-    def check_ids(self, known: Collection[str], wanted: Collection[str]) -> list[str]:
+    def check_items(self, known: Collection[str], wanted: Sequence[Item], settings: Settings) -> list[Caution]:
+        for item in wanted:
+            self._check_item(item, settings)
+        ids = dict.fromkeys(item.id for item in wanted)
         empty = [key for key, reply in self._replies.items() if reply.finish == "stop" and _is_empty(reply)]
         findings = {
-            "lacks ids that the run needs": [key for key in wanted if key not in self._replies],
+            "lacks ids that the run needs": [key for key in ids if key not in self._replies],
             "has ids that are unknown to the data": [key for key in self._replies if key not in known],
             "has ids that repeat with the same reply": self._repeated,
-            "has empty replies, which count as wrong even if a request failed": [key for key in empty if key in wanted],
+            "has empty replies, which count as wrong even if a request failed": [key for key in empty if key in ids],
         }
         rotated = "The replayed replies are read against rotated options, and must have been made for those."
-        warnings = [rotated] if self.settings.control == "rotated" else []
-        return warnings + [
-            f"The replay file {what}: {len(ids):,}, such as {ids[0]}." for what, ids in findings.items() if ids
-        ]
+        cautions = [Caution(rotated)] if settings.control == "rotated" and not self._made_for else []
+        for what, keys in findings.items():
+            if keys:
+                cautions.append(Caution(f"The replay file {what}: {len(keys):,}", f"{keys[0]}."))
+        return cautions
+
+    def _check_item(self, item: Item, settings: Settings) -> None:
+        made_for = self._made_for.get(item.id)
+        if not made_for or made_for.get("item_digest") == item_digest(item):
+            return
+        found = []
+        if "setting_seed" in made_for:
+            for name in ("seed", "control"):
+                before, now = made_for.get(f"setting_{name}"), getattr(settings, name)
+                if str(before) != str(now):
+                    found.append(Difference(name, before, now))
+        if found or "item_digest" in made_for:
+            why = in_words(found or [Difference("data", None, None)])
+            raise InputError(
+                f"{self.name} was made for other items, such as {item.id}: {why}. Replay it with the data and the "
+                "settings of its own run."
+            )
 
     def disowns(self, reply: Reply) -> bool:
         now = self._replies.get(reply.id)

@@ -10,7 +10,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.models.server_errors import REFUSED, Crashed, Transient
-from hsri_eval.spec.parts import Pace
+from hsri_eval.settings.parts import Pace
 
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 60.0

@@ -5,9 +5,9 @@ from textwrap import shorten
 from typing import Any
 
 from hsri_eval.analysis.audit import Audit
-from hsri_eval.analysis.review import Review
+from hsri_eval.analysis.review import NOTHING, Review
 from hsri_eval.report.score_tables import HEADLINE, figure, metrics_in
-from hsri_eval.report.table import MISSING, Table, percent, table_of, with_interval
+from hsri_eval.report.table import MISSING, Rows, Table, percent, table_of, with_interval
 from hsri_eval.scoring.run import Run
 
 ITEMS_LISTED = 10
@@ -70,13 +70,20 @@ def _effect(audit: Audit) -> Table:
 def _review(review: Review, run: Run) -> Table:
     sections = {**review.tasks, "overall": review.overall} if len(review.tasks) > 1 else review.tasks
     metrics = metrics_in(run, sections.values(), HEADLINE)
-    rows = [[task, *(figure(m, section.metrics.get(m.name)) for m in metrics)] for task, section in sections.items()]
+    rows: Rows = [
+        [task, *(figure(m, section.metrics.get(m.name)) for m in metrics)] for task, section in sections.items()
+    ]
     notes = [
         f"The review changed {len(review.corrected_ids):,} answers. scores.json is without these corrections, and "
         "--reviewed carries them into any table or page."
     ]
     if review.lapsed:
         notes.append(f"{review.lapsed:,} verdicts have lapsed, because their replies have changed.")
+    if review.compared:
+        notes.append(
+            f"The {len(review.reviewers)} reviewers agree on {with_interval(review.agreement)} percent of the "
+            f"{review.compared:,} items that several of them saw. An item with no majority is not corrected."
+        )
     if review.sampled:
         notes.append(
             f"The extractor's error rate, on a sample of {review.sampled:,}: {with_interval(review.error_rate)}."
@@ -86,6 +93,17 @@ def _review(review: Review, run: Run) -> Table:
             f"It erred on {review.doubtful_errors:,} of {review.doubtful:,} doubtful items, which are no sample."
         )
     return Table("Scores with a reviewer's corrections", ["task", *map(str, metrics)], rows, notes)
+
+
+def dispute_tables(audit: Audit) -> list[Table]:
+    """The items on which reviewers differ."""
+    if not audit.review or not audit.review.disputed:
+        return []
+    rows = [
+        {"id": name} | {f"by {reviewer}": ", ".join(chose) or NOTHING for reviewer, chose in said.items()}
+        for name, said in audit.review.disputed.items()
+    ]
+    return [table_of(f"Reviewers differ ({len(rows):,})", rows, ())]
 
 
 def item_tables(audit: Audit, *, filtered: bool) -> list[Table]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from jinja2.utils import htmlsafe_json_dumps
 
+from hsri_eval.benchmarks.base import scores_keys
 from hsri_eval.engine.sheets import CLIPS_KEPT, clips_to_keep
 from hsri_eval.metrics.probabilities import option_probabilities
 from hsri_eval.records import Outcome
@@ -100,7 +101,7 @@ def _in_turn(queues: Iterable[list[int]]) -> Iterator[int]:
 def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
     item, reply, answer = outcome.item, outcome.reply, outcome.answer
     totals = reply.loglikelihoods if reply else None
-    evidence, has_keys = answer.evidence if answer else None, run.benchmark.scores_keys
+    evidence, has_keys = answer.evidence if answer else None, scores_keys(run.benchmark)
     verdict = "right" if outcome.correct else "wrong"
     return {
         "id": item.id,

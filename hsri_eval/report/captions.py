@@ -2,14 +2,24 @@
 
 import json
 from collections.abc import Collection, Iterable, Sequence
+from itertools import combinations
 from statistics import fmean
 from typing import Any
 
-from hsri_eval.analysis.conditions import VIEW, conditions, differing, extractor_name, model_name, numbered
-from hsri_eval.analysis.sweep import Point
+from hsri_eval.analysis.conditions import (
+    VIEW,
+    differing,
+    extractor_name,
+    model_name,
+    numbered,
+    shown_conditions,
+    unshown_differences,
+)
+from hsri_eval.files.digests import digest
 from hsri_eval.records import grouped
 from hsri_eval.report.glossary import words
 from hsri_eval.scoring.run import Run
+from hsri_eval.sweeps.curves import Point
 
 _IN_WHAT_IT_SAW = (*VIEW, "method", "cot", "shots", "context_turns", "reask", "excerpt", "annotators")
 
@@ -70,7 +80,7 @@ def what_it_saw(*runs: Run) -> str:
 
 def setting_text(run: Run, name: str) -> str:
     """A setting's value in words. A run that is to be shared has stand-ins for those that may be private."""
-    value = run.record.get("stand_ins", {}).get(name, conditions(run).get(name))
+    value = run.record.get("stand_ins", {}).get(name, shown_conditions(run).get(name))
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "default" if value in (None, (), {}) else value_text(value, ", ")
@@ -121,8 +131,18 @@ def shortfall(run: Run) -> str:
     return " (items failed)" if run.scores.closed_without_failed else ""
 
 
-def items_asked(run: Run) -> tuple[frozenset[str], int]:
-    return frozenset(run.prompts), run.settings.seed
+def items_asked(run: Run) -> tuple[str, int]:
+    return digest(sorted(item.id for item in run.items)), run.settings.seed
+
+
+def unshown_notes(runs: Sequence[Run]) -> list[str]:
+    """For runs that differ in more than their settings. It gives no value, since one may be a path."""
+    names = {own.name.replace("_", " ") for pair in combinations(runs, 2) for own in unshown_differences(*pair)}
+    return (
+        [f"Some of these runs differ in more than their settings: in their {', '.join(sorted(names))}."]
+        if names
+        else []
+    )
 
 
 def unlike_items(runs: Sequence[Run]) -> list[str]:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from hsri_eval.analysis.doubts import doubts
 from hsri_eval.analysis.ranking import Standing
-from hsri_eval.benchmarks.base import ACCURACY
+from hsri_eval.benchmarks.base import ACCURACY, scores_keys
 from hsri_eval.files.write import slug
 from hsri_eval.metrics.probabilities import BINS, bin_of, confidences
 from hsri_eval.records import Estimate, Metric
@@ -116,10 +116,12 @@ def _score_chart(runs: Sequence[Run], metric: Metric) -> Drawing | None:
                 continue
             baselines = section.baselines if metric.against_baselines else {}
             levels = {symbols.setdefault(words(name), len(symbols)): level for name, level in baselines.items()}
-            tip = "; ".join([figure(metric, estimate), *(f"{words(n)} {percent(v)}" for n, v in baselines.items())])
+            tip = "; ".join(
+                [str(figure(metric, estimate)), *(f"{words(n)} {percent(v)}" for n, v in baselines.items())]
+            )
             title = "" if task in estimates else words(task)
             row = _score_row(axis, estimate, series, tip, levels)
-            panels.append(Panel(row, title, figure(metric, estimate, interval=False)))
+            panels.append(Panel(row, title, str(figure(metric, estimate, interval=False))))
             estimates.setdefault(task, []).append(estimate)
     if not panels:
         return None
@@ -140,7 +142,7 @@ def ranking_chart(standings: Sequence[Standing], names: Mapping[Run, str]) -> Dr
     estimates = [run.scores.overall.metrics[ACCURACY.name] for run in runs]
     for run, estimate in zip(runs, estimates, strict=True):
         chance = run.scores.overall.baselines.get("chance")
-        row = _score_row(Axis(), estimate, 0, figure(ACCURACY, estimate), {} if chance is None else {0: chance})
+        row = _score_row(Axis(), estimate, 0, str(figure(ACCURACY, estimate)), {} if chance is None else {0: chance})
         remarks = [doubt.text for doubt in doubts(run)[OVERALL]]
         panels.append(Panel(row, names[run], percent(estimate.value), remarks))
     notes = [*interval_notes(estimates), f"Overall accuracy is {overall_meaning(runs[0])}.", *unlike_items(runs)]
@@ -190,7 +192,7 @@ def _radar(runs: Sequence[Run]) -> Drawing | None:
 def _reliability(runs: Sequence[Run]) -> Drawing | None:
     """How often a model is right, against how sure it was."""
     names = zip(runs, run_names(runs), strict=True)
-    own = {run: name for run, name in names if run.benchmark.scores_keys and run.scores.overall.n}
+    own = {run: name for run, name in names if scores_keys(run.benchmark) and run.scores.overall.n}
     if not own:
         return None
     shapes = [*y_axis(Axis().ticks), *x_axis(Axis().ticks), Label((0.5, 0), "confidence", nudge=(0, 29))]

@@ -24,7 +24,9 @@ def class_results(run: Run) -> tuple[list[Confusion], list[Table]]:
 
     Classes are known by their text, because the `rotated` control moves the keys.
     """
-    tasks = {task: _Tally() for task, section in run.scores.tasks.items() if section.n and run.benchmark.classes(task)}
+    tasks = {
+        task: _Tally() for task, section in run.scores.tasks.items() if section.n and run.benchmark.task(task).classes
+    }
     # One pass in the run's order: over tens of thousands of items, each further pass is felt.
     for outcome in run.outcomes:
         if (tally := tasks.get(outcome.item.task)) and outcome.scored:

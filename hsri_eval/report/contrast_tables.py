@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from hsri_eval.analysis.compare import Comparison, Contrast, is_significant
-from hsri_eval.analysis.sweep import ALL_ITEMS, Point, Sweep
-from hsri_eval.analysis.verdicts import Doubts, Verdict, varies_frames, verdicts
 from hsri_eval.records import Estimate, grouped
 from hsri_eval.report.captions import samplers
 from hsri_eval.report.glossary import CONTROLS, words
-from hsri_eval.report.table import MISSING, Table, percent, table_of, with_interval, with_remarks
+from hsri_eval.report.table import MISSING, Cell, Table, percent, table_of, with_interval, with_remarks
+from hsri_eval.sweeps.curves import ALL_ITEMS, Point, Sweep
+from hsri_eval.sweeps.verdicts import Doubts, Verdict, varies_frames, verdicts
 
 _ONE_MODEL = "all of this model's comparisons"
 _NOT_COLUMNS = ("accuracy", "contrast", "folder", "against_folder")
@@ -36,10 +36,12 @@ def _seems_significant(contrast: Contrast) -> bool:
     return ends is not None and (ends[0] >= 0 or ends[1] <= 0) and not is_significant(contrast)
 
 
-def _difference(contrast: Contrast | None, doubts: Sequence[str] = ()) -> str:
+def _difference(contrast: Contrast | None, doubts: Sequence[str] = ()) -> Cell:
     if not contrast:
         return with_remarks(MISSING, doubts)
-    figure = with_interval(contrast.difference, signed=True) + ("*" if is_significant(contrast) else "")
+    figure = with_interval(contrast.difference, signed=True)
+    if is_significant(contrast):
+        figure = replace(figure, spread=f"{figure.spread}*")
     luck = [f"could be luck: {p_in_words(contrast)}"] if _seems_significant(contrast) else []
     return with_remarks(figure, [*luck, *doubts])
 
@@ -111,10 +113,13 @@ def detail_tables(sweep: Sweep) -> list[Table]:
 def verdict_tables(sweep: Sweep) -> list[Table]:
     """For each model a line for each task, and then the notes that hold for the whole sweep."""
     notes = [*sweep.notes, *([] if sweep.complete else ["INCOMPLETE: the same command continues the sweep."])]
-    found, rows = Doubts(sweep), defaultdict(list)
+    found = Doubts(sweep)
+    rows: dict[str, list[list[str | Cell]]] = defaultdict(list)
     if varies_frames(sweep):
         for verdict in verdicts(sweep):
-            rows[verdict.series].append([words(verdict.task), f"{verdict.answer}: {_reason(verdict, found)}."])
+            rows[verdict.series].append(
+                [words(verdict.task), Cell(f"{verdict.answer}:", f"{_reason(verdict, found)}.")]
+            )
     else:
         notes.insert(0, "Whether frames help could not be measured: the sweep has fewer than two settings of frames.")
     tables = [Table(f"Do frames help? · {name}", ["task", "answer"], own, prose=[1]) for name, own in rows.items()]
@@ -153,11 +158,12 @@ def _sent(point: Point) -> str:
     return MISSING if point.frames_sent is None else f"{point.frames_sent:.1f}"
 
 
-def _accuracy(point: Point, found: Doubts) -> str:
+def _accuracy(point: Point, found: Doubts) -> Cell:
     return with_remarks(with_interval(point.accuracy), [doubt.text for doubt in found.own(point)])
 
 
 def _accuracy_matrix(about: str, points: Sequence[Point], found: Doubts) -> Table:
+    rows: dict[str, dict[str, str | Cell]]
     rows = {task: {"frames asked": task} for task in ("frames sent", *(point.task for point in points))}
     for point in points:
         rows["frames sent"][point.asked], rows[point.task][point.asked] = _sent(point), _accuracy(point, found)
@@ -167,7 +173,7 @@ def _accuracy_matrix(about: str, points: Sequence[Point], found: Doubts) -> Tabl
 
 def _difference_matrix(about: str, points: Sequence[Point], found: Doubts, of: str = "") -> Table:
     sent = {"frames asked": "frames sent", "source": "", **{point.asked: _sent(point) for point in points}}
-    tasks: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
+    tasks: dict[str, dict[str, dict[str, str | Cell]]] = defaultdict(dict)
     for point in points:
         doubts = [doubt.text for doubt in found.of_difference(point)]
         if doubts and point.part != ALL_ITEMS:

@@ -5,15 +5,14 @@ from pathlib import Path
 
 from hsri_eval.analysis.conditions import numbered
 from hsri_eval.analysis.ranking import ranking
-from hsri_eval.analysis.sweep import Sweep
-from hsri_eval.files.write import replacing
 from hsri_eval.report import captions
 from hsri_eval.report.charts import ranking_chart, run_charts
 from hsri_eval.report.sweep_charts import sweep_charts
 from hsri_eval.scoring.run import Run, notices
-from hsri_eval.store.exports import STAMP, check_export
+from hsri_eval.store.written import exporting
+from hsri_eval.sweeps.curves import Sweep
 
-_METADATA = {"png": {"Software": STAMP}, "pdf": {"Creator": STAMP}}
+_METADATA = {"png": {"Software": "hsri-eval"}, "pdf": {"Creator": "hsri-eval"}}
 
 
 def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path) -> list[Path]:
@@ -35,8 +34,6 @@ def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path) -> 
             figure = plots.draw(chart, notes)
             for form, metadata in _METADATA.items():
                 saved.append(folder / f"{name}.{form}")
-                if not (in_own_folder and name.startswith("sweep")):
-                    check_export(saved[-1])
-                with replacing(saved[-1]) as scratch:
+                with exporting(saved[-1], is_result=in_own_folder and name.startswith("sweep")) as scratch:
                     figure.savefig(scratch, format=form, metadata=metadata)
     return saved

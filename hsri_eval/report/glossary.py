@@ -1,7 +1,9 @@
 """What the words in a table or a chart mean. Tasks and metrics say so themselves; baselines and controls are here."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from hsri_eval.benchmarks.base import metric_of
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, sections
 
@@ -50,7 +52,9 @@ def meanings(runs: Sequence[Run]) -> dict[str, str]:
     found = _COUNTS | CONTROLS
     for name in dict.fromkeys(name for _, section in parts for name in section.baselines):
         found[words(name)] = BASELINES.get(name, "An accuracy that this benchmark gives to read the scores against.")
-    for metric in map(benchmark.metric, dict.fromkeys(name for _, section in parts for name in section.metrics)):
+    for metric in map(
+        partial(metric_of, benchmark), dict.fromkeys(name for _, section in parts for name in section.metrics)
+    ):
         found[str(metric)] = metric.meaning
     for task in dict.fromkeys(task for task, _ in parts if task != OVERALL):
         found[task] = found[words(task)] = benchmark.task(task).meaning

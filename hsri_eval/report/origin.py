@@ -9,8 +9,8 @@ from hsri_eval.report.sharing import is_public
 from hsri_eval.report.table import Table
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import versions
-from hsri_eval.spec.flat import FREE, Settings
-from hsri_eval.spec.parts import flag
+from hsri_eval.settings.flat import Settings, changes_requests
+from hsri_eval.settings.parts import flag
 
 NEW = "NEW"
 
@@ -51,7 +51,7 @@ def settings_table(run: Run, *, private: bool) -> Table:
     """Every setting that has a value. Without `private`, none that can hold a path or an address."""
     values = {name: value for name, value in _settings(run).items() if run.record["settings"].get(name) is not None}
     if not private:
-        values = {name: value for name, value in values.items() if name not in FREE and is_public(name)}
+        values = {name: value for name, value in values.items() if changes_requests(name) and is_public(name)}
     rows = [[name, value_text(value)] for name, value in values.items() if value not in (None, (), {})]
     notes = [] if private else ["Paths, addresses, free text and further arguments to the model are left out."]
     return Table("Settings", ["setting", "value"], rows, notes, labels=2)

@@ -16,7 +16,6 @@ from hsri_eval.analysis.audit import audit
 from hsri_eval.analysis.conditions import model_name
 from hsri_eval.analysis.doubts import doubts
 from hsri_eval.analysis.ranking import ranking
-from hsri_eval.analysis.sweep import Sweep
 from hsri_eval.files.write import write_text
 from hsri_eval.report import browser, captions, origin
 from hsri_eval.report import score_tables as tables
@@ -29,9 +28,10 @@ from hsri_eval.report.paper_tables import Choices, reading_tables
 from hsri_eval.report.ranking_table import ranking_table
 from hsri_eval.report.sharing import public_name, shareable
 from hsri_eval.report.sweep_charts import sweep_charts
-from hsri_eval.report.table import Table, percent, split_figure
+from hsri_eval.report.table import Table, as_cell, percent
 from hsri_eval.scoring.run import Run, notices
 from hsri_eval.scoring.sections import OVERALL, sections
+from hsri_eval.sweeps.curves import Sweep
 
 LONGEST_TABLE = 300
 
@@ -142,7 +142,7 @@ def _template() -> Template:
     )
     environment.filters |= {
         "percent": percent,
-        "split_figure": split_figure,
+        "as_cell": as_cell,
         "across": lambda spot: _percentage(spot[0]),
         "down": lambda spot: _percentage(1 - spot[1]),
     }

@@ -1,7 +1,8 @@
 """Several runs as one table: for reading, as a paper prints it, or with every column for a program."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 from statistics import fmean, stdev
 
 from hsri_eval.analysis.conditions import (
@@ -12,15 +13,19 @@ from hsri_eval.analysis.conditions import (
     extractor_name,
     key,
     model_name,
+    shown_conditions,
     tasks_scored,
+    unshown_differences,
 )
 from hsri_eval.analysis.doubts import doubts, unread_share
+from hsri_eval.benchmarks.base import metric_of
 from hsri_eval.errors import InputError
+from hsri_eval.identity import in_words
 from hsri_eval.records import Estimate, Metric
 from hsri_eval.report import captions
 from hsri_eval.report.glossary import overall_meaning, words
 from hsri_eval.report.score_tables import HEADLINE, figure, metrics_in, overall_last, units
-from hsri_eval.report.table import MISSING, Table, percent
+from hsri_eval.report.table import MISSING, Cell, Table, percent
 from hsri_eval.scoring.run import Run, notices
 from hsri_eval.scoring.sections import OVERALL, sections
 from hsri_eval.scoring.warnings import WARNING_SHARE
@@ -51,19 +56,20 @@ class Column:
         values = [value for run in row if (value := self.estimate(run).value) is not None]
         return values if len(values) == len(row) else []
 
-    def text(self, value: float | None) -> str:
+    def text(self, value: float | None) -> Cell:
         return figure(self.metric, Estimate(value))
 
-    def mean(self, row: Row) -> str:
+    def mean(self, row: Row) -> Cell:
         return self.text(fmean(values) if (values := self.values(row)) else None)
 
-    def deviation(self, row: Row) -> str:
-        return self.text(stdev(values) if len(values := self.values(row)) > 1 else None).removeprefix("+")
+    def deviation(self, row: Row) -> Cell:
+        unsigned = replace(self.metric, unit="share") if self.metric.unit == "signed share" else self.metric
+        return figure(unsigned, Estimate(stdev(values) if len(values := self.values(row)) > 1 else None))
 
-    def cell(self, row: Row, *, averaged: bool) -> str:
+    def cell(self, row: Row, *, averaged: bool) -> Cell:
         if not averaged:
             return figure(self.metric, self.estimate(row[0]))
-        return self.mean(row) + (f" ± {self.deviation(row)}" if len(self.values(row)) > 1 else "")
+        return replace(self.mean(row), spread=f"± {self.deviation(row)}" if len(self.values(row)) > 1 else "")
 
 
 def check_choices(runs: Sequence[Run], choices: Choices) -> None:
@@ -81,6 +87,7 @@ def check_choices(runs: Sequence[Run], choices: Choices) -> None:
 def _rows(runs: Sequence[Run], mean_over: Sequence[str]) -> list[Row]:
     if not mean_over:
         return [[run] for run in runs]
+    _check_alike(runs, mean_over)
     names = differing(runs, mean_over)
     groups: dict[tuple[str, ...], dict[tuple[str, ...], Run]] = {}
     for run in runs:
@@ -95,13 +102,25 @@ def _rows(runs: Sequence[Run], mean_over: Sequence[str]) -> list[Row]:
     return [list(group.values()) for group in groups.values()]
 
 
+def _check_alike(runs: Sequence[Run], mean_over: Sequence[str]) -> None:
+    """Runs that differ in no other setting than those of the mean must differ in nothing else."""
+    shown = {run: shown_conditions(run) for run in runs}
+    names = differing(runs, mean_over)
+    for one, other in combinations(runs, 2):
+        if key(shown[one], names) == key(shown[other], names) and (found := unshown_differences(one, other)):
+            raise InputError(
+                f"{one.path} and {other.path} differ in more than {', '.join(mean_over)}, so they have no mean: "
+                f"{in_words(found)}."
+            )
+
+
 def columns(runs: Sequence[Run], names: Sequence[str], shown: Collection[str]) -> list[Column]:
     """For each task the metrics that are named, or else those that are `shown` at these levels."""
     found: dict[tuple[str, str], Column] = {}
     for task in overall_last(task for run in runs for task in sections(run.scores)):
         for run in runs:
             if section := sections(run.scores).get(task):
-                named = [run.benchmark.metric(name) for name in names if name in section.metrics]
+                named = [metric_of(run.benchmark, name) for name in names if name in section.metrics]
                 for metric in named if names else metrics_in(run, [section], shown):
                     found[task, metric.name] = Column(task, metric)
     return list(found.values())
@@ -122,7 +141,7 @@ def _shortfall(row: Row) -> str:
 def full_table(runs: Sequence[Run], choices: Choices) -> Table:
     """For CSV. The names and scores keep their places, and their spread and the settings that differ come last."""
     rows, scores = _rows(runs, choices.mean_over), columns(runs, choices.metrics, (*HEADLINE, "table"))
-    table = {
+    table: dict[str, Sequence[str | Cell]] = {
         "model": [_joined(run.settings.model for run in row) + _shortfall(row) for row in rows],
         "input": [captions.what_it_saw(*row) for row in rows],
         "extractor": [_joined(map(extractor_name, row)) for row in rows],
@@ -179,22 +198,26 @@ def best_cells(rows: Sequence[Row], scores: Sequence[Column], first: int) -> set
     for at, column in enumerate(scores, first):
         best = column.metric.best or ("highest" if column.metric.against_baselines else None)
         sign = -1 if best == "lowest" else 1
-        printed = {place: sign * float(column.mean(row)) for place, row in rivals.items() if column.values(row)}
+        printed = {
+            place: sign * number for place, row in rivals.items() if (number := column.mean(row).number) is not None
+        }
         if best and len(printed) > 1:
             cells |= {(place, at) for place, value in printed.items() if value == max(printed.values())}
     return cells
 
 
-def chance(runs: Sequence[Run], task: str) -> str:
+def chance(runs: Sequence[Run], task: str) -> Cell:
     """A range where it differs between the runs."""
     parts = [run.scores.overall if task == OVERALL else run.scores.tasks.get(task) for run in runs]
     levels = sorted(part.baselines["chance"] for part in parts if part and "chance" in part.baselines)
-    return " to ".join(dict.fromkeys(map(percent, levels[:1] + levels[-1:]))) or MISSING
+    lowest, highest = map(percent, (levels[0], levels[-1]) if levels else (None, None))
+    return Cell(lowest, f"to {highest}" if highest != lowest else "")
 
 
 def _reading_table(runs: Sequence[Run], scores: Sequence[Column], mean_over: Sequence[str]) -> Table:
     rows, metric = _rows(runs, mean_over), scores[0].metric
     labels = _labels(rows, mean_over)
+    figures: list[tuple[str, Sequence[str | Cell]]]
     figures = [(words(c.task), [c.cell(row, averaged=bool(mean_over)) for row in rows]) for c in scores]
     notes = [f"{units([metric])}{_spread_note(rows, scores, mean_over)}"]
     for name, counts in (("runs", [len(row) for row in rows]), ("n", [row[0].scores.overall.n for row in rows])):
@@ -205,12 +228,14 @@ def _reading_table(runs: Sequence[Run], scores: Sequence[Column], mean_over: Seq
         shares = [share if row[0].scores.overall.n else None for share, row in zip(unread, rows, strict=True)]
         figures.append(("unread", [*map(percent, shares)]))
         notes.append("Unread is the percentage of replies in which no answer was found. They count as wrong.")
-    body = [list(line) for line in zip(*labels.values(), *(cells for _, cells in figures), strict=True)]
-    notes += _blind_rows(rows, [" · ".join(line[: len(labels)]) for line in body])
+    body: list[list[str | Cell]] = [
+        list(line) for line in zip(*labels.values(), *(cells for _, cells in figures), strict=True)
+    ]
+    notes += _blind_rows(rows, [" · ".join(line) for line in zip(*labels.values(), strict=True)])
     if metric.against_baselines:
         levels = [chance([run for run in runs if column.values([run])], column.task) for column in scores]
         body.append(["chance", *[""] * (len(labels) - 1), *levels, *[""] * (len(figures) - len(scores))])
-        if any(" to " in level for level in levels):
+        if any(level.spread for level in levels):
             notes.append("Chance is a range where it differs between the runs.")
     if bold := best_cells(rows, scores, len(labels)):
         everyone = len(contenders(runs)) == len(runs)
@@ -221,6 +246,7 @@ def _reading_table(runs: Sequence[Run], scores: Sequence[Column], mean_over: Seq
         notes += overall_notes(runs, metric)
     if len({frozenset(map(captions.items_asked, row)) for row in rows}) > 1:
         notes.append("These rows did not all ask the same items.")
+    notes += captions.unshown_notes(runs)
     shared = [] if "input" in labels else [captions.view(*runs, with_control=True)]
     shared += [*captions.extras(*runs), *([] if "extractor" in labels else [f"extractor {extractor_name(runs[0])}"])]
     title = " · ".join([f"{runs[0].settings.benchmark}: {metric}", *shared])

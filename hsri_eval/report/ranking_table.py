@@ -6,23 +6,27 @@ from hsri_eval.analysis.compare import is_significant
 from hsri_eval.analysis.doubts import doubts
 from hsri_eval.analysis.ranking import Standing
 from hsri_eval.benchmarks.base import ACCURACY
-from hsri_eval.report.captions import unlike_items
+from hsri_eval.report.captions import unlike_items, unshown_notes
 from hsri_eval.report.contrast_tables import p_in_words
 from hsri_eval.report.glossary import words
 from hsri_eval.report.paper_tables import best_cells, chance, columns, overall_notes
-from hsri_eval.report.table import MISSING, Table, percent, with_interval, with_remarks
+from hsri_eval.report.table import MISSING, Cell, Rows, Table, percent, with_interval, with_remarks
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL
 
 
-def _against_best(standing: Standing, best: Run) -> str:
+def _against_best(standing: Standing, best: Run) -> Cell:
     contrast = standing.contrast
     if not standing.reference:
-        return MISSING
+        return Cell(MISSING)
     if standing.run is standing.reference:
-        return "The highest score." if standing.run is best else "The best's settings: only the seed differs."
+        return (
+            Cell("The highest score.")
+            if standing.run is best
+            else Cell("The best's settings:", "only the seed differs.")
+        )
     if not contrast:
-        return "Not tested: it and the best have no scored items in common, or their options differ."
+        return Cell("Not tested:", "it and the best have no scored items in common, or their options differ.")
     gap = contrast.difference.value or 0.0
     size = f"{percent(abs(gap))} points {'higher' if gap > 0 else 'lower'}" if gap else "the same score"
     if contrast.n != standing.run.scores.overall.n or not standing.rank:
@@ -30,17 +34,17 @@ def _against_best(standing: Standing, best: Run) -> str:
     if standing.reference is not best:
         size += f", both at seed {standing.run.settings.seed}"
     if contrast.p is None:
-        return f"Too few clusters to test: {size}."
+        return Cell("Too few clusters to test:", f"{size}.")
     if is_significant(contrast):
-        return f"{'Better' if gap > 0 else 'Worse'} than the best: {size} ({p_in_words(contrast)})."
-    return f"Cannot be told from the best: {size} ({p_in_words(contrast)})."
+        return Cell(f"{'Better' if gap > 0 else 'Worse'} than the best:", f"{size} ({p_in_words(contrast)}).")
+    return Cell("Cannot be told from the best:", f"{size} ({p_in_words(contrast)}).")
 
 
 def ranking_table(standings: Sequence[Standing], names: Mapping[Run, str]) -> Table:
     runs = [standing.run for standing in standings]
     tasks = [column for column in columns(runs, [ACCURACY.name], ()) if column.task != OVERALL]
     tasks = tasks if len(tasks) > 1 else []
-    rows = [
+    rows: Rows = [
         [
             names[standing.run],
             str(standing.rank or MISSING),
@@ -66,7 +70,7 @@ def ranking_table(standings: Sequence[Standing], names: Mapping[Run, str]) -> Ta
         notes.append("Another seed makes other items, so a run is tested against the best's settings at its own seed.")
     if not all(standing.rank for standing in standings):
         notes.append("A control, an incomplete run and a run that lacks some of the others' tasks have no rank.")
-    notes += [*(overall_notes(runs, ACCURACY) if tasks else []), *unlike_items(runs)]
-    foot = ["chance", "", chance(runs, OVERALL), "", *(chance(runs, column.task) for column in tasks)]
+    notes += [*(overall_notes(runs, ACCURACY) if tasks else []), *unlike_items(runs), *unshown_notes(runs)]
+    foot: list[str | Cell] = ["chance", "", chance(runs, OVERALL), "", *(chance(runs, column.task) for column in tasks)]
     heads = ["run", "rank", OVERALL, "against the best", *(words(column.task) for column in tasks)]
     return Table(f"Ranking · {runs[0].settings.benchmark}", heads, [*rows, foot], notes, bold=bold, prose=[3])

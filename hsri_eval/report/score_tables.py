@@ -1,12 +1,13 @@
 """Scores as tables: one run in detail, or several as a paper prints them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 
-from hsri_eval.benchmarks.base import ACCURACY, RAW_CONTAINMENT
+from hsri_eval.benchmarks.base import ACCURACY, RAW_CONTAINMENT, metric_of
 from hsri_eval.records import Estimate, Metric, Section
 from hsri_eval.report.captions import heading, missing_items_note, what_it_saw
 from hsri_eval.report.glossary import overall_meaning, words
-from hsri_eval.report.table import MISSING, Table, percent, with_interval
+from hsri_eval.report.table import MISSING, Cell, Rows, Table, percent, with_interval
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, sections
 
@@ -16,19 +17,25 @@ _LONGEST_BREAKDOWN = 12
 _ROWS_NAMED = 12
 
 
-def figure(metric: Metric, estimate: Estimate | None, *, interval: bool = True) -> str:
-    if estimate is None or estimate.value is None:
-        return MISSING
-    estimate = estimate if interval else Estimate(estimate.value)
+def figure(metric: Metric, estimate: Estimate | None, *, interval: bool = True) -> Cell:
+    if estimate is None or (value := estimate.value) is None:
+        return Cell(MISSING)
+    ends = estimate.ci95 if interval else None
     if metric.unit != "number":
-        return with_interval(estimate, signed=metric.unit == "signed share")
-    value, *ends = (f"{n:.2f}" if abs(n or 0) >= 1 else f"{n:.3f}" for n in (estimate.value, *(estimate.ci95 or ())))
-    return f"{value} [{', '.join(ends)}]" if ends else value
+        return with_interval(Estimate(value, ends), signed=metric.unit == "signed share")
+    text, *spread = (f"{number:.{_decimals(number)}f}" for number in (value, *(ends or ())))
+    return Cell(text, f"[{', '.join(spread)}]" if spread else "", number=round(value, _decimals(value)))
+
+
+def _decimals(number: float) -> int:
+    return 2 if abs(number) >= 1 else 3
 
 
 def metrics_in(run: Run, parts: Iterable[Section], shown: Collection[str]) -> list[Metric]:
     """The metrics that these sections have, of those that are `shown` at these levels."""
-    metrics = map(run.benchmark.metric, dict.fromkeys(name for section in parts for name in section.metrics))
+    metrics = map(
+        partial(metric_of, run.benchmark), dict.fromkeys(name for section in parts for name in section.metrics)
+    )
     return [metric for metric in metrics if metric.shown in shown]
 
 
@@ -43,7 +50,7 @@ def score_table(run: Run) -> Table:
     parts = sections(run.scores)
     metrics = metrics_in(run, parts.values(), HEADLINE)
     counts = [name for name in _UNSCORED if name == "no_answer" or run.scores.overall.counts[name]]
-    rows = [
+    rows: Rows = [
         [
             task,
             f"{section.n:,}",
@@ -100,7 +107,7 @@ def baseline_table(run: Run) -> Table | None:
     names = list(dict.fromkeys(name for section in parts.values() for name in section.baselines))
     if len(names) < 2:
         return None
-    rows = [
+    rows: Rows = [
         [
             task,
             *(figure(m, section.metrics.get(m.name), interval=False) for m in (ACCURACY, RAW_CONTAINMENT)),
@@ -132,7 +139,7 @@ def breakdown_tables(run: Run, *, brief: bool = False) -> list[Table]:
             for value, part in section.breakdowns.get(name, {}).items()
         ]
         metrics = metrics_in(run, [part for _, _, part in cells], HEADLINE)
-        rows = [
+        rows: Rows = [
             [*([] if brief else [task]), value, f"{part.n:,}", *(figure(m, part.metrics.get(m.name)) for m in metrics)]
             for task, value, part in cells
         ]

@@ -9,13 +9,13 @@ from types import NoneType, UnionType
 from typing import Literal, Union, get_args, get_origin
 
 from hsri_eval.analysis.conditions import VIEW, conditions, model_name, numbered
-from hsri_eval.analysis.sweep import Sweep
 from hsri_eval.report.captions import differences
 from hsri_eval.scoring.run import Run
-from hsri_eval.spec.flat import TYPES, listed
+from hsri_eval.settings.flat import TYPES
+from hsri_eval.sweeps.curves import Remark, Sweep
 
 _HUB_NAME = re.compile(r"\w[^/\\]*/[^/\\]+")
-_IDENTITY = ("revision", "files", "dtype", "replies", "adapter", "tiling")
+_IDENTITY = ("revision", "files", "dtype", "replies", "adapter")
 
 
 def public_name(spec: str, *, local: bool = False) -> str:
@@ -65,16 +65,11 @@ def _sweep(sweep: Sweep, copies: Mapping[Run, Run]) -> Sweep:
     apart = differences(shared, ("model", *VIEW))
     series = numbered(" · ".join([model_name(run), *own]) for run, own in zip(shared, apart, strict=True))
     names = dict(zip(members, series, strict=True))
-    private = {run.settings.model: copies[run].settings.model for run in sweep.runs} | names
-    for run in sweep.runs:
-        for name, stand_in in copies[run].record["stand_ins"].items():
-            private |= {text: stand_in for text in map(str, listed(conditions(run)[name])) if re.search(r"[/\\]", text)}
-    pattern = "|".join(map(re.escape, sorted(private, key=len, reverse=True)))
     return replace(
         sweep,
         runs=list(by_folder.values()),
         points=[replace(point, model=names[point.model]) for point in sweep.points],
-        notes=[re.sub(pattern, lambda found: private[found[0]], note) if private else note for note in sweep.notes],
+        remarks=[Remark(remark.text, names.get(remark.series, "")) for remark in sweep.remarks],
     )
 
 
@@ -84,9 +79,9 @@ def _is_local(run: Run) -> bool:
 
 def _run(run: Run, model: str, stand_ins: Mapping[str, str]) -> Run:
     shared = copy.copy(run)
-    shared.scores = replace(run.scores, warnings=_warnings(run, model), extractor=public_name(run.scores.extractor))
+    shared.scores = replace(run.scores, warnings=_warnings(run), extractor=public_name(run.scores.extractor))
     shared.settings = replace(run.settings, model=model)
-    identity = {name: value for name, value in run.record["model"].items() if name in _IDENTITY}
+    identity = {name: value for name, value in run.record["model"].items() if name in _IDENTITY and value}
     shared.record = run.record | {"model": identity, "stand_ins": stand_ins}
     shared.attempts = [
         replace(
@@ -102,13 +97,8 @@ def _run(run: Run, model: str, stand_ins: Mapping[str, str]) -> Run:
     return shared
 
 
-def _warnings(run: Run, model: str) -> tuple[str, ...]:
-    """Every warning, without its example, since that names an item or a file and may quote a prompt."""
-    notices = run.record["data"]["notices"]
-    path, name = run.settings.model.partition(":")[2], model.partition(":")[2]
-    shared = []
-    for warning in run.scores.warnings[len(notices) :]:
-        text, example, _ = warning.partition(", such as ")
-        text = text.replace(path, name) if path else text
-        shared.append(f"{text}." if example else text)
-    return (*notices, *shared)
+def _warnings(run: Run) -> tuple[str, ...]:
+    return (
+        *run.record["data"]["notices"],
+        *(caution.without_example() for caution in run.cautions(run.scores.overall)),
+    )

@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from hsri_eval.analysis.doubts import Doubt
-from hsri_eval.analysis.sweep import ALL_ITEMS, Point, Sweep
-from hsri_eval.analysis.verdicts import Doubts
 from hsri_eval.records import Estimate, grouped
 from hsri_eval.report.captions import extractor_note, samplers
 from hsri_eval.report.charts import Axis, batches, interval_notes, overall_remarks, shared_chance
@@ -14,6 +12,8 @@ from hsri_eval.report.glossary import words
 from hsri_eval.report.score_tables import overall_last
 from hsri_eval.report.table import MISSING, with_interval
 from hsri_eval.scoring.sections import OVERALL
+from hsri_eval.sweeps.curves import ALL_ITEMS, Point, Sweep
+from hsri_eval.sweeps.verdicts import Doubts
 
 
 def sweep_charts(sweep: Sweep) -> list[Drawing]:

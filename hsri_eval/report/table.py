@@ -3,7 +3,8 @@
 import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 from typing import Literal
 
@@ -40,28 +41,51 @@ _LATEX_LINES = 48
 """This many fit a page under a caption. A longer table continues in another."""
 _LATEX_NAME = 16
 """A column of names with more characters than this wraps."""
-_FIGURE = re.compile(r"([-+]?[\d.]+) ((?:\[|±|to ).*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A figure, its interval or deviation, and remarks on it. `number` is the figure as it is rounded here.
+
+    In a column of sentences, `text` is the answer and `spread` the reason for it.
+    """
+
+    text: str
+    spread: str = ""
+    remarks: tuple[str, ...] = ()
+    number: float | None = None
+
+    def __str__(self) -> str:
+        return "\n".join([f"{self.text} {self.spread}" if self.spread else self.text, *self.remarks])
+
+
+Rows = list[list[str | Cell]]
 
 
 @dataclass(frozen=True)
 class Table:
-    """The first `labels` columns are names, and the rest are figures. `bold` holds the row and column of some cells.
-
-    A figure's cell may have further lines, each a remark on it.
-    """
+    """The first `labels` columns are names, and the rest are figures. `bold` holds the row and column of some cells."""
 
     title: str
     columns: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[str | Cell]]
     notes: Sequence[str] = ()
     labels: int = 1
     bold: Collection[tuple[int, int]] = ()
     prose: Collection[int] = ()
     """Later columns that hold sentences."""
 
+    @cached_property
+    def texts(self) -> list[list[str]]:
+        return [[*map(str, row)] for row in self.rows]
+
+
+def as_cell(given: str | Cell) -> Cell:
+    return given if isinstance(given, Cell) else Cell(given)
+
 
 def table_of(
-    title: str, rows: Sequence[Mapping[str, str | int | None]], notes: Sequence[str], labels: int = 1
+    title: str, rows: Sequence[Mapping[str, str | Cell | int | None]], notes: Sequence[str], labels: int = 1
 ) -> Table:
     """From rows that name their cells. A whole number is a count, and None or an absent cell is missing."""
     columns = list(dict.fromkeys(name for row in rows for name in row))
@@ -72,25 +96,20 @@ def table_of(
     return Table(title, columns, texts, notes, labels)
 
 
-def with_remarks(figure: str, remarks: Sequence[str]) -> str:
-    return "\n".join([figure, *remarks])
-
-
-def split_figure(cell: str) -> tuple[str, str]:
-    """A figure, and its interval or deviation if it has one."""
-    found = _FIGURE.fullmatch(cell)
-    return (found[1], found[2]) if found else (cell, "")
+def with_remarks(figure: str | Cell, remarks: Sequence[str]) -> Cell:
+    return replace(as_cell(figure), remarks=tuple(remarks))
 
 
 def percent(value: float | None, *, signed: bool = False) -> str:
     return MISSING if value is None else f"{100 * value:{'+' if signed else ''}.1f}"
 
 
-def with_interval(estimate: Estimate | None, *, signed: bool = False) -> str:
+def with_interval(estimate: Estimate | None, *, signed: bool = False) -> Cell:
     if estimate is None:
-        return MISSING
-    ends = f" [{', '.join(percent(end, signed=signed) for end in estimate.ci95)}]" if estimate.ci95 else ""
-    return percent(estimate.value, signed=signed) + ends
+        return Cell(MISSING)
+    ends = f"[{', '.join(percent(end, signed=signed) for end in estimate.ci95)}]" if estimate.ci95 else ""
+    number = None if estimate.value is None else round(100 * estimate.value, 1)
+    return Cell(percent(estimate.value, signed=signed), ends, number=number)
 
 
 def printable(text: str) -> str:
@@ -110,7 +129,7 @@ def show(tables: Sequence[Table]) -> None:
                 header = table.columns[index].replace(" ", "\n") if index >= table.labels else table.columns[index]
                 justify: JustifyMethod = "left" if index < table.labels or index in table.prose else "right"
                 drawn.add_column(Text(printable(header)), justify=justify, overflow="fold")
-            for place, row in enumerate(table.rows):
+            for place, row in enumerate(table.texts):
                 styles = {index: "bold" if (place, index) in table.bold else "" for index in indices}
                 drawn.add_row(*(Text(printable(row[index]), style) for index, style in styles.items()))
             if number:
@@ -124,7 +143,7 @@ def show(tables: Sequence[Table]) -> None:
 def _pages(table: Table, room: int) -> list[list[int]]:
     """The columns of each part of a table that is too wide. Every part repeats the names, and no figure is broken."""
     widths = [
-        _GAP + max(map(len, [*column.split(), "", *(line for row in table.rows for line in row[index].splitlines())]))
+        _GAP + max(map(len, [*column.split(), "", *(line for row in table.texts for line in row[index].splitlines())]))
         for index, column in enumerate(table.columns)
     ]
     widths = [min(width, _PROSE) if index in table.prose else width for index, width in enumerate(widths)]
@@ -142,12 +161,13 @@ def render(table: Table, form: Format) -> str:
 
 
 def _csv(table: Table) -> str:
-    def number(cell: str) -> float | str:
-        if cell == MISSING:
-            return ""
-        return float(cell) if re.fullmatch(r"[-+]?\d+\.\d+", cell) else cell
+    def value(cell: Cell) -> float | str:
+        if cell.number is not None:
+            return cell.number
+        return "" if cell.text == MISSING else str(cell)
 
-    return csv_text(table.columns, ([*row[: table.labels], *map(number, row[table.labels :])] for row in table.rows))
+    rows = ([*row[: table.labels], *map(value, map(as_cell, row[table.labels :]))] for row in table.rows)
+    return csv_text(table.columns, rows)
 
 
 def _markdown(table: Table) -> str:
@@ -155,10 +175,10 @@ def _markdown(table: Table) -> str:
         return re.sub(r"[\\`*|<>\[\]&~$]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(cell.split()))
 
     rule = ["---" if index < table.labels else "---:" for index in range(len(table.columns))]
-    lines = [[*map(text, table.columns)], rule, *([*map(text, row)] for row in table.rows)]
+    lines = [[*map(text, table.columns)], rule, *([*map(text, row)] for row in table.texts)]
     for row, column in table.bold:
-        value, spread = map(text, split_figure(table.rows[row][column]))
-        lines[2 + row][column] = f"**{value}** {spread}".rstrip()
+        cell = as_cell(table.rows[row][column])
+        lines[2 + row][column] = " ".join([f"**{text(cell.text)}**", *map(text, (cell.spread, *cell.remarks))]).rstrip()
     body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
     return "\n\n".join([f"**{text(table.title)}**", body, *map(text, table.notes)]) + "\n"
 
@@ -188,7 +208,7 @@ def _headings(table: Table) -> int:
 def _latex_rows(table: Table, places: range, first: int, wraps: Sequence[int]) -> Iterator[str]:
     above = None
     for place in places:
-        row = table.rows[place]
+        row = table.texts[place]
         settings = [f"{table.columns[at]}: {row[at]}" for at in range(1, first) if row[at]]
         heading, names = " · ".join([row[0], *settings]), list(row[first : table.labels])
         if first and not any(names):
@@ -202,7 +222,8 @@ def _latex_rows(table: Table, places: range, first: int, wraps: Sequence[int]) -
             for at, name in enumerate(names, first)
         ]
         for at in range(table.labels, len(row)):
-            value, spread = map(_tex, split_figure(row[at]))
+            cell = as_cell(table.rows[place][at])
+            value, spread = _tex(cell.text), _tex(" ".join([cell.spread, *cell.remarks]).strip())
             value = rf"\textbf{{{value}}}" if (place, at) in table.bold else value
             cells.append(_stacked([value, rf"\scriptsize {spread}"] if spread else [value], "t", "r"))
         yield " & ".join(cells) + r" \\"
@@ -211,7 +232,7 @@ def _latex_rows(table: Table, places: range, first: int, wraps: Sequence[int]) -
 def _latex(table: Table) -> str:
     """An interval stands under its figure and long names wrap. A table that is still too wide is shrunk to fit."""
     first, count = _headings(table), len(table.rows)
-    wraps = [at for at in range(table.labels) if any(len(row[at]) > _LATEX_NAME for row in table.rows)]
+    wraps = [at for at in range(table.labels) if any(len(row[at]) > _LATEX_NAME for row in table.texts)]
     sides = {at: "l" if at < table.labels else "r" for at in range(first, len(table.columns))}
     head = " & ".join(_stacked([*map(_tex, table.columns[at].split())], "b", side) for at, side in sides.items())
     alignment = "".join("p{8em}" if at in wraps else side for at, side in sides.items())

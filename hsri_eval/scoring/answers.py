@@ -8,7 +8,7 @@ from functools import partial
 from hsri_eval.process.progress import progress
 from hsri_eval.records import Item, Reply
 from hsri_eval.scoring.extractors import extract, extractor_for
-from hsri_eval.spec.parts import ExtractorSpec, Pace
+from hsri_eval.settings.parts import ExtractorSettings, Pace
 from hsri_eval.store.folder import AnswerSet
 from postprocess import Extractor
 
@@ -16,9 +16,9 @@ _TICK = 0.2
 
 
 class Extraction:
-    def __init__(self, spec: ExtractorSpec, pace: Pace, cancel: threading.Event, *, at_once: bool) -> None:
-        self._spec, self._cancel, self._at_once = spec, cancel, at_once
-        self._rules, self.extractor = Extractor(), extractor_for(spec, pace)
+    def __init__(self, settings: ExtractorSettings, pace: Pace, cancel: threading.Event, *, at_once: bool) -> None:
+        self._settings, self._cancel, self._at_once = settings, cancel, at_once
+        self._rules, self.extractor = Extractor(), extractor_for(settings, pace)
         if at_once:
             self.extractor.import_libraries()
         self._pool = ThreadPoolExecutor(self.extractor.threads)
@@ -34,9 +34,9 @@ class Extraction:
                 self.submit(answers, item, reply)
 
     def submit(self, answers: AnswerSet, item: Item, reply: Reply) -> None:
-        if not self._spec.extract_all:
+        if not self._settings.extract_all:
             answer = extract(self._rules, item, reply)
-            if answer.status != "undecided" or self._spec.extractor == "rules":
+            if answer.status != "undecided" or self._settings.extractor == "rules":
                 answers.add(reply, answer)
                 return
         self.extractor.logs = self.extractor.logs or answers.path.parents[1] / "logs"

@@ -1,4 +1,4 @@
-"""From an extractor's spec to the extractor, and from a reply to its answer. Each kind imports what it needs."""
+"""From an extractor's settings to the extractor, and from a reply to its answer. Each kind imports what it needs."""
 
 import math
 import threading
@@ -12,7 +12,7 @@ from hsri_eval.models.base import DEFAULT_CONCURRENCY, Workload
 from hsri_eval.process.gpus import Claims, own_gpus
 from hsri_eval.process.progress import log
 from hsri_eval.records import Item, Reply
-from hsri_eval.spec.parts import ExtractorSpec, Pace
+from hsri_eval.settings.parts import ExtractorSettings, Pace
 from postprocess import Answer, Extractor, Question
 
 if TYPE_CHECKING:
@@ -32,12 +32,12 @@ class RunExtractor(Extractor):
     logs: Path | None = None
     """Where the log of a server that it starts should go."""
 
-    def __init__(self, spec: ExtractorSpec, pace: Pace) -> None:
-        self._name, self._spec, self._pace = spec.extractor.partition(":")[2], spec, pace
+    def __init__(self, settings: ExtractorSettings, pace: Pace) -> None:
+        self._name, self._settings, self._pace = settings.extractor.partition(":")[2], settings, pace
         self._lock, self._stop = threading.Lock(), threading.Event()
         self._started: Callable[..., Any] | Exception | None = None
         create = self._ask if self._name else None
-        super().__init__(create, self._name, extract_all=spec.extract_all, trusted=spec.trust_extractor)
+        super().__init__(create, self._name, extract_all=settings.extract_all, trusted=settings.trust_extractor)
 
     def import_libraries(self) -> None:
         """Call this before any thread sends a request.
@@ -72,8 +72,8 @@ class RunExtractor(Extractor):
 class _InProcess(RunExtractor):
     has_weights = True
 
-    def __init__(self, spec: ExtractorSpec, pace: Pace) -> None:
-        super().__init__(spec, pace)
+    def __init__(self, settings: ExtractorSettings, pace: Pace) -> None:
+        super().__init__(settings, pace)
         self._claims = Claims()
 
     def close(self) -> None:
@@ -87,7 +87,7 @@ class _InProcess(RunExtractor):
 
         log.info("Loading the extractor %s for the replies that the rules leave open.", self._name)
         checkpoint = TransformersCheckpoint(self._name)
-        device = take_extractor_device(self._spec.extractor_device, self._claims)
+        device = take_extractor_device(self._settings.extractor_device, self._claims)
         processor = checkpoint.load_processor()
         if checkpoint.config.is_encoder_decoder:
             # T5 overflows in float16, and is small enough for float32 anywhere.
@@ -96,20 +96,20 @@ class _InProcess(RunExtractor):
             model = checkpoint.load_model(device, choose_dtype("auto", device))
             tokenizer = getattr(processor, "tokenizer", processor)
             create = Constrained(model, tokenizer, 0 if self._trusted else LEAST_PROBABILITY)
-        version = "@".join([self._name, *checkpoint.identity().values()])
+        version = f"{self._name}@{checkpoint.version}"
         return lambda **request: create(**request | {"model": version})
 
 
 class _Served(RunExtractor):
     is_served = True
 
-    def __init__(self, spec: ExtractorSpec, pace: Pace) -> None:
+    def __init__(self, settings: ExtractorSettings, pace: Pace) -> None:
         from hsri_eval.models.openai_server import Server
 
-        super().__init__(spec, pace)
+        super().__init__(settings, pace)
         self.threads = pace.concurrency or DEFAULT_CONCURRENCY
         # Making it now shows a missing key before any reply is paid for.
-        server = Server(spec.extractor_url, spec.extractor_key_env, "--extractor-key-env", pace, self._stop)
+        server = Server(settings.extractor_url, settings.extractor_key_env, "--extractor-key-env", pace, self._stop)
         self._started = partial(_with_room_to_think, server)
         self.import_libraries()
 
@@ -119,10 +119,10 @@ class _InVllm(RunExtractor):
 
     has_weights = True
 
-    def __init__(self, spec: ExtractorSpec, pace: Pace) -> None:
+    def __init__(self, settings: ExtractorSettings, pace: Pace) -> None:
         from hsri_eval.models.vllm.fleet import Fleet
 
-        super().__init__(spec, pace)
+        super().__init__(settings, pace)
         self._fleet = Fleet(pace, self._stop)
         self.threads = pace.concurrency or (REQUESTS_FOR_VLLM if own_gpus() else DEFAULT_CONCURRENCY)
         self.import_libraries()
@@ -139,7 +139,7 @@ class _InVllm(RunExtractor):
         checkpoint, workload = Checkpoint(self._name), Workload(logs=self.logs)
         if checkpoint.adapter:
             raise InputError(f"The extractor {self._name} has an adapter. Merge it into its base first.")
-        version = "@".join([self._name, *checkpoint.identity().values()])
+        version = f"{self._name}@{checkpoint.version}"
         self._fleet.start(checkpoint, overridden(implied(checkpoint, version, workload), {}), workload, fill=False)
         [server] = self._fleet.servers
         return lambda **request: _with_room_to_think(server, **request | {"model": version})
@@ -154,26 +154,28 @@ class _InVllm(RunExtractor):
 _KINDS: dict[str, type[RunExtractor]] = {"hf": _InProcess, "vllm": _InVllm, "openai": _Served}
 
 
-def extractor_class(spec: ExtractorSpec) -> type[RunExtractor]:
-    kind, _, name = spec.extractor.partition(":")
+def extractor_class(settings: ExtractorSettings) -> type[RunExtractor]:
+    kind, _, name = settings.extractor.partition(":")
     if kind in _KINDS and name:
         return _KINDS[kind]
-    if spec.extractor != "rules":
-        raise InputError(f"--extractor {spec.extractor!r} is not rules, hf:NAME_OR_FOLDER, vllm:NAME or openai:NAME.")
-    if spec.extract_all or spec.trust_extractor:
+    if settings.extractor != "rules":
+        raise InputError(
+            f"--extractor {settings.extractor!r} is not rules, hf:NAME_OR_FOLDER, vllm:NAME or openai:NAME."
+        )
+    if settings.extract_all or settings.trust_extractor:
         raise InputError("--extract-all and --trust-extractor need an LLM, and --extractor rules has none.")
     return RunExtractor
 
 
-def extractor_for(spec: ExtractorSpec, pace: Pace) -> RunExtractor:
-    return extractor_class(spec)(spec, pace)
+def extractor_for(settings: ExtractorSettings, pace: Pace) -> RunExtractor:
+    return extractor_class(settings)(settings, pace)
 
 
-def download_extractor(spec: ExtractorSpec) -> None:
+def download_extractor(settings: ExtractorSettings) -> None:
     from hsri_eval.models.checkpoint import Checkpoint
 
-    if extractor_class(spec).has_weights:
-        Checkpoint(spec.extractor.partition(":")[2]).download()
+    if extractor_class(settings).has_weights:
+        Checkpoint(settings.extractor.partition(":")[2]).download()
 
 
 def extract(extractor: Extractor, item: Item, reply: Reply) -> Answer:

@@ -1,25 +1,33 @@
 """A run, as its folder holds it."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from cachetools import LRUCache
 
 from hsri_eval.benchmarks.base import Benchmark, open_benchmark
 from hsri_eval.benchmarks.objects import name_benchmark
 from hsri_eval.benchmarks.prompting import prompt_without_footage
 from hsri_eval.errors import InputError
 from hsri_eval.files.write import write_json
-from hsri_eval.records import Item, Outcome, Prompt, Scores, Task
+from hsri_eval.identity import Identity, item_digest
+from hsri_eval.records import Caution, Item, Outcome, Prompt, Scores, Section, Task
 from hsri_eval.scoring import sections, warnings
-from hsri_eval.spec.flat import FREE, as_settings, parse_recorded
-from hsri_eval.spec.plugins import available
+from hsri_eval.scoring.items import shared_items
+from hsri_eval.settings.flat import changes_requests, parse_recorded
+from hsri_eval.settings.plugins import available
+from hsri_eval.store import older
 from hsri_eval.store.attempts import read_attempts
 from hsri_eval.store.codec import FORMAT, reply_check
-from hsri_eval.store.folder import AnswerSet, RunFolder
+from hsri_eval.store.folder import AnswerSet, RunFolder, identity_of
+from hsri_eval.store.reviews import Reviews, Verdict, has_reviews, majority, read_reviews
 from postprocess import Answer
+
+_PROMPTS: "LRUCache[Run, dict[str, Prompt]]" = LRUCache(1)
 
 
 class Run:
@@ -33,38 +41,80 @@ class Run:
         self.as_extracted: Run | None = None
         """For a run with a reviewer's corrections, the run without them."""
         self.record = folder.record()
-        self.settings = as_settings(parse_recorded(self.record["settings"]))
-        items = folder.items() if items is None else items
-        self.prompts: dict[str, Prompt] = {item.id: prompt for item, prompt in items}
-        self._read_at = self._bytes_written()
+        self.settings = parse_recorded(self.record["settings"])
+        self.items, self._prompt_lengths = shared_items(self.record["data"]["digest"], items or folder.each_item())
+        if items is None:
+            folder.verify(self.items)
+        self.bytes_read = self._bytes_written()
         replies = folder.replies()
         extracted = answers.read(replies)
         rules = {task: self._task(task).is_right for task in self.record["data"]["task_versions"]}
-        self.outcomes = [Outcome(i, replies.get(i.id), extracted.get(i.id), rules[i.task]) for i, _ in items]
-        for outcome in self.outcomes:
-            if outcome.no_frames:
-                self.prompts[outcome.item.id] = prompt_without_footage(self.benchmark, self.prompts[outcome.item.id])
+        self.outcomes = [Outcome(i, replies.get(i.id), extracted.get(i.id), rules[i.task]) for i in self.items]
+        self._superseded = replies.superseded
         self.attempts = read_attempts(folder)
         self.excused = folder.closed_without(answers)
+        if items:
+            _PROMPTS[self] = self._as_asked(items)
 
     def _task(self, name: str) -> Task:
-        """Under format 1 a plug-in had no rule of its own, so its run opens where it is not installed."""
-        is_known = self.record["format"] > 1 or self.settings.benchmark in available("benchmarks")
+        is_known = older.tasks_have_own_rules(self.record) or self.settings.benchmark in available("benchmarks")
         return self.benchmark.task(name) if is_known else Task(name)
+
+    @cached_property
+    def identity(self) -> Identity:
+        """With the version that its server named, if any did."""
+        identity = identity_of(self.record)
+        if version := self.folder.served_version():
+            return replace(identity, model=identity.model | {"served_version": version})
+        return replace(identity, unknown=[*identity.unknown, "served_version"])
+
+    @property
+    def prompts(self) -> dict[str, Prompt]:
+        """Each item's, as it was asked. They are read again once another run's have been."""
+        if (prompts := _PROMPTS.get(self)) is None:
+            prompts = _PROMPTS[self] = self._as_asked(self.folder.each_item())
+        return prompts
+
+    def _as_asked(self, items: Iterable[tuple[Item, Prompt]]) -> dict[str, Prompt]:
+        prompts = {item.id: prompt for item, prompt in items}
+        for outcome in self.outcomes:
+            if outcome.no_frames:
+                prompts[outcome.item.id] = prompt_without_footage(self.benchmark, prompts[outcome.item.id])
+        return prompts
+
+    @cached_property
+    def may_be_blind(self) -> bool:
+        return warnings.may_be_blind(self.outcomes, self._prompt_lengths)
 
     @property
     def inputs(self) -> list[str]:
         return [*self.settings.data, *self.settings.task_files, self.settings.model.partition(":")[2]]
 
+    def _checks(self) -> dict[str, int]:
+        return {o.item.id: reply_check(o.reply) for o in self.outcomes if o.reply and o.reply.final}
+
     @property
-    def verdicts(self) -> dict[str, dict[str, Any]]:
-        """A reviewer's, on the replies that are still the ones reviewed. Format 1 recorded no check."""
-        saved, current = self.folder.verdicts(), {}
-        for outcome in self.outcomes:
-            verdict, reply = saved.get(outcome.item.id), outcome.reply
-            if verdict and reply and reply.final and verdict.get("check") in (None, reply_check(reply)):
-                current[outcome.item.id] = verdict
+    def reviews(self) -> Reviews:
+        """All that reviewers have said, also of replies that have changed since."""
+        return read_reviews(self.folder, self._checks()) if has_reviews(self.folder) else {}
+
+    @property
+    def current_verdicts(self) -> dict[str, dict[str, Verdict]]:
+        """By item and then by reviewer, on the replies that are still the ones reviewed."""
+        reviews = self.reviews
+        checks = self._checks() if reviews else {}
+        current: dict[str, dict[str, Verdict]] = {}
+        for reviewer, own in reviews.items():
+            for name, verdict in own.items():
+                if verdict.check == checks.get(name):
+                    current.setdefault(name, {})[reviewer] = verdict
         return current
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        """Those on which most of an item's reviewers agree."""
+        agreed = {name: majority([*own.values()]) for name, own in self.current_verdicts.items()}
+        return {name: verdict for name, verdict in agreed.items() if verdict}
 
     def with_review(self) -> "Run":
         """This run with a reviewer's verdicts in place of the extractor's answers, or itself if it has none."""
@@ -88,7 +138,7 @@ class Run:
 
     def outdated(self) -> bool:
         """Whether another process has added to the folder since it was read."""
-        return self._bytes_written() != self._read_at
+        return self._bytes_written() != self.bytes_read
 
     @cached_property
     def benchmark(self) -> Benchmark:
@@ -109,20 +159,11 @@ class Run:
     @cached_property
     def scores(self) -> Scores:
         overall, tasks = sections.score_sections(self.outcomes, self.benchmark, self.record["data"]["baselines"])
-        usage, settings = sections.usage((self.as_extracted or self).outcomes), self.settings
+        usage, settings = sections.usage((self.as_extracted or self).outcomes, self._superseded), self.settings
         priced = [a.settings for a in self.attempts if a.settings["price_in"] is not None]
         prices = {name: priced[-1][name] for name in ("price_in", "price_out")} if priced else {}
         if (cost := replace(settings, **prices).cost(usage["input_tokens"], usage["output_tokens"])) is not None:
             usage["cost"] = cost
-        own = list(self.attempts[-1].warnings) if self.attempts else []
-        if any("temperature" in attempt.model.get("parameters_refused", ()) for attempt in self.attempts):
-            own.append("The model takes no temperature, so its replies were sampled rather than greedy.")
-        if settings.control == "shuffled":
-            own += warnings.unshuffled(self.outcomes)
-        own += warnings.blindness(self.outcomes, self.prompts)
-        own += warnings.caveat_notes(overall.caveats, overall.n, self.benchmark)
-        if self.as_extracted:
-            own.append(f"REVIEWED: a reviewer's verdicts on {len(self.verdicts):,} replies replace the extractor's.")
         return Scores(
             format=FORMAT,
             complete=self.complete,
@@ -131,10 +172,25 @@ class Run:
             answers=self.answers.path.name,
             mean_frames_sent=0.0 if settings.frames == 0 else sections.frames_sent(self.outcomes),
             usage=usage,
-            warnings=(*self.record["data"]["notices"], *own, *warnings.warnings_about(self.outcomes)),
+            warnings=(*self.record["data"]["notices"], *map(str, self.cautions(overall))),
             overall=overall,
             tasks=tasks,
         )
+
+    def cautions(self, overall: Section) -> list[Caution]:
+        """What must be said beside its `overall` scores, apart from the data's own notices."""
+        said = []
+        if any("temperature" in attempt.model.get("parameters_refused", ()) for attempt in self.attempts):
+            said.append("The model takes no temperature, so its replies were sampled rather than greedy.")
+        if self.settings.control == "shuffled":
+            said += warnings.unshuffled(self.outcomes)
+        if self.may_be_blind:
+            said.append(warnings.BLIND)
+        said += warnings.caveat_notes(overall.caveats, overall.n, self.benchmark)
+        if self.as_extracted:
+            said.append(f"REVIEWED: a reviewer's verdicts on {len(self.verdicts):,} replies replace the extractor's.")
+        of_attempt = self.attempts[-1].warnings if self.attempts else []
+        return [*of_attempt, *map(Caution, said), *warnings.warnings_about(self.outcomes)]
 
     def save_scores(self) -> None:
         content = asdict(self.scores)
@@ -144,12 +200,12 @@ class Run:
     def rows(self) -> list[dict[str, Any]]:
         """One flat record for each item: `pandas.DataFrame(run.rows())` is the run as a table."""
         values, recorded = self.settings.values() | {"extractor": self.extractor}, self.record["settings"]
-        names = [name for name in values if name not in FREE - {"prompt", "extractor"} and name != "model"]
+        names = [name for name in values if changes_requests(name) or name in ("prompt", "extractor")]
+        names.remove("model")
+        prompts = self.prompts
         settings = {f"setting_{name}": values[name] for name in names if recorded.get(name) is not None}
         return [
-            outcome_row(outcome)
-            | {"model": self.settings.model, "prompt": str(self.prompts[outcome.item.id])}
-            | settings
+            outcome_row(outcome) | {"model": self.settings.model, "prompt": str(prompts[outcome.item.id])} | settings
             for outcome in self.outcomes
         ]
 
@@ -158,12 +214,16 @@ class Run:
         return f"<Run {self.path}: {self.settings.model}, {done} of {len(self.outcomes)} scored>"
 
 
-def _reviewed(outcome: Outcome, verdict: dict[str, Any] | None) -> Outcome:
+def _reviewed(outcome: Outcome, verdict: Verdict | None) -> Outcome:
     if verdict is None:
         return outcome
-    chose = tuple(verdict["chose"])
+    chose = tuple(verdict.chose)
     answer = Answer(chose, "answered", "review") if chose else Answer((), "no_answer", "review", "reviewer")
     return replace(outcome, answer=answer)
+
+
+def inputs_of(runs: Sequence[Run]) -> list[str]:
+    return [path for run in runs for path in run.inputs]
 
 
 def notices(runs: Sequence[Run]) -> list[str]:
@@ -188,6 +248,7 @@ def outcome_row(outcome: Outcome) -> dict[str, Any]:
         "question": item.question,
         "options": dict(item.options),
         "gold": list(item.gold),
+        "item_digest": item_digest(item),
         "reply": reply and reply.reply,
         "thinking": reply and reply.thinking,
         "loglikelihoods": reply and reply.loglikelihoods and list(reply.loglikelihoods),
@@ -209,6 +270,11 @@ def outcome_row(outcome: Outcome) -> dict[str, Any]:
     }
 
 
+def latest_answers(folder: RunFolder) -> AnswerSet:
+    own = folder.answer_set(parse_recorded(folder.record()["settings"]))
+    return next(iter(folder.answer_sets()), own)
+
+
 def load_run(
     path: str | Path,
     extractor: str | None = None,
@@ -228,10 +294,9 @@ def load_run(
     if reviewed:
         return with_reviews([load_run(path, extractor)])[0]
     folder = RunFolder(path)
-    own = folder.answer_set(parse_recorded(folder.record()["settings"]).extractor)
-    sets = folder.answer_sets() or [own]
     if extractor is None:
-        return Run(folder, sets[0])
+        return Run(folder, latest_answers(folder))
+    sets = folder.answer_sets() or [latest_answers(folder)]
     for answers in sets:
         if extractor in (answers.label, answers.path.name):
             return Run(folder, answers)

@@ -6,9 +6,9 @@ from functools import partial
 from itertools import chain
 from statistics import fmean
 
-from hsri_eval.benchmarks.base import Benchmark
+from hsri_eval.benchmarks.base import Benchmark, in_order, scores_keys
 from hsri_eval.metrics.probabilities import probability_scores
-from hsri_eval.records import Estimate, Item, Outcome, Scores, Section, grouped
+from hsri_eval.records import Estimate, Item, Outcome, Reply, Scores, Section, grouped
 
 STATUSES = ("answered", "no_answer", "undecided", "failed", "pending")
 NO_FRAMES = "no_frames"
@@ -18,7 +18,7 @@ Measure = Callable[[Sequence[Outcome]], Mapping[str, Estimate]]
 
 def by_task(outcomes: Sequence[Outcome], benchmark: Benchmark) -> dict[str, list[Outcome]]:
     tasks = grouped(outcomes, lambda outcome: outcome.item.task)
-    return {task: tasks[task] for task in benchmark.in_order(tasks)}
+    return {task: tasks[task] for task in in_order(benchmark, tasks)}
 
 
 def score_sections(
@@ -49,7 +49,7 @@ def _section(
 ) -> Section:
     counts = Counter(outcome.status for outcome in outcomes)
     scored = [outcome for outcome in outcomes if outcome.scored]
-    if benchmark.scores_keys:
+    if scores_keys(benchmark):
         measure = partial(_with_probabilities, measure, benchmark)
     parts: dict[str, dict[str, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
     for outcome in scored:
@@ -89,8 +89,10 @@ def frames_sent(outcomes: Sequence[Outcome]) -> float | None:
     return fmean(counts) if counts else None
 
 
-def usage(outcomes: Sequence[Outcome]) -> dict[str, float]:
-    replies, answers = [o.reply for o in outcomes if o.reply], [o.answer for o in outcomes if o.answer]
+def usage(outcomes: Sequence[Outcome], superseded: Sequence[Reply]) -> dict[str, float]:
+    """What this run paid for: also replies that were asked again, and none that another run of its sweep asked."""
+    replies = [reply for reply in (*(o.reply for o in outcomes), *superseded) if reply and not reply.copied_from]
+    answers = [o.answer for o in outcomes if o.answer]
     return {
         prefix + name: round(sum(getattr(record, name) for record in records), 3)
         for prefix, records in (("", replies), ("extractor_", answers))
@@ -101,7 +103,7 @@ def usage(outcomes: Sequence[Outcome]) -> dict[str, float]:
 def versions(outcomes: Sequence[Outcome]) -> dict[str, list[str]]:
     """A served model's name can stand for other weights from one day to the next."""
     return {
-        "model": sorted({str(o.reply.model) for o in outcomes if o.reply and o.reply.model}),
+        "model": sorted({str(o.reply.model) for o in outcomes if o.reply and o.reply.model and o.reply.final}),
         "extractor": sorted({str(o.answer.model) for o in outcomes if o.answer and o.answer.model}),
     }
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from hsri_eval.benchmarks.base import Benchmark
-from hsri_eval.records import Outcome, Prompt
+from hsri_eval.records import Caution, Outcome
 from hsri_eval.scoring.sections import NO_FRAMES, failures, versions
-from hsri_eval.spec.parts import VIDEO_FRAMES
+from hsri_eval.settings.parts import VIDEO_FRAMES
 
+BLIND = "The server counted too few input tokens to have read the frames. Check that this model takes pictures."
 WARNING_SHARE = 0.02
 MOST_CHARACTERS_A_TOKEN = 4.6
 FEWEST_TOKENS_A_FRAME = 32
@@ -23,16 +24,14 @@ def unshuffled(outcomes: Sequence[Outcome]) -> list[str]:
     return [note] if 1 in counts else []
 
 
-def blindness(outcomes: Sequence[Outcome], prompts: Mapping[str, Prompt]) -> list[str]:
+def may_be_blind(outcomes: Sequence[Outcome], prompt_lengths: Sequence[int]) -> bool:
     """A server or a gateway may drop pictures without a word, and only its token counts show it."""
-    served = [o.reply for o in outcomes if o.reply and o.reply.model and o.reply.frames and o.reply.input_tokens]
-    fewest = (
-        len(str(prompts[reply.id])) / MOST_CHARACTERS_A_TOKEN + FEWEST_TOKENS_A_FRAME * len(reply.frames or ())
-        for reply in served
-    )
-    if not served or any(reply.input_tokens >= least for reply, least in zip(served, fewest, strict=True)):
-        return []
-    return ["The server counted too few input tokens to have read the frames. Check that this model takes pictures."]
+    too_few = [
+        reply.input_tokens < length / MOST_CHARACTERS_A_TOKEN + FEWEST_TOKENS_A_FRAME * len(reply.frames)
+        for outcome, length in zip(outcomes, prompt_lengths, strict=True)
+        if (reply := outcome.reply) and reply.model and reply.frames and reply.input_tokens
+    ]
+    return bool(too_few) and all(too_few)
 
 
 def count_astray(outcomes: Iterable[Outcome]) -> int:
@@ -40,12 +39,9 @@ def count_astray(outcomes: Iterable[Outcome]) -> int:
     return sum((outcome.reply.outside or 0) > 0.5 for outcome in outcomes if outcome.reply)
 
 
-def warnings_about(outcomes: Sequence[Outcome]) -> list[str]:
+def warnings_about(outcomes: Sequence[Outcome]) -> list[Caution]:
     replies = [outcome.reply for outcome in outcomes if outcome.reply and outcome.reply.final]
-    warnings = [
-        f"{len(failed):,} failed ({cause}), such as {failed[0].item.id}: {failed[0].reason}"
-        for cause, failed in failures(outcomes).items()
-    ]
+    warnings = []
     if (cut := sum(reply.finish == "length" for reply in replies)) > WARNING_SHARE * len(replies):
         warnings.append(f"{cut:,} of {len(replies):,} replies were cut off. Consider a larger --max-new-tokens.")
     if (undecided := sum(outcome.status == "undecided" for outcome in outcomes)) > WARNING_SHARE * len(replies):
@@ -67,4 +63,8 @@ def warnings_about(outcomes: Sequence[Outcome]) -> list[str]:
     for who, names in versions(outcomes).items():
         if len(names) > 1:
             warnings.append(f"{len(names)} versions of the {who} worked on this run. Each line names its own `model`.")
-    return warnings
+    failed = [
+        Caution(f"{len(own):,} failed ({cause})", f"{own[0].item.id}: {own[0].reason}")
+        for cause, own in failures(outcomes).items()
+    ]
+    return [*failed, *map(Caution, warnings)]

@@ -15,6 +15,8 @@ import psutil
 from hsri_eval.errors import InputError
 from hsri_eval.files.write import write_json
 from hsri_eval.process.progress import log
+from hsri_eval.records import Caution
+from hsri_eval.store import older
 from hsri_eval.store.folder import RunFolder, read_json
 from hsri_eval.store.journal import unique_name
 
@@ -30,7 +32,7 @@ class Attempt:
     shards: int
     settings: dict[str, Any]
     """Those that may differ between the attempts at one run."""
-    warnings: list[str]
+    warnings: list[Caution]
     state: State = "running"
     message: str = ""
     replies: int = 0
@@ -71,8 +73,9 @@ def read_attempts(folder: RunFolder) -> list[Attempt]:
     """The oldest first. A crash can leave a file empty, and no score depends on one, so it is passed over."""
     attempts = []
     for path in folder.attempt_files():
-        with suppress(InputError, TypeError, FileNotFoundError):
-            attempts.append(Attempt(**read_json(path)))
+        with suppress(InputError, KeyError, TypeError, FileNotFoundError):
+            saved = read_json(path)
+            attempts.append(Attempt(**saved | {"warnings": [*map(older.caution, saved["warnings"])]}))
     return attempts
 
 

@@ -5,20 +5,22 @@ from collections.abc import Iterable
 from dataclasses import fields
 from functools import lru_cache
 from operator import attrgetter, itemgetter
+from sys import intern
 from typing import Any
 
 from hsri_eval.files.digests import digest
 from hsri_eval.records import Clip, Item, Prompt, Reply
 from postprocess import Answer
 
-FORMAT = 2
-"""Format 2 only adds settings and fields, so a folder of format 1 is read as it is, but for `migrate_imported`."""
+FORMAT = 3
 Row = dict[str, Any]
 _ITEM_FIELDS = ("id", "task", "group", "question", "options", "multiple", "gold", "clip", "cluster", "footage", "meta")
 _item_values = attrgetter(*_ITEM_FIELDS)
 _REPLY_FIELDS = ("id", *(field.name for field in fields(Reply) if field.name != "id"))
 _reply_values = attrgetter(*_REPLY_FIELDS)
 _ANSWER_FIELDS = tuple(field.name for field in fields(Answer))
+_REPEATING = {"id", "reply", "finish", "model", "footage_digest", "frames_digest", "request", "copied_from"}
+_clip = lru_cache(1024, typed=True)(Clip)
 # Most answers of a large run are one of a few.
 _answer = lru_cache(1024, typed=True)(Answer)
 _answer_fields_of = itemgetter(*_ANSWER_FIELDS)
@@ -56,8 +58,20 @@ def _read_prompt(row: Row) -> Prompt:
 
 def read_item(row: Row) -> tuple[Item, Prompt]:
     prompt = row.pop("prompt", None)
-    row.update(gold=tuple(row["gold"]), clip=row["clip"] and Clip(**row["clip"]))
+    row = _interned(row)
+    row.update(gold=_shared(tuple(row["gold"])), clip=row["clip"] and _clip(**row["clip"]))
+    row.update(options=_interned(row["options"]), meta=_interned(row["meta"]))
     return Item(**row), _read_prompt(prompt) if prompt else Prompt(row["question"])
+
+
+def _interned(row: Row) -> Row:
+    """The same words stand in many rows, and in every run of a sweep."""
+    return {intern(name): intern(value) if type(value) is str else value for name, value in row.items()}
+
+
+@lru_cache(1 << 15)
+def _shared(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    return values
 
 
 def items_digest(items: Iterable[Item]) -> str:
@@ -71,17 +85,13 @@ def reply_row(reply: Reply) -> Row:
 
 
 def read_reply(row: Row) -> Reply:
-    for name in ("loglikelihoods", "frames"):
-        if name in row:
-            row[name] = tuple(row[name])
+    for name in row.keys() & _REPEATING:
+        row[name] = intern(row[name]) if type(row[name]) is str else row[name]
+    if "frames" in row:
+        row["frames"] = _shared(tuple(row["frames"]))
+    if "loglikelihoods" in row:
+        row["loglikelihoods"] = tuple(row["loglikelihoods"])
     return Reply(**row)
-
-
-def migrate_imported(reply: Reply) -> Reply:
-    """Format 1 kept a call that the authors' script marked as failed as if it were a reply."""
-    if not (reply.reply or "").lstrip().startswith("[ERROR]"):
-        return reply
-    return Reply(id=reply.id, error=reply.reply, cause="imported", finish="error")
 
 
 def reply_check(reply: Reply) -> int:

@@ -13,18 +13,21 @@ import ujson
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
 from hsri_eval.files.write import scratch_beside, slug, write_json, write_lines, write_text
+from hsri_eval.identity import Identity
 from hsri_eval.process.progress import log
 from hsri_eval.records import Item, Outcome, Prompt, Reply
-from hsri_eval.spec.configs import SAVED_TEMPLATE, source_of
-from hsri_eval.spec.parts import ExtractorSpec
-from hsri_eval.store import codec
+from hsri_eval.settings.configs import SAVED_TEMPLATE
+from hsri_eval.settings.flat import Settings
+from hsri_eval.settings.parts import ExtractorSettings
+from hsri_eval.store import codec, older
 from hsri_eval.store.journal import Journal, named_uniquely
+from hsri_eval.store.written import remove_export
 from postprocess import VERSION, Answer
 
 _ROOM_BYTES = 1 << 18
 OUR_NAMES = (
-    *("items.jsonl", "scores.json", "report.html", "closed.json", "review.json", "sweep.json"),
-    *("replies", "answers", SAVED_TEMPLATE),
+    *("items.jsonl", "scores.json", "report.html", "closed.json", "sweep.json", "progress.json", "served.json"),
+    *("replies", "answers", "reviews", older.REVIEW, SAVED_TEMPLATE),
 )
 """A folder that holds one of these cannot start a run. In attempts/ and frames/, our files lie among any others."""
 
@@ -34,6 +37,34 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_text(encoding="utf-8"))
     except ValueError as error:
         raise InputError(f"{path} is damaged: {error}.") from None
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """A run.json of any format, as today's."""
+    record = read_json(path)
+    if not isinstance(record, dict) or not isinstance(record.get("format"), int):
+        raise InputError(f"{path} was not written by hsri-eval.")
+    if record["format"] > codec.FORMAT:
+        raise InputError(f"{path.parent} has format {record['format']}. Upgrade hsri-eval to open it.")
+    with _rows_of(path):
+        return older.with_identity(record, path.parent)
+
+
+def identity_of(record: Mapping[str, Any]) -> Identity:
+    return Identity(**record["identity"])
+
+
+def _create(target: Path, content: Any) -> None:
+    """Write a file unless it is there. Of several processes that try at once, exactly one succeeds."""
+    scratch = scratch_beside(target)
+    write_json(scratch, content)
+    try:
+        os.link(scratch, target)
+    except OSError:
+        # Some file systems have no hard links.
+        if not target.exists():
+            scratch.replace(target)
+    scratch.unlink(missing_ok=True)
 
 
 class AnswerSet:
@@ -68,6 +99,13 @@ class AnswerSet:
         return answers
 
 
+class Replies(dict[str, Reply]):
+    """The reply that counts for each item. Those that were `superseded` were paid for too."""
+
+    def __init__(self) -> None:
+        self.superseded: list[Reply] = []
+
+
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -83,15 +121,10 @@ class RunFolder:
         if not self.exists():
             advice = " It is a sweep: name one of the runs within it." if (self.path / "sweep.json").is_file() else ""
             raise InputError(f"{self.path} is not a run folder: it has no run.json.{advice}")
-        record: dict[str, Any] = read_json(self.path / "run.json")
-        if not isinstance(record, dict) or not isinstance(record.get("format"), int):
-            raise InputError(f"{self.path / 'run.json'} was not written by hsri-eval.")
-        if record["format"] > codec.FORMAT:
-            raise InputError(f"{self.path} has format {record['format']}. Upgrade hsri-eval to open it.")
-        return record | {"source": source_of(record)}
+        return read_record(self.path / "run.json")
 
     def claim(self, record: Mapping[str, Any]) -> None:
-        """Write run.json unless it is there. Of several processes that try at once, exactly one succeeds."""
+        """Write run.json unless it is there."""
         if self.path.is_file():
             raise InputError(f"--out {self.path} is a file. Name a folder.")
         taken = [name for name in OUR_NAMES if (self.path / name).exists()]
@@ -99,30 +132,32 @@ class RunFolder:
             return
         if taken:
             raise InputError(f"--out {self.path} holds {taken[0]} and is not a run folder. Name another.")
-        target = self.path / "run.json"
-        scratch = scratch_beside(target)
-        write_json(scratch, record)
-        try:
-            os.link(scratch, target)
-        except OSError:
-            # Some file systems have no hard links.
-            if not self.exists():
-                scratch.replace(target)
-        scratch.unlink(missing_ok=True)
+        _create(self.path / "run.json", record)
+
+    def served_version(self) -> str | None:
+        """What the model's server called it in its first reply."""
+        path = self.path / "served.json"
+        return str(read_json(path)["version"]) if path.is_file() else None
+
+    def claim_served_version(self, version: str) -> str:
+        """Gives the first that any process has claimed."""
+        _create(self.path / "served.json", {"version": version})
+        return self.served_version() or version
 
     def start_again(self, record: Mapping[str, Any]) -> None:
         """Replace a run that has no reply. It goes file by file, since the user's own may lie in the same folders."""
         sheets = [self.sheet_path(item) for item, _ in self.items()] if self.started() else []
         answers = [path for own in self.answer_sets() for path in own.files()]
-        others = [self.path / name for name in ("scores.json", "closed.json", "report.html", "items.jsonl")]
+        others = [self.path / name for name in ("scores.json", "closed.json", "progress.json", "items.jsonl")]
+        remove_export(self.path / "report.html")
         for path in (*sheets, *answers, *self.attempt_files(), *others, self.path / SAVED_TEMPLATE):
             path.unlink(missing_ok=True)
         write_json(self.path / "run.json", record)
 
     def grow(self, record: Mapping[str, Any], items: Iterable[tuple[Item, Prompt]]) -> None:
         """The scores go first, since they would pass for those of the larger run."""
-        for name in ("scores.json", "report.html"):
-            (self.path / name).unlink(missing_ok=True)
+        (self.path / "scores.json").unlink(missing_ok=True)
+        remove_export(self.path / "report.html")
         write_lines(self.path / "items.jsonl", (codec.item_row(item, prompt) for item, prompt in items))
         write_json(self.path / "run.json", record)
 
@@ -144,14 +179,23 @@ class RunFolder:
             write_lines(self.path / "items.jsonl", (codec.item_row(item, prompt) for item, prompt in items))
 
     def items(self, *, verify: bool = True) -> list[tuple[Item, Prompt]]:
+        items = list(self.each_item())
+        if verify:
+            self.verify(item for item, _ in items)
+        return items
+
+    def each_item(self) -> Iterator[tuple[Item, Prompt]]:
         path = self.path / "items.jsonl"
         if not path.is_file():
             raise InputError(f"{self.path} has no items.jsonl. Run its command again.")
         with _rows_of(path), path.open(encoding="utf-8") as lines:
-            items = [codec.read_item(ujson.loads(line)) for line in lines]
-        if verify and codec.items_digest(item for item, _ in items) != self.record()["data"]["digest"]:
+            for line in lines:
+                yield codec.read_item(ujson.loads(line))
+
+    def verify(self, items: Iterable[Item]) -> None:
+        if codec.items_digest(items) != self.record()["data"]["digest"]:
+            path = self.path / "items.jsonl"
             raise InputError(f"{path} no longer holds the items that were asked. Delete it and run its command again.")
-        return items
 
     def check_room(self) -> None:
         """Raise OSError now, if the disk that stopped this run is still full. Later, replies would be paid for."""
@@ -165,39 +209,44 @@ class RunFolder:
     def add(self, reply: Reply) -> None:
         self.journal.append(codec.reply_row(reply))
 
-    def replies(self) -> dict[str, Reply]:
+    def replies(self) -> Replies:
         """For each item, its first final reply, or else the latest word on it. None was cut off at an older limit."""
-        replies: dict[str, Reply] = {}
-        limit = self.raised_limit()
+        replies, limit = Replies(), self.raised_limit()
+        is_imported = self.record()["source"] == "import"
         with _rows_of(self.journal.folder):
             for row in self.journal.read():
-                if limit and row.get("finish") == "length" and row.get("raised_limit", 0) < limit:
+                reply = codec.read_reply(row)
+                known = replies.get(reply.id)
+                was_cut_off = limit and reply.finish == "length" and (reply.raised_limit or 0) < limit
+                if was_cut_off or (known and known.final):
+                    replies.superseded.append(reply)
                     continue
-                known = replies.get(row["id"])
-                if known is None or not known.final:
-                    replies[row["id"]] = codec.read_reply(row)
-        if self.record()["source"] == "import":
-            return {name: codec.migrate_imported(reply) for name, reply in replies.items()}
+                # The reply to a follow-up counts the tokens of the one before it.
+                if known and known.follow_up is None:
+                    replies.superseded.append(known)
+                replies[reply.id] = older.imported(reply) if is_imported else reply
         return replies
 
-    def answer_set(self, spec: ExtractorSpec) -> AnswerSet:
+    def answer_set(self, settings: ExtractorSettings) -> AnswerSet:
         """This extractor's answers, under today's rules."""
-        label = spec.extractor + (" trusted" if spec.trust_extractor else "")
-        label += " on every reply" if spec.extract_all else ""
+        label = settings.extractor + (" trusted" if settings.trust_extractor else "")
+        label += " on every reply" if settings.extract_all else ""
         name = "rules" if label == "rules" else f"{slug(label)}-{digest([label])[:6]}"
         return AnswerSet(self.path / "answers" / f"{name}-v{VERSION}", label)
 
-    def start_answers(self, spec: ExtractorSpec) -> AnswerSet:
-        answers = self.answer_set(spec)
-        own = {name: value for name, value in vars(spec).items() if name != "extractor_device"}
-        older = [other for other in self.answer_sets() if other.version < VERSION]
-        if older and not answers.settings():
+    def start_answers(self, settings: Settings) -> AnswerSet:
+        answers = self.answer_set(settings)
+        own = {
+            name: value for name, value in vars(settings.part(ExtractorSettings)).items() if name != "extractor_device"
+        }
+        earlier = [other for other in self.answer_sets() if other.version < VERSION]
+        if earlier and not answers.settings():
             log.warning(
                 "The extraction rules have changed since this run was scored, from version %d to %d, so its scores "
                 "may change. The earlier answers stay in %s.",
-                older[0].version,
+                earlier[0].version,
                 VERSION,
-                older[0].path,
+                earlier[0].path,
             )
         if answers.settings() != own:
             write_json(answers.path / "extractor.json", {"label": answers.label, "version": VERSION, "settings": own})
@@ -222,11 +271,6 @@ class RunFolder:
         for folder, extracted in ((self.path, False), (answers.path, True)):
             ids = [outcome.item.id for outcome in failed if (outcome.answer is not None) == extracted]
             write_json(folder / "closed.json", {"without": sorted(ids)})
-
-    def verdicts(self) -> dict[str, dict[str, Any]]:
-        """For each reviewed item: what its reply `chose`, whether it was `sampled`, and that reply's `check`."""
-        path = self.path / "review.json"
-        return dict(read_json(path)) if path.is_file() else {}
 
     def sheet_path(self, item: Item) -> Path:
         """Where the contact sheet of an item's clip lies, if it was kept."""

@@ -62,7 +62,8 @@ def test_a_sweep_finds_where_frames_help_and_decodes_each_clip_once(cli, demo_da
     command = ["sweep", "hsri", "--data", demo_data, "--model", "fake:", "--tasks", "rationale", "--out", tmp_path]
     done = cli(*command, "--frames", "0,1,2,15,30")
     in_videos = sum(item.group != "D06_s001-001" for item in items.values())
-    assert (done.code, len(requests), len(passes)) == (0, 5 * 24, in_videos)
+    shown = {(request.id, request.view and tuple(request.view.times)) for request in requests}
+    assert (done.code, len(requests), len(shown), len(passes)) == (0, 5 * 24 - 2, 5 * 24 - 2, in_videos)
     assert len(files) == len(set(files)) > 0
     with (tmp_path / "sweep.csv").open(encoding="utf-8-sig") as file:
         rows = {(row["setting"], row["part"]): row for row in csv.DictReader(file)}

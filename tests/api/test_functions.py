@@ -1,7 +1,5 @@
 import asyncio
 import threading
-from functools import partial
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -59,9 +57,9 @@ def test_cancelling_keeps_what_is_done(hellaswag, tmp_path):
             cancel.set()
         return "A"
 
-    run = hellaswag.evaluate(reply, cancel=cancel, out=tmp_path / "run")
+    run = hellaswag.evaluate(reply, cancel=cancel, out=tmp_path / "run", model_version="1")
     assert (run.complete, run.scores.overall.n, run.accuracy) == (False, 3, 1 / 3)
-    assert (hellaswag.evaluate(reply, out=tmp_path / "run").complete, len(prompts)) == (True, 20)
+    assert (hellaswag.evaluate(reply, out=tmp_path / "run", model_version="1").complete, len(prompts)) == (True, 20)
 
 
 def test_cancelling_the_task_keeps_what_is_done(hellaswag, tmp_path):
@@ -87,51 +85,6 @@ def test_cancelling_the_task_keeps_what_is_done(hellaswag, tmp_path):
 def test_a_function_that_breaks_is_a_failure_and_not_a_wrong_answer(hellaswag, function):
     run = hellaswag.evaluate(function, sample=2)
     assert (run.accuracy, run.scores.overall.counts["failed"]) == (None, 2)
-
-
-def test_another_function_of_the_same_name_never_reuses_a_reply(hellaswag, tmp_path):
-    hellaswag.evaluate(lambda prompt: "A", out=tmp_path / "run")
-    assert hellaswag.evaluate(lambda prompt: "A", out=tmp_path / "run").complete
-    with pytest.raises(hsri_eval.InputError, match="the model's code or bound values"):
-        hellaswag.evaluate(lambda prompt: "B", out=tmp_path / "run")
-
-
-def say(prompt, answer):
-    return answer
-
-
-def pass_on(prompt, answer):
-    request = SimpleNamespace()
-    request.answer = answer
-    return request.answer
-
-
-class Sayer:
-    def __init__(self, answer):
-        self.answer, self.calls = answer, 0
-
-    def __call__(self, prompt):
-        self.calls += 1
-        return self.answer
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda answer: partial(say, answer=answer),
-        lambda answer: partial(pass_on, answer=answer),
-        lambda answer: lambda prompt: answer,
-        lambda answer: lambda prompt, own=answer: own,
-        Sayer,
-        lambda answer: Sayer(answer).__call__,
-    ],
-    ids=["partial", "passed on", "closure", "default", "object", "method"],
-)
-def test_a_function_with_another_value_bound_to_it_never_reuses_a_reply(hellaswag, tmp_path, make):
-    for function in (first := make("A"), first, make("A")):
-        assert hellaswag.evaluate(function, out=tmp_path / "run").complete
-    with pytest.raises(hsri_eval.InputError, match="the model's code or bound values"):
-        hellaswag.evaluate(make("B"), out=tmp_path / "run")
 
 
 @pytest.mark.parametrize("reply", ["Half a pair \ud83d", "A\u2028\x85\r\n\x00 \U0001f916"])

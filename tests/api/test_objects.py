@@ -79,32 +79,26 @@ def test_classes_take_their_options():
     assert hsri_eval.dry_run(Numbers, model=Echo)[0].requests == 2
 
 
-def test_an_instance_keeps_its_data_and_another_never_reuses_its_replies(tmp_path):
+def test_an_instance_keeps_its_data(tmp_path):
     numbers = Numbers()
     numbers.count = 3
-    for _ in range(2):
-        assert hsri_eval.evaluate(numbers, Says("A"), tmp_path, extractor="rules").scores.overall.n == 3
-    with pytest.raises(hsri_eval.InputError, match="code or bound values"):
-        hsri_eval.evaluate(numbers, Says("B"), tmp_path, extractor="rules")
+    assert hsri_eval.evaluate(numbers, Says("A"), tmp_path, extractor="rules").scores.overall.n == 3
 
 
-def test_a_class_with_another_constant_is_another_model(tmp_path):
-    class Constant(hsri_eval.Model):
-        WORD = "A"
-
-        def reply(self, request):
-            return hsri_eval.Reply(self.WORD)
+def test_a_models_own_identity_lets_it_continue_and_another_never_reuses_its_replies(tmp_path):
+    class Stated(Says):
+        def identity(self):
+            return {"word": self.word}
 
     for _ in range(2):
-        hsri_eval.evaluate(Numbers, Constant, tmp_path, extractor="rules")
-    Constant.WORD = "B"
-    with pytest.raises(hsri_eval.InputError, match="code or bound values"):
-        hsri_eval.evaluate(Numbers, Constant, tmp_path, extractor="rules")
+        assert hsri_eval.evaluate(Numbers, Stated("A"), tmp_path, extractor="rules").complete
+    with pytest.raises(hsri_eval.InputError, match="the model's word was A, now B"):
+        hsri_eval.evaluate(Numbers, Stated("B"), tmp_path, extractor="rules")
 
 
 def test_a_new_process_needs_the_benchmark_to_score_its_run(monkeypatch):
     path = hsri_eval.evaluate(Numbers, Says("B"), extractor="rules").path
-    monkeypatch.setattr("hsri_eval.spec.plugins._REMEMBERED", {})
+    monkeypatch.setattr("hsri_eval.settings.plugins._REMEMBERED", {})
     with pytest.raises(hsri_eval.InputError, match="benchmark="):
         hsri_eval.load_run(path)
     assert hsri_eval.load_run(path, benchmark=Numbers).accuracy == 1

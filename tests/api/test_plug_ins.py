@@ -15,8 +15,10 @@ from hsri_eval.benchmarks.hsri.items import Draft
 from hsri_eval.benchmarks.hsri.tasks import HSRITask
 from hsri_eval.engine.loop import execute
 from hsri_eval.engine.plan import plan_runs
+from hsri_eval.engine.provenance import open_folder
 from hsri_eval.engine.shards import Shard
-from hsri_eval.spec.flat import parse
+from hsri_eval.settings.flat import parse
+from hsri_eval.store.folder import RunFolder
 
 
 class Fruit(hsri_eval.Benchmark):
@@ -96,7 +98,7 @@ def test_a_models_own_option_is_a_flag_that_is_checked_recorded_and_binding(cli,
         hsri_eval.evaluate("fruit", "repeat:A", times="many")
 
 
-def test_a_model_that_declares_nothing_keeps_the_released_settings(monkeypatch, tmp_path):
+def test_a_model_that_declares_nothing_takes_the_options_of_our_own(monkeypatch, tmp_path):
     watch(monkeypatch)
     settings = {"data": write_lines(tmp_path / "v.jsonl", hellaswag_rows(1)), "out": tmp_path / "run"}
     assert recorded(hsri_eval.evaluate("hellaswag", "fake:", temperature=1.3, **settings))["temperature"] == 1.3
@@ -136,6 +138,8 @@ def test_plans_that_differ_in_any_part_run_together_as_they_would_alone(monkeypa
     together = []
     for model, plans in plan_runs([parse(shared | change) for change in changes]):
         folders = [tmp_path / f"{len(together) + number}" for number in range(len(plans))]
+        for plan, folder in zip(plans, folders, strict=True):
+            open_folder(RunFolder(folder), plan, model)
         execute(list(zip(plans, folders, strict=True)), model, Shard(), threading.Event())
         together += [[outcome.text for outcome in hsri_eval.load_run(folder).outcomes] for folder in folders]
     alone = [[outcome.text for outcome in hsri_eval.evaluate(**shared | change).outcomes] for change in changes]

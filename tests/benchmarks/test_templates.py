@@ -119,7 +119,7 @@ def test_a_run_is_bound_to_its_template_and_outlives_the_file(small, template, t
     begun = hsri_eval.evaluate("hsri", "fake:", tmp_path / "run", prompt=template(PLAIN), **small)
     watch(monkeypatch)
     for edit in ("!", "{% if not frames %}!{% endif %}"):
-        with pytest.raises(hsri_eval.InputError, match="prompts have changed"):
+        with pytest.raises(hsri_eval.InputError, match="template is not the same"):
             hsri_eval.evaluate("hsri", "fake:", tmp_path / "run", prompt=template(PLAIN + edit), **small)
     (tmp_path / "mine.jinja").unlink()
     moved = shutil.move(tmp_path / "run", tmp_path / "moved")

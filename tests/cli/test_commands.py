@@ -1,6 +1,8 @@
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from support.fakes import read_lines, watch, write_lines
 
 import hsri_eval
 from hsri_eval.report.table import Table, render, show
-from hsri_eval.spec.configs import read_config
+from hsri_eval.settings.configs import read_config
 
 
 @pytest.mark.parametrize("command", [[], ["run"], ["sweep"]])
@@ -93,7 +95,7 @@ def test_a_bad_config_is_explained(cli, tmp_path, text, message):
 def test_frames_writes_numbered_pictures_their_times_and_a_sheet(cli, demo_data, tmp_path):
     video = demo_data / "videos" / "D01_s001-001.mp4"
     assert cli("frames", video, "--out", tmp_path, "--start", 2, "--end", 6, "--frames", 2, "--sheet").code == 0
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["000.png", "001.png", "frames.json", "sheet.png"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["000.png", "001.png", "frames.json", "sheet.png"]
     assert (json.loads((tmp_path / "frames.json").read_text())["times"], Image.open(tmp_path / "000.png").size) == (
         [3, 5],
         (320, 180),
@@ -157,3 +159,8 @@ def test_a_sweep_never_gives_one_key_to_two_kinds_of_server(cli, demo_data, tmp_
     models = ["--model", "openai:a", "--model", "gemini:b", "--api-key-env", "KEY"]
     done = cli("sweep", "hsri", "--data", demo_data, *models, "--out", tmp_path)
     assert (done.code, "belong to one server" in done.err) == (2, True)
+
+
+def test_version_is_the_one_that_the_changelog_begins_with(cli):
+    done, changelog = cli("--version"), (Path(__file__).parents[2] / "CHANGELOG.md").read_text()
+    assert (done.code, done.out) == (0, f"hsri-eval {re.search(r'^## (.+)', changelog, re.MULTILINE)[1]}\n")

@@ -21,7 +21,7 @@ def test_the_folder_holds_what_the_design_names(cli, command, tmp_path):
     run = tmp_path / "run"
     scores = json.loads((run / "scores.json").read_text())
     assert (done.code, json.loads(done.out)) == (0, scores)
-    assert (scores["format"], scores["complete"], scores["overall"]["n"]) == (2, True, 16)
+    assert (scores["format"], scores["complete"], scores["overall"]["n"]) == (3, True, 16)
     assert scores["tasks"]["detection"]["metrics"]["accuracy"].keys() >= {"value", "ci95"}
     assert read_lines(run / "items.jsonl")[0].keys() >= {
         "id",
@@ -186,5 +186,5 @@ def test_a_folder_of_an_older_version_continues_with_its_own_items_and_prompts(d
     with pytest.raises(hsri_eval.InputError, match="no run can join it"):
         hsri_eval.sweep("hsri", "fake:", tmp_path / "sweep", **settings | {"frames": "0,1"})
     assert hsri_eval.sweep("hsri", "fake:", tmp_path / "sweep", **settings).complete
-    with pytest.raises(hsri_eval.InputError, match="the data has changed"):
+    with pytest.raises(hsri_eval.InputError, match="--subset was"):
         hsri_eval.evaluate("hsri", "fake:", tmp_path / "run", **settings, subset="empathic")

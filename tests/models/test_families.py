@@ -11,7 +11,7 @@ from frame_sampling import FrameFolder, Window
 from hsri_eval import Prompt, Request
 from hsri_eval.engine.resolve import open_model
 from hsri_eval.records import Picture, View
-from hsri_eval.spec.flat import parse
+from hsri_eval.settings.flat import parse
 
 pytestmark = pytest.mark.slow
 ROW, COPY = "features for each frame and a shared prefix", "features for each frame and a copied prefix"

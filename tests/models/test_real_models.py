@@ -20,7 +20,7 @@ def test_other_pictures_change_the_reply_and_reuse_does_not():
     from frame_sampling import Window
     from hsri_eval.engine.resolve import open_model
     from hsri_eval.records import Picture, View
-    from hsri_eval.spec.flat import parse
+    from hsri_eval.settings.flat import parse
 
     def ask(reuse, colours):
         model = open_model(parse({"model": MODEL, "max_new_tokens": 8, "reuse": reuse}))

@@ -3,7 +3,7 @@
 import pytest
 
 from hsri_eval.scoring.extractors import extractor_for
-from hsri_eval.spec.flat import parse
+from hsri_eval.settings.flat import parse
 from postprocess import Question
 
 pytestmark = pytest.mark.real
@@ -14,8 +14,8 @@ CHOICE = "It keeps on interrupting the visitor, rudely."
 
 @pytest.fixture(scope="module")
 def extractor():
-    spec = parse({"extractor": "hf:google/flan-t5-base", "extractor_device": "cpu"})
-    return extractor_for(spec.extractor, spec.limits)
+    settings = parse({"extractor": "hf:google/flan-t5-base", "extractor_device": "cpu"})
+    return extractor_for(settings, settings)
 
 
 def test_prose_becomes_an_option_with_its_sentence_after_two_readings(extractor):

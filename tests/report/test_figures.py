@@ -83,4 +83,4 @@ def test_each_benchmark_gets_its_own_files(seen, mixed, tmp_path):
         *(f"worldsense-{m}" for m in ("accuracy", "weighted_accuracy", "weighted_bias")),
     ]
     assert [path.name for path in saved] == [f"{name}.{form}" for name in names for form in ("png", "pdf")]
-    assert set(saved) == set((tmp_path / "new").iterdir())
+    assert set(saved) == set((tmp_path / "new").glob("[!.]*"))

@@ -9,9 +9,10 @@ import pytest
 from sklearn.metrics import f1_score
 
 import hsri_eval
+from hsri_eval.benchmarks.base import metric_of
 from hsri_eval.report.glossary import BASELINES, CONTROLS, overall_meaning
 from hsri_eval.report.page import write_page
-from hsri_eval.spec.parts import Control
+from hsri_eval.settings.parts import Control
 
 
 def test_an_incomplete_run_says_so_at_the_top(mixed, seen, read):
@@ -109,7 +110,7 @@ def test_a_long_table_is_cut_and_says_so(seen, tmp_path, monkeypatch, read):
 def test_tasks_metrics_baselines_and_controls_are_explained_from_their_records(seen, swept, read):
     html = unescape(read(seen.path / "report.html").html)
     meanings = [task.meaning for task in seen.benchmark.tasks] + [*BASELINES.values()]
-    meanings += [seen.benchmark.metric(name).meaning for name in ("accuracy", "macro_f1", "partial_match")]
+    meanings += [metric_of(seen.benchmark, name).meaning for name in ("accuracy", "macro_f1", "partial_match")]
     assert [meaning for meaning in meanings if f"<dd>{meaning}</dd>" not in html] == []
     assert CONTROLS.keys() == set(get_args(Control))
     sweep = read(swept.path / "report.html").html

@@ -5,6 +5,7 @@ import pytest
 
 import hsri_eval
 from hsri_eval.report.page import write_page
+from hsri_eval.sweeps.curves import Remark
 from hsri_eval.report.sharing import public_name
 
 
@@ -36,7 +37,7 @@ def test_a_private_setting_that_tells_runs_or_series_apart_is_only_numbered(watc
         for name in "xy"
     ]
     points = [replace(point, model=f"{point.model} prompt=/secret/p.txt") for point in swept.points]
-    sweep = replace(swept, points=points, notes=[f"{points[0].model}: a note."])
+    sweep = replace(swept, points=points, remarks=[Remark("a note.", points[0].model)])
     write_page([*runs, *swept.runs], tmp_path / "page.html", sweeps=[sweep], scores_only=True)
     html = read(tmp_path / "page.html").html
     assert "/secret" not in html and all(text in html for text in ("model args #1", "model args #2", ": a note."))

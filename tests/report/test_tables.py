@@ -58,7 +58,7 @@ def test_metrics_picks_the_columns_and_a_table_can_be_written_again(grid, tmp_pa
 def test_a_table_for_reading_has_plain_names_intervals_chance_and_the_best_in_bold(grid):
     (table,) = reading_tables(grid, Choices())
     assert table.columns == ["model", "seed", "detection", "pre condition", "overall"]
-    assert table.rows[-1] == ["chance", "", "33.3", "20.0", "26.7"] and " [" in table.rows[0][2]
+    assert table.texts[-1] == ["chance", "", "33.3", "20.0", "26.7"] and " [" in table.texts[0][2]
     best = max(range(6), key=lambda place: grid[place].accuracy)
     assert (best, 4) in table.bold and f"**{100 * grid[best].accuracy:.1f}** " in render(table, "markdown")
     assert "These rows did not all ask the same items." in table.notes

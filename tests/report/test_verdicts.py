@@ -45,12 +45,12 @@ def table(sweep, title, model):
     ],
 )
 def test_each_task_gets_one_line(model, answer, sweep):
-    [(task, line)] = table(sweep, "Do frames help?", model).rows
+    [(task, line)] = table(sweep, "Do frames help?", model).texts
     assert (task, line[: len(answer)]) == ("rationale", answer)
 
 
 def test_a_doubt_stands_in_the_cell_of_its_figure(sweep):
-    _, without, with_frames = table(sweep, "Accuracy", "blind").rows[1]
+    _, without, with_frames = table(sweep, "Accuracy", "blind").texts[1]
     assert "dropped the frames" in with_frames and "dropped" not in without
 
 
@@ -58,14 +58,14 @@ def test_windows_with_no_frame_stand_beside_the_answer(sweep):
     run = hsri_eval.load_run(sweep.runs[1].path)
     run.outcomes[0] = replace(run.outcomes[0], reply=replace(run.outcomes[0].reply, no_frames=True))
     changed = replace(sweep, runs=[sweep.runs[0], run, *sweep.runs[2:]])
-    assert table(changed, "Do frames", "helped").rows[0][1].endswith("Beware: 1 of 24 windows have no frame.")
+    assert table(changed, "Do frames", "helped").texts[0][1].endswith("Beware: 1 of 24 windows have no frame.")
 
 
 def test_an_interval_that_misses_zero_without_a_star_gets_a_word(sweep):
     lucky = {"difference": Estimate(0.2, (0.01, 0.39)), "p": 0.04, "p_corrected": 0.12}
     points = [replace(p, contrast=p.contrast and replace(p.contrast, **lucky)) for p in sweep.points]
     changed = replace(sweep, points=points)
-    assert table(changed, "Paired", "helped").rows[1][2] == "+20.0 [+1.0, +39.0]\ncould be luck: corrected p = 0.120"
-    line = table(changed, "Do frames", "helped").rows[0][1]
+    assert table(changed, "Paired", "helped").texts[1][2] == "+20.0 [+1.0, +39.0]\ncould be luck: corrected p = 0.120"
+    line = table(changed, "Do frames", "helped").texts[0][1]
     assert line.startswith("No evidence") and "could be luck" in line
     assert "luck" not in " ".join(table(sweep, "Paired", "helped").notes)

@@ -75,15 +75,19 @@ def test_cancelling_keeps_the_reply_in_flight_and_asks_no_more(server, demo_data
     assert (run.complete, run.scores.overall.n, len(server.received)) == (False, 2, 2)
 
 
-def test_a_name_that_comes_to_stand_for_other_weights_is_recorded_and_warned_of(ask, server, out, cli, tmp_path):
-    server.respond = lambda request: steady(request) | {"model": "/srv/mock-may"}
-    assert "versions" not in ask(out=tmp_path / "steady").out
-    server.script(server.respond, lambda request: steady(request) | {"model": "/srv/mock-june"})
-    assert "2 versions of the model" in ask(concurrency=1).out
-    assert [reply["model"] for reply in saved_replies(out)] == ["/srv/mock-may", *["/srv/mock-june"] * 3]
+def test_a_name_that_comes_to_stand_for_other_weights_stops_the_run(ask, server, out, cli, tmp_path):
+    may, june = (
+        lambda request, name=name: steady(request) | {"model": f"/srv/mock-{name}"} for name in ("may", "june")
+    )
+    server.script(may, june)
+    for asked in (2, 3):
+        stopped = ask(concurrency=1)
+        assert (stopped.code, len(server.received), "was /srv/mock-may, and is now" in stopped.err) == (1, asked, True)
+    assert [(reply["model"], "reply" in reply) for reply in saved_replies(out)][1:] == [("/srv/mock-june", True)] * 2
+    assert hsri_eval.load_run(out).scores.overall.n == 1
     cli("report", out, "--out", tmp_path / "whole.html")
     cli("report", out, "--scores-only", "--out", tmp_path / "shared.html")
     assert "/srv/mock-june" in (tmp_path / "whole.html").read_text()
-    shared = (tmp_path / "shared.html").read_text()
-    assert "2 versions of the model" in shared
-    assert "/srv/" not in shared
+    assert "/srv/" not in (tmp_path / "shared.html").read_text()
+    server.respond = may
+    assert ask().code == 0

@@ -3,7 +3,7 @@
 import pytest
 from support.chat_server import Response, fails, says
 
-from hsri_eval.spec.flat import parse, parse_recorded
+from hsri_eval.settings.flat import parse, parse_recorded
 
 KEY = "sk-test-0123456789"
 OPEN_REPLY = says("Ouch. My money is on **social error** here. Poor her!")
@@ -136,9 +136,9 @@ def test_a_secret_at_any_depth_of_further_arguments_is_refused(ask, out, name, a
 def test_arguments_that_only_sound_like_secrets_pass():
     schema = {"properties": {"password": {"type": "string"}}}
     arguments = {"prompt_cache_key": "a", "tokenizer": {"pad_token": "<pad>", "max_tokens": 5}, "schema": schema}
-    assert parse({"request_args": arguments}).options["request_args"] == arguments
+    assert parse({"request_args": arguments}).request_args == arguments
 
 
 def test_settings_that_were_recorded_with_a_secret_still_open_without_it():
     spec = parse_recorded({"request_args": {"headers": {"Authorization": KEY}}, "api_key_env": "labKey2"})
-    assert spec.options == {"request_args": {"headers": {"Authorization": "[key]"}}, "api_key_env": "labKey2"}
+    assert (spec.request_args, spec.api_key_env) == ({"headers": {"Authorization": "[key]"}}, "labKey2")

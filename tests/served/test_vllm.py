@@ -190,7 +190,7 @@ def test_a_run_that_was_shown_other_frames_of_its_video_does_not_continue(run, o
     flags = {"model": f"vllm:{folder}", "frames": None, "video": True, "limit": 1}
     assert run(**flags).code == 0
     record = json.loads((out / "run.json").read_text())
-    (out / "run.json").write_text(json.dumps({name: value for name, value in record.items() if name != "delivery"}))
+    (out / "run.json").write_text(json.dumps(record | {"format": 2, "identity": None}))
     refused = run(**flags | {"limit": 2})
     assert (refused.code, len(saved_replies(out))) == (2, 1)
     assert "asked without the frames that hf: takes" in run(**flags).err

@@ -1,8 +1,7 @@
 """HSRI (Lee et al. 2025): eight questions about what a robot did well or badly in talking with people."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, ClassVar, cast, get_args
 
 from frame_sampling import Source
@@ -14,8 +13,8 @@ from hsri_eval.benchmarks.hsri.tasks import FAR_EXCERPT, TASKS, HSRITask
 from hsri_eval.benchmarks.hsri.transcript import MARGIN_SECONDS
 from hsri_eval.metrics.labels import majority_accuracy
 from hsri_eval.records import Estimate, Item, Outcome, Prompt, grouped
-from hsri_eval.spec.options import HSRIOptions
-from hsri_eval.spec.parts import Control, ItemsSpec, ViewSpec
+from hsri_eval.settings.options import HSRIOptions
+from hsri_eval.settings.parts import Control
 
 
 class HSRI(Benchmark):
@@ -33,10 +32,10 @@ class HSRI(Benchmark):
     }
 
     def task(self, name: str) -> HSRITask:
-        return cast(HSRITask, self.task_records[name])
+        return cast(HSRITask, self._tasks[name])
 
     def load(self) -> Dataset:
-        self._corpus = Corpus(self.settings.part(ItemsSpec), self.options, self.tasks)
+        self._corpus = Corpus(self.settings, self.options, self.tasks)
         dataset = self._corpus.load()
         self._pools = grouped(dataset.items, lambda item: (item.meta["subset"], item.task))
         return dataset
@@ -65,19 +64,13 @@ class HSRI(Benchmark):
         return replace(prompt, setting=prompt.setting.removesuffix(frames).removesuffix(video))
 
     def open_footage(self, name: str) -> Source:
-        return footage.open_footage(self._corpus.recording(name), self.settings.part(ViewSpec))
+        return footage.open_footage(self._corpus.recording(name), self.settings)
 
     def footage_digest(self, name: str) -> str:
         return footage.footage_digest(self._corpus.recording(name))
 
-    @property
-    def downloads_footage(self) -> bool:
-        return not (self.settings.data or self.settings.footage)
-
-    def download_notice(self, files: Collection[Path]) -> str:
-        wait = "under a minute" if len(files) < 1000 else f"about {len(files) / 1000:,.0f} min"
-        limit = f"The Hub gives a free account 5,000 files in five minutes, which makes that {wait}."
-        return f"{super().download_notice(files)} {limit}"
+    def download_notice(self) -> Callable[[int], str] | None:
+        return None if self.settings.data or self.settings.footage else _download_notice
 
     def overall(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
         return scoring.overall(outcomes, len(self.tasks))
@@ -93,3 +86,9 @@ class HSRI(Benchmark):
     def baselines(self, outcomes: Sequence[Outcome]) -> dict[str, float]:
         majority = {"majority": majority_accuracy([outcome.item.gold for outcome in outcomes])}
         return super().baselines(outcomes) | majority | self.task(outcomes[0].item.task).shortcut(outcomes)
+
+
+def _download_notice(frames: int) -> str:
+    wait = "under a minute" if frames < 1000 else f"about {frames / 1000:,.0f} min"
+    limit = f"The Hub gives a free account 5,000 files in five minutes, which makes that {wait}."
+    return f"{frames:,} frames are to be downloaded. {limit}"

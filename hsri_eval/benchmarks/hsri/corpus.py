@@ -20,14 +20,14 @@ from hsri_eval.errors import InputError
 from hsri_eval.files.text import read_text
 from hsri_eval.process.progress import log
 from hsri_eval.records import Item
-from hsri_eval.spec.options import HSRIOptions
-from hsri_eval.spec.parts import ItemsSpec
+from hsri_eval.settings.options import HSRIOptions
+from hsri_eval.settings.parts import ItemSettings
 
 NOTICE_FILE = "NOTICE.txt"
 
 
 class Corpus:
-    def __init__(self, items: ItemsSpec, options: HSRIOptions, tasks: Sequence[HSRITask]) -> None:
+    def __init__(self, items: ItemSettings, options: HSRIOptions, tasks: Sequence[HSRITask]) -> None:
         if options.annotators > 2:
             raise InputError(f"--annotators is 1 or 2, not {options.annotators}.")
         if options.task_files and (options.context_turns or options.excerpt != "turns" or options.annotators != 2):
@@ -46,7 +46,9 @@ class Corpus:
         dataset = self._from_task_files() if self._options.task_files else self._from_recordings()
         for rename in self._names.renames.unused.values():
             log.warning("--rename %s changed nothing, as the data has no such name.", rename)
-        return replace(dataset, pinned={**dataset.pinned, "exclude": self._exclusions.matched()})
+        pinned = {**dataset.pinned, "exclude": self._exclusions.matched()}
+        files = [] if self._options.task_files else [table.path for table in self._tables]
+        return replace(dataset, pinned=pinned, files=files)
 
     def recording(self, name: str) -> Recording:
         if name in self._recordings:

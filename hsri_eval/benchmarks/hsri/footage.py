@@ -9,7 +9,7 @@ from frame_sampling import VIDEO_SUFFIXES, Frame, FrameError, FrameFolder, Sourc
 from hsri_eval.benchmarks.hsri.release import FRAME_NUMBER, Recording, subset_in
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, quick_digest
-from hsri_eval.spec.parts import ViewSpec
+from hsri_eval.settings.parts import ViewSettings
 
 RELEASE_FRAMERATE = 15.0
 _FRAME_FILE = re.compile(r"(?!\.).*\d\.(png|jpe?g|webp)", re.IGNORECASE)
@@ -53,7 +53,7 @@ def moved_to(recordings: Iterable[Recording], folder: Path) -> dict[str, Recordi
     return moved
 
 
-def open_footage(recording: Recording, view: ViewSpec) -> Source:
+def open_footage(recording: Recording, view: ViewSettings) -> Source:
     if video := _video(recording):
         return open_source(video, decoder=view.decoder, max_side=view.max_side)
     if recording.table.repository:

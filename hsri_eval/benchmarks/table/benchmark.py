@@ -19,8 +19,8 @@ from hsri_eval.files.digests import quick_digest
 from hsri_eval.files.rows import read_rows
 from hsri_eval.files.subtitles import SUBTITLE_SUFFIXES, as_seconds, read_cues
 from hsri_eval.records import Clip, Item, Task
-from hsri_eval.spec.options import TableOptions
-from hsri_eval.spec.parts import Control
+from hsri_eval.settings.options import TableOptions
+from hsri_eval.settings.parts import Control
 
 REPEATED_GOLD = "repeated_gold"
 
@@ -57,7 +57,7 @@ class Table(Benchmark):
         if self._subtitled:
             videos = len({item.group for item in items})
             notices.append(f"Subtitle files give the transcripts of {len(self._subtitled):,} of {videos:,} videos.")
-        return Dataset(items, notices=notices)
+        return Dataset(items, notices=notices, files=tables)
 
     def _item(self, name: str, question: Question, gold: str) -> Item:
         row, options = question.row, dict(zip(KEYS, question.options, strict=False))

@@ -13,9 +13,9 @@ import torch
 from PIL import Image
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
-from hsri_eval.models.base import ADAPTED_TEMPLATE, Deliver, Model, failure, halt_if_gpu_is_lost
+from hsri_eval.models.base import ADAPTED_TEMPLATE, TILING_OFF, Deliver, Model, failure, halt_if_gpu_is_lost
 from hsri_eval.models.chat_template import Layout
-from hsri_eval.models.checkpoint import full_name
+from hsri_eval.models.checkpoint import full_name, name_without_path
 from hsri_eval.models.hf.batch_size import BatchSize
 from hsri_eval.models.hf.chat import Chat
 from hsri_eval.models.hf.devices import choose_device, choose_dtype, take_device
@@ -29,8 +29,8 @@ from hsri_eval.process.ahead import ahead
 from hsri_eval.process.gpus import Claims
 from hsri_eval.process.progress import log
 from hsri_eval.records import Reply, Request, Video
-from hsri_eval.spec.flat import Settings
-from hsri_eval.spec.options import TransformersOptions
+from hsri_eval.settings.flat import Settings
+from hsri_eval.settings.options import TransformersOptions
 
 CPU_LIKELIHOOD_TOKENS = 1500
 """The logits of a row take memory, and a CPU gains nothing from a longer one."""
@@ -42,6 +42,7 @@ class TransformersModel(Model):
     repeats_its_samples = True
     decodes_by_request = True
     full_name = staticmethod(full_name)
+    name_without_path = staticmethod(name_without_path)
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
@@ -69,15 +70,12 @@ class TransformersModel(Model):
         return Chat(self._checkpoint.load_processor(), self.options.processor_args)
 
     def identity(self) -> Mapping[str, Any]:
-        # None is recorded so that a run begun without an adapter cannot go on with one, nor the reverse.
-        identity = {"adapter": None, **self._checkpoint.identity(), "dtype": self._dtype}
-        # Format 1 runs had only this switch off, so with any other their replies came from other pictures.
-        if self._checkpoint.has_vision and self._chat.untiled.keys() - {"do_image_splitting"}:
-            identity["tiling"] = "off"
-        return identity
+        return self._checkpoint.identity() | {"dtype": self._dtype}
 
     def delivery(self, layouts: Collection[Layout]) -> list[str]:
         found = [ADAPTED_TEMPLATE] if self._checkpoint.has_vision and self._chat.adapts(layouts) else []
+        if any(layout.pictures for layout in layouts) and self._chat.untiled.keys() - {"do_image_splitting"}:
+            found.append(TILING_OFF)
         has_time_positions = self._checkpoint.config.model_type.startswith("qwen2_5")
         if has_time_positions and self._dtype != "float32" and any(layout.video for layout in layouts):
             found.append("time positions in 32 bits")

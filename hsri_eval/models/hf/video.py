@@ -11,7 +11,7 @@ from transformers.video_utils import VideoMetadata
 from frame_sampling import FrameError
 from hsri_eval.errors import ItemFailure
 from hsri_eval.records import Video
-from hsri_eval.spec.parts import VIDEO_FRAMES
+from hsri_eval.settings.parts import VIDEO_FRAMES
 
 VIDEO_FPS = 2.0
 """The rate for a video processor that has none of its own, and would take every frame."""

@@ -14,7 +14,7 @@ from hsri_eval.models.vllm.parallelism import gpus_for_one, memory_share, spread
 from hsri_eval.models.vllm.server import VllmServer
 from hsri_eval.process.gpus import Claims, own_gpus
 from hsri_eval.process.progress import log
-from hsri_eval.spec.parts import Pace
+from hsri_eval.settings.parts import Pace
 
 
 class Fleet:

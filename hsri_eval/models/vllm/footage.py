@@ -24,7 +24,7 @@ from hsri_eval.models.vllm.arguments import GRIDS
 from hsri_eval.models.vllm.routing import Room
 from hsri_eval.process.progress import log
 from hsri_eval.records import Picture, Video, View
-from hsri_eval.spec.options import ImageFormat, VllmOptions
+from hsri_eval.settings.options import ImageFormat, VllmOptions
 
 if TYPE_CHECKING:
     from hsri_eval.models.hf.chat import Chat

@@ -9,7 +9,7 @@ from typing import Any
 from hsri_eval.errors import Halt, ItemFailure
 from hsri_eval.models.base import ADAPTED_TEMPLATE, CHARACTERS_A_TOKEN, Deliver
 from hsri_eval.models.chat_template import Layout
-from hsri_eval.models.checkpoint import Checkpoint, full_name
+from hsri_eval.models.checkpoint import Checkpoint, full_name, name_without_path
 from hsri_eval.models.openai_chat import OpenAIModel
 from hsri_eval.models.vllm import lora, rendering
 from hsri_eval.models.vllm.arguments import (
@@ -30,8 +30,8 @@ from hsri_eval.models.vllm.replica import Replica
 from hsri_eval.models.vllm.routing import Room, Router
 from hsri_eval.process.resources import allow_open_files
 from hsri_eval.records import Reply, Request, View
-from hsri_eval.spec.flat import Settings
-from hsri_eval.spec.options import VllmOptions
+from hsri_eval.settings.flat import Settings
+from hsri_eval.settings.options import VllmOptions
 from postprocess.thinking import MARK_TOKENS
 
 REQUESTS_FOR_A_REPLICA = 128
@@ -46,6 +46,7 @@ class VllmModel(OpenAIModel):
     api = "vllm"
     remote = False
     full_name = staticmethod(full_name)
+    name_without_path = staticmethod(name_without_path)
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
@@ -58,7 +59,7 @@ class VllmModel(OpenAIModel):
         if template_args := self._processor_args.pop("chat_template_kwargs", None):
             own["chat_template_kwargs"] = template_args
         self._fields = own | self._fields
-        self._fleet = Fleet(self.limits, self.stop)
+        self._fleet = Fleet(self.settings, self.stop)
 
     def _media_taken(self) -> frozenset[str]:
         """vLLM itself says so if the model takes less."""
@@ -70,8 +71,7 @@ class VllmModel(OpenAIModel):
         return Footage(load_chat(self._checkpoint, self.options), self.options, vllm_picks="video" in reading)
 
     def identity(self) -> Mapping[str, Any]:
-        pinned = self._checkpoint.identity()
-        return {"adapter": "none", **pinned, "dtype": self.options.dtype, "vllm_args": binding(self._overrides)}
+        return self._checkpoint.identity() | {"dtype": self.options.dtype, "vllm_args": binding(self._overrides)}
 
     def delivery(self, layouts: Collection[Layout]) -> list[str]:
         chat = self._footage.chat
@@ -92,7 +92,7 @@ class VllmModel(OpenAIModel):
         # vLLM has a way of its own with a template that takes nothing but strings, so that is checked once it runs.
         if chat and chat.takes_parts and "chat-template" not in self._overrides:
             chat.check(self.workload.layouts)
-        find_command(self.limits.vllm)
+        find_command(self.settings.vllm)
 
     def load(self) -> None:
         self.check_setup()
@@ -114,7 +114,7 @@ class VllmModel(OpenAIModel):
         self._replicas = [Replica(self, server, self._footage, controls, keeps_media=cache > 0) for server in servers]
         self._router = Router([Room(own.cache_tokens(), cache or Room.pixel_bytes) for own in servers], self.stop)
         for server in servers:
-            server.counts_vary = self.settings.sampler == "rate"
+            server.counts_vary = self.workload.counts_vary
         layouts, template_args = self.workload.layouts, self._fields.get("chat_template_kwargs")
         rendering.check(servers[0], layouts, template_args)
         self._opens_thinking = bool(layouts) and rendering.opens_thinking(servers[0], template_args)

@@ -21,7 +21,7 @@ from hsri_eval.models.vllm.watchdog import Watchdog
 from hsri_eval.process.child import Child
 from hsri_eval.process.gpus import Gpu
 from hsri_eval.process.progress import clock, log
-from hsri_eval.spec.parts import Pace
+from hsri_eval.settings.parts import Pace
 
 SECONDS_BETWEEN_LINES = 15.0
 SECONDS_TO_DIE = 3.0

@@ -1,0 +1,49 @@
+"""Check saved replies one by one against what a run's identity cannot hold: its footage, and a replay's file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from frame_sampling import FrameError
+from hsri_eval.engine.plan import Plan
+from hsri_eval.engine.views import Views
+from hsri_eval.errors import InputError
+from hsri_eval.identity import item_digest
+from hsri_eval.models.base import SavedReplies
+from hsri_eval.records import Caution, Item, Reply
+from hsri_eval.store.folder import RunFolder
+
+
+def check_footage(folder: RunFolder, replies: Mapping[str, Reply], plan: Plan, views: Views, way_out: str) -> None:
+    """A reply is bound only to the frames that it was shown, so that a missing one can be put back."""
+    for item in plan.items:
+        reply = replies.get(item.id)
+        if reply is None or reply.error is not None or reply.footage_digest is None:
+            continue
+        footage = reply.frames_from or item.footage
+        if reply.footage_digest != views.digest(footage) and not _has_same_frames(item, reply, plan, views):
+            raise InputError(f"The footage of {footage} has changed since {folder.path} saw it. {way_out}")
+
+
+def _has_same_frames(item: Item, reply: Reply, plan: Plan, views: Views) -> bool:
+    try:
+        pictures = None if plan.settings.video else reply.frames
+        now = views.frames_digest(reply.frames_from or item.footage, pictures or views.times(item, plan.settings))
+    except FrameError:
+        return False
+    return now is not None and now == reply.frames_digest
+
+
+def check_replay(model: SavedReplies, plan: Plan, folder: RunFolder, saved: Mapping[str, Reply]) -> list[Caution]:
+    for item in plan.items:
+        reply = saved.get(item.id)
+        if reply and reply.error is None and model.disowns(reply):
+            raise InputError(f"{folder.path} holds another reply to {item.id} than {model.name}. Name another --out.")
+    source = RunFolder(Path(model.name).parent.parent)
+    if source.journal.folder == Path(model.name).parent and source.started():
+        asked = {item.id: item_digest(item) for item, _ in source.each_item()}
+        if others := [item.id for item in plan.items if asked.get(item.id) not in (None, item_digest(item))]:
+            raise InputError(
+                f"{model.name} was made for other items, such as {others[0]}. Replay it with --config "
+                f"{source.path / 'run.json'}."
+            )
+    return model.check_items({item.id for item in plan.dataset.items}, plan.items, plan.settings)

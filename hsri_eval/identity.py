@@ -1,0 +1,195 @@
+"""What a run is: all that can change a reply, and the one comparison of two runs."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hsri_eval.files.digests import digest
+from hsri_eval.records import Decoding, Item
+from hsri_eval.settings.flat import FIELDS, Settings, binds, names_in
+from hsri_eval.settings.options import ModelOptions
+from hsri_eval.settings.parts import Binds, PromptSettings, flag
+
+FRAME_CONTROLS = ("shuffled", "other-recording")
+_SHAPING = ("model", "benchmark", "view")
+"""With the prompt's settings, these parts decide what a back end has to do to a request."""
+_IN_WORDS = {
+    "data": "the data has changed",
+    "prompt": "the prompt's template is not the same",
+    "prompts": "the prompts have changed",
+    "version": "the tasks' versions have changed",
+}
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Two runs would send the same requests to the same model exactly when these are equal. It holds no path.
+
+    `items` and `prompts` are digests of all that is asked. `causes` are the settings, the template and the data that
+    made them, and serve only to say why two digests differ.
+    """
+
+    model: dict[str, Any]
+    benchmark: dict[str, Any]
+    items: str
+    prompts: str
+    view: dict[str, Any]
+    decoding: dict[str, Any]
+    plug_ins: dict[str, Any]
+    """The options that a plug-in declares, of which nothing more is known."""
+    delivery: list[str]
+    """What the back end does to a request, beyond translating it."""
+    causes: dict[str, Any] = field(compare=False)
+    unknown: list[str] = field(default_factory=list, compare=False)
+    """Names that a folder did not record as we do now. They are compared only with another such folder's."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    name: str
+    before: Any
+    after: Any
+    part: str = ""
+
+    def __str__(self) -> str:
+        if self.name == "delivery":
+            ways = [f"without {way}" for way in self.after if way not in self.before]
+            return "it was asked " + " and ".join(ways or [f"with {way}" for way in self.before])
+        if self.name in _IN_WORDS:
+            return _IN_WORDS[self.name]
+        is_setting = binds(self.name) != "content" if self.name in FIELDS else self.part != "model"
+        subject = flag(self.name) if is_setting else f"the model's {self.name.replace('_', ' ')}"
+        return f"{subject} was {self.before}, now {self.after}"
+
+
+def item_digest(item: Item) -> str:
+    """Of what gives a reply to it its meaning. The letter keeps a spreadsheet from taking it for a number."""
+    return "i" + digest([item.question, *(text for option in item.options.items() for text in option)])[:15]
+
+
+def decoding_of(settings: Settings, *, is_greedy_at_zero: bool) -> Decoding:
+    """Of a model that does not say that it follows the temperature, the seed may matter even at 0."""
+    seed = settings.seed if settings.sampling_seed is None else settings.sampling_seed
+    temperature = settings.temperature or 0.0
+    return Decoding(settings.new_tokens, temperature, seed if temperature or not is_greedy_at_zero else 0)
+
+
+def identify(
+    settings: Settings,
+    *,
+    model: Mapping[str, Any],
+    version: int,
+    items: str,
+    prompts: str,
+    template: str | None,
+    data: str | None,
+    delivery: Sequence[str],
+    is_greedy_at_zero: bool,
+) -> Identity:
+    """`model` has its name and what pins it down. `template` and `data` are digests of the user's files."""
+    decoding = _declared(settings, "decoding")
+    decoding["sampling_seed"] = decoding_of(settings, is_greedy_at_zero=is_greedy_at_zero).seed
+    if settings.method == "likelihood":
+        decoding = {}
+    parts = {
+        "model": _declared(settings, "model") | dict(model),
+        "benchmark": _declared(settings, "benchmark") | {"version": version},
+        "view": _view(settings),
+        "decoding": decoding,
+        "plug_ins": settings.plug_in_options,
+        "causes": _declared(settings, "questions") | {"prompt": template, "data": data},
+    }
+    # As they will be read back from run.json.
+    return Identity(**json.loads(json.dumps(parts)), items=items, prompts=prompts, delivery=list(delivery))
+
+
+def _declared(settings: Settings, part: Binds) -> dict[str, Any]:
+    return {name: getattr(settings, name) for name in FIELDS if binds(name) == part}
+
+
+def _view(settings: Settings) -> dict[str, Any]:
+    if not settings.sees_footage:
+        return {"frames": settings.frames, "video": False}
+    view = _declared(settings, "view")
+    if settings.sampler != "nested":
+        del view["base_frames"]
+    if settings.control in FRAME_CONTROLS:
+        view |= {"control": settings.control, "seed": settings.seed}
+    return view
+
+
+def differences(before: Identity, after: Identity, allow: Collection[str] = ()) -> list[Difference]:
+    """What tells two runs apart, less what `allow` names. "model" and "view" each allow that whole part.
+
+    One that merely follows from another is left out: other prompts from another seed, say.
+    """
+    found: dict[str, Difference] = {}
+    for part in ("model", "benchmark", "view", "decoding", "plug_ins"):
+        found |= _between(getattr(before, part), getattr(after, part), part)
+    if (before.items, before.prompts) != (after.items, after.prompts):
+        found |= _of_questions(before, after)
+    is_sent_otherwise = any(own.part in _SHAPING or own.name in names_in(PromptSettings) for own in found.values())
+    if before.delivery != after.delivery and not is_sent_otherwise:
+        found["delivery"] = Difference("delivery", before.delivery, after.delivery)
+    unknown = set(before.unknown) ^ set(after.unknown)
+    drawn = found.get("sampling_seed")
+    if drawn and (drawn.before, drawn.after) == (before.causes["seed"], after.causes["seed"]):
+        found["seed"] = Difference("seed", drawn.before, drawn.after)
+        del found["sampling_seed"]
+    allowed = _with_followers(allow)
+    return [
+        own
+        for own in found.values()
+        if own.name not in allowed and own.part not in allowed and (own.part != "model" or own.name not in unknown)
+    ]
+
+
+def _between(before: Mapping[str, Any], after: Mapping[str, Any], part: str) -> dict[str, Difference]:
+    names = (name for name in {**before, **after} if before.get(name) != after.get(name))
+    return {name: Difference(name, before.get(name), after.get(name), part) for name in names}
+
+
+def _of_questions(before: Identity, after: Identity) -> dict[str, Difference]:
+    """Why the items or the prompts differ. If nothing accounts for it, the data or the code has changed."""
+    causes = _between(before.causes, after.causes, "")
+    if before.items == after.items or None in (before.causes["data"], after.causes["data"]):
+        causes.pop("data", None)
+    if causes or before.plug_ins != after.plug_ins or before.benchmark != after.benchmark:
+        return causes
+    if before.items != after.items:
+        return {"data": Difference("data", before.items, after.items)}
+    speak_of_other_footage = _footage(before) != _footage(after)
+    return {} if speak_of_other_footage else {"prompts": Difference("prompts", before.prompts, after.prompts)}
+
+
+def _footage(identity: Identity) -> tuple[bool, bool]:
+    """All that a prompt knows of the view: whether there is any footage, and whether it is raw video."""
+    return "decoder" in identity.view, identity.view["video"]
+
+
+def _with_followers(allow: Collection[str]) -> set[str]:
+    """Some settings decide the defaults of others, or name a part of the data."""
+    allowed = set(allow)
+    if "model" in allowed:
+        allowed |= {"method", "plug_ins", *names_in(ModelOptions)}
+    if "cot" in allowed:
+        allowed |= {"method", "max_new_tokens"}
+    if "method" in allowed:
+        allowed |= {"temperature", "max_new_tokens", "reask"}
+    if "temperature" in allowed:
+        allowed.add("sampling_seed")
+    if allowed & {"task_files", "subset"}:
+        allowed.add("data")
+    if allowed & {"control", *(name for name in FIELDS if binds(name) == "view")}:
+        allowed.add("view")
+    return allowed
+
+
+def changed_settings(before: Settings, after: Settings) -> set[str]:
+    """The names whose values differ. Allowing these leaves the differences that no setting shows."""
+    return set(_between(before.values(), after.values(), ""))
+
+
+def in_words(found: Sequence[Difference]) -> str:
+    return "; ".join(map(str, found))

@@ -1,0 +1,124 @@
+"""A run's settings, in typed parts. Each field is the flag, the config key and the Python keyword of the same name."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+DEFAULT_EXTRACTOR = "hf:google/flan-t5-large"
+DEFAULT_FRAMES = 15
+AUTHORS_FRAMES = 5
+VIDEO_FRAMES = 64
+"""The most frames in a raw clip. At the release's size, that many fit a context of 32,768 tokens."""
+NEAR_SECONDS = 3
+"""A frame that is further than this outside its window is never shown."""
+
+Control = Literal["shuffled", "other-recording", "no-transcript", "options-only", "rotated"]
+Decoder = Literal["pyav", "decord", "opencv"]
+SamplerKind = Literal["uniform", "nested", "rate", "authors"]
+
+
+Binds = Literal["benchmark", "questions", "view", "model", "decoding", "content", "extraction", "nothing"]
+"""What a setting can change. The first five are parts of a run's identity.
+
+A `content` setting says where something lies, or which of several, and the run is bound to what is found there.
+"""
+
+
+def option(default: Any, text: str, binds: Binds = "nothing", *, least: float | None = None) -> Any:
+    metadata = {"help": text, "binds": binds, "least": least}
+    if default == {}:
+        return field(default_factory=dict, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ItemSettings:
+    benchmark: str = option("", "hsri, hellaswag, worldsense, or another that `list` shows.", "benchmark")
+    data: tuple[str, ...] = option((), "A data file or folder; can repeat. Default: a download.", "content")
+    tasks: tuple[str, ...] = option((), "The tasks to ask, with commas between. Default: all.", "questions")
+    limit: int | None = option(None, "A seeded random sample of this many items for each task.", "questions", least=1)
+    sample: int | None = option(
+        None, "The same for all tasks together, in whole clips or tuples.", "questions", least=1
+    )
+    seed: int = option(0, "Seeds the options, the samples and any sampling of replies.", "questions")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromptSettings:
+    method: Literal["generate", "likelihood"] | None = option(
+        None, "Default: generate, but for HellaSwag.", "questions"
+    )
+    cot: bool = option(False, "Ask for reasoning before the answer (chain of thought).", "questions")
+    prompt: str | None = option(None, "A template of your own. `hsri-eval prompt` writes ours out to edit.", "content")
+    system: str | None = option(None, "A system message.", "questions")
+    control: Control | None = option(None, "Run a control in place of the real question.", "questions")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ViewSettings:
+    frames: int | None = option(
+        None, f"Frames for each clip; 0 is words alone. Default: {DEFAULT_FRAMES}.", "view", least=0
+    )
+    video: bool = option(False, f"Pass each clip as raw video, of {VIDEO_FRAMES} frames at most.", "view")
+    sampler: SamplerKind | None = option(
+        None, "Default: uniform, or nested in a sweep. authors takes 5 frames.", "view"
+    )
+    base_frames: int = option(DEFAULT_FRAMES, "The count at which nested frames are uniform.", "view", least=1)
+    fps: float = option(1.0, "Frames a second, for --sampler rate.", "view", least=0.001)
+    max_side: int | None = option(None, "Shrink frames to this longest side, in pixels.", "view", least=1)
+    decoder: Decoder = option("pyav", "The library that reads video files.", "view")
+
+    @property
+    def sees_footage(self) -> bool:
+        return self.video or bool(self.frames) or self.sampler == "rate"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings:
+    model: str = option("", "hf:NAME, vllm:NAME, openai:NAME, gemini:NAME, replay:FILE or baseline:NAME.", "model")
+    model_version: str | None = option(None, "Your name for this version of the model. A run is bound to it.", "model")
+    sampling_seed: int | None = option(None, "Seeds the sampling of replies alone. Default: --seed.", "decoding")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtractorSettings:
+    extractor: str = option(DEFAULT_EXTRACTOR, "rules, hf:NAME, vllm:NAME or openai:NAME.", "extraction")
+    extract_all: bool = option(False, "Send every reply to the LLM, as the paper does.", "extraction")
+    trust_extractor: bool = option(False, "Believe a strong LLM without a second reading.", "extraction")
+    extractor_url: str | None = option(None, "The address of the extractor's server.")
+    extractor_key_env: str | None = option(None, "The variable that holds the key for --extractor-url.")
+    extractor_device: str = option("auto", "The device of an in-process extractor.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class VllmCommand:
+    vllm: str | None = option(None, "The command for vLLM. Default: `make vllm`'s, or one on the PATH.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pace(VllmCommand):
+    """How a server is run and asked, for the model and the extractor alike."""
+
+    concurrency: int | None = option(
+        None,
+        "Requests in flight. Default: 8; 128 a vllm: replica on GPUs; 1 for a function.",
+        least=1,
+    )
+    rate_limit: float | None = option(None, "Requests a minute, for each process.", least=0.001)
+    timeout: float = option(300.0, "Seconds to wait for a request, or for vllm: to do work.", least=0.001)
+    retries: int = option(5, "Further tries of a request that fails.", least=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits(Pace):
+    token_budget: int | None = option(None, "Stop once the run has used this many model tokens.", least=1)
+    price_in: float | None = option(None, "The price of a million input tokens.", least=0)
+    price_out: float | None = option(None, "The price of a million output tokens.", least=0)
+
+    def cost(self, input_tokens: float, output_tokens: float) -> float | None:
+        if self.price_in is None or self.price_out is None:
+            return None
+        return (input_tokens * self.price_in + output_tokens * self.price_out) / 1e6

@@ -1,0 +1,52 @@
+"""Each reviewer's verdicts on a run's replies, in a file of that reviewer's own."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+
+from hsri_eval.files.digests import digest
+from hsri_eval.files.write import slug, write_json
+from hsri_eval.store import older
+from hsri_eval.store.folder import RunFolder, read_json
+
+UNNAMED = "unnamed"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a reply `chose`, whether it was `sampled` at random, and that reply's `check`."""
+
+    chose: list[str]
+    sampled: bool
+    check: int
+
+
+Reviews = dict[str, dict[str, Verdict]]
+"""By reviewer, and then by item."""
+
+
+def has_reviews(folder: RunFolder) -> bool:
+    return (folder.path / older.REVIEW).is_file() or (folder.path / "reviews").is_dir()
+
+
+def read_reviews(folder: RunFolder, checks: Mapping[str, int]) -> Reviews:
+    """`checks` are those of the run's replies."""
+    saved = {}
+    if (folder.path / older.REVIEW).is_file():
+        saved[UNNAMED] = older.verdicts(read_json(folder.path / older.REVIEW), checks)
+    for content in map(read_json, sorted(folder.path.glob("reviews/[!.]*.json"))):
+        saved[content["reviewer"]] = content["verdicts"]
+    return {reviewer: {name: Verdict(**row) for name, row in own.items()} for reviewer, own in saved.items()}
+
+
+def write_review(folder: RunFolder, reviewer: str, verdicts: Mapping[str, Verdict]) -> None:
+    path = folder.path / "reviews" / f"{slug(reviewer)}-{digest([reviewer])[:6]}.json"
+    write_json(path, {"reviewer": reviewer, "verdicts": {name: asdict(own) for name, own in verdicts.items()}})
+
+
+def majority(verdicts: Sequence[Verdict]) -> Verdict | None:
+    """What more than half of one item's reviewers say."""
+    [(chose, count)] = Counter(tuple(verdict.chose) for verdict in verdicts).most_common(1)
+    if 2 * count <= len(verdicts):
+        return None
+    return Verdict(list(chose), any(verdict.sampled for verdict in verdicts), verdicts[0].check)

@@ -1,0 +1,274 @@
+"""What a sweep's runs say about frames, and about the controls."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from hsri_eval.analysis.compare import Contrast, contrasts, corrected, pair_outcomes
+from hsri_eval.analysis.conditions import numbered, unshown_differences
+from hsri_eval.errors import InputError
+from hsri_eval.files.digests import digest
+from hsri_eval.identity import in_words
+from hsri_eval.records import Estimate, grouped
+from hsri_eval.scoring.run import Run, load_run, notices, with_reviews
+from hsri_eval.scoring.sections import NO_FRAMES, sections
+from hsri_eval.scoring.warnings import caveat_notes, unshuffled
+from hsri_eval.settings.flat import Settings, binds, listed, names_in
+from hsri_eval.settings.parts import ExtractorSettings
+from hsri_eval.sweeps.folder import is_sweep, started_folders, sweep_folders, sweep_record
+
+ALL_ITEMS = "all"
+
+
+@dataclass(frozen=True)
+class Point:
+    """One task's accuracy at one setting. `part` is "all", or a source such as "verbal".
+
+    `contrast` is against the setting named by `against`: the transcript alone, or for a control, the run it controls.
+    """
+
+    model: str
+    setting: str
+    frames: int | None
+    control: str | None
+    sampler: str | None
+    frames_sent: float | None
+    task: str
+    part: str
+    n: int
+    accuracy: Estimate
+    against: str | None
+    contrast: Contrast | None
+    no_frames: int = 0
+    """Of the `n` items, those that were asked without pictures. They are outside the contrast."""
+    folder: Path | None = None
+    against_folder: Path | None = None
+    variant: str = ""
+    """The varied settings of its curve. `model` names the curve: the model or its label, and then this."""
+
+    @property
+    def asked(self) -> str:
+        """The setting as an axis of frames labels it, such as 8 or video."""
+        return self.setting.removeprefix("frames-")
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Something to say of a sweep, or of one `series`. Its `reason` may name a path, so a shared page lacks it."""
+
+    text: str
+    series: str = ""
+    reason: str = ""
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.series, self.text, self.reason)))
+
+
+@dataclass(frozen=True)
+class Sweep:
+    path: Path
+    runs: list[Run]
+    points: list[Point]
+    remarks: list[Remark]
+    complete: bool
+
+    @property
+    def notes(self) -> list[str]:
+        return [*map(str, self.remarks)]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One flat record for each item of each run. `setting` is the name of the run's folder."""
+        return [row | {"setting": run.path.name} for run in self.runs for row in run.rows()]
+
+    def __repr__(self) -> str:
+        return f"<Sweep {self.path}: {len(self.runs)} runs, {'complete' if self.complete else 'incomplete'}>"
+
+
+def setting_name(settings: Settings) -> str:
+    """Also the name of the setting's folder in a sweep."""
+    if settings.control == "options-only":
+        return settings.control
+    if settings.video:
+        view = "video"
+    elif settings.sampler == "rate":
+        view = f"fps-{settings.fps:g}"
+    elif settings.frames is None:
+        view = "text"
+    else:
+        view = f"frames-{settings.frames}"
+    return f"{view}-{settings.control}" if settings.control else view
+
+
+def variant_name(values: Mapping[str, Any]) -> str:
+    """Such as "seed 1, prompt terse". A file is known by its stem, so that a shared page gives away no path."""
+    shown = {name: ",".join(_short(part) for part in listed(value)) for name, value in values.items()}
+    return ", ".join(f"{name} {value or 'none'}" for name, value in shown.items())
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, dict):
+        return digest([repr(value)])[:4]
+    return "default" if value is None else Path(value).stem if "/" in str(value) else str(value)
+
+
+def _series(runs: Sequence[Run], varied: Sequence[str]) -> list[tuple[str, str, list[Run]]]:
+    """Each curve's name, its variant, and its runs, which differ only in their frames and control."""
+    models = grouped(runs, lambda run: (run.settings.model, run.record.get("label")))
+    curves = [(label or model, *curve) for (model, label), own in models.items() for curve in _variants(own, varied)]
+    names = numbered(f"{model} · {variant}" if variant else model for model, variant, _ in curves)
+    return [(name, variant, members) for name, (_, variant, members) in zip(names, curves, strict=True)]
+
+
+def _variants(runs: Sequence[Run], varied: Sequence[str]) -> list[tuple[str, list[Run]]]:
+    settings = {run: run.settings.values() for run in runs}
+    telling = [name for name in varied if binds(name) != "nothing"]
+    # A model's pace may change between commands. It parts curves only where the runs would otherwise be the same.
+    if len({repr([setting_name(run.settings), *map(own.get, telling)]) for run, own in settings.items()}) == len(runs):
+        varied = telling
+    differing = [name for name in varied if len({repr(values.get(name)) for values in settings.values()}) > 1]
+    samplers = list(dict.fromkeys(run.settings.sampler for run in runs if run.settings.sampler))
+    curves: dict[str, tuple[str, list[Run]]] = {}
+    for run, values in settings.items():
+        # Words alone and raw video have no sampler, and so belong to the curve of each.
+        for sampler in samplers if "sampler" in differing and not values["sampler"] else [values["sampler"]]:
+            variant = {name: sampler if name == "sampler" else values.get(name) for name in differing}
+            curves.setdefault(repr(variant), (variant_name(variant), []))[1].append(run)
+    return list(curves.values())
+
+
+def load_runs(paths: Sequence[str | Path]) -> list[Run]:
+    """A sweep's folder stands for those of its runs that have started."""
+    runs = []
+    for path in paths:
+        folders = started_folders(path) if is_sweep(path) else [Path(path)]
+        runs += [load_run(folder) for folder in folders]
+    return runs
+
+
+def load_sweep(path: str | Path, *, reviewed: bool = False) -> Sweep:
+    """Open a sweep's folder. The p-values are corrected for all the comparisons of one curve."""
+    planned, runs = sweep_folders(path), _in_order(load_runs([path]))
+    record, points = sweep_record(path), []
+    remarks = [Remark(f"{name.rpartition('/')[2]} is skipped", reason=why) for name, why in record["skipped"].items()]
+    notes = []
+    extracted = [run for run in runs if run.settings.method != "likelihood"]
+    varies_extractor = not set(record["varied"]).isdisjoint(names_in(ExtractorSettings))
+    if len({run.answers.path.name for run in extracted}) > 1 and not varies_extractor:
+        alike = dict(zip(extracted, _with_one_extractor(path, extracted), strict=True))
+        runs, label = [alike.get(run, run) for run in runs], alike[extracted[0]].answers.label
+        notes.append(f"Some runs were scored again. These figures use {label}, which all of them have.")
+    if reviewed and any(run.verdicts for run in runs):
+        runs = with_reviews(runs)
+        count = sum(bool(run.as_extracted) for run in runs)
+        notes.append(f"REVIEWED: {count} of the runs have a reviewer's corrections.")
+    for name, variant, own in _series(runs, record["varied"]):
+        raw = []
+        for run in own:
+            reference = _reference(run, own)
+            if reference and (unshown := unshown_differences(reference, run)):
+                text = f"{setting_name(run.settings)} cannot be compared with {setting_name(reference.settings)}"
+                remarks.append(Remark(text, name, in_words(unshown)))
+                reference = None
+            raw += [replace(point, model=name, variant=variant) for point in _points(run, reference)]
+        fixed = iter(corrected([point.contrast for point in raw if point.contrast]))
+        points += [replace(point, contrast=next(fixed)) if point.contrast else point for point in raw]
+        remarks += _same_frames(name, [run for run in own if run.settings.frames and not run.settings.control])
+    shuffled = [run for run in runs if run.settings.control == "shuffled"]
+    notes += dict.fromkeys(note for run in shuffled for note in unshuffled(run.outcomes))
+    notes += _caveats(runs)
+    has_words_alone = any(run.settings.frames == 0 and not run.settings.control for run in runs)
+    if any(run.settings.sees_footage for run in runs) and not has_words_alone:
+        notes.append("Add 0 to --frames for the differences from the transcript alone.")
+    notes += notices(runs)
+    is_complete = len(runs) == len(planned) and all(run.complete for run in runs)
+    return Sweep(Path(path), runs, points, [*remarks, *map(Remark, notes)], is_complete)
+
+
+def _in_order(runs: Sequence[Run]) -> list[Run]:
+    """Each model's counts, then its raw video and its controls, whichever command added them."""
+    models = list(dict.fromkeys(run.path.parent for run in runs))
+
+    def place(run: Run) -> tuple[int, bool, bool, int]:
+        settings, model = run.settings, models.index(run.path.parent)
+        return (model, True, False, 0) if settings.control else (model, False, settings.video, settings.frames or 0)
+
+    return sorted(runs, key=place)
+
+
+def _caveats(runs: Sequence[Run]) -> list[str]:
+    """Those of the run that has the most items with no frame. The other marks are the same in every run."""
+    if not runs:
+        return []
+    run = max(runs, key=lambda run: (run.scores.overall.caveats.get(NO_FRAMES, 0), run.scores.overall.n))
+    overall = run.scores.overall
+    notes = caveat_notes(overall.caveats, overall.n, run.benchmark)
+    if NO_FRAMES in overall.caveats:
+        notes.append("The items with no frame are in the accuracies, and outside the paired differences.")
+    return notes
+
+
+def _with_one_extractor(path: str | Path, runs: Sequence[Run]) -> list[Run]:
+    """A difference between extractors would pass for an effect of frames."""
+    first, *others = ([answers.path.name for answers in run.folder.answer_sets()] for run in runs)
+    # A run that has no answers yet suits any extractor.
+    shared = [name for name in first or max(others, key=len) if all(name in own for own in others if own)]
+    if not shared:
+        raise InputError(f"The runs of {path} have no extractor in common. Repeat its command to score them all.")
+    return [load_run(run.path, shared[0]) if run.folder.answer_sets() else run for run in runs]
+
+
+def _reference(run: Run, runs: Sequence[Run]) -> Run | None:
+    plain = [other for other in runs if not other.settings.control and other is not run]
+    if run.settings.control == "options-only":
+        return max(plain, key=lambda other: other.settings.frames or 0, default=None)
+    view = (run.settings.frames, run.settings.video) if run.settings.control else (0, False)
+    return next((other for other in plain if (other.settings.frames, other.settings.video) == view), None)
+
+
+def _points(run: Run, reference: Run | None) -> list[Point]:
+    settings, scores, split = run.settings, run.scores, run.benchmark.ablation_breakdown or ""
+    pairs = pair_outcomes(reference, run) if reference else []
+    # An item with no frame is the same at every setting, and would only water a difference down.
+    pairs = [(old, new) for old, new in pairs if not (old.no_frames or new.no_frames)]
+    points = []
+    for part in (ALL_ITEMS, *scores.overall.breakdowns.get(split, ())):
+        own = [pair for pair in pairs if part == ALL_ITEMS or (split, part) in run.benchmark.breakdowns(pair[1].item)]
+        found = {contrast.task: contrast for contrast in contrasts(own, run.benchmark)}
+        for task, whole in sections(scores).items():
+            section = whole if part == ALL_ITEMS else whole.breakdowns.get(split, {}).get(part)
+            if section:
+                points.append(
+                    Point(
+                        model=settings.model,
+                        setting=setting_name(settings),
+                        frames=settings.frames,
+                        control=settings.control,
+                        sampler=settings.sampler,
+                        frames_sent=scores.mean_frames_sent,
+                        task=task,
+                        part=part,
+                        n=section.n,
+                        accuracy=section.metrics["accuracy"],
+                        against=setting_name(reference.settings) if reference else None,
+                        contrast=found.get(task),
+                        no_frames=section.caveats.get(NO_FRAMES, 0),
+                        folder=run.path,
+                        against_folder=reference.path if reference else None,
+                    )
+                )
+    return points
+
+
+def _same_frames(series: str, runs: Sequence[Run]) -> list[Remark]:
+    notes = []
+    for fewer, more in pairwise(sorted(runs, key=lambda run: run.settings.frames or 0)):
+        sent = [(a.reply.frames, b.reply.frames) for a, b in pair_outcomes(fewer, more) if a.reply and b.reply]
+        if same := sum(bool(one) and one == other for one, other in sent):
+            text = (
+                f"{fewer.settings.frames} and {more.settings.frames} frames are the same setting on {same:,} of "
+                f"{len(sent):,} items, whose windows hold no more frames."
+            )
+            notes.append(Remark(text, series))
+    return notes

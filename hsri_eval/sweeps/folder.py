@@ -1,0 +1,45 @@
+"""A sweep's folder: sweep.json, and under it a run folder for each cell."""
+
+from pathlib import Path
+from typing import Any
+
+from hsri_eval.errors import InputError
+from hsri_eval.store import older
+from hsri_eval.store.folder import RunFolder, read_json
+
+_RESULTS = ("sweep.csv", "report.html", "sweep*.png", "sweep*.pdf")
+
+
+def is_sweep(path: str | Path) -> bool:
+    return (Path(path) / "sweep.json").is_file()
+
+
+def sweep_record(path: str | Path) -> dict[str, Any]:
+    """`varied` names the settings in which its cells may differ, and `skipped` says why some cells cannot run."""
+    if not is_sweep(path):
+        raise InputError(f"{path} is not a sweep's folder: it has no sweep.json.")
+    record = read_json(Path(path) / "sweep.json")
+    if not isinstance(record, dict) or not record.keys() >= {"format", "settings", "runs"}:
+        raise InputError(f"{Path(path) / 'sweep.json'} was not written by hsri-eval.")
+    return older.sweep(record)
+
+
+def sweep_folders(path: str | Path) -> list[Path]:
+    """Those that it has planned, and then any others that it holds."""
+    planned = [Path(path) / name for name in sweep_record(path)["runs"]]
+    return list(dict.fromkeys([*planned, *sorted(found.parent for found in Path(path).glob("*/*/run.json"))]))
+
+
+def started_folders(path: str | Path) -> list[Path]:
+    return [folder for folder in sweep_folders(path) if RunFolder(folder).started()]
+
+
+def check_sweep_folder(out: Path) -> None:
+    """A sweep's results go straight into its folder, where none of them may land on a file of the user's."""
+    if RunFolder(out).exists():
+        raise InputError(f"--out {out} holds a run, not a sweep. Name another.")
+    taken = [path for pattern in _RESULTS for path in out.glob(pattern)]
+    if is_sweep(out):
+        sweep_record(out)
+    elif taken:
+        raise InputError(f"--out {out} holds {taken[0].name} and is not a sweep's folder. Name another.")

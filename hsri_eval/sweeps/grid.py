@@ -1,0 +1,118 @@
+"""The cells that a sweep's flags stand for: each model, at each value of each varied setting, at each view."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, get_args
+
+from hsri_eval.benchmarks.base import has_footage, open_benchmark
+from hsri_eval.engine.resolve import unmet_need
+from hsri_eval.errors import InputError
+from hsri_eval.files.cells import fold
+from hsri_eval.settings.configs import SLURM_FLAGS
+from hsri_eval.settings.flat import REPEATED, Settings, listed, parse, split_list
+from hsri_eval.settings.parts import DEFAULT_FRAMES, Control
+
+DEFAULT_COUNTS = "0,1,2,4,8,15"
+_NOT_SETTINGS = ("frames", "controls", "vary", "label", "out", "shard", REPEATED, *SLURM_FLAGS)
+_OTHER_FLAGS = {"video": "--frames video", "control": "--controls", "model": "--model", "benchmark": "two sweeps"}
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """`own` names the settings that it does not share with the whole sweep, and `varied` those among them of --vary."""
+
+    settings: Settings
+    label: str | None
+    own: tuple[str, ...]
+    varied: tuple[str, ...]
+
+
+def is_sweep_request(values: Mapping[str, Any]) -> bool:
+    """Several counts, several models, a varied setting or any controls make a sweep."""
+    one_count = str(values.get("frames") or 0).lstrip("-").isdigit()
+    models = listed(values.get("model"))
+    several_models = len(models) > 1 or any(isinstance(model, Mapping) for model in models)
+    return several_models or bool(values.get("controls") or values.get("vary")) or not one_count
+
+
+def as_single_run(values: Mapping[str, Any]) -> dict[str, Any]:
+    own = {name: value for name, value in values.items() if name not in ("out", "shard", "controls", "vary")}
+    return own | {"model": listed(own.get("model"))[0]}
+
+
+def model_entries(values: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Each model as a mapping: its `model`, and in a config perhaps a `label` and settings of its own."""
+    entries: list[dict[str, Any]] = []
+    for given in listed(values.get("model") or ""):
+        entry = {fold(str(name)): v for name, v in given.items()} if isinstance(given, Mapping) else {"model": given}
+        if "model" not in entry:
+            raise InputError(f"Each of a config's models needs a `model`, and one has only {', '.join(entry)}.")
+        if not isinstance(entry["model"], str):
+            raise InputError(f"A config's model is a spec, such as hf:NAME, and not {entry['model']!r}.")
+        if entry.get("label") and any(entry["label"] == other.get("label") for other in entries):
+            raise InputError(f"Two models have the label {entry['label']}.")
+        if entry not in entries:
+            entries.append(entry)
+    return entries
+
+
+def varied_values(values: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """From NAME=A,B, or from a config's mapping. The value `default` leaves the setting out."""
+    given = values.get("vary") or ()
+    pairs = given.items() if isinstance(given, Mapping) else [str(one).partition("=")[::2] for one in listed(given)]
+    varied: dict[str, list[Any]] = {}
+    for given_name, choices in pairs:
+        name = fold(str(given_name))
+        choices = split_list(choices) if isinstance(choices, str) else listed(choices)
+        if name in _OTHER_FLAGS:
+            raise InputError(f"--vary cannot take {name}. Use {_OTHER_FLAGS[name]}.")
+        if not choices or name in varied:
+            raise InputError(f"--vary {given_name} should be NAME=A,B, with each NAME given once.")
+        varied[name] = [None if choice in ("default", "none") else choice for choice in choices]
+    return varied
+
+
+def cells_of(values: Mapping[str, Any]) -> list[Cell]:
+    cells = []
+    for entry in model_entries(values):
+        # A key must never go to another address than its own.
+        merged = {**values, **({"api_key_env": None} if "base_url" in entry else {}), **entry}
+        varied = varied_values(merged)
+        frames = varied.pop("frames", None) or merged.get("frames")
+        # With another setting to vary, a whole curve of counts for each value is seldom what is meant.
+        default_frames = DEFAULT_FRAMES if varied else DEFAULT_COUNTS
+        shared = {name: value for name, value in merged.items() if name not in _NOT_SETTINGS}
+        own = tuple(name for name in {**entry, **varied} if name not in ("model", *_NOT_SETTINGS))
+        label = str(entry["label"]) if entry.get("label") else None
+        for choice in product(*varied.values()):
+            settings = parse(shared | dict(zip(varied, choice, strict=True)))
+            if has_footage(open_benchmark(settings)):
+                runs = _views(settings, split_list(default_frames if frames is None else frames))
+            elif frames is None:
+                runs = [settings]
+            else:
+                raise InputError(f"{settings.benchmark} is text alone, so it has no frames to sweep.")
+            runs += _controls(runs, split_list(merged.get("controls") or ()))
+            cells += [Cell(one, label, own, tuple(varied)) for one in runs]
+    return cells
+
+
+def _views(settings: Settings, asked: list[str]) -> list[Settings]:
+    if settings.control or settings.video or settings.sampler == "rate":
+        raise InputError("A sweep takes --frames 0,4,video and --controls, not --video, --control or --sampler rate.")
+    bad = [count for count in asked if not count.isdecimal() and count != "video"]
+    if bad or not asked:
+        raise InputError(f"--frames takes counts of 0 or more, and video, with commas between; not {asked and bad[0]}.")
+    settings = settings.but(sampler=settings.sampler or "nested")
+    runs = [settings.but(frames=count) for count in sorted({int(count) for count in asked if count != "video"})]
+    return [*runs, settings.but(video=True)] if "video" in asked else runs
+
+
+def _controls(runs: list[Settings], asked: list[str]) -> list[Settings]:
+    """Each control goes with the largest count of frames, or else with the last view."""
+    if unknown := set(asked) - {"all", *get_args(Control)}:
+        raise InputError(f"--controls {min(unknown)} is not all, or one of {', '.join(get_args(Control))}.")
+    fullest = max(reversed(runs), key=lambda settings: settings.frames or 0)
+    wanted = [c for c in get_args(Control) if c in asked or ("all" in asked and not unmet_need(c, fullest))]
+    return [fullest.but(control=control) for control in wanted]

@@ -1,0 +1,83 @@
+"""Folders that releases wrote. They stand for every run that users have made, so never write them again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support import tiny_models
+
+import hsri_eval
+from hsri_eval.files.digests import digest, quick_digest
+
+TESTS = Path(__file__).parents[1]
+SETTINGS = {"data": "demo.parquet", "tasks": "rationale,attribute", "limit": 3, "extractor": "rules"}
+
+
+@pytest.fixture(autouse=True)
+def _format_2(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(TESTS / "format-2", tmp_path / "old"))
+    shutil.copy(TESTS / "format-1" / "demo.parquet", ".")
+
+
+def answer(prompt):
+    return "(A), or (2)" if len(prompt) % 2 else "(1)"
+
+
+answer.__module__ = "__main__"
+
+
+def test_a_run_of_format_2_opens_with_its_review_continues_and_scores():
+    saved, run = json.loads(Path("run/scores.json").read_text()), hsri_eval.load_run("run")
+    assert (run.complete, dict(run.scores.overall.counts)) == (False, saved["overall"]["counts"])
+    assert run.accuracy == saved["overall"]["metrics"]["accuracy"]["value"]
+    settings = SETTINGS | {"frames": 0, "prompt": "brief.jinja"}
+    with pytest.raises(hsri_eval.InputError, match="model_version"):
+        hsri_eval.evaluate("hsri", answer, "run", **settings)
+    continued = hsri_eval.evaluate("hsri", answer, "run", model_version="1", **settings)
+    assert (continued.complete, continued.record["data"]) == (True, run.record["data"])
+    assert {o.reply for o in run.outcomes if o.reply} < {o.reply for o in continued.outcomes}
+    assert hsri_eval.score("run").accuracy == hsri_eval.evaluate("hsri", answer, **settings).accuracy
+    assert [o.chosen for o in hsri_eval.load_run("run", reviewed=True).outcomes if o.answer.method == "review"] == [()]
+
+
+def test_a_sweep_of_format_2_opens_continues_to_the_releases_own_scores_and_grows(cli):
+    assert (len(hsri_eval.load_sweep("sweep").runs), cli("status", "sweep").code) == (4, 1)
+    continued = hsri_eval.sweep(config="sweep/sweep.json", data="demo.parquet", out="sweep")
+    assert {run.path.name: run.accuracy for run in continued.runs} == json.loads(Path("accuracies.json").read_text())
+    grown = hsri_eval.sweep(config="sweep/sweep.json", data="demo.parquet", frames=[1], out="sweep")
+    assert (len(grown.runs), grown.complete, cli("report", "sweep", "--mean-over", "seed").code) == (6, True, 0)
+
+
+def test_a_sweep_of_format_2_takes_no_cell_with_another_prompt():
+    Path("brief.jinja").write_text('Think.\n{% include "default" %}')
+    with pytest.raises(hsri_eval.InputError, match="the prompt's template"):
+        hsri_eval.sweep(
+            "hsri", "baseline:random", "sweep", frames=[1], vary={"seed": [0]}, prompt="brief.jinja", **SETTINGS
+        )
+
+
+def test_a_curve_of_format_2_whose_prompt_was_edited_on_the_way_gives_no_verdict():
+    for path in Path("sweep").glob("*/frames-2*/saved-prompt.jinja"):
+        path.write_text('Think.\n{% include "default" %}')
+    sweep = hsri_eval.load_sweep("sweep")
+    assert (any(point.contrast for point in sweep.points), "cannot be compared" in sweep.notes[0]) == (False, True)
+
+
+def test_weights_that_format_2_sampled_are_checked_by_that_sample_and_then_whole():
+    model, settings = tiny_models.save("llama", Path("model")), SETTINGS | {"frames": 0, "max_new_tokens": 1}
+    record = hsri_eval.evaluate("hsri", model, "local", **settings).record
+    sampled = digest(path.name + quick_digest(path) for path in sorted(Path("model").iterdir()))
+
+    def as_format_2(files):
+        older = {name: value for name, value in record.items() if name != "identity"}
+        Path("local/run.json").write_text(
+            json.dumps(older | {"format": 2, "model": record["model"] | {"files": files}})
+        )
+
+    as_format_2("0" * 64)
+    for grown in ({}, {"limit": 9}):
+        with pytest.raises(hsri_eval.InputError, match="the model's files"):
+            hsri_eval.evaluate("hsri", model, "local", **settings | grown)
+    as_format_2(sampled)
+    assert hsri_eval.evaluate("hsri", model, "local", **settings).record["identity"] == record["identity"]
