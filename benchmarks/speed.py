@@ -6,6 +6,7 @@ python benchmarks/speed.py [ROW ...] [--hellaswag FILE] [--worldsense FILE --wor
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,7 @@ import threading
 import time
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import count
+from itertools import count, cycle
 from pathlib import Path
 from typing import Any
 
@@ -24,19 +25,22 @@ import hsri_eval
 from hsri_eval.api.demo import MODEL
 from hsri_eval.api.preflight import plan_data
 from hsri_eval.engine.plan import by_unit
-from hsri_eval.files.write import write_lines
+from hsri_eval.files.write import write_json, write_lines
 
 TEXT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# A process's peak memory starts at its parent's, so a small parent has to stand between.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 Lines = Iterator[str]
 
 
 def timed(*command: Any) -> dict[str, Any]:
     started = time.perf_counter()
-    process = subprocess.Popen([str(part) for part in command], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    return {"whole": time.perf_counter() - started, "gb": usage.ru_maxrss / 2**20}
+    kilobytes = subprocess.check_output([sys.executable, "-c", LAUNCHER, *map(str, command)])
+    return {"whole": time.perf_counter() - started, "gb": int(kilobytes) / 2**20}
 
 
 def side(name: str, python: str = sys.executable, **arguments: Any) -> dict[str, Any]:
@@ -145,6 +149,30 @@ def scale(options: argparse.Namespace, folder: Path) -> Lines:
     yield f"  ten times the size takes {results[1]['whole'] / results[0]['whole']:.1f}x the time"
 
 
+def grid(options: argparse.Namespace, folder: Path) -> Lines:
+    data, out = folder / "grid.parquet", folder / "grid"
+    write_release(data, 440)
+    models = [part for name in ("first", "longest", "random") for part in ("--model", f"baseline:{name}")]
+    swept = command("sweep", "hsri", "--data", data, *models, "--frames", 0, "--vary", "seed=0,1", "--out", out)
+    yield f"Sweeping 3 models and 2 seeds: {cost(swept)}"
+    record = json.loads((out / "sweep.json").read_text())
+    cells = record["runs"]
+    paths = [out / cell for cell in cells]
+    one, two, six = (command("report", *paths[:count], "--out", folder / "table.md") for count in (1, 2, 6))
+    yield f"A table of 6 cells: {cost(six)}, or {(six['gb'] - one['gb']) * 1024 / 5:.1f} MB a further cell"
+    yield f"  the second seed, which has its own items, takes {(two['gb'] - one['gb']) * 1024:.1f} MB"
+    few = command("status", out)
+    copies = [f"copy-{number}" for number in range(48)]
+    for copy, cell in zip(copies, cycle(cells)):
+        shutil.copytree(out / cell, out / copy, copy_function=os.link)
+    write_json(out / "sweep.json", record | {"runs": cells + copies})
+    many = command("status", out)
+    yield f"status of 54 cells: {cost(many)}, or {(many['gb'] - few['gb']) * 1024 / 48:.2f} MB a further cell"
+    for cell in cells:
+        (out / cell / "progress.json").unlink()
+    yield f"  while 6 of them are being written: {cost(command('status', out))}"
+
+
 def worldsense(options: argparse.Namespace, folder: Path) -> Lines:
     data = ["--data", options.worldsense] if options.worldsense else []
     model = f"replay:{options.worldsense_replies}" if options.worldsense_replies else "baseline:random"
@@ -156,7 +184,8 @@ def usage(options: argparse.Namespace, folder: Path) -> Lines:
 
 
 def main() -> None:
-    rows = {row.__name__: row for row in (usage, worldsense, server, decoding, hellaswag, frames, likelihood, scale)}
+    every = (usage, worldsense, server, decoding, hellaswag, frames, likelihood, scale, grid)
+    rows = {row.__name__: row for row in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(rows)}; all by default")
     parser.add_argument("--hellaswag", help="its data, of which 200 items are used; downloaded by default")

@@ -5,8 +5,8 @@ import pytest
 
 import hsri_eval
 from hsri_eval.report.page import write_page
-from hsri_eval.sweeps.curves import Remark
 from hsri_eval.report.sharing import public_name
+from hsri_eval.sweeps.curves import Remark
 
 
 def test_a_scores_only_page_holds_nothing_of_the_items_or_the_machine(seen, mixed, swept, demo_data, tmp_path, read):
