@@ -62,7 +62,7 @@ def test_a_sweep_finds_where_frames_help_and_decodes_each_clip_once(cli, demo_da
     command = ["sweep", "hsri", "--data", demo_data, "--model", "fake:", "--tasks", "rationale", "--out", tmp_path]
     done = cli(*command, "--frames", "0,1,2,15,30")
     in_videos = sum(item.group != "D06_s001-001" for item in items.values())
-    shown = {(request.id, request.view and tuple(request.view.times)) for request in requests}
+    shown = {(request.id, request.view and request.view.pictures) for request in requests}
     assert (done.code, len(requests), len(shown), len(passes)) == (0, 5 * 24 - 2, 5 * 24 - 2, in_videos)
     assert len(files) == len(set(files)) > 0
     with (tmp_path / "sweep.csv").open(encoding="utf-8-sig") as file:
@@ -75,9 +75,9 @@ def test_a_sweep_finds_where_frames_help_and_decodes_each_clip_once(cli, demo_da
     assert {path.name for path in tmp_path.iterdir()} >= {"sweep.png", "sweep.pdf", "report.html"}
 
     assert cli(*command, "--frames", "0,1,2,4,15,30").code == 0
-    assert len(requests) == 6 * 24
+    assert len(requests) == 6 * 24 - 2
     assert cli("sweep", "--config", tmp_path / "sweep.json", "--out", tmp_path).code == 0
-    assert len(requests) == 6 * 24
+    assert len(requests) == 6 * 24 - 2
     sent = [set(run.outcomes[0].reply.frames) for run in hsri_eval.load_sweep(tmp_path).runs[1:]]
     assert all(fewer < more for fewer, more in pairwise(sent))
 

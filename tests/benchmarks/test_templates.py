@@ -122,10 +122,11 @@ def test_a_run_is_bound_to_its_template_and_outlives_the_file(small, template, t
         with pytest.raises(hsri_eval.InputError, match="template is not the same"):
             hsri_eval.evaluate("hsri", "fake:", tmp_path / "run", prompt=template(PLAIN + edit), **small)
     (tmp_path / "mine.jinja").unlink()
+    prompts = begun.prompts
     moved = shutil.move(tmp_path / "run", tmp_path / "moved")
     for out in (moved, tmp_path / "again"):
         run = hsri_eval.evaluate(out=out, config=moved / "run.json")
-        assert (run.complete, run.prompts, (out / "saved-prompt.jinja").read_text()) == (True, begun.prompts, PLAIN)
+        assert (run.complete, run.prompts, (out / "saved-prompt.jinja").read_text()) == (True, prompts, PLAIN)
 
 
 def test_a_sweep_outlives_the_file_too(small, template, tmp_path):
