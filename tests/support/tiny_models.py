@@ -275,6 +275,7 @@ def gemma3(tokens_a_side=2):
         text_config=TEXT | layers | {"vocab_size": len(words)},
         vision_config=CLIP | {"image_size": side},
         mm_tokens_per_image=tokens_a_side**2,
+        initializer_range=TEXT["initializer_range"],
         boi_token_index=IDS["<|vision_start|>"],
         eoi_token_index=IDS["<|vision_end|>"],
         image_token_index=IDS["<image>"],

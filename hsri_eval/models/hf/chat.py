@@ -229,6 +229,8 @@ class Chat:
         It cannot for processors that count placeholders in the text, such as Idefics3's, InternVL's and Gemma 3's, nor
         where the tokenizer adds the first token in the template's place.
         """
+        if not self.template:
+            return False
         content: Any = " ".join(["Hello", *self._special_tokens])
         if self._processor is not self.tokenizer:
             content = [{"type": "text", "text": content}]
