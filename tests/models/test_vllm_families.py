@@ -73,7 +73,8 @@ def compare(data, vllm_command, written, tmp_path):
         assert [outcome.reason for own in outcomes for outcome in own if not outcome.scored] == []
         local, served = ([(reply.input_tokens, reply.frames, reply.error) for reply in own] for own in written)
         assert served == local
-        assert len(served) == len(frames) * len(WINDOWS)
+        copies = sum(bool(outcome.reply.copied_from) for outcome in outcomes[1])
+        assert len(served) + copies == len(frames) * len(WINDOWS)
         local, served = (np.array([outcome.reply.loglikelihoods for outcome in own]) for own in outcomes)
         print(f"The largest difference in an option's log-probability is {np.abs(served - local).max():.1e}.")
         assert np.abs(served - local).max(axis=1) == pytest.approx(0, abs=1e-2)
