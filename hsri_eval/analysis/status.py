@@ -64,7 +64,7 @@ def statuses(paths: Sequence[Path]) -> list[Status]:
     found = []
     for folder in map(RunFolder, paths):
         answers, attempts = latest_answers(folder), read_attempts(folder)
-        stamp = _stamp(folder, answers, folder.journal.size() + answers.journal.size(), attempts)
+        stamp = _stamp(folder, answers, folder.bytes_written(answers), attempts)
         saved = read_json(folder.path / _PROGRESS) if (folder.path / _PROGRESS).is_file() else {}
         if saved.get("stamp") == stamp:
             found.append(_status(folder.path, [_Tally(*own) for own in saved["shards"]], attempts))
@@ -89,7 +89,7 @@ def _ids(items: Sequence[Item], shards: int) -> list[list[str]]:
 
 
 def _stamp(folder: RunFolder, answers: AnswerSet, written: int, attempts: Sequence[Attempt]) -> str:
-    """Of all that the tallies depend on. Journals only grow, so their size tells."""
+    """Of all that the tallies depend on."""
     asked = folder.record()["data"]["digest"], folder.raised_limit(), _shard_count(attempts)
     return digest([repr((asked, answers.path.name, written)), *sorted(folder.closed_without(answers))])
 

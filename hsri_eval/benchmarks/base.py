@@ -113,7 +113,8 @@ class Benchmark:
 
     @cached_property
     def _tasks(self) -> dict[str, Task]:
-        return declared_tasks(self)
+        records = [Task(task) if isinstance(task, str) else task for task in self.tasks]
+        return {task.name: task for task in records}
 
     def load(self) -> Dataset:
         raise NotImplementedError
@@ -233,8 +234,7 @@ class Benchmark:
 
 
 def declared_tasks(benchmark: Benchmark) -> dict[str, Task]:
-    records = [Task(task) if isinstance(task, str) else task for task in benchmark.tasks]
-    return {task.name: task for task in records}
+    return benchmark._tasks
 
 
 def in_order(benchmark: Benchmark, tasks: Iterable[str]) -> list[str]:

@@ -138,11 +138,9 @@ def items_asked(run: Run) -> tuple[str, int]:
 def unshown_notes(runs: Sequence[Run]) -> list[str]:
     """For runs that differ in more than their settings. It gives no value, since one may be a path."""
     names = {own.name.replace("_", " ") for pair in combinations(runs, 2) for own in unshown_differences(*pair)}
-    return (
-        [f"Some of these runs differ in more than their settings: in their {', '.join(sorted(names))}."]
-        if names
-        else []
-    )
+    if not names:
+        return []
+    return [f"Some of these runs differ in more than their settings: in their {', '.join(sorted(names))}."]
 
 
 def unlike_items(runs: Sequence[Run]) -> list[str]:

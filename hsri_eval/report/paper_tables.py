@@ -87,8 +87,8 @@ def check_choices(runs: Sequence[Run], choices: Choices) -> None:
 def _rows(runs: Sequence[Run], mean_over: Sequence[str]) -> list[Row]:
     if not mean_over:
         return [[run] for run in runs]
-    _check_alike(runs, mean_over)
     names = differing(runs, mean_over)
+    _check_alike(runs, names, mean_over)
     groups: dict[tuple[str, ...], dict[tuple[str, ...], Run]] = {}
     for run in runs:
         values = conditions(run)
@@ -102,10 +102,9 @@ def _rows(runs: Sequence[Run], mean_over: Sequence[str]) -> list[Row]:
     return [list(group.values()) for group in groups.values()]
 
 
-def _check_alike(runs: Sequence[Run], mean_over: Sequence[str]) -> None:
-    """Runs that differ in no other setting than those of the mean must differ in nothing else."""
+def _check_alike(runs: Sequence[Run], names: Sequence[str], mean_over: Sequence[str]) -> None:
+    """Runs that agree in `names`, the settings that tell the rows apart, must differ in nothing but `mean_over`."""
     shown = {run: shown_conditions(run) for run in runs}
-    names = differing(runs, mean_over)
     for one, other in combinations(runs, 2):
         if key(shown[one], names) == key(shown[other], names) and (found := unshown_differences(one, other)):
             raise InputError(

@@ -45,7 +45,7 @@ class Run:
         self.items, self._prompt_lengths = shared_items(self.record["data"]["digest"], items or folder.each_item())
         if items is None:
             folder.verify(self.items)
-        self.bytes_read = self._bytes_written()
+        self.bytes_read = folder.bytes_written(answers)
         replies = folder.replies()
         extracted = answers.read(replies)
         rules = {task: self._task(task).is_right for task in self.record["data"]["task_versions"]}
@@ -133,12 +133,9 @@ class Run:
         """Every table, chart and page names this, and so says whether its figures are reviewed."""
         return f"{self.answers.label} + review" if self.as_extracted else self.answers.label
 
-    def _bytes_written(self) -> int:
-        return self.folder.journal.size() + self.answers.journal.size()
-
     def outdated(self) -> bool:
         """Whether another process has added to the folder since it was read."""
-        return self._bytes_written() != self.bytes_read
+        return self.folder.bytes_written(self.answers) != self.bytes_read
 
     @cached_property
     def benchmark(self) -> Benchmark:

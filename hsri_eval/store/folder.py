@@ -227,6 +227,10 @@ class RunFolder:
                 replies[reply.id] = older.imported(reply) if is_imported else reply
         return replies
 
+    def bytes_written(self, answers: AnswerSet) -> int:
+        """Of the replies and these answers. Journals only grow, so this tells whether either has been added to."""
+        return self.journal.size() + answers.journal.size()
+
     def answer_set(self, settings: ExtractorSettings) -> AnswerSet:
         """This extractor's answers, under today's rules."""
         label = settings.extractor + (" trusted" if settings.trust_extractor else "")
