@@ -26,9 +26,10 @@ _VERDICT = re.compile(
     rf"irrelevant|absent|ruled out|(?:(?:do|does|is|are) ?)?(?:not|n't) (?:\w+ ){{0,2}}?{_FITS}(?: here)?)(?! ?\w)",
     re.I,
 )
-_RULES_OUT = re.compile(
+RULES_OUT = re.compile(
     rf"{NEGATION.pattern}|\b(?:wrong|incorrect|irrelevant|absent|less|least|other|out|exclud\w+)\b", re.I
 )
+_JUDGED_WRONG = re.compile(r"\b(?:incorrect|false|wrong|irrelevant|not (?:correct|true|relevant))[.,]")
 _ONLY_LOOKS = re.compile(r"\b(?:let|each|whether|options|choices|consider\w*|possibl\w+|may|might|could)\b", re.I)
 
 
@@ -113,7 +114,7 @@ def _is_ruled_out(text: str, head: Naming) -> bool:
     lead_in = re.split(r"[.,!?\n]", before)[-1] if before.endswith(":") else ""
     rest = rest_of_sentence(text, head.end)
     verdict = head.by_key and _VERDICT.match(rest)
-    return bool((verdict and not verdict["yes"]) or _NOT_SHOWN.search(rest) or _RULES_OUT.search(lead_in))
+    return bool((verdict and not verdict["yes"]) or _NOT_SHOWN.search(rest) or RULES_OUT.search(lead_in))
 
 
 def _outside_runs(namer: Namer, heads: list[Naming]) -> list[Naming]:
@@ -139,10 +140,18 @@ def listed(namer: Namer) -> Naming | None:
         group = list(grouped)
         unmarked = [entry for entry in group if entry.verdict is None]
         chosen += [entry for entry in group if entry.verdict]
-        if not unmarked or _RULES_OUT.search(group[0].heading):
+        if not unmarked:
+            continue
+        heading = group[0].heading
+        # A sentence above an option may be the verdict on the option before it.
+        if heading.endswith(".") and (len(group) == 1 or RULES_OUT.search(heading)):
+            return None
+        if RULES_OUT.search(heading):
             continue
         is_whole = len(group) == len(question.options)
-        if not question.multiple or is_whole or chosen or _ONLY_LOOKS.search(group[0].heading):
+        if not question.multiple or is_whole or chosen or _ONLY_LOOKS.search(heading):
+            return None
+        if any(_JUDGED_WRONG.search(namer.text[entry.named.end :][:400].partition("\n")[0]) for entry in unmarked):
             return None
         chosen += unmarked
     return _together(chosen) if chosen else None

@@ -11,13 +11,15 @@ _PLAIN_CHARACTERS: Mapping[int, int | str] = {
 BOX = "\x01"
 """Stands where a box, an answer tag or a JSON list opened."""
 
+_ANSWER_TAG = r"(?:(?:final[ _-]?)?answers?|conclusion)"
 _REPLACEMENTS = (
-    (re.compile(r"<(?:answer|final_answer|conclusion)>|<\|begin_of_box\|>|\\(?:boxed|fbox) ?\{", re.I), BOX),
+    (re.compile(rf"<{_ANSWER_TAG}>|\[{_ANSWER_TAG}\]|<\|begin_of_box\|>|\\(?:boxed|fbox) ?\{{", re.I), BOX),
     (re.compile(r"\A\s*\[(?=\s*[\"'])"), BOX),  # a JSON list
     (re.compile(r"~~[^~\n]{1,200}~~"), ""),
     (re.compile(r"[=-]>|[\u2192\u21d2]"), ":"),
     # Each field of a JSON object starts a line, so that its name is no part of the value before it.
-    (re.compile(r"[,{](?=\s{0,20}([\"'])[\w &]{1,40}\1\s?:)|</\w{1,20}>|<br ?/?>|<\|end_of_box\|>"), "\n"),
+    (re.compile(r"[,{](?=\s{0,20}([\"'])[\w &]{1,40}\1\s?:)|<br ?/?>|<\|end_of_box\|>"), "\n"),
+    (re.compile(r"</[\w -]{1,20}>|\[/[\w -]{1,20}\]"), "\n"),
     (re.compile(r"```\w{0,12}|<\|\w{1,30}\|>|<(?:[a-z]|[A-Z]\w)\w{0,20}>|^>|[<>](?=[A-Z]>)|(?<=\b[A-Z])>", re.M), ""),
     (re.compile(r"\\(?:text\w{0,2}|math\w{2,3}|left|right|quad)\b|\\[()\[\],;]"), ""),
     (re.compile(r"[*_`$#{}|\"\\]|(?<!\w)'|'(?!\w)"), ""),

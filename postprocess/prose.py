@@ -11,7 +11,7 @@ _CONCLUDES = re.compile(
     r"(?:'s| is| are| was| (?:has to|must|should) be))(?: therefore| \w+ly)?[ ,:]*$",
     re.I,
 )
-_DOUBT = re.compile(
+DOUBT = re.compile(
     r"\?|\b(?:if|whether|unless|when|either|or|maybe|perhaps|possibly|might|may|could|would|tempt\w+|between|than|"
     r"except|although|though|despite|also|too|as well|wrong|incorrect|unlikely|less|least|out|eliminat\w+|exclud\w+|"
     r"avoid\w*|doubt|some|at first|initial\w*|example|means?|options|choices|other|far from|instead of)\b",
@@ -48,7 +48,7 @@ def completed(namer: Namer) -> Naming | None:
     if not named or named.start >= end or named.fault or stems(rest_of_sentence(text, named.end)):
         return None
     before = text[start : named.start]
-    if "," in before or NEGATION.search(before) or _DOUBT.search(before + text[named.end : end]):
+    if "," in before or NEGATION.search(before) or DOUBT.search(before + text[named.end : end]):
         return None
     if any(other.keys != named.keys and not _is_denied(text, other) for other in namings):
         return None
@@ -95,9 +95,9 @@ def _concludes(namer: Namer, named: Naming) -> bool:
         return False
     if NEGATION.search(before.rpartition(", which")[2]) or _SUPPOSES.search(before) or is_question:
         return False
-    if _DOUBT.search(before.rstrip(" ,").rpartition(",")[2]):
+    if DOUBT.search(before.rstrip(" ,").rpartition(",")[2]):
         return False
-    return not (NEGATION.search(after) or _DOUBT.search(after))
+    return not (NEGATION.search(after) or DOUBT.search(after))
 
 
 def _is_denied(text: str, named: Naming) -> bool:

@@ -3,15 +3,17 @@
 import re
 from functools import lru_cache
 
-from postprocess.layout import labelled, listed
-from postprocess.markup import NEGATION, Span, rest_of_sentence, sentence_starts, sentences, strip_markup, words
+from postprocess.layout import RULES_OUT, labelled, listed
+from postprocess.markup import NEGATION, Span, clause_before, rest_of_sentence, sentence_starts, sentences, strip_markup, words
 from postprocess.naming import CLAUSE_END, Namer, Naming
 from postprocess.prose import completed, concluded, restated
 from postprocess.records import Answer, Question
-from postprocess.statements import endorsed, stated
+from postprocess.statements import enclosed, endorsed, stated
 
 _PROSE_RULES = {"concluded": concluded, "restated": restated, "completed": completed}
 _NEXT_QUESTION = re.compile(r"\n[ *#]{0,6}(?:Question|Q|Human|USER|(?P<transcript>Transcript))(?: ?\d{1,3})?[ *]{0,3}:")
+_OPTION_LINES = re.compile(r"\(A\).{1,300}?\(B\)|\n\W{0,3}[A1][.)].{0,300}\n\W{0,3}[B2][.)]")
+_RECONSIDERED = Answer((), "undecided", "rule", "reconsidered")
 _SPEECH = re.compile(
     r"\b(?:says|said|asks|asked|replies|replied|reads|shouts|adds|tells \w+)[,:]? +"
     r"(?P<speech>\"[^\"\n]{1,300}\"|\u201c[^\u201d\n]{1,300}\u201d)"
@@ -67,16 +69,21 @@ def _read(asked: str, options: tuple[tuple[str, str], ...], multiple: bool, repl
     if next_question and (cut_off or not next_question["transcript"]):
         answer = apply_rules(question, reply[: next_question.start()])
         if answer.answer and answer.reason not in _PROSE_RULES:
-            return answer
+            return answer if _is_not_taken_back(question, answer, reply[next_question.end() :]) else _RECONSIDERED
     namer = _namer(question, reply)
     if not words(namer.text):
         return _nothing("cut_off" if cut_off else "empty")
-    rule, named = _declared(namer, cut_off)
+    rule, named = _declared(namer, reply, cut_off)
     if named is None:
         return _declined(namer, reply, cut_off)
     if _is_reconsidered(namer, named):
-        return Answer((), "undecided", "rule", "reconsidered")
+        return _RECONSIDERED
     return _choice(namer, reply, named, rule, cut_off)
+
+
+def _is_not_taken_back(question: Question, answer: Answer, rest: str) -> bool:
+    """An invented question has options of its own. Any other may be one that the model puts to itself."""
+    return bool(_OPTION_LINES.search(rest)) or apply_rules(question, rest).answer in ((), answer.answer)
 
 
 def _namer(question: Question, reply: str) -> Namer:
@@ -106,20 +113,21 @@ def _plain(options: tuple[tuple[str, str], ...], reply: str) -> Answer | None:
     return Answer((keys[0],), "answered", "rule", "plain", said) if said and len(keys) == 1 else None
 
 
-def _declared(namer: Namer, cut_off: bool) -> tuple[str, Naming | None]:
+def _declared(namer: Namer, reply: str, cut_off: bool) -> tuple[str, Naming | None]:
     """The firmest kind of declaration that the reply has, with its rule's name."""
     whole = _ONLY_A_LABEL.fullmatch(namer.text)
     if whole and not namer.one_at(whole.start()) and (named := namer.one_at(whole.start("key"))):
         return "label", named
-    if named := stated(namer):
-        return "stated", named
+    firm = {"stated": stated(namer, cut_off), "enclosed": enclosed(namer, reply)}
+    if found := [(name, named) for name, named in firm.items() if named]:
+        return max(found, key=lambda pair: pair[1].start)
     if not cut_off and (named := listed(namer)):
         return "list", named
     named = labelled(namer)
     # Further down a reply that was cut off, a label may be the first of a run through the options.
     if named and not (cut_off and words(namer.text[: named.start])):
         return "label", named
-    if named := endorsed(namer):
+    if not cut_off and (named := endorsed(namer)):
         return "stated", named
     for name, rule in () if cut_off else _PROSE_RULES.items():
         if named := rule(namer):
@@ -135,7 +143,7 @@ def _is_reconsidered(namer: Namer, named: Naming) -> bool:
     if second_answer := _SECOND_ANSWER.search(text, named.end, start):
         start = max(named.end, _sentence_around(text, second_answer.start())[0])
     later = namer.everywhere(start, len(text))
-    return any(other.keys != named.keys for other in later)
+    return any(other.keys - named.keys for other in later)
 
 
 def _choice(namer: Namer, reply: str, named: Naming, rule: str, cut_off: bool) -> Answer:
@@ -155,6 +163,8 @@ def _choice(namer: Namer, reply: str, named: Naming, rule: str, cut_off: bool) -
         return _nothing("cut_off", evidence)
     if question.multiple and rule != "list" and _list_goes_on(namer, named):
         return Answer((), "undecided", "rule", "prose")
+    if question.multiple and rule == "label" and _puts_others_forward(namer, named):
+        return Answer((), "undecided", "rule", "prose")
     return Answer(tuple(key for key in question.options if key in named.keys), "answered", "rule", rule, evidence)
 
 
@@ -166,6 +176,13 @@ def _list_goes_on(namer: Namer, named: Naming) -> bool:
         r" *(?:, *(?!as |because|since|which|given|but|so )\w|,? and (?!both|all|it|this|they|the robot)|except)", rest
     )
     return bool(is_unread) or any(not other.keys <= named.keys for other in others)
+
+
+def _puts_others_forward(namer: Namer, named: Naming) -> bool:
+    """Whether a later sentence has another option's key, and no word that rules it out."""
+    text = namer.text
+    others = (other for other in namer.everywhere(named.end, len(text)) if other.marked and other.keys - named.keys)
+    return not all(RULES_OUT.search(clause_before(text, o.start) + rest_of_sentence(text, o.start)) for o in others)
 
 
 def _declined(namer: Namer, reply: str, cut_off: bool) -> Answer:

@@ -1,14 +1,19 @@
 """Answers that a reply announces in set words, such as "Answer:" or "I choose"."""
 
 import re
+from dataclasses import replace
 
-from postprocess.layout import CONDITION, with_lines_below
-from postprocess.markup import BOX, NEGATION, clause_before, rest_of_sentence, sentence_starts, words
+from postprocess.layout import CONDITION, RULES_OUT, with_lines_below
+from postprocess.markup import BOX, NEGATION, clause_before, rest_of_sentence, sentence_starts, sentences, words
 from postprocess.naming import CLAUSE_END, Namer, Naming, opposites
+from postprocess.prose import DOUBT
 
 _ADVERBS = r"(?:(?:\w+ly|most|therefore|thus|then|still|indeed|just|now|both)[ ,]+){0,3}"
 _IS = rf"{_ADVERBS}(?:is|are|(?:would|should|must|will|has to|seems to|appears to) {_ADVERBS}be)\b"
-_BEST = r"(?:correct|right|best|better|final|closest|(?:most|more) \w+)"
+_BEST = (
+    r"(?:correct|right|best|better|final|closest|"
+    r"(?:most|more) (?:likely|probable|plausible|accurate|appropriate|suitable|fitting|relevant|reasonable|logical))"
+)
 _ANNOUNCES = re.compile(
     rf"{BOX}|\u7b54\u6848[\u662f\u4e3a:]|"  # a box, and Qwen's "the answer is"
     r"(?<![\w'])(?:(?:answers?|answer\(s\)) {0,8}(?:[:=]|- |(?=\())|"
@@ -33,6 +38,10 @@ _CORRECTS = re.compile(
     r"(?:it(?:'s| is| should be) )?",
     re.I,
 )
+_FINAL = re.compile(r"[ -]*final answers? *:", re.I)
+_QUALIFIES = re.compile(rf"{RULES_OUT.pattern}|{DOUBT.pattern}|\b(?:false|but|while|whereas|unlike)\b", re.I)
+_SETS_APART = re.compile(rf"[{BOX}:=]")
+_DENIED = re.compile(r"[ )\]]{0,8}(?:is|are)(?:n't| not| false| wrong| incorrect| unlikely)\b")
 _LEAD_IN = re.compile(rf"[\s:=,(\[{BOX}-]{{0,60}}{_ADVERBS}(?:that |\d[.)] )?[\s(\[]{{0,40}}", re.I)
 _NOT_MEANT = re.compile(
     r"\b(?:if(?! (?:i|we) (?:had|have|must|were)| forced| pressed)|whether[^,]*$|unless|otherwise|suppose|"
@@ -44,16 +53,44 @@ _NOT_MEANT = re.compile(
     r"his|her|their|its|robot|user|she|he)[ -]$)|(?<!question)(?<!let)(?<!here)'s (?:\w+ )?$",
     re.I,
 )
+_ENCLOSURE = re.compile(
+    r"[<\[](?!(?:[biup]|em|strong|li|td|span|code)\b)(?P<tag>[\w -]{1,20})[>\]]"
+    r"(?P<tagged>[^<>\[\]]{1,300})[<\[]/(?P=tag)[>\]]|"
+    r"(?:\[\[|\{\{|<<|\(\(|[\u27e6\u300a\u300c])(?P<bracketed>[^\n<>\[\]{}]{1,300}?)"
+    r"(?:\]\]|\}\}|>>|\)\)|[\u27e7\u300b\u300d])",
+    re.I,
+)
 
 
-def stated(namer: Namer) -> Naming | None:
-    """The last of 'Answer: B', a box, a JSON field, 'I choose B' and 'Sorry, B'."""
+def enclosed(namer: Namer, reply: str) -> Naming | None:
+    """Options that fill any tag or doubled bracket, as in '<pick>B</pick>' and '[[B]]', if all such agree."""
+    text, found = namer.text, []
+    for enclosure in _ENCLOSURE.finditer(reply):
+        start, end = enclosure.span("tagged" if enclosure["tag"] else "bracketed")
+        named = namer.list_at(end - len(text[start:end].lstrip()))
+        if named and named.start < end and not words(text[named.end : end]):
+            found.append(replace(named, end=enclosure.end()))
+            before = clause_before(text, enclosure.start())
+            if RULES_OUT.search(f"{before} {enclosure['tag'] or ''}".replace("_", " ")):
+                return None
+    if len({named.keys for named in found}) != 1 or not _is_meant(text, found[-1].start):
+        return None
+    return found[-1] if _stands(text, found[-1]) else None
+
+
+def stated(namer: Namer, cut_off: bool) -> Naming | None:
+    """The last of 'Answer: B', a box, a JSON field, 'I choose B' and 'Sorry, B'.
+
+    Deep in a reply that was cut off, words such as "I think the answer is B" are only a thought on the way.
+    """
     text = namer.text
     found: list[Naming] = []
+    opening_ends = sentences(text)[0][1]
     for cue in _ANNOUNCES.finditer(text):
-        named = _announced(namer, cue.end())
+        named = _announced(namer, cue.end()) or (None if cut_off else _in_closing_line(namer, cue))
         is_taken = found and named and named.start < found[-1].end
-        if named and not is_taken and (BOX in cue[0] or _is_meant(text, cue.start())):
+        is_passing = cut_off and cue.start() > opening_ends and not _SETS_APART.search(text, cue.start(), cue.end() + 1)
+        if named and not is_taken and not is_passing and (BOX in cue[0] or _is_meant(text, cue.start())):
             found.append(named)
     for start in sentence_starts(text):
         correction = _CORRECTS.match(text, start) if start else None
@@ -61,8 +98,12 @@ def stated(namer: Namer) -> Naming | None:
         is_name = named and (named.by_key or opposites(namer.question.options))
         if named and is_name and not words(rest_of_sentence(text, named.end)):
             found.append(named)
-    meant = (named for named in found if not CONDITION.match(text, named.end))
-    return max(meant, key=lambda named: named.start, default=None)
+    return max((named for named in found if _stands(text, named)), key=lambda named: named.start, default=None)
+
+
+def _stands(text: str, named: Naming) -> bool:
+    """False if the words after it deny it, or put a condition on it."""
+    return not CONDITION.match(text, named.end) and not _DENIED.match(text, named.end)
 
 
 def endorsed(namer: Namer) -> Naming | None:
@@ -100,6 +141,18 @@ def _announced(namer: Namer, cue_end: int) -> Naming | None:
             starts_line = "\n" in text[cue_end - 1 : start]
             return with_lines_below(namer, named, starts_line) if starts_line or namer.question.multiple else named
     return None
+
+
+def _in_closing_line(namer: Namer, cue: re.Match[str]) -> Naming | None:
+    """The bracketed keys of a last line that starts "Final answer:", if it has no word of denial or doubt."""
+    text = namer.text
+    if not _FINAL.fullmatch(cue[0]) or "\n" in (line := text[cue.end() :].strip()):
+        return None
+    keyed = [named for named in namer.everywhere(cue.end(), len(text)) if named.by_key]
+    if not keyed or any(named.fault or not named.marked for named in keyed) or _QUALIFIES.search(line):
+        return None
+    keys = frozenset(key for named in keyed for key in named.keys)
+    return replace(keyed[0], keys=keys, end=keyed[-1].end) if namer.question.multiple or len(keys) == 1 else None
 
 
 def _is_meant(text: str, start: int) -> bool:
