@@ -174,7 +174,7 @@ def _with_followers(allow: Collection[str]) -> set[str]:
     if "model" in allowed:
         allowed |= {"method", "plug_ins", *names_in(ModelOptions)}
     if "cot" in allowed:
-        allowed |= {"method", "max_new_tokens"}
+        allowed.add("method")
     if "method" in allowed:
         allowed |= {"temperature", "max_new_tokens", "reask"}
     if "temperature" in allowed:

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 K = TypeVar("K")
 T = TypeVar("T")
+FOLLOW_UP = "follow-up"
+"""The asking of which option a reply chose. It is also the method of the answer that comes of it."""
+REASK = "re-ask"
+SIGHT_CHECK = "sight check"
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,8 +180,9 @@ class Request:
         parts: list[Part] = [str(self.prompt)]
         if view := self.view:
             media: list[Part] = [Video(view.video, view.window)] if view.video else []
-            for picture in view.pictures:
-                media += [self.prompt.frame_label.replace("{time}", f"{picture.time:.1f}"), picture]
+            # The labels rise even where the pictures are shuffled, or they would give the true order away.
+            for time, picture in zip(sorted(picture.time for picture in view.pictures), view.pictures, strict=True):
+                media += [self.prompt.frame_label.replace("{time}", f"{time:.1f}"), picture]
             parts = [part for part in (self.prompt.setting, *media, self.prompt.text) if part]
         later = [Message("user" if index % 2 else "assistant", (turn,)) for index, turn in enumerate(self.turns)]
         system = [Message("system", (self.prompt.system,))] if self.prompt.system else []
@@ -205,8 +210,10 @@ class Reply:
     window_cut_at: float | None = None
     frames_from: str | None = None
     footage_digest: str | None = None
-    first_reply: str | None = None
+    asking: str | None = None
+    """Which of its item's askings it answers, unless that is the first."""
     follow_up: str | None = None
+    """The words with which its benchmark asks once more. The reply to those takes its place."""
     thinking: str | None = None
     """What the model thought before its `reply`. No answer is read from it."""
     frames_digest: str | None = None
@@ -225,9 +232,27 @@ class Reply:
     """The run of the sweep that asked for it, and so paid for it."""
 
     @property
+    def key(self) -> str:
+        return asking_key(self.id, self.asking)
+
+    @property
     def final(self) -> bool:
-        """Whether the item needs nothing more from the model."""
+        """Whether it is one to read an answer from."""
         return self.error is None and self.follow_up is None
+
+    @property
+    def is_cut_off(self) -> bool:
+        return self.finish in ("length", "repetition")
+
+    @property
+    def is_astray(self) -> bool:
+        """Whether most of its probability fell outside the options' keys."""
+        return (self.outside or 0) > 0.5
+
+
+def asking_key(item_id: str, asking: str | None) -> str:
+    """What a reply and its answer are filed under."""
+    return f"{item_id}\n{asking}" if asking else item_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -256,6 +281,8 @@ class Outcome:
     reply: Reply | None = None
     answer: Answer | None = None
     is_right: Callable[[Item, tuple[str, ...]], bool] = field(default=chose_the_gold, compare=False, repr=False)
+    other_reply: Reply | None = None
+    """The reply to its follow-up, or the first reply where it was asked once more."""
     # Every metric of every breakdown reads these, so they are worked out once.
     text: str = field(init=False)
     chosen: tuple[str, ...] = field(init=False)
@@ -294,17 +321,23 @@ class Outcome:
 def cause_of(reply: Reply | None, answer: Answer | None) -> str | None:
     """For a failed item, the part of our side that failed."""
     if answer:
-        return "extractor" if answer.status == "failed" else None
+        if answer.status != "failed":
+            return None
+        return FOLLOW_UP if answer.method == FOLLOW_UP else "extractor"
     return reply.cause if reply and reply.error is not None else None
 
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """A figure and its 95% interval. `note` says why either is missing."""
+    """A figure and its 95% interval. `note` says why either is missing.
+
+    Where many replies are undecided, the figure is a range: from `value`, with all of them wrong, to `at_most`.
+    """
 
     value: float | None
     ci95: tuple[float, float] | None = None
     note: str | None = None
+    at_most: float | None = None
 
 
 @dataclass(frozen=True)
@@ -325,6 +358,10 @@ class Metric:
     label: str = ""
     against_baselines: bool = False
     best: Literal["highest", "lowest"] | None = None
+
+    @property
+    def rises_with_right_answers(self) -> bool:
+        return self.against_baselines or self.best == "highest"
 
     def __str__(self) -> str:
         return self.label or self.name.replace("_", " ")
@@ -356,6 +393,8 @@ class Section:
     breakdowns: Mapping[str, Mapping[str, Section]] = field(default_factory=dict)
     caveats: Mapping[str, int] = field(default_factory=dict)
     """How many of the `n` items have each mark, such as `no_frames`."""
+    by_follow_up: int = 0
+    """How many of them were settled by asking the model which option its reply chose."""
 
 
 @dataclass(frozen=True, slots=True)

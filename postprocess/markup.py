@@ -15,7 +15,7 @@ _ANSWER_TAG = r"(?:(?:final[ _-]?)?answers?|conclusion)"
 _REPLACEMENTS = (
     (re.compile(rf"<{_ANSWER_TAG}>|\[{_ANSWER_TAG}\]|<\|begin_of_box\|>|\\(?:boxed|fbox) ?\{{", re.I), BOX),
     (re.compile(r"\A\s*\[(?=\s*[\"'])"), BOX),  # a JSON list
-    (re.compile(r"~~[^~\n]{1,200}~~"), ""),
+    (re.compile(r"~~[^~\n]{1,200}~~|<(wrong|incorrect|reject|eliminat|exclud)\w{0,12}>[^<]{0,200}</\1\w*>"), ""),
     (re.compile(r"[=-]>|[\u2192\u21d2]"), ":"),
     # Each field of a JSON object starts a line, so that its name is no part of the value before it.
     (re.compile(r"[,{](?=\s{0,20}([\"'])[\w &]{1,40}\1\s?:)|<br ?/?>|<\|end_of_box\|>"), "\n"),

@@ -4,7 +4,16 @@ import re
 from functools import lru_cache
 
 from postprocess.layout import RULES_OUT, labelled, listed
-from postprocess.markup import NEGATION, Span, clause_before, rest_of_sentence, sentence_starts, sentences, strip_markup, words
+from postprocess.markup import (
+    NEGATION,
+    Span,
+    clause_before,
+    rest_of_sentence,
+    sentence_starts,
+    sentences,
+    strip_markup,
+    words,
+)
 from postprocess.naming import CLAUSE_END, Namer, Naming
 from postprocess.prose import completed, concluded, restated
 from postprocess.records import Answer, Question

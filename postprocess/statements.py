@@ -70,8 +70,7 @@ def enclosed(namer: Namer, reply: str) -> Naming | None:
         named = namer.list_at(end - len(text[start:end].lstrip()))
         if named and named.start < end and not words(text[named.end : end]):
             found.append(replace(named, end=enclosure.end()))
-            before = clause_before(text, enclosure.start())
-            if RULES_OUT.search(f"{before} {enclosure['tag'] or ''}".replace("_", " ")):
+            if RULES_OUT.search(clause_before(text, enclosure.start())):
                 return None
     if len({named.keys for named in found}) != 1 or not _is_meant(text, found[-1].start):
         return None

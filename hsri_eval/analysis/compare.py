@@ -9,10 +9,10 @@ from hsri_eval.benchmarks.base import Benchmark, in_order, scores_keys
 from hsri_eval.errors import InputError
 from hsri_eval.identity import differences
 from hsri_eval.metrics.intervals import holm, paired, share
-from hsri_eval.metrics.probabilities import gold_probability
+from hsri_eval.metrics.probabilities import gold_probability, has_probabilities
 from hsri_eval.records import Estimate, Item, Outcome
 from hsri_eval.scoring.run import Run
-from hsri_eval.scoring.sections import OVERALL
+from hsri_eval.scoring.sections import OVERALL, at_best, is_open
 
 Pairs = Sequence[tuple[Outcome, Outcome]]
 SIGNIFICANCE = 0.05
@@ -39,6 +39,9 @@ class Contrast:
     p_corrected: float | None = None
     gold_probability: "Contrast | None" = None
     """The same for the gold's probability in the place of accuracy, where both runs have it."""
+    reference_at_most: float | None = None
+    at_most: float | None = None
+    """The upper ends of the two accuracies, where they are ranges."""
 
 
 @dataclass(frozen=True)
@@ -197,13 +200,42 @@ def contrast_of(task: str, pairs: Pairs, benchmark: Benchmark) -> Contrast:
         gained=changes.count(1),
         lost=changes.count(-1),
     )
-    if not scores_keys(benchmark) or not all(one.reply and one.reply.loglikelihoods for pair in pairs for one in pair):
+    contrast = _with_range(contrast, pairs, benchmark)
+    return replace(contrast, gold_probability=_of_gold_probability(contrast, pairs, benchmark))
+
+
+def _with_range(contrast: Contrast, pairs: Pairs, benchmark: Benchmark) -> Contrast:
+    """Where either score is a range, so is the difference, and it is significant only if both of its ends are."""
+    olds, news = zip(*pairs, strict=True)
+    if not (is_open(olds) or is_open(news)):
         return contrast
+    items = [new.item for new in news]
+    clusters, strata = [item.cluster for item in items], benchmark.strata(items)
+    old_best, new_best = ([at_best(one).correct for one in side] for side in (olds, news))
+    least = paired([new.correct - old for old, new in zip(old_best, news, strict=True)], clusters, strata)
+    most = paired([new - old.correct for old, new in zip(olds, new_best, strict=True)], clusters, strata)
+    low, high = least.estimate.value or 0.0, most.estimate.value or 0.0
+    p = None if least.p is None or most.p is None else max(least.p, most.p) if low * high > 0 else 1.0
+    return replace(
+        contrast,
+        difference=Estimate(low, note=least.estimate.note, at_most=high),
+        p=p,
+        reference_at_most=share(old_best, clusters, strata).value if is_open(olds) else None,
+        at_most=share(new_best, clusters, strata).value if is_open(news) else None,
+    )
+
+
+def _of_gold_probability(contrast: Contrast, pairs: Pairs, benchmark: Benchmark) -> Contrast | None:
+    pairs = [pair for pair in pairs if all(map(has_probabilities, pair))] if scores_keys(benchmark) else []
+    if not pairs:
+        return None
+    items = [new.item for _, new in pairs]
+    clusters, strata = [item.cluster for item in items], benchmark.strata(items)
     before, after = ([gold_probability(pair[side]) for pair in pairs] for side in (0, 1))
     moved = paired([new - old for old, new in zip(before, after, strict=True)], clusters, strata, _ROUNDING)
     means = share(before, clusters, strata).value, share(after, clusters, strata).value
-    gold = replace(contrast, reference=means[0], accuracy=means[1], difference=moved.estimate, p=moved.p)
-    return replace(contrast, gold_probability=gold)
+    gold = replace(contrast, n=len(pairs), reference_at_most=None, at_most=None)
+    return replace(gold, reference=means[0], accuracy=means[1], difference=moved.estimate, p=moved.p)
 
 
 def match_cells(sweeps: Sequence[Sequence[Run]]) -> list[tuple[Run, Run]]:

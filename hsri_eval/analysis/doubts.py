@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hsri_eval.records import Section
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import NO_FRAMES, OVERALL
-from hsri_eval.scoring.warnings import WARNING_SHARE, count_astray
+from hsri_eval.scoring.warnings import WARNING_SHARE
 
 MOSTLY = 0.5
 
@@ -32,13 +32,14 @@ def doubts(run: Run) -> dict[str, list[Doubt]]:
     if run.may_be_blind:
         shared.append(Doubt("the server may have dropped the frames", fatal=True, about_frames=True))
     parts = {**run.scores.tasks, OVERALL: run.scores.overall}
-    return {task: [*shared, *_of_reading(run, task, part), *_of_section(part)] for task, part in parts.items()}
+    return {task: [*shared, *_of_reading(run, part), *_of_section(part)] for task, part in parts.items()}
 
 
-def _of_reading(run: Run, task: str, section: Section) -> list[Doubt]:
+def _of_reading(run: Run, section: Section) -> list[Doubt]:
     if run.settings.method == "likelihood":
-        astray = count_astray(o for o in run.outcomes if task in (OVERALL, o.item.task))
-        return [Doubt(f"most probability is on no option for {astray:,} of {section.n:,} items")] if astray else []
+        count = section.counts["undecided"]
+        text = f"the likelihoods chose no option for {count:,} of {section.n:,} items"
+        return [Doubt(text, count >= MOSTLY * section.n)] if count > WARNING_SHARE * section.n else []
     unread = unread_share(run, section)
     return [Doubt(f"{unread:.0%} of replies could not be read", unread >= MOSTLY)] if unread > WARNING_SHARE else []
 

@@ -12,7 +12,9 @@ from hsri_eval.scoring.sections import OVERALL
 
 @dataclass(frozen=True)
 class Standing:
-    """A run that is no contender has no `rank`. `contrast` is the run less its `reference`, where they can be paired.
+    """A run that is no contender has no `rank`, nor has one whose range leaves its place open.
+
+    `contrast` is the run less its `reference`, where they can be paired.
 
     The reference is the best run. Another seed makes other items, so a run of another seed is tested against the run
     that has that seed and the best's other settings, if there is one.
@@ -26,7 +28,8 @@ class Standing:
 
 def ranking(runs: Sequence[Run]) -> list[Standing]:
     """Equal scores share a rank. The p-values are corrected for the number of runs tested."""
-    eligible = contenders(runs)
+    rivals = contenders(runs)
+    eligible = [run for run in rivals if _has_a_place(run, rivals)]
     ordered = sorted(runs, key=lambda run: (run not in eligible, run.accuracy is None, -(run.accuracy or 0.0)))
     scores = [round(run.accuracy or 0.0, 9) for run in ordered]
     twins = _twins(ordered[0], eligible) if eligible else {}
@@ -38,6 +41,19 @@ def ranking(runs: Sequence[Run]) -> list[Standing]:
         standings.append(Standing(run, rank, reference, contrast))
     fixed = iter(corrected([standing.contrast for standing in standings if standing.contrast]))
     return [replace(standing, contrast=next(fixed)) if standing.contrast else standing for standing in standings]
+
+
+def span(run: Run) -> tuple[float, float]:
+    """The least and the most that its overall accuracy can be."""
+    accuracy = run.scores.overall.metrics["accuracy"]
+    return accuracy.value or 0.0, accuracy.at_most or accuracy.value or 0.0
+
+
+def _has_a_place(run: Run, rivals: Sequence[Run]) -> bool:
+    """A range has one only where it cannot change the order."""
+    low, high = span(run)
+    others = (span(other) for other in rivals if other is not run)
+    return low == high or all(high < least or low > most for least, most in others)
 
 
 def _twins(best: Run, runs: Sequence[Run]) -> dict[int, Run]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,8 +76,9 @@ def statuses(paths: Sequence[Path]) -> list[Status]:
             folder.verify(items)
             shares[key] = _ids(items, key[1])
         replies, excused = folder.replies(), folder.closed_without(answers)
-        extracted = answers.read(replies)
-        found.append(_status(folder.path, [_tally(ids, replies, extracted, excused) for ids in shares[key]], attempts))
+        settle = partial(answers.rule().settle, replies=replies, answers=answers.read(replies))
+        tallies = [_tally({name: settle(name)[:2] for name in ids}, excused) for ids in shares[key]]
+        found.append(_status(folder.path, tallies, attempts))
     return found
 
 
@@ -91,23 +93,21 @@ def _ids(items: Sequence[Item], shards: int) -> list[list[str]]:
 def _stamp(folder: RunFolder, answers: AnswerSet, written: int, attempts: Sequence[Attempt]) -> str:
     """Of all that the tallies depend on."""
     asked = folder.record()["data"]["digest"], folder.raised_limit(), _shard_count(attempts)
-    return digest([repr((asked, answers.path.name, written)), *sorted(folder.closed_without(answers))])
+    return digest([repr((asked, answers.path.name, answers.rule(), written)), *sorted(folder.closed_without(answers))])
 
 
 def _tallies_of(run: Run) -> list[_Tally]:
-    replies = {o.item.id: o.reply for o in run.outcomes if o.reply}
-    answers = {o.item.id: o.answer for o in run.outcomes if o.answer}
-    return [_tally(ids, replies, answers, run.excused) for ids in _ids(run.items, _shard_count(run.attempts))]
+    known = {outcome.item.id: (outcome.reply, outcome.answer) for outcome in run.outcomes}
+    shares = _ids(run.items, _shard_count(run.attempts))
+    return [_tally({name: known[name] for name in ids}, run.excused) for ids in shares]
 
 
-def _tally(
-    ids: Sequence[str], replies: Mapping[str, Reply], answers: Mapping[str, Answer], excused: Collection[str]
-) -> _Tally:
-    causes = {name: cause for name in ids if (cause := cause_of(replies.get(name), answers.get(name)))}
-    scored = sum(name in answers and name not in causes for name in ids)
+def _tally(items: Mapping[str, tuple[Reply | None, Answer | None]], excused: Collection[str]) -> _Tally:
+    causes = {name: cause for name, pair in items.items() if (cause := cause_of(*pair))}
+    scored = sum(answer is not None and name not in causes for name, (_, answer) in items.items())
     return _Tally(
-        items=len(ids),
-        replied=sum(name in replies and replies[name].final for name in ids),
+        items=len(items),
+        replied=sum(reply is not None and reply.final for reply, _ in items.values()),
         scored=scored,
         settled=scored + sum(name in excused for name in causes),
         failed=dict(sorted(Counter(causes.values()).items())),

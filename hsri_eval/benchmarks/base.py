@@ -92,6 +92,8 @@ class Benchmark:
     """A dataclass of its own options. Each becomes a flag, and `self.options` holds their values."""
     whole_groups = False
     """Whether --limit rounds up to whole groups."""
+    takes_follow_ups = True
+    """False where its authors' protocol says how a reply is read, and the model is not to be asked what it meant."""
     ablation_breakdown: str | None = None
     """The breakdown by which a sweep splits its results."""
     references: ClassVar[Mapping[str, float]] = {}

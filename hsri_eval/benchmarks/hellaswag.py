@@ -10,6 +10,7 @@ from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row
 from hsri_eval.files.columns import Columns
 from hsri_eval.files.rows import read_rows
+from hsri_eval.metrics.labels import highest
 from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
 
 VALIDATION = Download(
@@ -23,9 +24,8 @@ KEYS = "ABCD"
 
 def _best_per_character(outcome: Outcome) -> bool:
     assert outcome.reply is not None and outcome.reply.loglikelihoods is not None
-    options = outcome.item.options
-    totals = dict(zip(options, outcome.reply.loglikelihoods, strict=True))
-    return max(options, key=lambda key: totals[key] / len(options[key])) in outcome.item.gold
+    totals = zip(outcome.item.options.items(), outcome.reply.loglikelihoods, strict=True)
+    return highest({key: total / len(ending) for (key, ending), total in totals}) == outcome.item.gold
 
 
 def _accuracy_norm(outcomes: Sequence[Outcome]) -> Estimate | None:

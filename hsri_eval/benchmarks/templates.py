@@ -13,6 +13,7 @@ from typing import Any
 from jinja2 import DictLoader, Environment, StrictUndefined, TemplateSyntaxError, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from hsri_eval.benchmarks.template_check import what_is_missing
 from hsri_eval.errors import InputError
 from hsri_eval.files.text import read_text
 from hsri_eval.process.progress import log
@@ -125,6 +126,8 @@ class UsersTemplate(Template):
                 f"{self.name} gives an empty prompt for the task {variables['task']}. To keep our wording there, "
                 f'write {{% include "{DEFAULT}" %}}.'
             )
+        if missing := what_is_missing(prompt, super().render, variables, self._names):
+            raise InputError(f"{self.name}, for the task {variables['task']}, {missing}.")
         return prompt
 
     def _check_claims(self, tree: nodes.Template) -> None:

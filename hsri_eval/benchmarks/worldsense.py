@@ -164,6 +164,7 @@ class WorldSense(Benchmark):
     Options = WorldSenseOptions
     other_metrics = METRICS
     whole_groups = True
+    takes_follow_ups = False
     wording_files = ("worldsense",)
 
     def task(self, name: str) -> Task:

@@ -82,7 +82,7 @@ def _parameter(setting: Field[Any], declared: Any, panel: str) -> inspect.Parame
         text = f"{', '.join(get_args(declared))}. {text}"
         metavar = "NAME"
     if declared is bool and setting.default:
-        name += f"/--no-{setting.name}"
+        name += "/" + flag(f"no_{setting.name}")
     elif isinstance(setting.default, int | float | str) and setting.default not in (False, "", "auto"):
         text += f" Default: {setting.default}."
     single = declared if declared in (bool, int, float) else str

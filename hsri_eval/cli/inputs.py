@@ -62,7 +62,7 @@ def fetch(benchmark: BenchmarkName = None, config: Config = None, as_json: Json 
     _finish_check(hsri_eval.fetch(benchmark, config=config, **settings), as_json)
 
 
-@takes(flags.EXTRACTOR)
+@takes(flags.EXTRACTOR, but=["follow_up"])
 def extract(
     file: Annotated[Path, typer.Argument(help="Lines of id, question, options, multiple and reply.")],
     out: OutFile,

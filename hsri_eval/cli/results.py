@@ -151,7 +151,7 @@ def status(run: RunPath, as_json: Json = False) -> None:
     raise typer.Exit(0 if all(one.complete for one in found) and not missing else 1)
 
 
-@takes(flags.EXTRACTOR)
+@takes(flags.EXTRACTOR, but=["follow_up"])
 def import_results(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="One model's output files, or their folder.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The run folder to make.")],

@@ -6,6 +6,7 @@ from hsri_eval.errors import Halt
 from hsri_eval.models.base import Model
 from hsri_eval.records import Item, Reply
 from hsri_eval.scoring.extractors import extract
+from hsri_eval.settings.options import NEW_TOKENS
 from postprocess import Extractor
 
 FIRST_REPLIES = 10
@@ -26,7 +27,7 @@ class CutOffs:
             if not self._left or reply.error is not None:
                 return
             self._left -= 1
-            self._wasted += self._is_wasted(item, reply)
+            self._wasted += self._is_wasted(item, reply, limit)
             if not self._left and self._wasted >= NEARLY_ALL:
                 raise Halt(
                     f"{self._wasted} of the first {FIRST_REPLIES} replies were cut off at "
@@ -34,10 +35,10 @@ class CutOffs:
                     "thinking off and name another --out. To go on as it is, repeat the command."
                 )
 
-    def _is_wasted(self, item: Item, reply: Reply) -> bool:
+    def _is_wasted(self, item: Item, reply: Reply, limit: int) -> bool:
         if reply.finish != "length":
             return False
-        # A server may hide a model's thinking, or its marks. A local model's is in plain sight.
-        if self._model.remote:
+        # A server may hide a model's thinking. A local model's is in plain sight, and a short limit may be meant.
+        if self._model.remote or limit >= NEW_TOKENS:
             return extract(Extractor(), item, reply).status != "answered"
         return bool(reply.thinking) and not reply.reply

@@ -13,6 +13,7 @@ from hsri_eval.engine.views import Views
 from hsri_eval.models.base import Model
 from hsri_eval.records import Item, Reply, Request
 from hsri_eval.settings.parts import VIDEO_FRAMES
+from hsri_eval.store.askings import Rule
 from hsri_eval.store.folder import RunFolder
 
 VIDEO_FRAMES_A_SECOND = 1
@@ -40,7 +41,7 @@ def estimate(plan: Plan, model: Model, out: Path | None, setting: str) -> DryRun
         plan = as_begun(plan, model, folder)
         is_raised = "max_new_tokens" in check_same_run(folder, plan, model, make_record(plan, model))
         saved = {name: r for name, r in folder.replies().items() if not (is_raised and r.finish == "length")}
-    waiting = [item for item in plan.items if item.id not in saved or not saved[item.id].final]
+    waiting = [item for item in plan.items if Rule().settle(item.id, saved, {}).due is not None]
     # One model serves all of a sweep's views, and what a frame costs depends on this plan's.
     model, views = copy.copy(model), Views(plan)
     model.settings = plan.settings

@@ -3,25 +3,28 @@
 import math
 import threading
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from hsri_eval.benchmarks.prompting import prompt_without_footage
+from hsri_eval.engine.asking import Asking
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.saved import check_footage, check_replay
 from hsri_eval.engine.shards import Shard, split
 from hsri_eval.engine.sheets import clips_to_keep
 from hsri_eval.engine.views import Shown, Views
 from hsri_eval.identity import decoding_of
-from hsri_eval.models.base import Model, SavedReplies, part_thinking
-from hsri_eval.records import Item, Reply, Request
+from hsri_eval.models.base import LOG_ROUNDING, Model, SavedReplies, part_thinking
+from hsri_eval.records import SIGHT_CHECK, Item, Reply, Request
 from hsri_eval.scoring.answers import Extraction
 from hsri_eval.settings.flat import changes_requests
+from hsri_eval.store.askings import Rule
 from hsri_eval.store.attempts import Attempt, take_share
 from hsri_eval.store.codec import reply_row
 from hsri_eval.store.folder import RunFolder, identity_of
+from postprocess import Answer
 
 
 class Job:
@@ -36,7 +39,7 @@ class Job:
         self.items = self._shares[shard.index]
         self._read_replies()
         check_footage(self.folder, self.replies, plan, views, "Name another --out.")
-        self.answers = self.folder.start_answers(plan.settings)
+        self.answers = self.folder.start_answers(plan.settings, beside_the_model=True)
         free = {name: value for name, value in plan.settings.recorded().items() if not changes_requests(name)}
         warnings = list(plan.warnings)
         if isinstance(model, SavedReplies):
@@ -59,59 +62,56 @@ class Job:
         if self.folder.journal.size() != self._bytes_read:
             self._read_replies()
 
-    def waiting(self, *, retry: bool) -> list[Item]:
-        """The items that have no final reply; without `retry`, only those that are to be asked once more."""
-        unfinished = [item for item in self.items if item.id not in self.replies or not self.replies[item.id].final]
-        if retry:
-            # Items that always fail go last, or they could pass for an outage and stop every attempt at the same place.
-            return sorted(unfinished, key=lambda item: item.id in self.replies)
-        return [item for item in unfinished if self._first(item) and self.replies[item.id].error is None]
+    def waiting(self, *, retry: bool) -> list[Asking]:
+        """What needs no answer before it can be asked. Without `retry`, nothing that has failed."""
+        due = self._due(Rule(), {})
+        if not retry:
+            return [asking for asking in due if asking.key not in self.replies]
+        # Items that always fail go last, or they could pass for an outage and stop every attempt at the same place.
+        return sorted(due, key=lambda asking: asking.key in self.replies)
+
+    def follow_ups(self) -> list[Asking]:
+        """Those that the answers so far call for."""
+        if not self.plan.settings.follow_up:
+            return []
+        return [own for own in self._due(self.answers.rule(), self.answers.read(self.replies)) if own.is_follow_up]
+
+    def _due(self, rule: Rule, answers: Mapping[str, Answer]) -> list[Asking]:
+        names = ((item, rule.settle(item.id, self.replies, answers).due) for item in self.items)
+        return [Asking(item, name, self.replies[item.id] if name else None) for item, name in names if name is not None]
 
     def all_scored(self) -> bool:
-        answers = self.answers.read(self.replies)
-        return all(item.id in answers and answers[item.id].status != "failed" for item in self.items)
+        rule, answers = self.answers.rule(), self.answers.read(self.replies)
+        settled = (rule.settle(item.id, self.replies, answers).answer for item in self.items)
+        return all(answer and answer.status != "failed" for answer in settled)
 
-    def _first(self, item: Item) -> Reply | None:
-        """The reply that is being followed up."""
-        reply = self.replies.get(item.id)
-        return reply if reply and reply.follow_up else None
-
-    def request(self, item: Item, shown: Shown | None) -> Request:
+    def request(self, asking: Asking, shown: Shown | None) -> Request:
+        item, decoding = asking.item, self._decoding
         prompt, view = self.plan.prompts[item.id], shown.view if shown else None
-        if shown and not view:
+        if not view and item.clip and (shown or asking.is_follow_up):
             prompt = prompt_without_footage(self.plan.benchmark, prompt)
-        first = self._first(item)
-        turns = (first.reply or "", first.follow_up or "") if first else ()
-        return Request(item.id, prompt, item.options, item.multiple, view, turns, self._decoding)
+        if asking.is_follow_up:
+            decoding = replace(decoding, temperature=0.0)
+        return Request(item.id, prompt, item.options, item.multiple, view, asking.turns, decoding)
 
-    def keep(self, item: Item, reply: Reply, shown: Shown | None) -> None:
-        reply = part_thinking(reply)
-        if problem := self._misfit(item, reply):
+    def keep(self, asking: Asking, reply: Reply, shown: Shown | None) -> None:
+        item, reply = asking.item, part_thinking(reply)
+        if asking.name != SIGHT_CHECK and (problem := self._misfit(item, reply)):
             reply = replace(reply, reply=None, loglikelihoods=None, error=problem, cause="model", finish="error")
-        added: dict[str, Any] = {"id": item.id, "seconds": round(reply.seconds, 4)} | self._seen(item, reply, shown)
-        added["raised_limit"] = self._raised_limit
-        spent = _tokens(reply)
-        if first := self._first(item):
-            added |= {
-                "input_tokens": first.input_tokens + reply.input_tokens,
-                "output_tokens": first.output_tokens + reply.output_tokens,
-            }
-            # A failed follow-up carries the first reply on, so that it is not asked for again.
-            failed = reply.error is not None
-            added |= {"reply": first.reply, "follow_up": first.follow_up} if failed else {"first_reply": first.reply}
-        elif self.plan.settings.reask and reply.reply is not None:
+        added: dict[str, Any] = {"id": item.id, "asking": asking.name or None, "seconds": round(reply.seconds, 4)}
+        added |= self._seen(item, reply, shown) | {"raised_limit": self._raised_limit}
+        if self.plan.settings.reask and not asking.name and reply.error is None and reply.reply is not None:
             added["follow_up"] = self.plan.benchmark.follow_up(item, reply.reply)
         reply = Reply(**reply_row(reply) | added)
         self.folder.add(reply)
         with self._lock:
-            self.replies[item.id] = reply
-            self.new_tokens += spent
-            self.attempt.replies += 1
-        if reply.final:
-            self.extraction.submit(self.answers, item, reply)
+            self.replies[asking.key] = reply
+            self.new_tokens += _tokens(reply)
+            self.attempt.replies += not asking.name
+        self.extraction.submit(self.answers, item, reply)
 
     def _misfit(self, item: Item, reply: Reply) -> str | None:
-        if reply.error is not None:
+        if reply.error is not None or reply.finish in ("refusal", "content_filter"):
             return None
         prompt = self.plan.prompts[item.id]
         if not prompt.endings and not prompt.keys:
@@ -119,8 +119,8 @@ class Job:
         totals: Collection[float] = reply.loglikelihoods or ()
         if len(totals) != len(item.options) or not all(map(math.isfinite, totals)):
             return f"expected {len(item.options)} finite log-likelihoods, not {list(totals)}"
-        if prompt.each and max(totals) > 0:
-            return f"expected the log-probability of a yes for each option, not {list(totals)}"
+        if max(totals) > LOG_ROUNDING:
+            return f"expected log-probabilities, which are never above 0, not {list(totals)}"
         return None
 
     def _seen(self, item: Item, reply: Reply, shown: Shown | None) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from typing import Any
 from hsri_eval.benchmarks.base import template_of
 from hsri_eval.engine import growth
 from hsri_eval.engine.plan import Plan
-from hsri_eval.engine.resolve import model_class
 from hsri_eval.engine.saved import check_footage
 from hsri_eval.engine.views import Views
 from hsri_eval.engine.workload import layouts_of
@@ -23,13 +22,14 @@ from hsri_eval.files.write import write_json
 from hsri_eval.identity import Difference, Identity, changed_settings, differences, identify, in_words
 from hsri_eval.models.base import Model
 from hsri_eval.process.progress import log
-from hsri_eval.records import Caution
+from hsri_eval.records import SIGHT_CHECK, Caution
 from hsri_eval.settings.flat import Settings, changes_requests, parse_recorded
 from hsri_eval.store import older
 from hsri_eval.store.attempts import read_attempts
 from hsri_eval.store.codec import FORMAT
 from hsri_eval.store.folder import RunFolder, identity_of, read_record
 
+_LABELS_IN_ORDER = "time labels that hide the true order"
 _LIBRARIES = ("hsri-eval", "torch", "transformers", "instructor", "openai", "av")
 
 
@@ -72,6 +72,8 @@ def make_record(plan: Plan, model: Model) -> dict[str, Any]:
 def _identity(plan: Plan, model: Model, pinned: Mapping[str, Any], version: int) -> Identity:
     settings, files = plan.settings, plan.dataset.files
     kind, _, name = settings.model.partition(":")
+    layouts = layouts_of(plan)
+    hides_order = settings.control == "shuffled" and any(layout.labels for layout in layouts)
     return identify(
         settings,
         model={"model": f"{kind}:{model.name_without_path(name)}", **pinned},
@@ -80,7 +82,7 @@ def _identity(plan: Plan, model: Model, pinned: Mapping[str, Any], version: int)
         prompts=plan.prompt_digest,
         template=digest([template_of(plan.benchmark).text]) if settings.prompt else None,
         data=digest(sorted(map(kept_digest, files))) if files else None,
-        delivery=model.delivery(layouts_of(plan)),
+        delivery=[*model.delivery(layouts), *([_LABELS_IN_ORDER] if hides_order else [])],
         is_greedy_at_zero=model.decodes_by_request,
     )
 
@@ -189,14 +191,14 @@ def check_repeat(config: Path, plan: Plan, record: Mapping[str, Any]) -> None:
 def _was_only_refused(folder: RunFolder) -> bool:
     """A run that ended on bad input, such as a misspelt model, before any reply need not block its correction."""
     attempts = read_attempts(folder)
-    return bool(attempts) and all(a.state == "refused" for a in attempts) and not folder.journal.folder.exists()
+    if not attempts or any(attempt.state != "refused" for attempt in attempts):
+        return False
+    return all(reply.error is not None or reply.asking == SIGHT_CHECK for reply in folder.replies().values())
 
 
 def with_saved_limit(asked: Settings, folder: RunFolder) -> Settings:
-    """A served run that was begun with a local model's limit on new tokens goes on with it."""
+    """A run that was begun with an earlier default limit on new tokens goes on with it."""
     if asked.max_new_tokens or not folder.started() or _was_only_refused(folder):
         return asked
-    record = folder.record()
-    was_default = record["settings"].get("max_new_tokens") == asked.new_tokens
-    is_asked = record["source"] == "model" and model_class(asked.model).remote
-    return asked.but(max_new_tokens=asked.new_tokens) if was_default and is_asked else asked
+    saved = folder.record()["settings"].get("max_new_tokens")
+    return asked.but(max_new_tokens=saved) if saved == older.default_new_tokens(asked) else asked

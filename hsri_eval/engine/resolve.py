@@ -14,7 +14,7 @@ from hsri_eval.models.function import FunctionModel
 from hsri_eval.process.progress import log
 from hsri_eval.scoring.extractors import NO_LLM, extractor_class
 from hsri_eval.settings.flat import FIELDS, OPTIONS, Settings, names_in
-from hsri_eval.settings.options import NEW_TOKENS_SERVED, BenchmarkOptions
+from hsri_eval.settings.options import BenchmarkOptions
 from hsri_eval.settings.parts import AUTHORS_FRAMES, DEFAULT_FRAMES, ViewSettings, flag
 from hsri_eval.settings.plugins import given_class, load_class
 
@@ -39,9 +39,7 @@ def with_model_defaults(asked: Settings) -> Settings:
     kind = model_class(asked.model)
     own = (option for option in fields(kind.Options) if option.name in OPTIONS and option.name not in asked.given)
     defaults = {option.name: option.default for option in own if option.default is not MISSING}
-    # A served model may think first, and its hidden tokens count against the limit.
-    limit = asked.max_new_tokens or (NEW_TOKENS_SERVED if kind.remote else None)
-    return asked.but(**defaults | {"model": full_model_name(asked.model), "max_new_tokens": limit})
+    return asked.but(**defaults | {"model": full_model_name(asked.model)})
 
 
 def open_model(first: Settings, *others: Settings) -> Model:
@@ -77,6 +75,7 @@ def resolve(asked: Settings, model: Model | None) -> Settings:
         asked = asked.but(frames=0)
     values = {name: value for name, value in asked.values().items() if name in FIELDS and name not in OPTIONS}
     values |= vars(_view(asked, benchmark)) | _options(asked, benchmark, model) | _method(asked, benchmark, model)
+    values["follow_up"] &= benchmark.takes_follow_ups and (model is None or model.reads_prompts)
     values["tasks"] = tuple(sorted({task_name(benchmark, name) for name in asked.tasks}))
     settings = Settings().but(**with_full_paths(values))
     return _with_model(settings, model) if model else settings

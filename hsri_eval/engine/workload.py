@@ -18,8 +18,12 @@ def workload_of(plans: Sequence[Plan]) -> Workload:
         pictures=max(map(_most_pictures, plans)),
         video=any(plan.settings.video for plan in plans),
         counts_vary=any(plan.settings.sampler == "rate" for plan in plans),
-        layouts=frozenset(layout for plan in plans for layout in layouts_of(plan)),
+        layouts=frozenset(layout for plan in plans for layout in layouts_of(plan) | _of_follow_ups(plan)),
     )
+
+
+def _of_follow_ups(plan: Plan) -> set[Layout]:
+    return {Layout(system=shape.system, follow_up=True) for shape in plan.shapes if plan.settings.follow_up}
 
 
 def layouts_of(plan: Plan) -> set[Layout]:

@@ -1,8 +1,8 @@
 """Scores over labels, and what they would be by luck."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
-from math import comb
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from math import comb, isclose
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,12 @@ from hsri_eval.records import Estimate
 
 Labels = Sequence[Collection[str]]
 DURATION_BINS = 5
+
+
+def highest(scores: Mapping[str, float]) -> tuple[str, ...]:
+    """The keys that share the highest score."""
+    best = max(scores.values())
+    return tuple(key for key, score in scores.items() if isclose(score, best))
 
 
 def macro_f1(gold: Labels, chosen: Labels, clusters: Sequence[str]) -> Estimate:

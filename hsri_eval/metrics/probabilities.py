@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 
 from hsri_eval.metrics.intervals import bounded, share
+from hsri_eval.metrics.labels import highest
 from hsri_eval.records import Estimate, Metric, Outcome
 
 BINS = 10
+_LEFT_OUT = "the scores of probabilities leave out the items on which little fell on the keys"
 GOLD_PROBABILITY = Metric(
     "gold_probability", "The mean probability of the right answer.", shown="chart", best="highest"
 )
@@ -26,6 +30,11 @@ ECE = Metric(
     label="ECE",
     best="lowest",
 )
+
+
+def has_probabilities(outcome: Outcome) -> bool:
+    """A filtered reply has none, and what is left on the keys of one that went astray means nothing."""
+    return bool(outcome.reply and outcome.reply.loglikelihoods and not outcome.reply.is_astray)
 
 
 def option_probabilities(outcome: Outcome) -> list[float]:
@@ -58,13 +67,12 @@ def brier(outcome: Outcome) -> float:
     return sum(errors) / len(errors)
 
 
-def confidences(outcome: Outcome) -> list[tuple[float, bool]]:
-    """The probability of each thing that the model chose, and whether it was right."""
-    given = option_probabilities(outcome)
-    if not outcome.item.multiple:
-        return [(max(given), outcome.correct)]
-    pairs = zip(outcome.item.options, given, strict=True)
-    return [(max(yes, 1 - yes), (key in outcome.chosen) == (key in outcome.item.gold)) for key, yes in pairs]
+def confidences(outcome: Outcome) -> list[tuple[float, float]]:
+    """The probability of each thing that the model favoured, and whether it was right. A tie is right in part."""
+    item, given = outcome.item, dict(zip(outcome.item.options, option_probabilities(outcome), strict=True))
+    if not item.multiple:
+        return [(max(given.values()), fmean(outcome.is_right(item, (key,)) for key in highest(given)))]
+    return [(max(yes, 1 - yes), 0.5 if yes == 0.5 else (yes > 0.5) == (key in item.gold)) for key, yes in given.items()]
 
 
 def bin_of(confidence: float) -> int:
@@ -84,6 +92,13 @@ def calibration_error(outcomes: Sequence[Outcome]) -> Estimate:
 
 
 def probability_scores(outcomes: Sequence[Outcome], strata: Sequence[str] | None) -> dict[str, Estimate]:
+    """Of the outcomes that have probabilities."""
+    places = [place for place, outcome in enumerate(outcomes) if has_probabilities(outcome)]
+    if not places:
+        return {metric.name: Estimate(None, note=_LEFT_OUT) for metric in (GOLD_PROBABILITY, BRIER, ECE)}
+    if len(places) < len(outcomes):
+        found = probability_scores([outcomes[at] for at in places], strata and [strata[at] for at in places])
+        return {name: replace(own, note="; ".join(filter(None, (own.note, _LEFT_OUT)))) for name, own in found.items()}
     clusters = [outcome.item.cluster for outcome in outcomes]
     return {
         GOLD_PROBABILITY.name: share([*map(gold_probability, outcomes)], clusters, strata),

@@ -20,6 +20,10 @@ from postprocess import split_thinking
 
 ADAPTED_TEMPLATE = "an adapted chat template"
 TILING_OFF = "tiling off"
+UNKNOWN_FINISH = "unknown"
+"""That of an empty reply from a file, which may as well stand for a failed request."""
+LOG_ROUNDING = 1e-3
+"""How far above 0 rounding can put a log-probability."""
 CHARACTERS_A_TOKEN = 4
 DEFAULT_CONCURRENCY = 8
 TOKENS_A_FRAME = 258
@@ -149,7 +153,7 @@ class Model:
                         request = None if self.stop.is_set() else next(requests, None)
                     if request is None:
                         return
-                    deliver(request, self._attempt(request))
+                    deliver(request, attempt(self, request))
             except BaseException as error:
                 raised.append(error)
                 self.stop.set()
@@ -164,16 +168,18 @@ class Model:
         if raised:
             raise raised[0]
 
-    def _attempt(self, request: Request) -> Reply:
-        started = time.perf_counter()
-        try:
-            reply = self.reply(request)
-        except (Halt, InputError):
-            raise
-        except Exception as error:
-            halt_if_gpu_is_lost(error)
-            reply = failure(error)
-        return replace(reply, seconds=time.perf_counter() - started) if self.reads_prompts else reply
+
+def attempt(model: Model, request: Request) -> Reply:
+    """Its reply, or the failure that it met."""
+    started = time.perf_counter()
+    try:
+        reply = model.reply(request)
+    except (Halt, InputError):
+        raise
+    except Exception as error:
+        halt_if_gpu_is_lost(error)
+        reply = failure(error)
+    return replace(reply, seconds=time.perf_counter() - started) if model.reads_prompts else reply
 
 
 class SavedReplies(Model):

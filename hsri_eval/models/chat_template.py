@@ -65,9 +65,10 @@ class Layout:
 
 
 def check(render: Render, layouts: Iterable[Layout]) -> None:
-    for layout in sorted(layouts):
+    for layout in sorted(layouts, key=lambda layout: (layout.follow_up, layout)):
         if found := fault(render, layout):
-            raise InputError(f"The model's chat template {found}")
+            advice = " It takes no second turn, so use --no-follow-up, and no --reask." if layout.follow_up else ""
+            raise InputError(f"The model's chat template {found}{advice}")
 
 
 def fault(render: Render, layout: Layout) -> str | None:

@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
+from cachetools import cached
+
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.models.base import Model
 from hsri_eval.records import Reply, Request
@@ -90,11 +92,7 @@ class FunctionModel(Model):
     def __init__(self, function: ReplyFunction, settings: Settings, loop: asyncio.AbstractEventLoop | None) -> None:
         super().__init__(function_spec(function), settings)
         self._function = function
-        self._own_loop = loop is None
-        self._loop = loop or asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        if self._own_loop:
-            self._thread.start()
+        self._loop = loop
 
     def reply(self, request: Request) -> Reply:
         prompt = "\n\n".join(message.text for message in request.messages)
@@ -105,16 +103,18 @@ class FunctionModel(Model):
         else:
             text = self._function(prompt)
         if inspect.isawaitable(text):
-            text = asyncio.run_coroutine_threadsafe(_awaited(text), self._loop).result()
+            text = asyncio.run_coroutine_threadsafe(_awaited(text), self._loop or _own_loop()).result()
         if not isinstance(text, str):
             raise ItemFailure("model", f"{self.name} returned {type(text).__name__}, not text")
         return Reply(text)
 
-    def close(self) -> None:
-        if self._own_loop and not self._loop.is_closed():
-            self._loop.call_soon_threadsafe(self._loop.stop)
-            self._thread.join()
-            self._loop.close()
+
+@cached({}, condition=threading.Condition())
+def _own_loop() -> asyncio.AbstractEventLoop:
+    """One for the process, since a client stays bound to the loop that it first ran on."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
 
 
 async def _awaited(reply: Awaitable[str]) -> str:

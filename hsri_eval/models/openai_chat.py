@@ -10,6 +10,7 @@ from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.files.digests import seeded
 from hsri_eval.models.base import CHARACTERS_A_TOKEN, Model
 from hsri_eval.models.keys import Masses, Step, questions_of, reply_from, weigh_listed
+from hsri_eval.models.listing import Listing
 from hsri_eval.models.media import clip_frames, data_url
 from hsri_eval.models.openai_server import OPENAI_URL, Server, home_url
 from hsri_eval.models.server_errors import FILTERED, REFUSED
@@ -18,10 +19,8 @@ from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import ServerOptions
 
 _LENGTH_STOPS = ("length", "max_tokens", "model_length")
-_JOINING_TOKENS = 2  # What the parts of a message may cost more than the same words in one.
 _LOW_DETAIL_TOKENS = 85
-_KEY_TOKENS = 5
-_MOST_LISTED = 20
+_KEY_TOKENS = 8
 _BLAMES_THE_LIMIT = re.compile(r"max_(new_|completion_)?tokens|(in|for) the completion|output tokens")
 _OWN_FIELDS = {"model", "messages", "prompt", "stream", "echo"}
 
@@ -41,7 +40,7 @@ class OpenAIModel(Model):
         self._detail = self._fields.pop("detail", None)
         if self._detail and settings.video:
             raise InputError("The detail in --request-args is for pictures, and --video sends none.")
-        self._sight_checked = False
+        self._listing = Listing()
         self.takes = self._media_taken()
 
     def _media_taken(self) -> frozenset[str]:
@@ -90,7 +89,6 @@ class OpenAIModel(Model):
         finally:
             if self._server.refused:
                 self.notes["parameters_refused"] = sorted(self._server.refused)
-        self._check_sight(request, completion)
         choice = completion.choices[0]
         finish = "length" if choice.finish_reason in _LENGTH_STOPS else choice.finish_reason or "stop"
         return Reply(
@@ -129,51 +127,33 @@ class OpenAIModel(Model):
         unlimited = {name: value for name, value in options.items() if name != "max_tokens"}
         return self._server.chat(model=self.name, messages=messages, **unlimited)
 
-    def _check_sight(self, request: Request, completion: Any) -> None:
-        """`transformers serve`, known by its NAME@REVISION, drops the pictures that a model cannot take."""
-        if not request.view or self._sight_checked or (completion.model or "").rpartition("@")[0] != self.name:
-            return
-        blind = self._server.chat(
-            model=self.name,
-            messages=translate(replace(request, view=None), self._part),
-            max_tokens=1,
-            extra_body=self._fields,
-        )
-        if 0 < _used(completion, "prompt_tokens") <= _used(blind, "prompt_tokens") + _JOINING_TOKENS:
-            raise InputError(f"The server drops the pictures, so {self.name} would run blind. Use --frames 0.")
-        self._sight_checked = True
-
     def _score_keys(self, request: Request) -> Reply:
         completions: list[Any] = []
-        weighed = [self._weigh_keys(question, completions) for question in questions_of(request)]
+        try:
+            reply = reply_from(request, [self._weigh_keys(one, completions) for one in questions_of(request)])
+        except ItemFailure as error:
+            if error.cause != FILTERED:
+                raise
+            reply = Reply("", finish="content_filter")
         return replace(
-            reply_from(request, weighed),
+            reply,
             input_tokens=sum(_used(completion, "prompt_tokens") for completion in completions),
             output_tokens=sum(_used(completion, "completion_tokens") for completion in completions),
-            model=completions[0].model or None,
+            model=next((completion.model for completion in completions if completion.model), None),
             **self._about_clip(request.view),
         )
 
     def _weigh_keys(self, question: Request, completions: list[Any]) -> Masses:
-        options = {"temperature": 0, "max_tokens": _KEY_TOKENS, "top_logprobs": _MOST_LISTED}
-        steps = self._steps(question, options, completions)
-        self._check_sight(question, completions[-1])
-        return weigh_listed(question.prompt.keys, steps)
+        def steps(listed: int) -> list[Step]:
+            options = {"temperature": 0, "max_tokens": _KEY_TOKENS, "top_logprobs": listed}
+            return self._steps(question, options, completions)
+
+        return weigh_listed(question.prompt.keys, self._listing.with_most(steps))
 
     def _steps(self, question: Request, options: dict[str, Any], completions: list[Any]) -> list[Step]:
         """Each token of a reply, with the log-probabilities that the server lists in its place."""
-        unable = f"{self._server.url} gives no log-probabilities of a reply. Use --method generate."
-        try:
-            completions.append(self._ask(question, options | {"logprobs": True}))
-        except ItemFailure as error:
-            if error.cause == REFUSED and "logprob" in str(error).lower():
-                raise InputError(f"{unable} {error}") from None
-            raise
-        written = getattr(completions[-1].choices[0].logprobs, "content", None)
-        if not written or not all(step.top_logprobs for step in written):
-            raise InputError(unable)
-        # Two tokens can read alike, and the likelier comes first.
-        return [(step.token, {top.token: top.logprob for top in reversed(step.top_logprobs)}) for step in written]
+        completions.append(self._ask(question, options | {"logprobs": True}))
+        return self._listing.steps_of(completions[-1].choices[0])
 
     def _score(self, request: Request) -> Reply:
         query = str(request.prompt)

@@ -9,9 +9,9 @@ from hsri_eval.files.cells import Row, as_number
 from hsri_eval.files.columns import Columns
 from hsri_eval.files.rows import read_rows
 from hsri_eval.identity import Difference, in_words, item_digest
-from hsri_eval.models.base import SavedReplies, part_thinking
+from hsri_eval.models.base import LOG_ROUNDING, UNKNOWN_FINISH, SavedReplies, part_thinking
 from hsri_eval.models.server_errors import BROKE_OFF
-from hsri_eval.records import Caution, Item, Reply, Request
+from hsri_eval.records import FOLLOW_UP, SIGHT_CHECK, Caution, Item, Reply, Request
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import NoOptions
 
@@ -40,6 +40,8 @@ class Replay(SavedReplies):
         self._failures: dict[str, str] = {}
         self._made_for: dict[str, dict[str, str]] = {}
         for row in read_rows(Path(name), Columns(["id"], ALIASES)):
+            if row.text("asking").startswith((FOLLOW_UP, SIGHT_CHECK)):
+                continue
             if failure := _failure(row):
                 self._failures[row.name("id")] = f"{row.where()}: {failure}"
                 continue
@@ -67,12 +69,12 @@ class Replay(SavedReplies):
         for item in wanted:
             self._check_item(item, settings)
         ids = dict.fromkeys(item.id for item in wanted)
-        empty = [key for key, reply in self._replies.items() if reply.finish == "stop" and _is_empty(reply)]
+        empty = [key for key, reply in self._replies.items() if reply.finish == UNKNOWN_FINISH]
         findings = {
             "lacks ids that the run needs": [key for key in ids if key not in self._replies],
             "has ids that are unknown to the data": [key for key in self._replies if key not in known],
             "has ids that repeat with the same reply": self._repeated,
-            "has empty replies, which count as wrong even if a request failed": [key for key in empty if key in ids],
+            "has empty replies with no `finish`, which are undecided": [key for key in empty if key in ids],
         }
         rotated = "The replayed replies are read against rotated options, and must have been made for those."
         cautions = [Caution(rotated)] if settings.control == "rotated" and not self._made_for else []
@@ -130,19 +132,18 @@ def reply_text(row: Row) -> str:
     return row.text("reply")
 
 
-def _is_empty(reply: Reply) -> bool:
-    return reply.reply is not None and not reply.reply.strip()
-
-
 def _read_reply(row: Row) -> Reply:
     if row.has("loglikelihoods"):
         where = row.where("loglikelihoods")
         totals = tuple(as_number(value, where) for value in row.sequence("loglikelihoods"))
+        if any(total > LOG_ROUNDING for total in totals):
+            raise InputError(f"{where} holds {max(totals):g}, and no log-probability is above 0. Negate a loss.")
         outside = as_number(row.text("outside"), row.where("outside")) if row.has("outside") else None
         return Reply(loglikelihoods=totals, outside=outside)
-    finish = (row.text("finish") or row.text("finish_reason")).strip() or "stop"
+    finish = (row.text("finish") or row.text("finish_reason")).strip()
     thinking = row.text("thinking") or row.text("reasoning_content")
-    return _text_reply(reply_text(row), finish, thinking or None)
+    text = reply_text(row)
+    return _text_reply(text, finish or ("stop" if text.strip() or thinking else UNKNOWN_FINISH), thinking or None)
 
 
 @lru_cache(maxsize=1024)

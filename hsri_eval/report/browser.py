@@ -14,9 +14,9 @@ from jinja2.utils import htmlsafe_json_dumps
 from hsri_eval.benchmarks.base import scores_keys
 from hsri_eval.engine.sheets import CLIPS_KEPT, clips_to_keep
 from hsri_eval.metrics.probabilities import option_probabilities
-from hsri_eval.records import Outcome
+from hsri_eval.records import FOLLOW_UP, Outcome
 from hsri_eval.report.table import percent
-from hsri_eval.scoring.run import Run
+from hsri_eval.scoring.run import Run, other_replies
 
 MAX_ITEMS = 2_000
 TEXT_BYTES = 4_000_000
@@ -101,7 +101,8 @@ def _in_turn(queues: Iterable[list[int]]) -> Iterator[int]:
 def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
     item, reply, answer = outcome.item, outcome.reply, outcome.answer
     totals = reply.loglikelihoods if reply else None
-    evidence, has_keys = answer.evidence if answer else None, scores_keys(run.benchmark)
+    evidence = answer.evidence if answer and answer.method != FOLLOW_UP else None
+    has_keys = scores_keys(run.benchmark)
     verdict = "right" if outcome.correct else "wrong"
     return {
         "id": item.id,
@@ -116,7 +117,7 @@ def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
         "answer": outcome.chosen,
         "reply": _marked(reply.reply, evidence) if reply and reply.reply is not None else None,
         "thinking": _cut(reply.thinking) if reply and reply.thinking else None,
-        "first_reply": _cut(reply.first_reply) if reply and reply.first_reply is not None else None,
+        **{name: text and _cut(text) for name, text in other_replies(outcome).items()},
         "finish": reply and reply.finish,
         "loglikelihoods": totals and [f"{total:.3f}" for total in totals],
         "probabilities": [*map(percent, option_probabilities(outcome))] if totals and has_keys else None,

@@ -16,7 +16,7 @@ from hsri_eval.analysis.conditions import (
     unshown_differences,
 )
 from hsri_eval.files.digests import digest
-from hsri_eval.records import grouped
+from hsri_eval.records import Outcome, grouped
 from hsri_eval.report.glossary import words
 from hsri_eval.scoring.run import Run
 from hsri_eval.sweeps.curves import Point
@@ -110,9 +110,14 @@ def missing_items_note(run: Run) -> str | None:
     )
 
 
+def _awaits_extraction(run: Run, outcome: Outcome) -> bool:
+    """Where follow-ups are owed, only the model can be sure to finish the item."""
+    return bool(outcome.reply and outcome.reply.final and not outcome.answer) and not run.answers.rule().follows_up
+
+
 def _way_to_complete(run: Run) -> str:
     left = [outcome for outcome in run.outcomes if not run.settled(outcome)]
-    if all(outcome.reply and outcome.reply.final for outcome in left):
+    if all(outcome.cause == "extractor" or _awaits_extraction(run, outcome) for outcome in left):
         return "Every item has its reply, so `hsri-eval score RUN` completes the run, given an extractor that works."
     causes = ", ".join(sorted({outcome.cause for outcome in left if outcome.cause}))
     close = "`hsri-eval score RUN --allow-failed` closes the run without the failed items."

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import TypeVar
@@ -11,11 +11,11 @@ from hsri_eval.analysis.doubts import doubts
 from hsri_eval.analysis.ranking import Standing
 from hsri_eval.benchmarks.base import ACCURACY, scores_keys
 from hsri_eval.files.write import slug
-from hsri_eval.metrics.probabilities import BINS, bin_of, confidences
+from hsri_eval.metrics.probabilities import BINS, bin_of, confidences, has_probabilities
 from hsri_eval.records import Estimate, Metric
 from hsri_eval.report.captions import extractor_note, run_names, unlike_items
 from hsri_eval.report.drawing import Dot, Drawing, Label, Line, Panel, Shape, Spot, Symbol, x_axis, y_axis
-from hsri_eval.report.glossary import overall_meaning, words
+from hsri_eval.report.glossary import RANGE, overall_meaning, words
 from hsri_eval.report.score_tables import figure, metrics_in, overall_last
 from hsri_eval.report.table import percent
 from hsri_eval.scoring.run import Run
@@ -61,8 +61,12 @@ def shared_chance(runs: Sequence[Run], task: str) -> float | None:
 
 
 def interval_notes(estimates: Iterable[Estimate]) -> list[str]:
-    has_one = {estimate.ci95 is not None for estimate in estimates if estimate.value is not None}
-    notes = {True: "Bars are 95% intervals.", False: "A hollow circle has too little data for an interval."}
+    has_one = {None if e.at_most is not None else bool(e.ci95) for e in estimates if e.value is not None}
+    notes = {
+        True: "Bars are 95% intervals.",
+        False: "A hollow circle has too little data for an interval.",
+        None: f"Two joined circles are a range. {RANGE}",
+    }
     return [note for case, note in notes.items() if case in has_one]
 
 
@@ -89,13 +93,19 @@ def _names(runs: Sequence[Run], file: str, subject: str) -> tuple[str, str]:
 
 def _score_row(axis: Axis, estimate: Estimate, series: int, tip: str, baselines: Mapping[int, float]) -> list[Shape]:
     shapes: list[Shape] = [Line((x, 0), (x, 1), "zero" if x == axis.place(0) else "grid") for x in axis.ticks]
-    if estimate.ci95:
-        low, high = map(axis.place, estimate.ci95)
-        shapes.append(Line((low, 0.5), (high, 0.5), "interval", series))
     shapes += [Symbol((axis.place(level), 0.5), number) for number, level in baselines.items()]
-    if estimate.value is not None:
-        shapes.append(Dot((axis.place(estimate.value), 0.5), series, tip, hollow=not estimate.ci95))
-    return shapes
+    return shapes + marks(estimate, lambda value: (axis.place(value), 0.5), series, tip)
+
+
+def marks(estimate: Estimate, spot: Callable[[float], Spot], series: int, tip: str) -> list[Shape]:
+    """A figure on the bar of its interval, or the two ends of a range."""
+    if estimate.value is None:
+        return []
+    if estimate.at_most is not None:
+        low, high = spot(estimate.value), spot(estimate.at_most)
+        return [Line(low, high, "line", series), *(Dot(end, series, tip, hollow=True) for end in (low, high))]
+    dot = Dot(spot(estimate.value), series, tip, hollow=not estimate.ci95)
+    return [Line(spot(estimate.ci95[0]), spot(estimate.ci95[1]), "interval", series), dot] if estimate.ci95 else [dot]
 
 
 def _scale_row(axis: Axis) -> Panel:
@@ -144,7 +154,7 @@ def ranking_chart(standings: Sequence[Standing], names: Mapping[Run, str]) -> Dr
         chance = run.scores.overall.baselines.get("chance")
         row = _score_row(Axis(), estimate, 0, str(figure(ACCURACY, estimate)), {} if chance is None else {0: chance})
         remarks = [doubt.text for doubt in doubts(run)[OVERALL]]
-        panels.append(Panel(row, names[run], percent(estimate.value), remarks))
+        panels.append(Panel(row, names[run], str(figure(ACCURACY, estimate, interval=False)), remarks))
     notes = [*interval_notes(estimates), f"Overall accuracy is {overall_meaning(runs[0])}.", *unlike_items(runs)]
     name, title = _names(runs, "ranking", "overall accuracy of each run")
     return Drawing(name, title, "rows", [*panels, _scale_row(Axis())], symbols=["chance"], notes=notes)
@@ -152,7 +162,8 @@ def ranking_chart(standings: Sequence[Standing], names: Mapping[Run, str]) -> Dr
 
 def _radar(runs: Sequence[Run]) -> Drawing | None:
     """Only where three tasks or more were scored. A task with no score is a gap, and never a zero."""
-    scored = [{task: s.metrics["accuracy"].value for task, s in run.scores.tasks.items() if s.n} for run in runs]
+    estimates = [{task: s.metrics["accuracy"] for task, s in run.scores.tasks.items() if s.n} for run in runs]
+    scored = [{task: e.value if e.at_most is None else None for task, e in own.items()} for own in estimates]
     tasks = list(dict.fromkeys(task for own in scored for task in own))
     if len(tasks) < 3:
         return None
@@ -184,6 +195,7 @@ def _radar(runs: Sequence[Run]) -> Drawing | None:
             if value is not None:
                 shapes.append(Dot(spot(number, value), series, f"{words(tasks[number])}: {percent(value)}"))
     notes = ["Chance is left out where it differs between the runs."] if None in chance else []
+    notes += ["A score that is only a range is left out."] if any(None in own.values() for own in scored) else []
     notes += [*unlike_items(runs), extractor_note(runs)]
     name, title = _names(runs, "radar", "accuracy by task")
     return Drawing(name, title, "square", [Panel(shapes)], run_names(runs), level="chance", notes=notes)
@@ -210,7 +222,7 @@ def _reliability(runs: Sequence[Run]) -> Drawing | None:
 def _reliability_curve(run: Run, series: int) -> list[Shape]:
     bins = defaultdict(list)
     for outcome in run.outcomes:
-        choices = confidences(outcome) if outcome.scored else []
+        choices = confidences(outcome) if outcome.scored and has_probabilities(outcome) else []
         for confidence, is_right in choices:
             bins[bin_of(confidence)].append((confidence, is_right, 1 / len(choices)))
     shapes: list[Shape] = []

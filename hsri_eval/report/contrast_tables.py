@@ -8,7 +8,7 @@ from typing import Any
 from hsri_eval.analysis.compare import Comparison, Contrast, is_significant
 from hsri_eval.records import Estimate, grouped
 from hsri_eval.report.captions import samplers
-from hsri_eval.report.glossary import CONTROLS, words
+from hsri_eval.report.glossary import CONTROLS, RANGE, words
 from hsri_eval.report.table import MISSING, Cell, Table, percent, table_of, with_interval, with_remarks
 from hsri_eval.sweeps.curves import ALL_ITEMS, Point, Sweep
 from hsri_eval.sweeps.verdicts import Doubts, Verdict, varies_frames, verdicts
@@ -55,6 +55,8 @@ def _test_notes(contrasts: Sequence[Contrast], family: str) -> list[str]:
     notes = []
     if any(contrast.p is not None for contrast in contrasts):
         notes.append(f"* marks p < 0.05. p is two-sided, respects the clusters, and is Holm-corrected for {family}.")
+    if any(contrast.difference.at_most is not None for contrast in contrasts):
+        notes.append(f"{RANGE} A difference between such scores has a star only if both of its ends would.")
     if any(map(_seems_significant, contrasts)):
         notes.append("The 95% intervals are not corrected, so one that misses zero without a star could be luck.")
     if any(contrast.p is None for contrast in contrasts):
@@ -66,7 +68,8 @@ def comparison_table(comparison: Comparison, inputs: Sequence[str]) -> Table:
     """`inputs` say what the reference and the run saw."""
     has_gold = any(contrast.gold_probability for contrast in comparison.contrasts)
     rows: list[dict[str, Any]] = [
-        {"task": c.task, "n": c.n, "reference": percent(c.reference), "run": percent(c.accuracy)}
+        {"task": c.task, "n": c.n, "reference": with_interval(Estimate(c.reference, at_most=c.reference_at_most))}
+        | {"run": with_interval(Estimate(c.accuracy, at_most=c.at_most))}
         | _contrast_cells(c)
         | {"gained": c.gained, "lost": c.lost}
         | ({_GOLD: _difference(c.gold_probability)} if has_gold else {})
@@ -168,6 +171,7 @@ def _accuracy_matrix(about: str, points: Sequence[Point], found: Doubts) -> Tabl
     for point in points:
         rows["frames sent"][point.asked], rows[point.task][point.asked] = _sent(point), _accuracy(point, found)
     notes = [_NO_INTERVAL] if any(p.accuracy.ci95 is None and p.accuracy.value is not None for p in points) else []
+    notes += [RANGE] if any(point.accuracy.at_most is not None for point in points) else []
     return table_of(f"Accuracy against frames · {about}", list(rows.values()), notes)
 
 
@@ -224,4 +228,5 @@ def sweep_rows(sweep: Sweep) -> list[dict[str, Any]]:
 
 def _with_ends(name: str, estimate: Estimate | None) -> dict[str, Any]:
     low, high = estimate.ci95 if estimate and estimate.ci95 else (None, None)
-    return {name: estimate and estimate.value, f"{name}_low": low, f"{name}_high": high}
+    ends = {f"{name}_low": low, f"{name}_high": high, f"{name}_at_most": estimate and estimate.at_most}
+    return {name: estimate and estimate.value, **ends}

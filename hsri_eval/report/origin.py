@@ -42,7 +42,9 @@ def commands(run: Run) -> list[str]:
     from_config = [["run", "--config", str(run.path / "run.json"), "--out", NEW]]
     if values != run.settings.values():
         from_config.append(["score", NEW, "--extractor", values["extractor"]])
-        from_config[-1] += _flags({name: values[name] for name in run.answers.settings() if name != "extractor"})
+        own = [name for name in run.answers.settings() if name not in ("extractor", "follow_up")]
+        own += ["follow_up"] if values["follow_up"] != run.settings.follow_up else []
+        from_config[-1] += _flags({name: values[name] for name in own})
     spelt_out = [["run", values.pop("benchmark"), *_flags(values), "--out", NEW]]
     return [" && ".join(shlex.join(["hsri-eval", *step]) for step in way) for way in (spelt_out, from_config)]
 

@@ -23,7 +23,7 @@ from hsri_eval.errors import InputError
 from hsri_eval.identity import in_words
 from hsri_eval.records import Estimate, Metric
 from hsri_eval.report import captions
-from hsri_eval.report.glossary import overall_meaning, words
+from hsri_eval.report.glossary import RANGE, overall_meaning, words
 from hsri_eval.report.score_tables import HEADLINE, figure, metrics_in, overall_last, units
 from hsri_eval.report.table import MISSING, Cell, Table, percent
 from hsri_eval.scoring.run import Run, notices
@@ -59,8 +59,18 @@ class Column:
     def text(self, value: float | None) -> Cell:
         return figure(self.metric, Estimate(value))
 
+    def lowest(self, row: Row) -> float | None:
+        return fmean(values) if (values := self.values(row)) else None
+
+    def at_most(self, row: Row) -> float | None:
+        """None unless the figure is a range."""
+        estimates = [*map(self.estimate, row)]
+        if not self.values(row) or all(estimate.at_most is None for estimate in estimates):
+            return None
+        return fmean(estimate.at_most or estimate.value or 0.0 for estimate in estimates)
+
     def mean(self, row: Row) -> Cell:
-        return self.text(fmean(values) if (values := self.values(row)) else None)
+        return figure(self.metric, Estimate(self.lowest(row), at_most=self.at_most(row)))
 
     def deviation(self, row: Row) -> Cell:
         unsigned = replace(self.metric, unit="share") if self.metric.unit == "signed share" else self.metric
@@ -69,7 +79,8 @@ class Column:
     def cell(self, row: Row, *, averaged: bool) -> Cell:
         if not averaged:
             return figure(self.metric, self.estimate(row[0]))
-        return replace(self.mean(row), spread=f"± {self.deviation(row)}" if len(self.values(row)) > 1 else "")
+        has_spread = len(self.values(row)) > 1 and self.at_most(row) is None
+        return replace(self.mean(row), spread=f"± {self.deviation(row)}" if has_spread else "")
 
 
 def check_choices(runs: Sequence[Run], choices: Choices) -> None:
@@ -147,9 +158,11 @@ def full_table(runs: Sequence[Run], choices: Choices) -> Table:
         "tasks": [str(min(map(tasks_scored, row))) for row in rows],
         "n": [str(min(run.scores.overall.n for run in row)) for row in rows],
     }
-    table |= {f"{column.task} {column.metric}": [*map(column.mean, rows)] for column in scores}
+    table |= {f"{column.task} {column.metric}": [column.text(column.lowest(row)) for row in rows] for column in scores}
     for column in scores:
         name = f"{column.task} {column.metric}"
+        if any(highest := [*map(column.at_most, rows)]):
+            table[f"{name} at most"] = [*map(column.text, highest)]
         if choices.mean_over:
             table[f"{name} sd"] = [*map(column.deviation, rows)]
         elif any(intervals := [column.estimate(run).ci95 for run in runs]):
@@ -190,7 +203,10 @@ def _labels(rows: Sequence[Row], mean_over: Sequence[str]) -> dict[str, list[str
 
 
 def best_cells(rows: Sequence[Row], scores: Sequence[Column], first: int) -> set[tuple[int, int]]:
-    """The row and column of the best figure of each of `scores`, which begin at the column `first`. Ties share it."""
+    """The row and column of the best figure of each of `scores`, which begin at the column `first`. Ties share it.
+
+    A range is never the best, and nor is a figure that a range could beat.
+    """
     eligible = contenders([run for row in rows for run in row])
     rivals = {place: row for place, row in enumerate(rows) if all(run in eligible for run in row)}
     cells = set()
@@ -200,8 +216,10 @@ def best_cells(rows: Sequence[Row], scores: Sequence[Column], first: int) -> set
         printed = {
             place: sign * number for place, row in rivals.items() if (number := column.mean(row).number) is not None
         }
-        if best and len(printed) > 1:
-            cells |= {(place, at) for place, value in printed.items() if value == max(printed.values())}
+        reaches = [100 * highest for row in rivals.values() if (highest := column.at_most(row)) is not None]
+        if best and printed and len(printed) + len(reaches) > 1:
+            top = max([*printed.values(), *reaches])
+            cells |= {(place, at) for place, value in printed.items() if value == top}
     return cells
 
 
@@ -226,7 +244,9 @@ def _reading_table(runs: Sequence[Run], scores: Sequence[Column], mean_over: Seq
     if max(unread) > WARNING_SHARE:
         shares = [share if row[0].scores.overall.n else None for share, row in zip(unread, rows, strict=True)]
         figures.append(("unread", [*map(percent, shares)]))
-        notes.append("Unread is the percentage of replies in which no answer was found. They count as wrong.")
+        notes.append("Unread is the percentage of replies in which no answer was found.")
+    if any(column.at_most(row) is not None for column in scores for row in rows):
+        notes.append(RANGE)
     body: list[list[str | Cell]] = [
         list(line) for line in zip(*labels.values(), *(cells for _, cells in figures), strict=True)
     ]
@@ -270,6 +290,7 @@ def _spread_note(rows: Sequence[Row], scores: Sequence[Column], mean_over: Seque
         covered = {frozenset(key(conditions(run), mean_over) for run in row) for row in rows}
         return note + (" The rows are not all means over the same values." if len(covered) > 1 else "")
     known = [e for column in scores for row in rows if (e := column.estimate(row[0])).value is not None]
+    known = [estimate for estimate in known if estimate.at_most is None]
     if not any(estimate.ci95 for estimate in known):
         return "."
     lacking = "" if all(estimate.ci95 for estimate in known) else " A figure without one has too little data for it."

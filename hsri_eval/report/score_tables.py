@@ -1,6 +1,7 @@
 """Scores as tables: one run in detail, or several as a paper prints them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from hsri_eval.benchmarks.base import ACCURACY, RAW_CONTAINMENT, metric_of
@@ -22,7 +23,7 @@ def figure(metric: Metric, estimate: Estimate | None, *, interval: bool = True) 
         return Cell(MISSING)
     ends = estimate.ci95 if interval else None
     if metric.unit != "number":
-        return with_interval(Estimate(value, ends), signed=metric.unit == "signed share")
+        return with_interval(replace(estimate, ci95=ends), signed=metric.unit == "signed share")
     text, *spread = (f"{number:.{_decimals(number)}f}" for number in (value, *(ends or ())))
     return Cell(text, f"[{', '.join(spread)}]" if spread else "", number=round(value, _decimals(value)))
 
@@ -50,6 +51,7 @@ def score_table(run: Run) -> Table:
     parts = sections(run.scores)
     metrics = metrics_in(run, parts.values(), HEADLINE)
     counts = [name for name in _UNSCORED if name == "no_answer" or run.scores.overall.counts[name]]
+    asked = ["by follow-up"] if run.scores.overall.by_follow_up else []
     rows: Rows = [
         [
             task,
@@ -57,6 +59,7 @@ def score_table(run: Run) -> Table:
             *(figure(metric, section.metrics.get(metric.name)) for metric in metrics),
             percent(section.baselines.get("chance")),
             *(f"{section.counts[name]:,}" for name in counts),
+            *(f"{section.by_follow_up:,}" for _ in asked),
         ]
         for task, section in parts.items()
     ]
@@ -77,7 +80,7 @@ def score_table(run: Run) -> Table:
     notes += run.scores.warnings
     if missing := missing_items_note(run):
         notes.append(missing)
-    return Table(heading(run), ["task", "n", *map(str, metrics), "chance", *map(words, counts)], rows, notes)
+    return Table(heading(run), ["task", "n", *map(str, metrics), "chance", *map(words, counts), *asked], rows, notes)
 
 
 def _guards(run: Run) -> list[str]:

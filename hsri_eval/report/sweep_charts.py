@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
 from hsri_eval.analysis.doubts import Doubt
 from hsri_eval.records import Estimate, grouped
 from hsri_eval.report.captions import extractor_note, samplers
-from hsri_eval.report.charts import Axis, batches, interval_notes, overall_remarks, shared_chance
-from hsri_eval.report.drawing import Dot, Drawing, Label, Line, Panel, Shape, x_axis, y_axis
+from hsri_eval.report.charts import Axis, batches, interval_notes, marks, overall_remarks, shared_chance
+from hsri_eval.report.drawing import Drawing, Label, Line, Panel, Shape, Spot, x_axis, y_axis
 from hsri_eval.report.glossary import words
 from hsri_eval.report.score_tables import overall_last
 from hsri_eval.report.table import MISSING, with_interval
@@ -28,6 +29,10 @@ def sweep_charts(sweep: Sweep) -> list[Drawing]:
 def _frames_sent(points: Sequence[Point]) -> str:
     sent = sorted(point.frames_sent for point in points if point.frames_sent is not None)
     return "/".join(dict.fromkeys(f"{count:.1f}" for count in sent[:1] + sent[-1:])) or MISSING
+
+
+def _above(x: float, axis: Axis, value: float) -> Spot:
+    return x, axis.place(value)
 
 
 def _curves(
@@ -56,15 +61,12 @@ def _curves(
         before = None
         for x, slot in slots.items():
             estimate = estimates.get(slot.setting, Estimate(None))
-            spot = None if estimate.value is None else (x + shift, axis.place(estimate.value))
+            is_exact = estimate.value is not None and estimate.at_most is None
+            spot = _above(x + shift, axis, estimate.value or 0.0) if is_exact else None
             if spot and before and slot.frames is not None:
                 shapes.append(Line(before, spot, "line", series))
-            if spot and estimate.ci95:
-                low, high = map(axis.place, estimate.ci95)
-                shapes.append(Line((spot[0], low), (spot[0], high), "interval", series))
-            if spot:
-                tip = f"{name}, {slot.setting}: {with_interval(estimate, signed=axis.signed)}"
-                shapes.append(Dot(spot, series, tip, hollow=not estimate.ci95))
+            tip = f"{name}, {slot.setting}: {with_interval(estimate, signed=axis.signed)}"
+            shapes += marks(estimate, partial(_above, x + shift, axis), series, tip)
             before = spot
     return shapes
 
@@ -111,7 +113,9 @@ def _accuracy(sweep: Sweep, points: Sequence[Point], found: Doubts) -> Drawing:
 def _differences(sweep: Sweep, points: Sequence[Point], found: Doubts) -> Drawing:
     parts = {point.part: "all items" if point.part == ALL_ITEMS else point.part for point in points}
     estimates = [point.contrast.difference for point in points if point.contrast]
-    widest = max((abs(end) for one in estimates for end in one.ci95 or (one.value or 0.0,)), default=0.0)
+    widest = max(
+        (abs(end) for one in estimates for end in one.ci95 or (one.value or 0.0, one.at_most or 0.0)), default=0.0
+    )
     reach = next((step for step in (0.05, 0.1, 0.2, 0.4, 0.6) if widest <= step), 1.0)
     panels = []
     for task in overall_last(point.task for point in points):

@@ -107,6 +107,8 @@ def percent(value: float | None, *, signed: bool = False) -> str:
 def with_interval(estimate: Estimate | None, *, signed: bool = False) -> Cell:
     if estimate is None:
         return Cell(MISSING)
+    if estimate.at_most is not None:
+        return Cell(f"{percent(estimate.value, signed=signed)} to {percent(estimate.at_most, signed=signed)}")
     ends = f"[{', '.join(percent(end, signed=signed) for end in estimate.ci95)}]" if estimate.ci95 else ""
     number = None if estimate.value is None else round(100 * estimate.value, 1)
     return Cell(percent(estimate.value, signed=signed), ends, number=number)

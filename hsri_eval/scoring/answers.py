@@ -6,8 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 
 from hsri_eval.process.progress import progress
-from hsri_eval.records import Item, Reply
-from hsri_eval.scoring.extractors import extract, extractor_for
+from hsri_eval.records import FOLLOW_UP, SIGHT_CHECK, Item, Reply
+from hsri_eval.scoring.extractors import extract, extractor_for, read_follow_up
 from hsri_eval.settings.parts import ExtractorSettings, Pace
 from hsri_eval.store.folder import AnswerSet
 from postprocess import Extractor
@@ -27,13 +27,21 @@ class Extraction:
 
     def catch_up(self, answers: AnswerSet, items: Sequence[Item], replies: Mapping[str, Reply]) -> None:
         """Submit the saved replies that have no answer, or whose extraction failed."""
-        known = answers.read(replies)
-        for item in items:
-            reply, answer = replies.get(item.id), known.get(item.id)
-            if reply and reply.final and (answer is None or answer.status == "failed"):
-                self.submit(answers, item, reply)
+        known, by_id = answers.read(replies), {item.id: item for item in items}
+        for key, reply in replies.items():
+            if reply.id in by_id and (key not in known or known[key].status == "failed"):
+                self.submit(answers, by_id[reply.id], reply)
+
+    @property
+    def waits_for_the_model(self) -> bool:
+        return bool(self._later)
 
     def submit(self, answers: AnswerSet, item: Item, reply: Reply) -> None:
+        if not reply.final or reply.asking == SIGHT_CHECK:
+            return
+        if (reply.asking or "").startswith(FOLLOW_UP):
+            answers.add(reply, read_follow_up(item, reply))
+            return
         if not self._settings.extract_all:
             answer = extract(self._rules, item, reply)
             if answer.status != "undecided" or self._settings.extractor == "rules":

@@ -1,17 +1,20 @@
 """From an extractor's settings to the extractor, and from a reply to its answer. Each kind imports what it needs."""
 
 import math
+import re
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
-from hsri_eval.models.base import DEFAULT_CONCURRENCY, Workload
+from hsri_eval.metrics.labels import highest
+from hsri_eval.models.base import DEFAULT_CONCURRENCY, UNKNOWN_FINISH, Workload
 from hsri_eval.process.gpus import Claims, own_gpus
 from hsri_eval.process.progress import log
-from hsri_eval.records import Item, Reply
+from hsri_eval.records import FOLLOW_UP, Item, Reply
 from hsri_eval.settings.parts import ExtractorSettings, Pace
 from postprocess import Answer, Extractor, Question
 
@@ -20,8 +23,10 @@ if TYPE_CHECKING:
 
 REASONING_TOKENS = 4096
 REQUESTS_FOR_VLLM = 64
-NO_LLM: dict[str, Any] = {"extractor": "rules", "extract_all": False, "trust_extractor": False}
+NO_LLM: dict[str, Any] = {"extractor": "rules", "extract_all": False, "trust_extractor": False, "follow_up": False}
 """Likelihoods name their option themselves."""
+NO_CHOICE = "NONE"
+_EVEN = math.log(0.5)
 
 
 class RunExtractor(Extractor):
@@ -77,6 +82,12 @@ class _InProcess(RunExtractor):
         self._claims = Claims()
 
     def close(self) -> None:
+        """The model may be loaded again after this, and needs the room."""
+        was_loaded, self._started = callable(self._started), Halt("Stopped.")
+        if was_loaded:
+            from hsri_eval.models.hf.devices import free_memory
+
+            free_memory()
         self._claims.release()
 
     def _start(self) -> Callable[..., Any]:
@@ -180,17 +191,39 @@ def download_extractor(settings: ExtractorSettings) -> None:
 
 def extract(extractor: Extractor, item: Item, reply: Reply) -> Answer:
     """The extractor is given the question and the options, and never the gold."""
-    if reply.loglikelihoods is not None and item.multiple:
-        pairs = zip(item.options, reply.loglikelihoods, strict=True)
-        chosen = tuple(key for key, yes in pairs if yes > math.log(0.5))
-        return Answer(chosen, "answered" if chosen else "no_answer", "likelihood")
     if reply.loglikelihoods is not None:
-        best = reply.loglikelihoods.index(max(reply.loglikelihoods))
-        return Answer((list(item.options)[best],), "answered", "likelihood")
+        return _likeliest(item, reply)
     if reply.finish in ("refusal", "content_filter"):
         return Answer((), "no_answer", "rule", "refusal")
+    if reply.finish == UNKNOWN_FINISH:
+        return Answer((), "undecided", "rule", "empty")
     question = Question(item.ask, item.options, item.multiple)
-    return extractor.extract(question, reply.reply or "", cut_off=reply.finish == "length")
+    return extractor.extract(question, reply.reply or "", cut_off=reply.is_cut_off)
+
+
+def _likeliest(item: Item, reply: Reply) -> Answer:
+    if reply.is_astray:
+        return Answer((), "undecided", "likelihood", "outside")
+    totals = dict(zip(item.options, reply.loglikelihoods or (), strict=True))
+    if item.multiple:
+        chosen = tuple(key for key, yes in totals.items() if yes > _EVEN)
+        is_tied = any(math.isclose(yes, _EVEN) for yes in totals.values())
+    else:
+        chosen = highest(totals)
+        is_tied = len(chosen) > 1
+    if is_tied:
+        return Answer((), "undecided", "likelihood", "tie")
+    return Answer(chosen, "answered" if chosen else "no_answer", "likelihood")
+
+
+def read_follow_up(item: Item, reply: Reply) -> Answer:
+    """By the rules alone. Anything but an option or our word for none leaves the first reply undecided."""
+    if re.fullmatch(rf"\W*{NO_CHOICE}\W*", reply.reply or "", re.IGNORECASE):
+        if not any(text.strip(" .").upper() == NO_CHOICE for text in item.options.values()):
+            return Answer((), "no_answer", FOLLOW_UP, "none_chosen", reply.reply)
+    elif (answer := extract(Extractor(), item, reply)).status == "answered":
+        return replace(answer, method=FOLLOW_UP)
+    return Answer((), "undecided", FOLLOW_UP)
 
 
 def _with_room_to_think(server: "Server", **request: Any) -> Any:

@@ -15,7 +15,7 @@ from hsri_eval.benchmarks.prompting import prompt_without_footage
 from hsri_eval.errors import InputError
 from hsri_eval.files.write import write_json
 from hsri_eval.identity import Identity, item_digest
-from hsri_eval.records import Caution, Item, Outcome, Prompt, Scores, Section, Task
+from hsri_eval.records import FOLLOW_UP, SIGHT_CHECK, Caution, Item, Outcome, Prompt, Scores, Section, Task
 from hsri_eval.scoring import sections, warnings
 from hsri_eval.scoring.items import shared_items
 from hsri_eval.settings.flat import changes_requests, parse_recorded
@@ -49,8 +49,13 @@ class Run:
         replies = folder.replies()
         extracted = answers.read(replies)
         rules = {task: self._task(task).is_right for task in self.record["data"]["task_versions"]}
-        self.outcomes = [Outcome(i, replies.get(i.id), extracted.get(i.id), rules[i.task]) for i in self.items]
-        self._superseded = replies.superseded
+        settle = answers.rule().settle
+        self.outcomes = []
+        for item in self.items:
+            reply, answer, other, _ = settle(item.id, replies, extracted)
+            self.outcomes.append(Outcome(item, reply, answer, rules[item.task], other))
+        self.received = [*replies.values(), *replies.superseded]
+        """Every reply in its folder, whether or not it counts."""
         self.attempts = read_attempts(folder)
         self.excused = folder.closed_without(answers)
         if items:
@@ -84,7 +89,8 @@ class Run:
 
     @cached_property
     def may_be_blind(self) -> bool:
-        return warnings.may_be_blind(self.outcomes, self._prompt_lengths)
+        is_checked = any(reply.asking == SIGHT_CHECK for reply in self.received)
+        return not is_checked and warnings.may_be_blind(self.outcomes, self._prompt_lengths)
 
     @property
     def inputs(self) -> list[str]:
@@ -156,7 +162,7 @@ class Run:
     @cached_property
     def scores(self) -> Scores:
         overall, tasks = sections.score_sections(self.outcomes, self.benchmark, self.record["data"]["baselines"])
-        usage, settings = sections.usage((self.as_extracted or self).outcomes, self._superseded), self.settings
+        usage, settings = sections.usage((self.as_extracted or self).outcomes, self.received), self.settings
         priced = [a.settings for a in self.attempts if a.settings["price_in"] is not None]
         prices = {name: priced[-1][name] for name in ("price_in", "price_out")} if priced else {}
         if (cost := replace(settings, **prices).cost(usage["input_tokens"], usage["output_tokens"])) is not None:
@@ -233,6 +239,13 @@ def with_reviews(runs: Sequence[Run]) -> list[Run]:
     return [run.with_review() for run in runs]
 
 
+def other_replies(outcome: Outcome) -> dict[str, str | None]:
+    other = outcome.other_reply
+    is_later = other is not None and (other.asking or "").startswith(FOLLOW_UP)
+    text = other.reply if other else None
+    return {"first_reply": None if is_later else text, "follow_up_reply": text if is_later else None}
+
+
 def outcome_row(outcome: Outcome) -> dict[str, Any]:
     item, reply, answer = outcome.item, outcome.reply, outcome.answer
     return {
@@ -247,6 +260,7 @@ def outcome_row(outcome: Outcome) -> dict[str, Any]:
         "gold": list(item.gold),
         "item_digest": item_digest(item),
         "reply": reply and reply.reply,
+        **other_replies(outcome),
         "thinking": reply and reply.thinking,
         "loglikelihoods": reply and reply.loglikelihoods and list(reply.loglikelihoods),
         "outside": reply and reply.outside,

@@ -2,17 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from statistics import fmean
 
-from hsri_eval.benchmarks.base import Benchmark, in_order, scores_keys
+from hsri_eval.benchmarks.base import Benchmark, in_order, metric_of, scores_keys
 from hsri_eval.metrics.probabilities import probability_scores
-from hsri_eval.records import Estimate, Item, Outcome, Reply, Scores, Section, grouped
+from hsri_eval.records import FOLLOW_UP, Estimate, Item, Outcome, Reply, Scores, Section, grouped
+from postprocess import Answer
 
 STATUSES = ("answered", "no_answer", "undecided", "failed", "pending")
 NO_FRAMES = "no_frames"
 OVERALL = "overall"
+OPEN_SHARE = 0.02
 Measure = Callable[[Sequence[Outcome]], Mapping[str, Estimate]]
 
 
@@ -51,6 +54,7 @@ def _section(
     scored = [outcome for outcome in outcomes if outcome.scored]
     if scores_keys(benchmark):
         measure = partial(_with_probabilities, measure, benchmark)
+    measure = partial(_with_ranges, measure, benchmark)
     parts: dict[str, dict[str, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
     for outcome in scored:
         for name, value in benchmark.breakdowns(outcome.item):
@@ -65,7 +69,31 @@ def _section(
             for name, values in sorted(parts.items())
         },
         caveats=count_caveats([o.item for o in scored], sum(o.no_frames for o in scored), benchmark),
+        by_follow_up=sum(outcome.answer is not None and outcome.answer.method == FOLLOW_UP for outcome in scored),
     )
+
+
+def is_open(outcomes: Sequence[Outcome]) -> bool:
+    """Whether so many of any task's scored replies are undecided that its score is only a range."""
+    undecided = Counter(o.item.task for o in outcomes if not o.chosen and o.status == "undecided")
+    totals = Counter(outcome.item.task for outcome in outcomes) if undecided else undecided
+    return any(count > OPEN_SHARE * totals[task] for task, count in undecided.items())
+
+
+def at_best(outcome: Outcome) -> Outcome:
+    """As it would be if an undecided reply had chosen the gold."""
+    if outcome.status != "undecided":
+        return outcome
+    return replace(outcome, answer=Answer(outcome.item.gold, "answered", "supposed"))
+
+
+def _with_ranges(measure: Measure, benchmark: Benchmark, outcomes: Sequence[Outcome]) -> Mapping[str, Estimate]:
+    metrics = dict(measure(outcomes))
+    if is_open(outcomes):
+        for name, best in measure([*map(at_best, outcomes)]).items():
+            if metric_of(benchmark, name).rises_with_right_answers and best.value != metrics[name].value:
+                metrics[name] = replace(metrics[name], at_most=best.value)
+    return metrics
 
 
 def _with_probabilities(measure: Measure, benchmark: Benchmark, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
@@ -89,9 +117,9 @@ def frames_sent(outcomes: Sequence[Outcome]) -> float | None:
     return fmean(counts) if counts else None
 
 
-def usage(outcomes: Sequence[Outcome], superseded: Sequence[Reply]) -> dict[str, float]:
-    """What this run paid for: also replies that were asked again, and none that another run of its sweep asked."""
-    replies = [reply for reply in (*(o.reply for o in outcomes), *superseded) if reply and not reply.copied_from]
+def usage(outcomes: Sequence[Outcome], received: Sequence[Reply]) -> dict[str, float]:
+    """What this run paid for: every reply that it `received`, but for those that another run of its sweep asked."""
+    replies = [reply for reply in received if not reply.copied_from]
     answers = [o.answer for o in outcomes if o.answer]
     return {
         prefix + name: round(sum(getattr(record, name) for record in records), 3)

@@ -1,10 +1,10 @@
 """What must be said beside a run's scores."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from hsri_eval.benchmarks.base import Benchmark
-from hsri_eval.records import Caution, Outcome
-from hsri_eval.scoring.sections import NO_FRAMES, failures, versions
+from hsri_eval.records import REASK, Caution, Outcome
+from hsri_eval.scoring.sections import NO_FRAMES, failures, is_open, versions
 from hsri_eval.settings.parts import VIDEO_FRAMES
 
 BLIND = "The server counted too few input tokens to have read the frames. Check that this model takes pictures."
@@ -21,11 +21,11 @@ def caveat_notes(counts: Mapping[str, int], total: int, benchmark: Benchmark) ->
 def unshuffled(outcomes: Sequence[Outcome]) -> list[str]:
     counts = [len(outcome.reply.frames) for outcome in outcomes if outcome.reply and outcome.reply.frames]
     note = f"{counts.count(1):,} of {len(counts):,} items have one frame, which the shuffled control cannot reorder."
-    return [note] if 1 in counts else []
+    return [f"{note} They are outside a sweep's paired differences."] if 1 in counts else []
 
 
 def may_be_blind(outcomes: Sequence[Outcome], prompt_lengths: Sequence[int]) -> bool:
-    """A server or a gateway may drop pictures without a word, and only its token counts show it."""
+    """For a run from before servers were checked for dropping the pictures."""
     too_few = [
         reply.input_tokens < length / MOST_CHARACTERS_A_TOKEN + FEWEST_TOKENS_A_FRAME * len(reply.frames)
         for outcome, length in zip(outcomes, prompt_lengths, strict=True)
@@ -34,31 +34,27 @@ def may_be_blind(outcomes: Sequence[Outcome], prompt_lengths: Sequence[int]) -> 
     return bool(too_few) and all(too_few)
 
 
-def count_astray(outcomes: Iterable[Outcome]) -> int:
-    """The items on which most of the probability fell outside the options' keys."""
-    return sum((outcome.reply.outside or 0) > 0.5 for outcome in outcomes if outcome.reply)
-
-
 def warnings_about(outcomes: Sequence[Outcome]) -> list[Caution]:
     replies = [outcome.reply for outcome in outcomes if outcome.reply and outcome.reply.final]
     warnings = []
     if (cut := sum(reply.finish == "length" for reply in replies)) > WARNING_SHARE * len(replies):
         warnings.append(f"{cut:,} of {len(replies):,} replies were cut off. Consider a larger --max-new-tokens.")
-    if (undecided := sum(outcome.status == "undecided" for outcome in outcomes)) > WARNING_SHARE * len(replies):
+    if (looped := sum(reply.finish == "repetition" for reply in replies)) > WARNING_SHARE * len(replies):
+        warnings.append(f"{looped:,} of {len(replies):,} replies were ended because they only repeated themselves.")
+    if is_open([outcome for outcome in outcomes if outcome.scored]):
+        undecided = sum(outcome.status == "undecided" for outcome in outcomes)
+        way_out = "Read them with `hsri-eval audit RUN --status undecided`."
+        if any(reply.is_astray for reply in replies):
+            way_out = "Where the model would have begun with no key, --method generate lets it go on."
         warnings.append(
-            f"{undecided:,} of {len(replies):,} replies are undecided, and count as wrong. Read them with `hsri-eval "
-            "audit --status undecided`, or score again with a strong --extractor and --trust-extractor."
-        )
-    if astray := count_astray(outcomes):
-        warnings.append(
-            f"On {astray:,} of {len(replies):,} items, most of the probability fell outside the options' keys, so the "
-            "model would have begun with something else. Compare with --method generate."
+            f"{undecided:,} of {len(replies):,} replies are undecided. A range has all of them wrong, then all right. "
+            + way_out
         )
     if cut := sum(reply.window_cut_at is not None for reply in replies):
         warnings.append(f"{cut:,} items' windows ran past the end of their footage, and were cut there.")
     if thinned := sum(reply.clip_frames == VIDEO_FRAMES for reply in replies):
         warnings.append(f"{thinned:,} items' raw clips were thinned to {VIDEO_FRAMES} frames.")
-    if again := sum(reply.first_reply is not None for reply in replies):
+    if again := sum((reply.asking or "").startswith(REASK) for reply in replies):
         warnings.append(f"{again:,} items were asked once more after a reply that was not an option.")
     for who, names in versions(outcomes).items():
         if len(names) > 1:

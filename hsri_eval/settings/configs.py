@@ -63,8 +63,6 @@ def _displaced(stored: Mapping[str, Any], given: Mapping[str, Any]) -> set[str]:
         displaced |= {"extract_all", "trust_extractor"}
     if "limit" in given or "sample" in given:
         displaced |= {"limit", "sample"}
-    if changes("cot") and stored.get("max_new_tokens") == Settings(cot=bool(stored["cot"])).new_tokens:
-        displaced.add("max_new_tokens")
     if given.get("cot") and stored.get("method") == "likelihood":
         displaced.add("method")
     return displaced | _displaced_view(stored, given)

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from hsri_eval.errors import InputError
 from hsri_eval.files.literals import parse_literal
-from hsri_eval.settings.options import NEW_TOKENS, NEW_TOKENS_WITH_COT, BenchmarkOptions, ModelOptions
+from hsri_eval.settings.options import NEW_TOKENS, BenchmarkOptions, ModelOptions
 from hsri_eval.settings.parts import (
     Binds,
     ExtractorSettings,
@@ -43,7 +43,7 @@ class Settings(
 
     @property
     def new_tokens(self) -> int:
-        return self.max_new_tokens or (NEW_TOKENS_WITH_COT if self.cot else NEW_TOKENS)
+        return self.max_new_tokens or NEW_TOKENS
 
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in FIELDS} | self.plug_in_options

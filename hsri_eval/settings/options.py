@@ -5,14 +5,9 @@ from typing import Any, Literal
 
 from hsri_eval.settings.parts import option
 
-NEW_TOKENS = 256
-NEW_TOKENS_WITH_COT = 2048
-NEW_TOKENS_SERVED = 4096
+NEW_TOKENS = 4096
 Dtype = Literal["auto", "float32", "bfloat16", "float16"]
 ImageFormat = Literal["png", "jpeg"]
-_LIMIT_HELP = (
-    f"The longest reply. Default: {NEW_TOKENS}; {NEW_TOKENS_WITH_COT} with --cot; {NEW_TOKENS_SERVED} if served."
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +50,7 @@ class WorldSenseOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class DecodingOptions:
-    max_new_tokens: int | None = option(None, _LIMIT_HELP, "decoding", least=1)
+    max_new_tokens: int | None = option(None, f"The longest reply. Default: {NEW_TOKENS}.", "decoding", least=1)
     temperature: float = option(0.0, "0 is greedy.", "decoding", least=0)
 
 

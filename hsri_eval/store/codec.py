@@ -100,7 +100,8 @@ def reply_check(reply: Reply) -> int:
 
 
 def answer_row(reply: Reply, answer: Answer) -> Row:
-    return {"id": reply.id, **{name: getattr(answer, name) for name in _ANSWER_FIELDS}, "check": reply_check(reply)}
+    row = {"id": reply.id, **{name: getattr(answer, name) for name in _ANSWER_FIELDS}, "check": reply_check(reply)}
+    return row | {"asking": reply.asking} if reply.asking else row
 
 
 def read_answer(row: Row) -> Answer:

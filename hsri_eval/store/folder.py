@@ -20,6 +20,7 @@ from hsri_eval.settings.configs import SAVED_TEMPLATE
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.parts import ExtractorSettings
 from hsri_eval.store import codec, older
+from hsri_eval.store.askings import Rule
 from hsri_eval.store.journal import Journal, named_uniquely
 from hsri_eval.store.written import remove_export
 from postprocess import VERSION, Answer
@@ -78,8 +79,16 @@ class AnswerSet:
 
     def settings(self) -> dict[str, Any]:
         """The flags that call this extractor up again."""
+        saved = self._saved()
+        return {"follow_up": False, **saved["settings"]} if saved else {}
+
+    def _saved(self) -> dict[str, Any]:
         path = self.path / "extractor.json"
-        return dict(read_json(path)["settings"]) if path.is_file() else {}
+        return dict(read_json(path)) if path.is_file() else {}
+
+    def rule(self) -> Rule:
+        """Follow-ups are owed only where the model was asked beside this extractor. `score` can ask none."""
+        return Rule(self.settings().get("follow_up", False), self._saved().get("beside_the_model", False))
 
     def files(self) -> list[Path]:
         return [self.path / name for name in ("extractor.json", "scores.json", "closed.json")]
@@ -92,15 +101,16 @@ class AnswerSet:
         answers: dict[str, Answer] = {}
         with _rows_of(self.path):
             for row in self.journal.read():
-                reply, known = replies.get(row["id"]), answers.get(row["id"])
+                key = older.answered(row, replies)
+                reply, known = replies.get(key), answers.get(key)
                 current = reply and reply.final and row["check"] == codec.reply_check(reply)
                 if current and (known is None or known.status == "failed"):
-                    answers[row["id"]] = codec.read_answer(row)
+                    answers[key] = codec.read_answer(row)
         return answers
 
 
 class Replies(dict[str, Reply]):
-    """The reply that counts for each item. Those that were `superseded` were paid for too."""
+    """The reply that counts for each asking, by its key. Those that were `superseded` were paid for too."""
 
     def __init__(self) -> None:
         self.superseded: list[Reply] = []
@@ -145,10 +155,11 @@ class RunFolder:
         return self.served_version() or version
 
     def start_again(self, record: Mapping[str, Any]) -> None:
-        """Replace a run that has no reply. It goes file by file, since the user's own may lie in the same folders."""
+        """Replace a run that has only failures, file by file, since the user's own may lie in the same folders."""
         sheets = [self.sheet_path(item) for item, _ in self.items()] if self.started() else []
         answers = [path for own in self.answer_sets() for path in own.files()]
-        others = [self.path / name for name in ("scores.json", "closed.json", "progress.json", "items.jsonl")]
+        names = ("scores.json", "closed.json", "progress.json", "served.json", "items.jsonl")
+        others = [self.path / name for name in names]
         remove_export(self.path / "report.html")
         for path in (*sheets, *answers, *self.attempt_files(), *others, self.path / SAVED_TEMPLATE):
             path.unlink(missing_ok=True)
@@ -210,21 +221,20 @@ class RunFolder:
         self.journal.append(codec.reply_row(reply))
 
     def replies(self) -> Replies:
-        """For each item, its first final reply, or else the latest word on it. None was cut off at an older limit."""
+        """For each asking, its first reply, or else its latest failure. None was cut off at an older limit."""
         replies, limit = Replies(), self.raised_limit()
         is_imported = self.record()["source"] == "import"
         with _rows_of(self.journal.folder):
             for row in self.journal.read():
-                reply = codec.read_reply(row)
-                known = replies.get(reply.id)
+                reply = codec.read_reply(older.reply_row(row, replies.get(row["id"])))
+                known = replies.get(key := reply.key)
                 was_cut_off = limit and reply.finish == "length" and (reply.raised_limit or 0) < limit
-                if was_cut_off or (known and known.final):
+                if was_cut_off or (known and known.error is None):
                     replies.superseded.append(reply)
                     continue
-                # The reply to a follow-up counts the tokens of the one before it.
-                if known and known.follow_up is None:
+                if known:
                     replies.superseded.append(known)
-                replies[reply.id] = older.imported(reply) if is_imported else reply
+                replies[key] = older.imported(reply) if is_imported else reply
         return replies
 
     def bytes_written(self, answers: AnswerSet) -> int:
@@ -238,7 +248,7 @@ class RunFolder:
         name = "rules" if label == "rules" else f"{slug(label)}-{digest([label])[:6]}"
         return AnswerSet(self.path / "answers" / f"{name}-v{VERSION}", label)
 
-    def start_answers(self, settings: Settings) -> AnswerSet:
+    def start_answers(self, settings: Settings, *, beside_the_model: bool = False) -> AnswerSet:
         answers = self.answer_set(settings)
         own = {
             name: value for name, value in vars(settings.part(ExtractorSettings)).items() if name != "extractor_device"
@@ -252,8 +262,10 @@ class RunFolder:
                 VERSION,
                 earlier[0].path,
             )
-        if answers.settings() != own:
-            write_json(answers.path / "extractor.json", {"label": answers.label, "version": VERSION, "settings": own})
+        owed = answers.rule().owes
+        if answers.settings() != own or (beside_the_model and not owed):
+            about = {"label": answers.label, "version": VERSION, "beside_the_model": beside_the_model or owed}
+            write_json(answers.path / "extractor.json", about | {"settings": own})
         return answers
 
     def answer_sets(self) -> list[AnswerSet]:

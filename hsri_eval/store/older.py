@@ -11,10 +11,11 @@ from hsri_eval.identity import Identity, identify
 from hsri_eval.models.adapters import find_weights
 from hsri_eval.models.base import TILING_OFF
 from hsri_eval.models.checkpoint import A_FOLDER, model_files
-from hsri_eval.records import Caution, Reply
+from hsri_eval.records import REASK, Caution, Reply, asking_key
 from hsri_eval.settings.configs import SAVED_TEMPLATE
 from hsri_eval.settings.flat import Settings, names_in, parse_recorded
 from hsri_eval.settings.options import ModelOptions
+from hsri_eval.store.askings import after
 
 REVIEW = "review.json"
 """It held one verdict for each item, whoever gave it."""
@@ -76,6 +77,28 @@ def is_of_model(record: Mapping[str, Any], model: str) -> bool:
 def tasks_have_own_rules(record: Mapping[str, Any]) -> bool:
     """Under format 1 a plug-in had no rule of its own, so its run opens where it is not installed."""
     return bool(record["format"] > 1)
+
+
+def default_new_tokens(settings: Settings) -> int:
+    """That of a local model, and under format 1 of a served one."""
+    return 2048 if settings.cot else 256
+
+
+def reply_row(row: dict[str, Any], first: Reply | None) -> dict[str, Any]:
+    """The line after a re-ask held the first reply too, and counted its tokens. `first` is the item's so far."""
+    is_second = row.pop("first_reply", None) is not None or ("follow_up" in row and "error" in row)
+    if not is_second or first is None:
+        return row
+    row.pop("follow_up", None)
+    own = {name: row[name] - getattr(first, name) for name in ("input_tokens", "output_tokens")}
+    return row | own | {"asking": after(first, REASK)}
+
+
+def answered(row: Mapping[str, Any], replies: Mapping[str, Reply]) -> str:
+    """The key of the reply that an answer's line is of. After a re-ask, it named only the item."""
+    first = replies.get(row["id"])
+    asking = row.get("asking") or (after(first, REASK) if first and first.follow_up else None)
+    return asking_key(row["id"], asking)
 
 
 def imported(reply: Reply) -> Reply:

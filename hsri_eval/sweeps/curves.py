@@ -10,7 +10,7 @@ from hsri_eval.analysis.compare import Contrast, contrasts, corrected, pair_outc
 from hsri_eval.analysis.conditions import numbered, unshown_differences
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
-from hsri_eval.identity import in_words
+from hsri_eval.identity import Difference, in_words
 from hsri_eval.records import Estimate, grouped
 from hsri_eval.scoring.run import Run, load_run, notices, with_reviews
 from hsri_eval.scoring.sections import NO_FRAMES, sections
@@ -167,7 +167,7 @@ def load_sweep(path: str | Path, *, reviewed: bool = False) -> Sweep:
         raw = []
         for run in own:
             reference = _reference(run, own)
-            if reference and (unshown := unshown_differences(reference, run)):
+            if reference and (unshown := _unlike(reference, run)):
                 text = f"{setting_name(run.settings)} cannot be compared with {setting_name(reference.settings)}"
                 remarks.append(Remark(text, name, in_words(unshown)))
                 reference = None
@@ -184,6 +184,13 @@ def load_sweep(path: str | Path, *, reviewed: bool = False) -> Sweep:
     notes += notices(runs)
     is_complete = len(runs) == len(planned) and all(run.complete for run in runs)
     return Sweep(Path(path), runs, points, [*remarks, *map(Remark, notes)], is_complete)
+
+
+def _unlike(reference: Run, run: Run) -> list[Difference]:
+    """What would pass for an effect of the frames."""
+    before, after = (one.answers.rule().follows_up for one in (reference, run))
+    is_read_alike = before == after or not (reference.answers.settings() and run.answers.settings())
+    return unshown_differences(reference, run) + ([] if is_read_alike else [Difference("follow_up", before, after)])
 
 
 def _in_order(runs: Sequence[Run]) -> list[Run]:
@@ -232,6 +239,8 @@ def _points(run: Run, reference: Run | None) -> list[Point]:
     pairs = pair_outcomes(reference, run) if reference else []
     # An item with no frame is the same at every setting, and would only water a difference down.
     pairs = [(old, new) for old, new in pairs if not (old.no_frames or new.no_frames)]
+    if settings.control == "shuffled":
+        pairs = [(old, new) for old, new in pairs if not (new.reply and len(new.reply.frames or ()) == 1)]
     points = []
     for part in (ALL_ITEMS, *scores.overall.breakdowns.get(split, ())):
         own = [pair for pair in pairs if part == ALL_ITEMS or (split, part) in run.benchmark.breakdowns(pair[1].item)]

@@ -20,7 +20,7 @@ def run(tmp_path):
 
 def test_the_audit_splits_a_score_between_model_and_extraction(run):
     found = hsri_eval.audit(run).tasks["hellaswag"]
-    assert (found.answered_by, found.no_answer["refusal"], found.no_answer["empty"]) == ({"rule": 5}, 1, 1)
+    assert (found.answered_by, found.no_answer["refusal"], found.undecided_because["empty"]) == ({"rule": 5}, 1, 1)
     assert (found.accuracy, found.accuracy_range, found.raw_containment) == (3 / 8, (3 / 8, 6 / 8), 3 / 8)
     assert (found.false_positives, found.false_negatives) == (["2"], ["1"])
 
@@ -31,8 +31,8 @@ def test_a_second_extractor_shows_its_cost_and_disagreements(run, monkeypatch):
     )
     found = hsri_eval.audit(hsri_eval.score(run.path, "hf:other", extract_all=True))
     task = found.tasks["hellaswag"]
-    assert (found.second_extractor, task.disagreements) == ("rules", ["1", "3", "4", "5", "6"])
-    assert (task.answered_by, task.mean_llm_seconds, task.llm_tokens) == ({"llm": 8}, 2, 8 * 15)
+    assert (found.second_extractor, task.disagreements) == ("rules", ["1", "3", "5", "6"])
+    assert (task.answered_by, task.mean_llm_seconds, task.llm_tokens) == ({"llm": 7}, 2, 7 * 15)
 
 
 def test_the_command_filters_and_exports(cli, run, tmp_path):

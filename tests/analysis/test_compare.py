@@ -121,7 +121,8 @@ def test_a_shuffle_of_one_frame_is_pointed_out(demo_data, monkeypatch):
     watch(monkeypatch)
     settings = {"data": demo_data, "tasks": "detection", "limit": 2, "control": "shuffled", "extractor": "rules"}
     one, two = (hsri_eval.evaluate("hsri", "fake:", frames=count, **settings).scores.warnings for count in (1, 2))
-    assert set(one) - set(two) == {"2 of 2 items have one frame, which the shuffled control cannot reorder."}
+    [note] = set(one) - set(two)
+    assert note.startswith("2 of 2 items have one frame, which the shuffled control cannot reorder.")
 
 
 def test_an_overall_of_fewer_tasks_says_so_in_every_table(cli, demo_data, tmp_path):

@@ -10,6 +10,8 @@ import hsri_eval
 from hsri_eval.api.preflight import plan_data
 
 PLAIN = "{{ frames }}{{ question }} {{ options }}"
+FROM_ZERO = "{% for text in options.values() %}\n{{ loop.index0 }}. {{ text }}\n{% endfor %}"
+BY_HAND = "A: social error; B: no social error"
 
 
 @pytest.fixture
@@ -58,12 +60,12 @@ def test_a_template_can_change_some_tasks_alone(demo_data, template):
 
 def test_the_system_message_and_the_frames_times_reach_the_model_and_the_folder(small, template, monkeypatch):
     requests = watch(monkeypatch)
-    path = template('Before{{ frames("At {time}:") }}After')
+    path = template('Before{{ frames("At {time}:") }}{{ question }} {{ options }}')
     run = hsri_eval.evaluate("hsri", "fake:", prompt=path, system="Be {{ brief }}.", **small)
     system, user = requests[0].messages
     one, two = requests[0].view.pictures
     assert (system.role, system.text) == ("system", "Be {{ brief }}.")
-    assert user.parts == ("Before", f"At {one.time:.1f}:", one, f"At {two.time:.1f}:", two, "After")
+    assert user.parts == ("Before", f"At {one.time:.1f}:", one, f"At {two.time:.1f}:", two, requests[0].prompt.text)
     assert hsri_eval.load_run(run.path).prompts == {request.id: request.prompt for request in requests}
 
 
@@ -80,6 +82,13 @@ def test_the_system_message_and_the_frames_times_reach_the_model_and_the_folder(
         (PLAIN + PLAIN, {}, "more than once"),
         ('{{ frames("{second}") }}?', {}, "but not {second}"),
         ("{% if task == 'detection' %}Hi{% endif %}", {"frames": 0}, "empty prompt"),
+        ("{{ frames }}{question} {{ options }}", {}, "does not show the question"),
+        ("{{ frames }}{% if task %}{{ transcript }}{% endif %} {{ options }}", {}, "does not show the question"),
+        ("{{ frames }}{{ ask }} {{ options }}", {}, "does not show the transcript"),
+        ("{{ frames }}{{ question }}", {}, "option 1 after its own key"),
+        ("{{ frames }}{{ question }} {{ options.values() | join('\n') }}", {}, "option 1 after its own key"),
+        (PLAIN.replace("{{ options }}", FROM_ZERO), {}, "option 1 after its own key"),
+        (PLAIN.replace("{{ options }}", BY_HAND), {"tasks": "error_detection", "control": "rotated"}, "option A"),
         (PLAIN, {"cot": True}, "--cot would change nothing"),
         (PLAIN, {"shots": 1}, "--shots would change nothing"),
         ("Look at these pictures. " + PLAIN, {}, 'says "pictures"'),
@@ -91,11 +100,33 @@ def test_a_bad_template_is_refused_before_anything_starts(small, template, tmp_p
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{{ frames }}{{ question | upper }} {{ options | tojson }}",
+        "{{ frames }}{{ question }} " + BY_HAND,
+        '{{ frames }}{{ transcript }}{% if task == "error_detection" %} Did it slip up? {% endif %}{{ options }}',
+    ],
+)
+def test_a_template_may_reword_what_it_shows(small, template, text):
+    assert len(prompts(**small | {"tasks": "error_detection"}, prompt=template(text))) == 2
+
+
+def test_the_labels_of_shuffled_frames_do_not_give_their_order_away(small, template, monkeypatch):
+    requests = watch(monkeypatch)
+    path = template('{{ frames("{time}") }}{{ question }} {{ options }}')
+    hsri_eval.evaluate("hsri", "fake:", prompt=path, control="shuffled", **small | {"frames": 4})
+    for request in requests:
+        times = [picture.time for picture in request.view.pictures]
+        assert times != sorted(times)
+        assert request.messages[0].parts[:-1:2] == tuple(f"{time:.1f}" for time in sorted(times))
+
+
 @pytest.mark.parametrize("control", ["no-transcript", "options-only"])
 def test_a_control_holds_whatever_the_template_prints(small, template, control):
     settings = small | {
         "context_turns": 2,
-        "prompt": template("{{ frames }}{{ question }}{{ transcript }}{{ earlier }}"),
+        "prompt": template("{{ frames }}{{ question }}{{ transcript }}{{ earlier }}{{ options }}"),
     }
     assert all("Transcript:" in prompt.text for prompt in prompts(**settings).values())
     assert not any(
@@ -106,12 +137,16 @@ def test_a_control_holds_whatever_the_template_prints(small, template, control):
 def test_a_window_with_no_frame_claims_none_and_a_transcript_stays_text(demo_data, template, tmp_path, monkeypatch):
     row = {"video": "D01_s001-001", "question": "Why?", "options": ["x", "y"], "answer": "A", "transcript": "{{ 1+1 }}"}
     data = write_lines(tmp_path / "t.jsonl", [row | {"start": 900, "end": 901}])
-    path = template("{% if frames %}See: {% endif %}{{ frames }}{{ transcript }}{% if frames %} (above){% endif %}")
+    options = "{% for key, text in options.items() %} {{ key }} {{ text }}{% endfor %}"
+    path = template(
+        "{% if frames %}See: {% endif %}{{ frames }}{{ question }}" + options + "{% if video %}!{% endif %}"
+    )
     requests = watch(monkeypatch)
     run = hsri_eval.evaluate("table", "fake:", data=data, footage=demo_data, prompt=path, system="S", extractor="rules")
     path.unlink()
-    assert [message.text for message in requests[0].messages] == ["S", "{{ 1+1 }}"]
-    assert hsri_eval.load_run(run.path).rows()[0]["prompt"] == "{{ 1+1 }}"
+    asked = "Transcript:\n{{ 1+1 }}\n\nWhy? A x B y"
+    assert [message.text for message in requests[0].messages] == ["S", asked]
+    assert hsri_eval.load_run(run.path).rows()[0]["prompt"] == asked
 
 
 def test_a_run_is_bound_to_its_template_and_outlives_the_file(small, template, tmp_path, monkeypatch):
@@ -152,7 +187,8 @@ def test_both_flags_work_on_other_benchmarks(benchmark, template, tmp_path):
     rows = hellaswag_rows() if benchmark == "hellaswag" else worldsense_rows()
     settings = {"benchmark": benchmark, "data": write_lines(tmp_path / "d.jsonl", rows), "system": "S"}
     assert {prompt.system for prompt in prompts(**settings).values()} == {"S"}
-    assert {(p.system, str(p)) for p in prompts(**settings, prompt=template("Mine")).values()} == {("S", "Mine")}
+    mine = prompts(**settings, prompt=template("Mine {{ question }} {{ options }}"))
+    assert {(prompt.system, str(prompt)[:4]) for prompt in mine.values()} == {("S", "Mine")}
 
 
 def test_scoring_endings_refuses_them(tmp_path):
@@ -162,6 +198,8 @@ def test_scoring_endings_refuses_them(tmp_path):
 
 
 def test_a_dry_run_prints_a_whole_prompt(cli, demo_data, template):
-    flags = ["--prompt", template('Before{{ frames("{time}: ") }}After'), "--system", "S", "--limit", 1, "--dry-run"]
+    path = template('Before{{ frames("{time}: ") }}After {{ question }} {{ options }} End')
+    flags = ["--prompt", path, "--system", "S", "--limit", 1, "--dry-run"]
     done = cli("run", "hsri", "--data", demo_data, "--model", "baseline:first", *flags)
-    assert done.out.endswith("[system] S\n\nBefore{time}: [frames]After\n")
+    assert "[system] S\n\nBefore{time}: [frames]After Transcript:" in done.out
+    assert done.out.endswith("} End\n")

@@ -14,7 +14,6 @@ def settings(demo_data):
 @pytest.mark.parametrize(
     ("stored", "given", "expected"),
     [
-        ({}, {"cot": True}, {"max_new_tokens": 2048}),
         ({"max_new_tokens": 99}, {"cot": True}, {"max_new_tokens": 99}),
         ({}, {"video": True}, {"video": True, "frames": None}),
         ({"video": True}, {"frames": 0}, {"video": False, "frames": 0}),

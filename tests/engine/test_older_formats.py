@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import tiny_models
+from support.chat_server import says
 
 import hsri_eval
 from hsri_eval.files.digests import digest, quick_digest
@@ -39,6 +40,16 @@ def test_a_run_of_format_2_opens_with_its_review_continues_and_scores():
     assert {o.reply for o in run.outcomes if o.reply} < {o.reply for o in continued.outcomes}
     assert hsri_eval.score("run").accuracy == hsri_eval.evaluate("hsri", answer, **settings).accuracy
     assert [o.chosen for o in hsri_eval.load_run("run", reviewed=True).outcomes if o.answer.method == "review"] == [()]
+
+
+def test_a_run_of_format_2_that_asked_once_more_opens_whole_and_asks_only_what_failed(server):
+    saved, run = json.loads(Path("reask/scores.json").read_text()), hsri_eval.load_run("reask")
+    seen = [(row["first_reply"], row["status"], row["answer"]) for row in run.rows()]
+    assert seen == [(None, "answered", ["FALSE"]), ("Hard to say.", "answered", ["TRUE"]), ("Who knows.", "failed", [])]
+    assert run.scores.usage["input_tokens"] == saved["usage"]["input_tokens"]
+    server.script(says("TRUE"))
+    done = hsri_eval.evaluate(config="reask/run.json", out="reask", data="trials.jsonl", base_url=server.url)
+    assert ([len(body["messages"]) for body in server.requests], done.accuracy) == ([3], 2 / 3)
 
 
 def test_a_sweep_of_format_2_opens_continues_to_the_releases_own_scores_and_grows(cli):

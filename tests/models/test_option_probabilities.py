@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from sklearn.metrics import brier_score_loss
-from support.chat_server import says
+from support.chat_server import fails, says
 from support.fakes import write_lines
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
@@ -14,7 +14,7 @@ import hsri_eval
 from hsri_eval.analysis.doubts import doubts
 from hsri_eval.metrics.probabilities import option_probabilities
 from hsri_eval.models.hf.model import TransformersModel
-from hsri_eval.models.keys import questions_of, spellings, weigh_listed
+from hsri_eval.models.keys import OPENINGS, questions_of, spellings, weigh_listed
 from hsri_eval.report.paper_tables import Choices, reading_tables
 
 TASKS = "detection,multi_attribute,rationale,attribute"
@@ -23,7 +23,7 @@ TASKS = "detection,multi_attribute,rationale,attribute"
 def plain_masses(model, tokenizer, inputs, keys):
     """One whole forward pass for each spelling, with nothing kept between them."""
     masses = []
-    for texts in spellings(keys):
+    for texts in spellings(keys, OPENINGS):
         total = 0.0
         for path in {tuple(tokenizer(text, add_special_tokens=False)["input_ids"]) for text in texts}:
             ids = torch.cat([inputs["input_ids"], torch.tensor([path])], dim=1)
@@ -148,22 +148,99 @@ def test_a_server_is_asked_yes_or_no_for_each_attribute(server, demo_data):
     assert option_probabilities(outcome) == pytest.approx([0.2, 0.75, 0.2, 0.2, 0.2, 0.2, 0.2])
 
 
-def test_a_no_for_every_option_is_not_called_unread_and_stray_probability_is_a_doubt(server, demo_data):
-    server.script(listing(No=0.2, Yes=0.1))
-    settings = {"data": demo_data, "tasks": "attribute", "limit": 1, "frames": 0, "base_url": server.url}
-    run = hsri_eval.evaluate("hsri", "openai:m", method="likelihood", **settings)
-    assert run.outcomes[0].status == "no_answer"
-    assert [doubt.text for doubt in doubts(run)["attribute"]] == ["most probability is on no option for 1 of 1 items"]
+def by_likelihood(server, demo_data, **changes):
+    settings = {"data": demo_data, "tasks": "detection", "limit": 3, "frames": 0, "base_url": server.url}
+    return hsri_eval.evaluate("hsri", "openai:m", method="likelihood", **settings | {"concurrency": 1} | changes)
+
+
+def test_a_no_for_every_option_is_not_called_unread(server, demo_data):
+    server.script(listing(No=0.7, Yes=0.1))
+    run = by_likelihood(server, demo_data, tasks="attribute", limit=1)
+    assert (run.outcomes[0].status, doubts(run)["attribute"]) == ("no_answer", [])
     assert "unread" not in reading_tables([run], Choices())[0].columns
 
 
-def test_a_server_with_no_log_probabilities_stops_the_run_and_one_that_lists_no_key_fails_the_item(server, demo_data):
-    settings = {"data": demo_data, "tasks": "detection", "limit": 1, "frames": 0, "base_url": server.url}
+@pytest.mark.parametrize(
+    ("listed", "reason"),
+    [({"Well": 0.9}, "outside"), ({"The": 0.6, "B": 0.3}, "outside"), ({"A": 0.4, "B": 0.4}, "tie")],
+)
+def test_a_tie_or_probability_outside_the_keys_chooses_nothing(server, demo_data, listed, reason):
+    server.script(listing(**listed))
+    run = by_likelihood(server, demo_data)
+    assert {(outcome.status, outcome.reason) for outcome in run.outcomes} == {("undecided", reason)}
+    metrics = run.scores.overall.metrics
+    assert (run.complete, metrics["accuracy"].value, metrics["accuracy"].at_most) == (True, 0, 1)
+    assert (metrics["gold_probability"].value is None, len(server.requests)) == (reason == "outside", 3)
+
+
+def test_a_server_that_opens_with_markup_is_read_at_the_key(server, demo_data):
+    body, key = listing(**{"**": 0.95, "A": 0.04}), listing(B=0.8, A=0.2)
+    body["choices"][0]["logprobs"]["content"] += key["choices"][0]["logprobs"]["content"]
+    server.script(body)
+    outcome = by_likelihood(server, demo_data).outcomes[0]
+    assert outcome.chosen == ("B",)
+    assert [*map(math.exp, outcome.reply.loglikelihoods[:2])] == pytest.approx([0.04 + 0.95 * 0.2, 0.95 * 0.8])
+
+
+@pytest.mark.parametrize(
+    ("family", "view"), [("idefics3", {"frames": 2}), ("idefics3", {"frames": 0}), ("gemma3", {"frames": 2})]
+)
+def test_a_local_model_that_opens_with_markup_is_read_at_the_key(tiny, demo_data, monkeypatch, family, view):
+    load = TransformersModel.load
+
+    def load_a_model_that_writes_bold(self):
+        load(self)
+        model, ids = self._paths.model, self._chat.bare_tokens
+        [star], [key] = ids("*"), ids("C")
+        fed = []
+
+        def rewrite(module, inputs, logits):
+            after_a_star = fed[-1][:, -logits.shape[1] :] == star
+            wanted = torch.where(after_a_star, key, star)
+            return logits + 30 * torch.nn.functional.one_hot(wanted, logits.shape[-1])
+
+        def keep_tokens(module, arguments, named):
+            tokens, kept = named.get("input_ids", arguments and arguments[0]), named.get("logits_to_keep")
+            fed.append(tokens[:, kept] if isinstance(kept, list | torch.Tensor) else tokens)
+
+        model.register_forward_pre_hook(keep_tokens, with_kwargs=True)
+        model.lm_head.register_forward_hook(rewrite)
+
+    monkeypatch.setattr(TransformersModel, "load", load_a_model_that_writes_bold)
+    run = hsri_eval.evaluate(
+        "hsri", tiny(family), data=demo_data, tasks="detection", limit=2, method="likelihood", **view
+    )
+    assert [(outcome.chosen, outcome.reply.outside < 0.01) for outcome in run.outcomes] == [(("C",), True)] * 2
+
+
+@pytest.mark.parametrize(("words", "allowed"), [("top_logprobs must be at most 8", 8), ("too many logprobs", 5)])
+def test_a_server_that_lists_fewer_tokens_is_asked_for_as_many_as_it_allows(server, demo_data, words, allowed):
+    server.respond = lambda request: fails(400, words) if request.body["top_logprobs"] > allowed else listing(B=0.9)
+    assert [outcome.chosen for outcome in by_likelihood(server, demo_data, concurrency=3).outcomes] == [("B",)] * 3
+    assert [body["top_logprobs"] for body in server.requests[-3:]] == [allowed] * 3
+
+
+def test_two_tokens_with_the_same_text_both_count(server, demo_data):
+    body = listing(A=0.4, B=0.3)
+    body["choices"][0]["logprobs"]["content"][0]["top_logprobs"].append({"token": "B", "logprob": math.log(0.25)})
+    server.script(body)
+    outcome = by_likelihood(server, demo_data).outcomes[0]
+    assert (outcome.chosen, outcome.reply.outside) == (("B",), pytest.approx(0.05))
+
+
+def test_a_filtered_reply_is_a_refusal_and_only_a_server_with_no_log_probabilities_stops_the_run(server, demo_data):
     with pytest.raises(hsri_eval.InputError, match="gives no log-probabilities"):
-        hsri_eval.evaluate("hsri", "openai:m", method="likelihood", **settings)
-    server.script(listing(Well=0.9))
-    [outcome] = hsri_eval.evaluate("hsri", "openai:m", method="likelihood", **settings).outcomes
-    assert (outcome.status, outcome.cause) == ("failed", "no key")
+        by_likelihood(server, demo_data)
+    server.script(says("", "content_filter"), listing(B=0.9))
+    run = by_likelihood(server, demo_data)
+    assert sorted(outcome.reason or "" for outcome in run.outcomes) == ["", "", "refusal"]
+    assert (run.complete, run.scores.overall.metrics["brier"].value is None) == (True, False)
+
+
+def test_a_replay_of_losses_is_refused(demo_data, tmp_path):
+    data = write_lines(tmp_path / "losses.jsonl", [{"id": "x", "loglikelihoods": [2.5, 0.3]}])
+    with pytest.raises(hsri_eval.InputError, match=r"holds 2\.5, and no log-probability is above 0"):
+        hsri_eval.evaluate("hsri", f"replay:{data}", data=demo_data, method="likelihood")
 
 
 def test_a_template_must_ask_about_each_option(server, demo_data, tmp_path):
@@ -174,7 +251,9 @@ def test_a_template_must_ask_about_each_option(server, demo_data, tmp_path):
 
 
 def test_frame_labels_and_a_system_message_survive_reuse(tiny, demo_data, tmp_path):
-    (tmp_path / "own.jinja").write_text('{{ frames("At {time} s: ") }}Here is what was said. {{ question }}')
+    (tmp_path / "own.jinja").write_text(
+        '{{ frames("At {time} s: ") }}Here is what was said. {{ question }} {{ options }}'
+    )
     settings = {"data": demo_data, "tasks": "detection", "limit": 4, "frames": 2, "method": "likelihood"}
     settings |= {"prompt": tmp_path / "own.jinja", "system": "Be brief."}
     shared, plain = (hsri_eval.evaluate("hsri", tiny("idefics3"), reuse=reuse, **settings) for reuse in (True, False))

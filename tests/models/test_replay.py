@@ -92,7 +92,7 @@ def test_a_row_that_says_it_has_no_error_is_scored(data, tmp_path, name, nothing
     assert (run.complete, run.accuracy) == (True, 0.25)
 
 
-def test_an_empty_cell_is_scored_with_a_warning(data, tmp_path):
+def test_an_empty_cell_may_be_a_failed_request_and_so_is_undecided(data, tmp_path):
     run = replayed(data, tmp_path / "r.csv", {"reply": ""})
-    assert (run.complete, run.outcomes[0].status) == (True, "no_answer")
-    assert "has empty replies" in run.scores.warnings[0]
+    assert (run.complete, run.outcomes[0].status) == (True, "undecided")
+    assert run.scores.overall.metrics["accuracy"].at_most == 1

@@ -59,7 +59,27 @@ def test_the_rules_settle_nine_in_ten_real_replies_and_seldom_wrongly(shared_dat
     assert wrong <= 0.01
 
 
+@pytest.mark.parametrize(("name", "least"), [("reasoned", 0.95), ("kinds", 0.5), ("reported", 0.85), ("tricky", 0.95)])
+def test_the_rules_credit_no_wrong_option_in_the_hard_replies(shared_data, name, least):
+    rows = [json.loads(line) for line in (shared_data / f"replies/{name}.jsonl").read_text("utf-8").splitlines()]
+    right = 0
+    for row in rows:
+        question = Question(row["question"], row["options"], row["multiple"])
+        chosen = set(RULES.extract(question, row["reply"], cut_off=row.get("cut_off", False)).answer)
+        assert chosen in (set(), set(row["expected"])), row["id"]
+        right += chosen == set(row["expected"])
+    assert right >= least * len(rows)
+
+
+@pytest.mark.parametrize(
+    "reply", ["Fine. <rejected>A</rejected>", "[[A]] or perhaps [[B]]", "It is not [[A]]", "Write e.g. [[A]] below."]
+)
+def test_an_enclosed_key_that_is_not_meant_is_not_credited(reply):
+    assert RULES.extract(VERDICT, reply).answer == ()
+
+
 FORMS = [
+    *("[[{key}]]", "[ANSWER]{key}[/ANSWER]", "<choice>{key}</choice>", "{{{{{key}}}}}", "[final] {key} [/final]"),
     *("{key}.", "({key})", "({key}) {text}", "**{key}. {text}**", "Caption {key}.", "Option {key}: {text}"),
     *("Answer: {key}", "The answer is ({key}).", "I choose {key}.", "Final answer: {text}", "\\boxed{{{key}}}"),
     *('{{"answer": "{key}"}}', "<answer>{key}</answer>", "({key}) is correct."),

@@ -6,6 +6,8 @@ import threading
 import pytest
 from support.chat_server import PATIENCE, fails, saved_replies, saved_scores, says
 
+import hsri_eval
+
 OPEN_REPLY = says("Ouch. My money is on **social error** here. Poor her!")
 VERDICT = says(json.dumps({"evidence": "My money is on social error here.", "answer": "Social error"}))
 
@@ -74,7 +76,7 @@ def test_a_second_asking_is_recorded_and_resumes_without_the_first(reask, server
     assert [reask().code for _ in range(1 + len(between))] == [1] * len(between) + [0]
     assert [len(request["messages"]) for request in server.requests] == [1] + [3] * (1 + len(between))
     assert server.requests[-1]["messages"][1] == {"role": "assistant", "content": "Hard to say."}
-    last, scores = saved_replies(out)[-1], saved_scores(out)
+    [last], scores = hsri_eval.load_run(out).rows(), saved_scores(out)
     assert (last["first_reply"], last["reply"]) == ("Hard to say.", "TRUE")
     assert (scores["usage"]["input_tokens"], scores["overall"]["metrics"]["accuracy"]["value"]) == (200, 1)
 

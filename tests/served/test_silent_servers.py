@@ -3,6 +3,8 @@
 import pytest
 from support.chat_server import fails, saved_replies, says
 
+import hsri_eval
+
 
 @pytest.fixture
 def ollama(server):
@@ -50,16 +52,27 @@ def counting(name, tokens_a_frame):
     return respond
 
 
-@pytest.mark.parametrize(("tokens_a_frame", "code", "requests"), [(0, 2, 2), (64, 0, 5)])
-def test_transformers_serve_is_asked_once_whether_the_pictures_count(ask, server, tokens_a_frame, code, requests):
-    server.respond = counting("mock@main", tokens_a_frame)
-    assert (ask(frames=1, concurrency=1).code, len(server.received)) == (code, requests)
+@pytest.mark.parametrize("view", [{"frames": 1}, {"frames": 15}, {"frames": None, "video": True}])
+def test_a_server_that_drops_the_footage_stops_the_run_and_scores_nothing(ask, server, out, view):
+    server.respond = counting("mock", 0)
+    done = ask(limit=20, concurrency=2, **view)
+    assert (done.code, "It would run blind" in done.err, len(server.received) <= 4) == (2, True, True)
+    assert sum(b"data:" not in request.raw for request in server.received) == 1
+    assert all("error" in row and row["reply"] == "(A)" for row in saved_replies(out) if "asking" not in row)
+    assert ask(frames=0).code == 0
 
 
-@pytest.mark.parametrize(("tokens_a_frame", "warned"), [(0, True), (64, False)])
-def test_any_other_server_that_counts_no_tokens_for_frames_is_warned_of(ask, server, tokens_a_frame, warned):
+@pytest.mark.parametrize(("tokens_a_frame", "checks"), [(16, 1), (256, 0)])
+def test_a_server_that_sees_is_checked_once_at_most(ask, server, out, tokens_a_frame, checks):
     server.respond = counting("mock", tokens_a_frame)
-    assert ("too few input tokens" in ask(frames=4).out) == warned
+    assert (ask(frames=4).code, len(server.received), len(saved_replies(out))) == (0, 4 + checks, 4 + checks)
+    assert not hsri_eval.load_run(out).may_be_blind
+
+
+def test_a_server_that_shows_pictures_without_counting_them_goes_on(ask, server):
+    uncounted = counting("mock", 0)
+    server.respond = lambda request: says("Green.") if "colour" in request.text else uncounted(request)
+    assert (ask(frames=4).code, len(server.received)) == (0, 6)
 
 
 @pytest.mark.parametrize(

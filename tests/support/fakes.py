@@ -26,7 +26,7 @@ def watch(monkeypatch, script=None):
 
 
 def stand_in(monkeypatch, model):
-    for module in ("engine.resolve", "engine.plan", "engine.provenance", "sweeps.plan"):
+    for module in ("engine.resolve", "engine.plan", "sweeps.plan"):
         monkeypatch.setattr(f"hsri_eval.{module}.model_class", lambda spec: model)
 
 

@@ -1,5 +1,8 @@
 """Which device a model runs on, and in what precision."""
 
+import gc
+from contextlib import suppress
+
 import torch
 
 from hsri_eval.errors import InputError
@@ -86,3 +89,10 @@ def _fault(device: torch.device) -> str | None:
     except (RuntimeError, AssertionError) as error:  # A build with no CUDA asserts.
         return str(error).strip().partition("\n")[0]
     return None
+
+
+def free_memory() -> None:
+    """Give back what a model held, once nothing refers to it."""
+    gc.collect()
+    with suppress(RuntimeError):  # The GPU may be lost, which has been reported.
+        torch.cuda.empty_cache()

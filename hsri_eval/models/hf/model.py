@@ -1,9 +1,8 @@
 """A transformers model in this process."""
 
-import gc
+import math
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
@@ -18,13 +17,14 @@ from hsri_eval.models.chat_template import Layout
 from hsri_eval.models.checkpoint import full_name, name_without_path
 from hsri_eval.models.hf.batch_size import BatchSize
 from hsri_eval.models.hf.chat import Chat
-from hsri_eval.models.hf.devices import choose_device, choose_dtype, take_device
+from hsri_eval.models.hf.devices import choose_device, choose_dtype, free_memory, take_device
 from hsri_eval.models.hf.loading import TransformersCheckpoint
 from hsri_eval.models.hf.paths import PLAIN, Paths, Prepared, Reuse
-from hsri_eval.models.hf.plain import chooser, reads_both_ways
+from hsri_eval.models.hf.plain import chooser, ending_loops, reads_both_ways
 from hsri_eval.models.hf.selfcheck import Kind, choose_reuse, describe, kind_of
 from hsri_eval.models.hf.tiling import GRIDS
 from hsri_eval.models.keys import reply_from
+from hsri_eval.models.loops import is_looping
 from hsri_eval.process.ahead import ahead
 from hsri_eval.process.gpus import Claims
 from hsri_eval.process.progress import log
@@ -32,6 +32,8 @@ from hsri_eval.records import Reply, Request, Video
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import TransformersOptions
 
+LEAST_ROOM = 256
+"""A reply gets what is left of the context, if that is this much."""
 CPU_LIKELIHOOD_TOKENS = 1500
 """The logits of a row take memory, and a CPU gains nothing from a longer one."""
 
@@ -109,9 +111,7 @@ class TransformersModel(Model):
 
     def close(self) -> None:
         if vars(self).pop("_paths", None):
-            gc.collect()
-            with suppress(RuntimeError):  # The GPU may be lost, which has been reported.
-                torch.cuda.empty_cache()
+            free_memory()
         self._claims.release()
 
     @torch.inference_mode()
@@ -171,7 +171,8 @@ class TransformersModel(Model):
                 self._answer_group([request], self._prepare([request], PLAIN), deliver)
 
     def _replies(self, prepared: Prepared) -> Iterator[tuple[int, Reply]]:
-        room = 0 if prepared.choices or prepared.spans else self._decoding(prepared.requests[0]).new_tokens
+        is_scored = prepared.choices or prepared.spans
+        room = 0 if is_scored else min(LEAST_ROOM, self._decoding(prepared.requests[0]).new_tokens)
         waiting = []
         for index in sorted(range(len(prepared.requests)), key=prepared.length):
             if self._context and prepared.length(index) + room > self._context:
@@ -222,11 +223,18 @@ class TransformersModel(Model):
                 read = sum(prepared.questions[at]["input_ids"].shape[1] for at in prepared.spans[index])
                 yield index, replace(reply_from(prepared.requests[index], weighed), input_tokens=read, **clip)
             return
+        context, ends = self._context or math.inf, self._paths.ends
+        limits = {index: int(min(decoding.new_tokens, context - prepared.length(index))) for index in batch}
         choosers = [chooser(decoding.temperature, decoding.seed, prepared.requests[index].id) for index in batch]
-        for index, tokens in self._paths.generate(prepared, batch, choosers, decoding.new_tokens):
-            ended = tokens[-1] in self._paths.ends
-            text = self._chat.decode(tokens[:-1] if ended else tokens)
-            reply = Reply(text, None, "stop" if ended else "length", prepared.length(index), len(tokens))
+        choosers = [ending_loops(choose, ends) for choose in choosers]
+        for index, tokens in self._paths.generate(prepared, batch, choosers, min(limits.values())):
+            ended = tokens[-1] in ends
+            written = tokens[:-1] if ended else tokens
+            if not ended and len(tokens) < limits[index]:
+                continue  # A longer prompt in its batch left it too little of the context, so it waits for the next.
+            finish = "length" if not ended else "repetition" if is_looping(written) else "stop"
+            count = len(written if finish == "repetition" else tokens)
+            reply = Reply(self._chat.decode(written), None, finish, prepared.length(index), count)
             yield index, replace(reply, **clip)
 
 

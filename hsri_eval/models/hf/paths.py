@@ -1,6 +1,5 @@
 """The ways in which a loaded model can answer a group of requests, from the plain one to the most shared."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -98,30 +97,54 @@ class Paths:
         """For each request, the masses of each of its questions."""
         spelt = {at: self._spell(prepared.requests[i].prompt.keys) for i in indices for at in prepared.spans[i]}
         if prepared.requests[0].view:
-            seen = dict(zip(spelt, self._next_tokens(prepared, spelt), strict=True))
-            masses = {at: weigh(own, partial(_log_probabilities, seen[at])) for at, own in spelt.items()}
+            seen = dict(zip(spelt, self._next_tokens(prepared, self._starts(prepared, spelt)), strict=True))
+            masses = {at: weigh(own, partial(self._after, prepared, at, seen[at])) for at, own in spelt.items()}
         else:
             masses = {at: self._weigh_after_text(prepared, at, own) for at, own in spelt.items()}
         return ((index, [masses[at] for at in prepared.spans[index]]) for index in indices)
 
-    def _weigh_after_text(self, prepared: Prepared, at: int, spelt: Spelt) -> Masses:
-        choice = prepared.questions[at]["input_ids"][0].tolist(), [list(path) for paths in spelt for path in paths]
-        [(_, found)] = self.score(replace(prepared, choices=[choice]), [0])
-        totals = iter(found)
-        return [sum(math.exp(next(totals)) for _ in paths) for paths in spelt]
+    def _starts(self, prepared: Prepared, spelt: dict[int, Spelt]) -> dict[int, list[Tokens]]:
+        """In one row, markup costs a few tokens more. Otherwise it costs a pass, which waits until it is wanted."""
+        is_packed = prepared.reuse.together and not prepared.reuse.by_copy
+        return {at: list(forks(own.every if is_packed else own.plain)) for at, own in spelt.items()}
 
-    def _next_tokens(self, prepared: Prepared, spelt: dict[int, Spelt]) -> list[keys.NextTokens]:
-        starts, reuse = [list(forks(own)) for own in spelt.values()], prepared.reuse
-        if reuse.together and not reuse.by_copy:
+    def _after(
+        self, prepared: Prepared, at: int, seen: keys.NextTokens, start: Tokens, tokens: list[int]
+    ) -> list[float]:
+        if start not in seen:
+            seen |= self._next_tokens(prepared, {at: [start]})[0]
+        return list(seen[start].float().log_softmax(dim=0)[tokens].tolist())
+
+    def _weigh_after_text(self, prepared: Prepared, at: int, spelt: Spelt) -> Masses:
+        context = prepared.questions[at]["input_ids"][0].tolist()
+        totals: dict[Tokens, float] = {(): 0.0}
+
+        def score(wanted: dict[Tokens, list[int]]) -> None:
+            paths = [(*start, token) for start, tokens in wanted.items() for token in tokens]
+            if new := [path for path in paths if path not in totals]:
+                [(_, found)] = self.score(replace(prepared, choices=[(context, [*map(list, new)])]), [0])
+                totals.update(zip(new, found, strict=True))
+
+        def after(start: Tokens, tokens: list[int]) -> list[float]:
+            score({start: tokens})
+            return [totals[(*start, token)] - totals[start] for token in tokens]
+
+        score(spelt.first_forks())
+        return weigh(spelt, after)
+
+    def _next_tokens(self, prepared: Prepared, starts: dict[int, list[Tokens]]) -> list[keys.NextTokens]:
+        if prepared.reuse.together and not prepared.reuse.by_copy:
             self._see(prepared)
-            return keys.read(self.model, [prepared.questions[at] for at in spelt], prepared.features, starts)
-        seen: list[keys.NextTokens] = [{} for _ in spelt]
+            questions = [prepared.questions[at] for at in starts]
+            return keys.read(self.model, questions, prepared.features, [*starts.values()])
+        seen: list[keys.NextTokens] = [{} for _ in starts]
         asked, choosers = [], []
-        for at, own, own_seen in zip(spelt, starts, seen, strict=True):
+        for (at, own), own_seen in zip(starts.items(), seen, strict=True):
             for longest in set(own) - {start[:-1] for start in own if start}:
                 asked.append(at)
                 choosers.append(keys.Dictating(longest, own_seen))
-        list(self.generate(prepared, asked, choosers, 1 + max(len(start) for own in starts for start in own)))
+        steps = 1 + max(len(start) for own in starts.values() for start in own)
+        list(self.generate(prepared, asked, choosers, steps))
         return seen
 
     def _see(self, prepared: Prepared) -> None:
@@ -156,7 +179,3 @@ class Paths:
             replies = enumerate(plain.generate(self.model, questions, choosers, limit, self.ends))
         for row, tokens in replies:
             yield indices[row], tokens
-
-
-def _log_probabilities(seen: keys.NextTokens, start: Tokens, tokens: list[int]) -> list[float]:
-    return list(seen[start].float().log_softmax(dim=0)[tokens].tolist())

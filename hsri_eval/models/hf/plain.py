@@ -10,6 +10,7 @@ from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList
 from hsri_eval.files.digests import seeded
 from hsri_eval.models.hf.chat import PER_TOKEN, Inputs
 from hsri_eval.models.hf.features import on_device
+from hsri_eval.models.loops import is_looping
 
 Choose = Callable[[torch.Tensor], int]
 """Picks one question's next token from its logits."""
@@ -35,6 +36,19 @@ def chooser(temperature: float, seed: int, name: str) -> Choose:
         return int(torch.multinomial((logits.float().cpu() / temperature).softmax(dim=0), 1, generator=generator))
 
     return choose
+
+
+def ending_loops(choose: Choose, ends: set[int]) -> Choose:
+    """Writes a token that ends the reply, once that only repeats itself."""
+    written: list[int] = []
+
+    def choose_or_end(logits: torch.Tensor) -> int:
+        if ends and is_looping(written):
+            return min(ends)
+        written.append(choose(logits))
+        return written[-1]
+
+    return choose_or_end
 
 
 def drop_decoding_defaults(model: Any, tokenizer: Any) -> set[int]:

@@ -10,6 +10,7 @@ from hsri_eval.errors import Halt, ItemFailure
 from hsri_eval.models.base import ADAPTED_TEMPLATE, CHARACTERS_A_TOKEN, Deliver
 from hsri_eval.models.chat_template import Layout
 from hsri_eval.models.checkpoint import Checkpoint, full_name, name_without_path
+from hsri_eval.models.loops import REPETITION
 from hsri_eval.models.openai_chat import OpenAIModel
 from hsri_eval.models.vllm import lora, rendering
 from hsri_eval.models.vllm.arguments import (
@@ -56,6 +57,7 @@ class VllmModel(OpenAIModel):
         self._processor_args = dict(self.options.processor_args)
         # Thinking marks can be special tokens, so we take the others out ourselves.
         own: dict[str, Any] = {"skip_special_tokens": False, "spaces_between_special_tokens": False}
+        own["repetition_detection"] = REPETITION
         if template_args := self._processor_args.pop("chat_template_kwargs", None):
             own["chat_template_kwargs"] = template_args
         self._fields = own | self._fields

@@ -52,7 +52,7 @@ class Replica(OpenAIModel):
                 body["allowed_token_ids"] = sorted(set(start))
             if len(start) > 1:
                 text = self._server.post("/detokenize", tokens=list(start))["prompt"]
-                body["structured_outputs"] = {"regex": re.sub(r"[()]", r"\\\g<0>", text) + r"[\s\S]*"}
+                body["structured_outputs"] = {"regex": re.sub(r"[()\[*]", r"\\\g<0>", text) + r"[\s\S]*"}
             options = {"temperature": 0, "max_tokens": len(start) + 1, "top_logprobs": 1, "extra_body": body}
             *written, (_, listed) = self._steps(question, options, completions)
             if [token for token, _ in written] != [f"token_id:{token}" for token in start]:

@@ -8,7 +8,7 @@ const filters = ["run", "task", "outcome", "status"].map(byId).filter(Boolean);
 const controls = [...filters, byId("versus"), byId("search")].filter(Boolean);
 const runNames = [...(byId("run")?.options ?? [])].slice(1).map((option) => option.text);
 const searched = items.map((item) =>
-  [item.id, item.prompt, ...item.options.flat(), item.reply?.join(""), item.first_reply, item.thinking, item.reason].join("\n").toLowerCase(),
+  [item.id, item.prompt, ...item.options.flat(), item.reply?.join(""), item.first_reply, item.follow_up_reply, item.thinking, item.reason].join("\n").toLowerCase(),
 );
 let matches = [];
 let shownFor = null;

@@ -1,0 +1,63 @@
+"""Refuse a user's template that would ask another question than the one that is scored."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from hsri_eval.records import Prompt
+
+_WORDS_BETWEEN = 2
+"""A key may stand this far before its option, as in {"key": "A", "text": "..."}."""
+
+
+def what_is_missing(
+    prompt: Prompt, render: Callable[[Mapping[str, Any]], Prompt], variables: Mapping[str, Any], names: Collection[str]
+) -> str | None:
+    """The fault and the way out. `names` are the variables that the template reads.
+
+    A filter can change the item's words, so a template that seems to lack them is tried on numbers in their place.
+    """
+    if not _missing(prompt, variables):
+        return None
+    numbers = {name: variables[name] and f"{9001 + place}" for place, name in enumerate(("transcript", "ask"))}
+    options = {
+        key: key if _is_own_text(key, text) else f"{9100 + place}"
+        for place, (key, text) in enumerate(variables["options"].items())
+    }
+    tried = {**variables, **numbers, "question": "\n\n".join(filter(None, numbers.values())), "options": options}
+    prompt = render(tried)
+    words_it_itself = "task" in names and tried["transcript"] and "?" in str(prompt) and "{ask}" not in str(prompt)
+    return _missing(prompt, tried | {"ask": ""} if words_it_itself else tried)
+
+
+def _is_own_text(key: str, text: str) -> bool:
+    """Such an option, as TRUE is, is named by its question."""
+    return key.casefold() == text.casefold()
+
+
+def _missing(prompt: Prompt, variables: Mapping[str, Any]) -> str | None:
+    shown = _words(f"{prompt.setting} {prompt.text}")
+    if _words(variables["ask"]) not in shown:
+        return (
+            "does not show the question. Write {{ question }} or {{ ask }}, in double braces. To word it yourself, "
+            'do so under {% if task == "NAME" %}'
+        )
+    if _words(variables["transcript"]) not in shown:
+        return "does not show the transcript. Write {{ transcript }} or {{ question }}, or use --control no-transcript"
+    if asked := variables["option"]:
+        is_shown = _words(variables["options"][asked]) in shown
+        return None if is_shown else "does not show the option that it asks about. Write {{ options[option] }}"
+    keys = "|".join(re.escape(_words(key).strip()) for key in variables["options"])
+    for key, text in variables["options"].items():
+        under_its_key = rf"{re.escape(_words(key))}(?:(?!(?:{keys}) )\w+ ){{0,{_WORDS_BETWEEN}}}"
+        if not _is_own_text(key, text) and not re.search(under_its_key + re.escape(_words(text)[1:]), shown):
+            return (
+                f"does not show option {key} after its own key. Write {{% for key, text in options.items() %}}"
+                "({{ key }}) {{ text }} {% endfor %}"
+            )
+    return None
+
+
+def _words(text: str) -> str:
+    """Without case or punctuation, and with a space on either side of each word."""
+    return " " + "".join(f"{word} " for word in re.findall(r"[^\W_]+", text.casefold()))
