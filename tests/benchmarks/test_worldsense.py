@@ -22,7 +22,7 @@ def test_published_answers_give_the_published_figures_with_no_llm(shared_data, m
     assert scores.complete
     for name, figures in json.loads((folder / "expected.json").read_text())[model].items():
         section = scores.overall if name == "overall" else scores.tasks[name]
-        found = {"n": section.n, "invalid": section.counts["no_answer"]}
+        found = {"n": section.n, "invalid": section.n - section.counts["answered"]}
         for metric, estimate in section.metrics.items():
             found[metric] = estimate.value
             found[f"{metric}_half_width"] = estimate.ci95 and (estimate.ci95[1] - estimate.ci95[0]) / 2

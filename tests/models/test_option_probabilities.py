@@ -23,7 +23,7 @@ TASKS = "detection,multi_attribute,rationale,attribute"
 def plain_masses(model, tokenizer, inputs, keys):
     """One whole forward pass for each spelling, with nothing kept between them."""
     masses = []
-    for texts in spellings(keys, OPENINGS):
+    for texts in spellings(keys, (*OPENINGS, "*")):
         total = 0.0
         for path in {tuple(tokenizer(text, add_special_tokens=False)["input_ids"]) for text in texts}:
             ids = torch.cat([inputs["input_ids"], torch.tensor([path])], dim=1)
@@ -49,6 +49,8 @@ def plain_masses(model, tokenizer, inputs, keys):
     ],
 )
 def test_the_probabilities_are_those_of_plain_forward_passes(tiny, demo_data, monkeypatch, family, view):
+    monkeypatch.setattr("hsri_eval.models.keys.WORTH_FOLLOWING", 0)
+    monkeypatch.setattr("hsri_eval.models.keys.MARKUP", ("*",))
     requests, answer = {}, TransformersModel.answer
 
     def recorded(self, batches, deliver):
@@ -74,7 +76,7 @@ def test_the_probabilities_are_those_of_plain_forward_passes(tiny, demo_data, mo
             masses = plain_masses(model, tokenizer, inputs, tuple(outcome.item.options))
             assert outcome.reply.loglikelihoods == pytest.approx(np.log(masses), abs=1e-4)
             assert outcome.reply.outside == pytest.approx(1 - sum(masses), abs=1e-6)
-    assert any("outside the options' keys" in warning for warning in run.scores.warnings)
+    assert {outcome.reason for outcome in run.outcomes} == {"outside"}
 
 
 def replayed(folder, items, probabilities, **settings):
