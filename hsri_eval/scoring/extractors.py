@@ -218,7 +218,7 @@ def _likeliest(item: Item, reply: Reply) -> Answer:
 
 def read_follow_up(item: Item, reply: Reply) -> Answer:
     """By the rules alone. Anything but an option or our word for none leaves the first reply undecided."""
-    if re.fullmatch(rf"\W*{NO_CHOICE}\W*", reply.reply or "", re.IGNORECASE):
+    if re.match(rf"\W*(answer\W+)?{NO_CHOICE}\W*(\n|$)", reply.reply or "", re.IGNORECASE):
         if not any(text.strip(" .").upper() == NO_CHOICE for text in item.options.values()):
             return Answer((), "no_answer", FOLLOW_UP, "none_chosen", reply.reply)
     elif (answer := extract(Extractor(), item, reply)).status == "answered":
