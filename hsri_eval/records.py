@@ -173,6 +173,8 @@ class Request:
     view: View | None = None
     turns: tuple[str, ...] = ()
     decoding: Decoding | None = None
+    shared: str | None = None
+    """Names its prefix, up to the end of the footage, if other requests have that too and the model has a cache."""
 
     @property
     def messages(self) -> list[Message]:
@@ -230,6 +232,22 @@ class Reply:
     """In a sweep, a digest of the request, by which another run knows that it need not ask the same."""
     copied_from: str | None = None
     """The run of the sweep that asked for it, and so paid for it."""
+    cached_tokens: int | None = None
+    written_tokens: int | None = None
+    """Of the input tokens, those that were read from a provider's cache, and those that were written to it."""
+    thinking_tokens: int | None = None
+    """They are among the output tokens."""
+    tier: str | None = None
+    """The tier that served it, where the server says."""
+    cost: float | None = None
+
+    @property
+    def from_cache(self) -> int:
+        return self.cached_tokens or 0
+
+    @property
+    def to_cache(self) -> int:
+        return self.written_tokens or 0
 
     @property
     def key(self) -> str:
@@ -295,6 +313,10 @@ class Outcome:
         object.__setattr__(self, "chosen", chosen)
         object.__setattr__(self, "scored", self.answer is not None and self.answer.status != "failed")
         object.__setattr__(self, "correct", bool(chosen) and self.is_right(self.item, chosen))
+
+    @property
+    def replies(self) -> list[Reply]:
+        return [reply for reply in (self.reply, self.other_reply) if reply]
 
     @property
     def no_frames(self) -> bool:

@@ -63,5 +63,6 @@ class Extractor:
             requests = Requests(self._create, self._model, self._max_attempts)
             answer = ask_llm(requests, question, reply, cut_off, ruled, self._trusted)
             if answer.status != "failed":
-                self._repeats[key] = replace(answer, attempts=0, seconds=0.0, input_tokens=0, output_tokens=0)
+                free = replace(answer, attempts=0, seconds=0.0, input_tokens=0, output_tokens=0)
+                self._repeats[key] = replace(free, cost=None)
             return answer

@@ -41,6 +41,7 @@ class Requests:
     input_tokens: int = 0
     output_tokens: int = 0
     model: str | None = None
+    cost: float | None = None
 
     def send(self, **request: Any) -> Any:
         self.attempts += 1
@@ -49,6 +50,8 @@ class Requests:
             self.input_tokens += getattr(completion.usage, "prompt_tokens", None) or 0
             self.output_tokens += getattr(completion.usage, "completion_tokens", None) or 0
             self.model = getattr(completion, "model", None) or None
+            if isinstance(cost := getattr(completion, "cost", None), float):
+                self.cost = (self.cost or 0.0) + cost
             choice = completion.choices[0]
             refusal = choice.message.refusal or (choice.finish_reason == "content_filter" and "content filter")
         except Exception as error:
@@ -97,6 +100,7 @@ def ask_llm(requests: Requests, question: Question, reply: str, cut_off: bool, r
         input_tokens=requests.input_tokens,
         output_tokens=requests.output_tokens,
         model=requests.model,
+        cost=requests.cost,
     )
 
 

@@ -26,8 +26,8 @@ class Answer:
 
     `answer` holds keys in option order, and is empty unless the status is `answered`. `reason` is the rule's name
     for `answered`, one of `REASONS` for `no_answer`, one of `UNDECIDED_REASONS` for `undecided`, and the cause for
-    `failed`. `evidence` is a verbatim part of the reply. The other fields are what the LLM cost, and its `model` as its
-    server named it.
+    `failed`. `evidence` is a verbatim part of the reply. The other fields are what the LLM took, and its `model` as its
+    server named it. `cost` is the sum of any that its completions carry.
     """
 
     answer: tuple[str, ...]
@@ -40,3 +40,4 @@ class Answer:
     input_tokens: int = 0
     output_tokens: int = 0
     model: str | None = None
+    cost: float | None = None

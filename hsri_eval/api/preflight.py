@@ -159,13 +159,18 @@ def dry_run(
     benchmark: GivenBenchmark | None = None, *, config: PathLike | None = None, **settings: Any
 ) -> list[DryRun]:
     """What a run or a sweep would still ask and cost, as `--dry-run` gives it."""
-    values = gather(config, settings | {"benchmark": benchmark})
+    return estimates_of(gather(config, settings | {"benchmark": benchmark}))
+
+
+def estimates_of(values: Mapping[str, Any]) -> list[DryRun]:
     out = Path(values["out"]) if values.get("out") else None
-    return [
-        replace(estimate(plan, model, out and out / name, name or plan.settings.model), prompt=_first_prompt(plan))
-        for model, plans in plan_request(values)
-        for plan, name in plans
-    ]
+    estimates = []
+    for model, plans in plan_request(values):
+        asked: set[int] = set()
+        for plan, name in plans:
+            found = estimate(plan, model, out and out / name, name or plan.settings.model, asked)
+            estimates.append(replace(found, prompt=_first_prompt(plan)))
+    return estimates
 
 
 def _first_prompt(plan: Plan) -> str:

@@ -12,7 +12,7 @@ from hsri_eval.api.publishing import publish_run, share_is_complete
 from hsri_eval.benchmarks.objects import GivenBenchmark
 from hsri_eval.engine.loop import execute
 from hsri_eval.engine.plan import Plan, plan_runs
-from hsri_eval.engine.provenance import as_begun, check_repeat, make_record, open_folder, with_saved_limit
+from hsri_eval.engine.provenance import as_begun, check_repeat, make_record, open_folder, with_saved_defaults
 from hsri_eval.engine.shards import Shard, find_shard
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
@@ -84,7 +84,7 @@ def _run(values: dict[str, Any], cancel: threading.Event) -> tuple[Run, bool]:
     try:
         plan = as_begun(plan, model, RunFolder(path))
         open_folder(RunFolder(path), plan, model)
-        execute([(plan, path)], model, shard, cancel)
+        execute([(plan, path)], model, shard, cancel, budget=plan.settings.budget)
     finally:
         model.close()
     run = publish_run(plan, path, shard)
@@ -92,7 +92,7 @@ def _run(values: dict[str, Any], cancel: threading.Event) -> tuple[Run, bool]:
 
 
 def plan_run(values: Mapping[str, Any], out: PathLike | None) -> tuple[Plan, Model]:
-    [(model, [plan])] = plan_runs([with_saved_limit(parse(values), RunFolder(out)) if out else parse(values)])
+    [(model, [plan])] = plan_runs([with_saved_defaults(parse(values), RunFolder(out)) if out else parse(values)])
     repeated = values.get(REPEATED)
     if repeated and "runs" in read_json(Path(repeated)):
         return plan, model  # One run with a sweep's settings repeats none of its cells.

@@ -16,9 +16,11 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from hsri_eval.api.preflight import plan_request
+from hsri_eval.api.preflight import estimates_of, plan_request
 from hsri_eval.api.running import run_values
 from hsri_eval.api.sweeping import sweep_values
+from hsri_eval.engine.budget import divide
+from hsri_eval.engine.estimate import DryRun
 from hsri_eval.engine.workload import workload_of
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
@@ -27,8 +29,9 @@ from hsri_eval.scoring.extractors import extractor_for
 from hsri_eval.settings.configs import SLURM_FLAGS, gather
 from hsri_eval.settings.flat import listed
 from hsri_eval.settings.parts import flag
+from hsri_eval.store.folder import RunFolder
 from hsri_eval.sweeps.grid import as_single_run, is_sweep_request, model_entries
-from hsri_eval.sweeps.plan import plan_sweep
+from hsri_eval.sweeps.plan import SweepPlan, plan_sweep
 
 MOST_TIME_OUTS = 100
 LONGEST_WARNING_SECONDS = 90
@@ -43,6 +46,8 @@ class Submission:
     logs: Path
     arrays: list[dict[str, Any]] = field(default_factory=list)
     """For each model: its name, how many runs and shards it has, and the options that Slurm is given."""
+    estimates: list[DryRun] = field(default_factory=list)
+    """For a dry run, what each run would ask and cost."""
 
 
 class _Resources(BaseModel):
@@ -162,25 +167,39 @@ def submit(
         slurm = _read_resources(shared | {name: entry[name] for name in SLURM_FLAGS if name in entry})
         own = {"model": [entry]} if sweep else {}
         about = {"model": entry.get("label") or entry["model"], "runs": _rehearse(rehearsed | own)}
-        jobs.append(_ShardJob(values | own, sweep))
+        jobs.append(values | own)
         arrays.append(about | {"shards": slurm.shards, "options": _options(slurm)})
     whole = plan_sweep(rehearsed) if sweep else None
     if dry_run:
-        return Submission([], out / "slurm", arrays)
+        return Submission([], out / "slurm", arrays, estimates_of(rehearsed))
+    if whole and whole.budget is not None:
+        jobs = [job | {"budget": budget} for job, budget in zip(jobs, _budgets(whole, jobs), strict=True)]
     if whole:
         replace(whole, values=values).save()
     job_ids: list[str] = []
     for job, array in zip(jobs, arrays, strict=True):
+        shares = [f"{index}/{array['shards']}" for index in range(array["shards"])]
         try:
             executor = submitit.SlurmExecutor(out / "slurm", max_num_timeout=MOST_TIME_OUTS)
             executor.update_parameters(**array["options"])
             with _outside_any_job():
-                sent = executor.map_array(job, [f"{index}/{array['shards']}" for index in range(array["shards"])])
+                sent = executor.map_array(_ShardJob(job, sweep), shares)
         except RuntimeError as error:
             already = f" It had taken {', '.join(job_ids)}." if job_ids else ""
             raise InputError(f"Slurm did not take the job of {array['model']}: {error}{already}") from None
         job_ids += [one.job_id for one in sent]
     return Submission(job_ids, out / "slurm", arrays)
+
+
+def _budgets(whole: SweepPlan, jobs: Sequence[dict[str, Any]]) -> list[float]:
+    """The arrays run side by side, so each is given its model's part of the budget beforehand."""
+    assert whole.budget is not None
+    out = Path(whole.values["out"])
+    groups = []
+    for job in jobs:
+        planned = plan_sweep(job | {"device": "cpu"} if job.get("device") else job).groups
+        groups.append((planned[0][0], [(plan, RunFolder(out / name)) for _, cells in planned for plan, name in cells]))
+    return divide(whole.budget, groups)
 
 
 def _options(slurm: _Resources) -> dict[str, Any]:

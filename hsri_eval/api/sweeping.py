@@ -1,13 +1,14 @@
 """Run a sweep: the same items under several settings and models, each cell an ordinary run."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from hsri_eval.api.objects import objects_named
 from hsri_eval.api.publishing import publish_run, publish_sweep, share_is_complete
 from hsri_eval.benchmarks.objects import GivenBenchmark
+from hsri_eval.engine.budget import divide
 from hsri_eval.engine.loop import execute
 from hsri_eval.engine.provenance import open_folder
 from hsri_eval.engine.shards import Shard, find_shard
@@ -20,7 +21,7 @@ from hsri_eval.records import grouped
 from hsri_eval.settings.configs import gather
 from hsri_eval.store.folder import RunFolder
 from hsri_eval.sweeps.curves import Sweep, load_sweep
-from hsri_eval.sweeps.plan import Placed, kin_of, plan_sweep
+from hsri_eval.sweeps.plan import Placed, SweepPlan, kin_of, plan_sweep
 
 
 def sweep(
@@ -57,15 +58,18 @@ def _sweep(values: Mapping[str, Any], cancel: threading.Event, is_part: bool) ->
             open_folder(RunFolder(out / name), plan, model)
     if not is_part:
         planned.save()
-    complete = True
+    finished: set[int] = set()
     refusals: dict[str, InputError] = {}
-    for model, cells in planned.groups:
+    for index in _turns(planned, finished):
+        model, cells = planned.groups[index]
         if not cancel.is_set():
-            refusals |= _execute(cells, out, model, shard, cancel)
+            refusals |= _execute(cells, out, model, shard, cancel, budgets_of(planned)[index])
+        is_complete = True
         for plan, name in cells:
             if name not in refusals:
-                complete &= share_is_complete(publish_run(plan, out / name, shard), shard)
+                is_complete &= share_is_complete(publish_run(plan, out / name, shard), shard)
             plan.forget_prompts()
+        finished |= {index} if is_complete else set()
     if len(refusals) == sum(len(cells) for _, cells in planned.groups):
         raise next(iter(refusals.values()))
     for name, refusal in refusals.items():
@@ -74,14 +78,32 @@ def _sweep(values: Mapping[str, Any], cancel: threading.Event, is_part: bool) ->
     # Another model's job may have finished, and written the results, while this one was writing older ones.
     if is_part and not result.complete and load_sweep(out).complete:
         result = publish_sweep(out, shard)
-    return result, complete and not refusals
+    return result, len(finished) == len(planned.groups) and not refusals
 
 
-def _execute(cells: Placed, out: Path, model: Model, shard: Shard, cancel: threading.Event) -> dict[str, InputError]:
+def _turns(planned: SweepPlan, finished: set[int]) -> Iterator[int]:
+    """Each model. Under a budget, one that was stopped has another turn with what a later one has left."""
+    every = range(len(planned.groups))
+    yield from every
+    if planned.budget is not None and finished:
+        yield from [index for index in every if index not in finished and index < max(finished)]
+
+
+def budgets_of(planned: SweepPlan) -> Sequence[float | None]:
+    if planned.budget is None:
+        return [None] * len(planned.groups)
+    out = Path(planned.values["out"])
+    groups = [(model, [(plan, RunFolder(out / name)) for plan, name in cells]) for model, cells in planned.groups]
+    return divide(planned.budget, groups)
+
+
+def _execute(
+    cells: Placed, out: Path, model: Model, shard: Shard, cancel: threading.Event, budget: float | None
+) -> dict[str, InputError]:
     """Gives the cells that the model turned down. Only a request shows that a server takes no pictures, or no video."""
     try:
         model.stop.clear()
-        execute([(plan, out / name) for plan, name in cells], model, shard, cancel, kin_of(out, cells))
+        execute([(plan, out / name) for plan, name in cells], model, shard, cancel, kin_of(out, cells), budget)
         return {}
     except InputError as error:
         all_refused = {name: error for _, name in cells}
@@ -89,8 +111,10 @@ def _execute(cells: Placed, out: Path, model: Model, shard: Shard, cancel: threa
     if len(by_view) == 1:
         return all_refused
     refusals: dict[str, InputError] = {}
-    for own in by_view.values():
-        refused = _execute(own, out, model, shard, cancel)
+    views = list(by_view.values())
+    for index, own in enumerate(views):
+        runs = [(model, [(plan, RunFolder(out / name)) for plan, name in placed]) for placed in views]
+        refused = _execute(own, out, model, shard, cancel, None if budget is None else divide(budget, runs)[index])
         if refused and not own[0][0].settings.sees_footage:
             # What cannot take words alone can take nothing.
             return all_refused

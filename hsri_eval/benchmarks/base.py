@@ -13,6 +13,7 @@ from hsri_eval.benchmarks.templates import Frames, Template, UsersTemplate, our_
 from hsri_eval.errors import InputError
 from hsri_eval.metrics.intervals import share
 from hsri_eval.metrics.probabilities import BRIER, ECE, GOLD_PROBABILITY
+from hsri_eval.metrics.spending import SPENDING
 from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import NoOptions
@@ -252,7 +253,8 @@ def task_name(benchmark: Benchmark, given: str) -> str:
 def metric_of(benchmark: Benchmark, name: str) -> Metric:
     """Nothing says that an undeclared metric is a share, so it is shown as the number that it is."""
     of_tasks = (metric for task in declared_tasks(benchmark).values() for metric in task.metrics)
-    for metric in (ACCURACY, RAW_CONTAINMENT, *of_tasks, *benchmark.other_metrics, GOLD_PROBABILITY, BRIER, ECE):
+    of_any = (GOLD_PROBABILITY, BRIER, ECE, *SPENDING)
+    for metric in (ACCURACY, RAW_CONTAINMENT, *of_tasks, *benchmark.other_metrics, *of_any):
         if metric.name == name:
             return metric
     return Metric(name, "", unit="number", shown="table")

@@ -8,6 +8,7 @@ from typing import Any
 from hsri_eval.analysis.status import Status
 from hsri_eval.engine.estimate import DryRun
 from hsri_eval.process.progress import clock
+from hsri_eval.report.score_tables import dollars
 from hsri_eval.report.table import Table, table_of
 from hsri_eval.sweeps.folder import sweep_folders, sweep_record
 
@@ -64,19 +65,25 @@ def arrays_table(arrays: Sequence[Mapping[str, Any]]) -> Table:
 def dry_run_table(runs: Sequence[DryRun]) -> Table:
     def row(name: str, own: Sequence[DryRun]) -> dict[str, Any]:
         counts = ("items", "requests", "frames", "input_tokens")
+        priced = [run for run in own if run.cost is not None]
         return {
             "run": name,
             **{count.replace("_", " "): sum(getattr(run, count) for run in own) for count in counts},
-            "output tokens, at most": sum(run.output_tokens for run in own),
-            "cost": None if any(run.cost is None for run in own) else f"{sum(run.cost or 0 for run in own):,.4f}",
+            "likely cost": dollars(sum(run.likely_cost or 0 for run in priced)) if priced else None,
+            "at most": dollars(sum(run.cost or 0 for run in priced)) if priced else None,
         }
 
     rows = [row(run.setting, [run]) for run in runs]
-    notes = [
-        "Nothing was asked or written. Saved replies and the extractor are left out.",
-        "Input tokens are rough, above all for frames: a run with --limit 2 gives the real count.",
-    ]
-    if runs[0].cost is None:
-        notes.append("For the cost, give --price-in and --price-out.")
+    notes = ["Nothing was asked or written. Saved replies and the extractor are left out."]
+    if any(run.from_replies for run in runs):
+        notes.append(f"The likely cost is scaled by the {sum(run.from_replies for run in runs):,} saved replies.")
+    if any(run.cost is not None and not run.from_replies for run in runs):
+        notes.append("The likely cost is for a model that does not think first. To learn its habits, run --limit 2.")
+    if any(run.cost is not None for run in runs):
+        notes.append(
+            "At most, no cache is read, and every reply runs to its limit and needs a follow-up that does too."
+        )
+    if any(run.cost is None for run in runs):
+        notes.append("A model with no known price has no cost here. Give --price-in and --price-out.")
     notes += [f"{run.setting}: {run.unreadable:,} items have no readable footage." for run in runs if run.unreadable]
     return table_of("Dry run", [*rows, row("total", runs)] if len(runs) > 1 else rows, notes)

@@ -103,15 +103,16 @@ def submit(
     benchmark: BenchmarkName = None,
     out: Out = None,
     config: Config = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the jobs, and send none.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the jobs and their cost, and send none.")] = False,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
     """Send a run to Slurm; or a sweep, if there are several frame counts or models, --vary or controls."""
-    from hsri_eval.cli.job_tables import arrays_table
+    from hsri_eval.cli.job_tables import arrays_table, dry_run_table
 
     submission = hsri_eval.submit(benchmark, out=out, config=config, dry_run=dry_run, **settings)
-    emit(submission, lambda: [arrays_table(submission.arrays)], as_json)
+    costs = [dry_run_table(submission.estimates)] if submission.estimates else []
+    emit(submission, lambda: [arrays_table(submission.arrays), *costs], as_json)
     if submission.job_ids:
         say(f"Submitted {', '.join(submission.job_ids)}. The logs go to {submission.logs}.")
     else:

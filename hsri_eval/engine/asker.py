@@ -1,6 +1,7 @@
 """Put the askings of one run, or of several that share their clips, to a model, and keep what comes back."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 from frame_sampling import FrameError
 from hsri_eval.engine.asking import Asking
+from hsri_eval.engine.budget import SPENT, Purse, Share, allowance, fair_order
 from hsri_eval.engine.copies import Copies, request_digest
 from hsri_eval.engine.cut_offs import CutOffs
 from hsri_eval.engine.job import Job
@@ -20,10 +22,12 @@ from hsri_eval.engine.sight import Sight, refuse_if_dropped
 from hsri_eval.engine.views import Shown, Views, decoding_threads
 from hsri_eval.engine.workload import largest_views, workload_of
 from hsri_eval.errors import Halt, ItemFailure
+from hsri_eval.files.digests import digest as digest_of
 from hsri_eval.models.base import Model, Workload, failure
 from hsri_eval.process.ahead import ahead
 from hsri_eval.process.progress import progress
 from hsri_eval.records import SIGHT_CHECK, Reply, Request, grouped
+from hsri_eval.scoring.spending import priced
 from hsri_eval.store.folder import RunFolder
 
 TEXT_BATCH = 256
@@ -32,15 +36,16 @@ MOST_CLIPS_FOR_A_BURST = 8
 Work = list[tuple[Job, list[Asking]]]
 
 
-def _allowance(budget: int, saved: Sequence[int], index: int) -> float:
-    """The tokens that a shard may still use, given what each shard's share has used.
-
-    Each has an equal part of the budget. Where an earlier split left some over theirs, the others make up for it.
-    """
-    unused = [max(0.0, budget / len(saved) - tokens) for tokens in saved]
-    if not unused[index]:
-        return 0.0
-    return (budget - sum(saved)) * unused[index] / sum(unused)
+def _purse(jobs: Sequence[Job], model: Model, shard: Shard, cancel: threading.Event, dollars: float) -> Purse:
+    shares = [
+        Share(1, sum(share.spent for share in own), all(share.is_done for share in own))
+        for own in zip(*(job.shares(model) for job in jobs), strict=True)
+    ]
+    saved = (reply for job in jobs for reply in job.replies.values())
+    purse = Purse(model, allowance(dollars, shares, shard.index), cancel, saved)
+    for job in jobs:
+        job.extraction.payer = purse
+    return purse
 
 
 class _Question(NamedTuple):
@@ -52,12 +57,21 @@ class _Question(NamedTuple):
 
 class Asker:
     def __init__(
-        self, jobs: Sequence[Job], model: Model, shard: Shard, cancel: threading.Event, kin: Sequence[RunFolder]
+        self,
+        jobs: Sequence[Job],
+        model: Model,
+        shard: Shard,
+        cancel: threading.Event,
+        kin: Sequence[RunFolder],
+        dollars: float | None,
     ) -> None:
+        """`dollars` is what all the shards of these jobs may have spent in the end."""
+        self._purse = None if dollars is None else _purse(jobs, model, shard, cancel, dollars)
+        self._was_stopped_by_cost = False
         self._jobs, self._model, self._shard, self._cancel = jobs, model, shard, cancel
         budget = model.settings.token_budget
         saved = [sum(tokens) for tokens in zip(*(job.saved_tokens for job in jobs), strict=True)]
-        self._budget = _allowance(budget, saved, shard.index) if budget else None
+        self._budget = allowance(budget, [Share(1, own) for own in saved], shard.index) if budget else None
         has_replies = any(reply.error is None and not reply.asking for job in jobs for reply in job.replies.values())
         self._cut_offs = CutOffs(model, is_new=not has_replies)
         self._kin, self._shares_replies = kin, False
@@ -75,7 +89,8 @@ class Asker:
     def over_budget(self) -> str:
         if self._spent() and any(job.waiting(retry=True) or job.follow_ups() for job in self._jobs):
             return "The token budget is spent. Raise --token-budget to go on."
-        return ""
+        is_short = self._purse and (self._was_stopped_by_cost or self._purse.is_spent or self._purse.is_empty)
+        return SPENT if is_short and not all(job.all_scored() for job in self._jobs) else ""
 
     def ask_all(self) -> None:
         if not (work := self._left(partial(Job.waiting, retry=True))):
@@ -89,9 +104,16 @@ class Asker:
         self._shares_replies = False
         if self._has_unasked:
             self._ask("Asking", self._left(partial(Job.waiting, retry=False)))
+        self._open_purse()
         self._ask("Asking once more", self._left(partial(Job.waiting, retry=False), follows=True))
 
+    def _open_purse(self) -> None:
+        if self._purse:
+            self._was_stopped_by_cost |= self._purse.is_spent
+            self._purse.open_for_follow_ups()
+
     def follow_up(self) -> None:
+        self._open_purse()
         self._ask("Asking what undecided replies chose", self._left(Job.follow_ups))
 
     def unload(self) -> None:
@@ -114,7 +136,13 @@ class Asker:
             self._model.load()
             self._is_loaded = True
         with progress(label, sum(len(askings) for _, askings in work)) as self._advance:
-            self._model.answer(filter(None, self._batches(work)), self._deliver)
+            self._model.answer(filter(None, self._within_budget(self._batches(work))), self._deliver)
+
+    def _within_budget(self, batches: Iterator[list[Request]]) -> Iterator[list[Request]]:
+        for batch in batches:
+            yield from self._purse.admitted(batch) if self._purse else [batch]
+            if self._purse and self._purse.is_spent:
+                return
 
     def _workload(self, work: Work) -> Workload:
         seeing = [(job.plan, job.views, [own.item for own in askings if self._sees(job, own)]) for job, askings in work]
@@ -139,13 +167,15 @@ class Asker:
 
     def _deliver(self, request: Request, reply: Reply) -> None:
         job, asking, shown, digest = self._sent.pop(request)
+        reply = priced(reply, self._model.prices, is_needed=True)
         if self._model.remote:
             reply = self._version.checked(reply, job.folder)
-            keep_check = partial(job.keep, Asking(asking.item, SIGHT_CHECK), shown=None)
-            reply = self._sight.checked(request, reply, keep_check)
+            reply = self._sight.checked(request, reply, partial(self._keep_check, job, asking))
         # A model that turns down a temperature of 0 samples its replies.
         is_sampled = "temperature" in self._model.notes.get("parameters_refused", ())
-        job.keep(asking, replace(reply, request=digest) if digest and not is_sampled else reply, shown)
+        is_open = job.keep(asking, replace(reply, request=digest) if digest and not is_sampled else reply, shown)
+        if self._purse:
+            self._purse.landed(request, reply, is_open=is_open)
         self._advance(1)
         if digest:
             copy, waiting = self._copies.landed(digest, job.replies[asking.key], job.folder)
@@ -159,10 +189,20 @@ class Asker:
         if not asking.follows:
             self._cut_offs.watch(asking.item, job.replies[asking.key], job.plan.settings.new_tokens)
         uncounted = reply.error is None and reply.finish in ("stop", "length") and not reply.input_tokens
-        if self._budget is not None and self._model.remote and uncounted:
-            raise Halt("The server reports no token counts, so --token-budget cannot be kept. Leave it out to go on.")
+        if (
+            uncounted
+            and self._model.reads_prompts
+            and (self._purse or (self._budget is not None and self._model.remote))
+        ):
+            raise Halt("The model reports no token counts, so a budget cannot be kept. Leave it out to go on.")
         if self._cancel.is_set() or self._spent():
             self._model.stop.set()
+
+    def _keep_check(self, job: Job, asking: Asking, reply: Reply) -> None:
+        reply = priced(reply, self._model.prices, is_needed=True)
+        job.keep(Asking(asking.item, SIGHT_CHECK), reply, None)
+        if self._purse:
+            self._purse.pay(reply.cost)
 
     def _keep_copy(self, question: _Question, copy: Reply) -> None:
         job, asking, shown, _ = question
@@ -189,32 +229,59 @@ class Asker:
         return requests
 
     def _batches(self, work: Work) -> Iterator[list[Request]]:
+        """Under a budget, the clips go in an order in which any beginning is a fair sample of every run."""
+        is_capped = self._purse is not None or self._budget is not None
         clips: dict[tuple[Views, str], Work] = {}
         for job, askings in work:
-            for unit, own in self._clips(job, askings).items():
+            with_clip = [own for own in askings if is_capped or self._sees(job, own)]
+            for unit, own in grouped(with_clip, lambda own: own.item.unit).items():
                 clips.setdefault((job.views, unit), []).append((job, own))
-            text = [own for own in askings if not self._sees(job, own)]
+            text = [] if is_capped else [own for own in askings if not self._sees(job, own)]
             for start in range(0, len(text), TEXT_BATCH):
                 yield self._requests(job, text[start : start + TEXT_BATCH], None)
+        if is_capped:
+            places = {job.views: fair_order(job.plan.items, job.plan.settings.seed) for job, _ in work}
+            clips = dict(sorted(clips.items(), key=lambda clip: places[clip[0][0]].get(clip[0][1], 1.0)))
         # Replies tend to land together, and then as many requests are wanted at once.
         threads, burst = decoding_threads(), min(self._model.concurrency // QUESTIONS_A_CLIP, MOST_CLIPS_FOR_A_BURST)
         for decoded in ahead(self._decode, clips.values(), max(threads + 1, burst), threads):
+            batches = []
             for job, askings, shown in decoded:
-                if isinstance(shown, Shown):
-                    yield self._requests(job, askings, shown)
-                else:
+                if isinstance(shown, FrameError):
                     for request in self._requests(job, askings, None, unread=True):
                         self._deliver(request, failure(ItemFailure("footage", str(shown))))
+                else:
+                    batches.append(self._requests(job, askings, shown))
+            yield from batches if self._model.least_cached is None else self._with_shared_prefixes(batches)
 
-    def _decode(self, work: Work) -> list[tuple[Job, list[Asking], Shown | FrameError]]:
-        first, (asking, *_) = work[0]
-        item = asking.item
-        views = first.views.show(item, [job.plan.settings for job, _ in work])
-        for (job, _), shown in zip(work, views, strict=True):
+    def _with_shared_prefixes(self, batches: Sequence[list[Request]]) -> Iterator[list[Request]]:
+        """A prefix that only one request has is not worth a place in a provider's cache."""
+        prefixes = {request: _prefix(request) for batch in batches for request in batch if request.view}
+        uses = Counter(prefix for request, prefix in prefixes.items() for _ in request.prompt.each or [request])
+        for batch in batches:
+            named = [replace(own, shared=prefixes[own]) if uses[prefixes.get(own, "")] > 1 else own for own in batch]
+            self._sent.update([(new, self._sent.pop(old)) for old, new in zip(batch, named, strict=True)])
+            yield named
+
+    def _decode(self, work: Work) -> list[tuple[Job, list[Asking], Shown | FrameError | None]]:
+        seeing = [job for job, askings in work if self._sees(job, askings[0])]
+        if not seeing:
+            return [(job, askings, None) for job, askings in work]
+        _, (asking, *_) = work[0]
+        views = seeing[0].views.show(asking.item, [job.plan.settings for job in seeing])
+        for job, shown in zip(seeing, views, strict=True):
             if not isinstance(shown, Shown) or not shown.view:
                 continue
             with suppress(Exception):  # Each of its requests meets the failure again, and records it.
                 self._model.encode_ahead(shown.view)
-            if item.unit in job.sheets:
-                save_sheet(shown.view, job.folder.sheet_path(item))
-        return [(job, askings, shown) for (job, askings), shown in zip(work, views, strict=True)]
+            if asking.item.unit in job.sheets:
+                save_sheet(shown.view, job.folder.sheet_path(asking.item))
+        shown_to = dict(zip(seeing, views, strict=True))
+        return [(job, askings, shown_to.get(job)) for job, askings in work]
+
+
+def _prefix(request: Request) -> str:
+    prompt, view = request.prompt, request.view
+    assert view is not None
+    pictures = (f"{picture.time} {picture.image.size}" for picture in view.pictures)
+    return digest_of([prompt.system, prompt.setting, prompt.frame_label, view.clip, *pictures])[:32]

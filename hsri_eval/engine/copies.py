@@ -18,7 +18,7 @@ T = TypeVar("T")
 def request_digest(plan: Plan, identity: Identity, request: Request, shown: Shown | None, footage: str) -> str | None:
     """Equal for requests that are sure of one reply. A sampled one has none. `footage` is its recording's digest."""
     settings = plan.settings
-    if settings.temperature or request.turns:
+    if settings.is_sampled or request.turns:
         return None
     seen: object = None
     if shown and (view := shown.view):

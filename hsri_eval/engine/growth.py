@@ -29,7 +29,7 @@ def obstacle(folder: RunFolder, plan: Plan, model: Model, changed: Collection[st
     if settings.new_tokens < folder.record()["settings"]["max_new_tokens"]:
         return "A run can take a larger limit on new tokens, but not a smaller one."
     unasked = any("temperature" in attempt.model.get("parameters_refused", ()) for attempt in read_attempts(folder))
-    if (unasked or settings.temperature) and not model.repeats_its_samples:
+    if (unasked or settings.is_sampled) and not model.repeats_its_samples:
         return "Its replies are sampled, so asking only the long ones again would favour short replies."
     if settings.reask:
         return "With --reask, it does not record which first replies were cut off."

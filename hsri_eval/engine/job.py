@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 
 from hsri_eval.benchmarks.prompting import prompt_without_footage
 from hsri_eval.engine.asking import Asking
+from hsri_eval.engine.budget import Share, spending_by_item
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.saved import check_footage, check_replay
 from hsri_eval.engine.shards import Shard, split
@@ -94,7 +95,8 @@ class Job:
             decoding = replace(decoding, temperature=0.0)
         return Request(item.id, prompt, item.options, item.multiple, view, asking.turns, decoding)
 
-    def keep(self, asking: Asking, reply: Reply, shown: Shown | None) -> None:
+    def keep(self, asking: Asking, reply: Reply, shown: Shown | None) -> bool:
+        """Gives whether the reply may have to be asked about again."""
         item, reply = asking.item, part_thinking(reply)
         if asking.name != SIGHT_CHECK and (problem := self._misfit(item, reply)):
             reply = replace(reply, reply=None, loglikelihoods=None, error=problem, cause="model", finish="error")
@@ -108,7 +110,24 @@ class Job:
             self.replies[asking.key] = reply
             self.new_tokens += _tokens(reply)
             self.attempt.replies += not asking.name
-        self.extraction.submit(self.answers, item, reply)
+        is_open = self.extraction.submit(self.answers, item, reply)
+        return bool(reply.follow_up) or (is_open and self.plan.settings.follow_up and not asking.follows)
+
+    def shares(self, model: Model) -> list[Share]:
+        """What each shard's items have cost so far, and whether they are all done."""
+        answers, rule = self.answers.read(self.replies), self.answers.rule()
+        extracted: defaultdict[str, float] = defaultdict(float)
+        for key, answer in answers.items():
+            extracted[self.replies[key].id] += answer.cost or 0.0
+        spent = spending_by_item(model, [*self.replies.values(), *self.replies.superseded], extracted)
+        return [
+            Share(
+                weight=1.0,
+                spent=sum(spent.get(item.id, 0.0) for item in share),
+                is_done=all(rule.settle(item.id, self.replies, answers).is_done for item in share),
+            )
+            for share in self._shares
+        ]
 
     def _misfit(self, item: Item, reply: Reply) -> str | None:
         if reply.error is not None or reply.finish in ("refusal", "content_filter"):

@@ -22,16 +22,21 @@ _TICK = 0.1
 
 
 def execute(
-    plans: Sequence[tuple[Plan, Path]], model: Model, shard: Shard, cancel: threading.Event, kin: Sequence[Path] = ()
+    plans: Sequence[tuple[Plan, Path]],
+    model: Model,
+    shard: Shard,
+    cancel: threading.Event,
+    kin: Sequence[Path] = (),
+    budget: float | None = None,
 ) -> None:
     """Do this shard's share of each plan, in its open folder. Setting `cancel` ends the work and keeps what is done.
 
-    In a sweep, `kin` are all the runs of this model, these among them.
+    In a sweep, `kin` are all the runs of this model, these among them. `budget` is for all the shards together.
     """
     jobs = _jobs(plans, model, shard, cancel)
     extractions = list(dict.fromkeys(job.extraction for job in jobs))
     _take_shares(jobs, cancel)
-    asker = Asker(jobs, model, shard, cancel, [*map(RunFolder, kin)])
+    asker = Asker(jobs, model, shard, cancel, [*map(RunFolder, kin)], budget)
     state: State = "stopped"
     message = ""
     try:
@@ -65,8 +70,6 @@ def _ask_and_extract(asker: Asker, extractions: Sequence[Extraction], cancel: th
             message = ""
         except Halt as halt:
             message = "" if cancel.is_set() else str(halt)
-        if message := asker.over_budget() or message:
-            log.warning("%s", message)
         return message
 
     try:
@@ -76,7 +79,10 @@ def _ask_and_extract(asker: Asker, extractions: Sequence[Extraction], cancel: th
         for extraction in extractions:
             extraction.finish()
             extraction.close()
-        return message or until_halted(asker.follow_up)
+        message = message or until_halted(asker.follow_up)
+        if message := asker.over_budget() or message:
+            log.warning("%s", message)
+        return message
     finally:
         asker.unload()
 

@@ -98,6 +98,8 @@ def plan_runs(
     resolved = []
     for alike in grouped(asked, _model_key).values():
         model = open_model(*alike)
+        if model.settings.budget is not None and model.reads_prompts and not model.prices.is_known:
+            raise InputError(f"--budget needs the price of {model.settings.model}. Give --price-in and --price-out.")
         for settings in alike:
             extractor_class(settings)  # A misspelt one is refused before anything is written.
             try:

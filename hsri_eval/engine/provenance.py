@@ -196,9 +196,11 @@ def _was_only_refused(folder: RunFolder) -> bool:
     return all(reply.error is not None or reply.asking == SIGHT_CHECK for reply in folder.replies().values())
 
 
-def with_saved_limit(asked: Settings, folder: RunFolder) -> Settings:
-    """A run that was begun with an earlier default limit on new tokens goes on with it."""
-    if asked.max_new_tokens or not folder.started() or _was_only_refused(folder):
+def with_saved_defaults(asked: Settings, folder: RunFolder) -> Settings:
+    """A run that was begun with an earlier default for its new tokens or its temperature goes on with that."""
+    if not folder.started() or _was_only_refused(folder):
         return asked
-    saved = folder.record()["settings"].get("max_new_tokens")
-    return asked.but(max_new_tokens=saved) if saved == older.default_new_tokens(asked) else asked
+    saved, earlier = folder.record()["settings"], older.defaults(asked)
+    return asked.but(
+        **{name: own for name, own in earlier.items() if name not in asked.given and saved.get(name) == own}
+    )

@@ -39,6 +39,8 @@ def with_model_defaults(asked: Settings) -> Settings:
     kind = model_class(asked.model)
     own = (option for option in fields(kind.Options) if option.name in OPTIONS and option.name not in asked.given)
     defaults = {option.name: option.default for option in own if option.default is not MISSING}
+    if "temperature" in defaults and kind.keeps_own_temperature(asked.model.partition(":")[2]):
+        defaults["temperature"] = None
     return asked.but(**defaults | {"model": full_model_name(asked.model)})
 
 

@@ -1,5 +1,6 @@
 """What a model is shown of each clip. A clip is decoded once, for all the settings that are being run."""
 
+import math
 import threading
 import uuid
 from collections.abc import Iterable, Sequence
@@ -18,7 +19,7 @@ from hsri_eval.process.progress import log
 from hsri_eval.process.resources import usable_cores
 from hsri_eval.records import Item, Picture, View
 from hsri_eval.settings.flat import Settings
-from hsri_eval.settings.parts import NEAR_SECONDS, VIDEO_FRAMES, ViewSettings
+from hsri_eval.settings.parts import NEAR_SECONDS, RELEASE_FRAME, VIDEO_FRAMES, ViewSettings
 
 MOST_THREADS = 16
 DONORS_TRIED = 8
@@ -61,6 +62,7 @@ class Views:
         self._plan = plan
         self._name = uuid.uuid4().hex  # Other views may show the same frame at another size.
         self._lock = threading.Lock()
+        self._sizes: dict[str, tuple[int, int]] = {}
         max_side = plan.settings.max_side
         kept_open = decoding_threads() + 2
         self._open = lru_cache(kept_open)(lambda name: plan.benchmark.open_footage(name).within(max_side))
@@ -94,6 +96,16 @@ class Views:
             return None
         sizes = [f"{path.name} {path.stat().st_size}" for path in source.files(times) if path.is_file()]
         return digest([str(source.fps), *sizes])[:16]
+
+    def frame_size(self, footage: str, time: float) -> tuple[int, int]:
+        """As it is shown. A frame that would have to be downloaded is taken to be like the release's."""
+        if footage not in self._sizes:
+            source = self._source(footage)
+            if isinstance(source, FrameFolder) and self._plan.benchmark.download_notice():
+                shrink = min(1.0, (self._plan.settings.max_side or math.inf) / max(RELEASE_FRAME))
+                return round(shrink * RELEASE_FRAME[0]), round(shrink * RELEASE_FRAME[1])
+            self._sizes[footage] = source.read([time])[0].image.size
+        return self._sizes[footage]
 
     def window(self, item: Item) -> tuple[Source, Window] | None:
         """The part of an item's clip that has frames, if any does."""

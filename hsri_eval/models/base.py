@@ -13,6 +13,8 @@ from typing import Any, ClassVar
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.identity import decoding_of
 from hsri_eval.models.chat_template import Layout
+from hsri_eval.models.leading import Turns
+from hsri_eval.prices import Prices, listed_as
 from hsri_eval.records import Caution, Decoding, Item, Reply, Request, View
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import ModelOptions
@@ -77,6 +79,8 @@ class Model:
     """Whether it follows each request's `decoding`, so that one loaded model can serve runs that differ in that."""
     remote = False
     """Whether the work is done elsewhere, which leaves this machine free to extract meanwhile."""
+    least_cached: int | None = None
+    """The fewest tokens that its provider caches, if any. A clip's first question then lands before the rest go."""
     workload = Workload()
     """The engine sets this before `load`."""
 
@@ -90,12 +94,18 @@ class Model:
         """The name as the run's identity holds it."""
         return name
 
+    @classmethod
+    def keeps_own_temperature(cls, name: str) -> bool:
+        """Whether it is sent none unless the user gives one."""
+        return False
+
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
         self.settings = settings
         """Where it answers several runs of a sweep, a setting in which those differ is None."""
         self.options = settings.part(self.Options)
         self.concurrency = settings.concurrency or (DEFAULT_CONCURRENCY if self.api else 1)
+        self.prices = Prices(listed_as(settings.model, settings.base_url), settings.price_in, settings.price_out)
         self.stop = threading.Event()
         """The engine sets this to ask for no new work."""
         self.notes: dict[str, Any] = {}
@@ -119,11 +129,15 @@ class Model:
         """The calls that it takes to answer a request."""
         return len(request.prompt.each) or 1
 
-    def count_tokens(self, request: Request, frames: int) -> int:
-        """Roughly the input tokens of a request with so many frames."""
-        return (
-            len(str(request.prompt) + "".join(request.prompt.endings)) // CHARACTERS_A_TOKEN + TOKENS_A_FRAME * frames
-        )
+    def count_tokens(self, request: Request) -> int:
+        """Roughly the input tokens of a request's words, in all of its calls."""
+        words = "".join([request.prompt.system, str(request.prompt), *request.turns])
+        calls = len(request.prompt.each) or 1
+        return (calls * len(words) + len("".join(request.prompt.endings))) // CHARACTERS_A_TOKEN
+
+    def frame_tokens(self, size: tuple[int, int], *, is_video: bool) -> float:
+        """Roughly those of a picture of this size, or of a second of video."""
+        return TOKENS_A_FRAME
 
     def check_setup(self) -> None:
         """Raise InputError if `load` would lack a program, or could not serve the `workload`. This starts nothing."""
@@ -142,18 +156,15 @@ class Model:
 
     def answer(self, batches: Iterable[Sequence[Request]], deliver: Deliver) -> None:
         """Deliver each reply as soon as it exists. A batch holds one clip's questions, or many text questions."""
-        requests = (request for batch in batches for request in batch)
-        taking = threading.Lock()
+        turns = Turns((request for batch in batches for request in batch), self.stop)
         raised: list[BaseException] = []
 
         def work() -> None:
             try:
-                while True:
-                    with taking:
-                        request = None if self.stop.is_set() else next(requests, None)
-                    if request is None:
-                        return
-                    deliver(request, attempt(self, request))
+                while request := turns.take():
+                    reply = attempt(self, request)
+                    deliver(request, reply)
+                    turns.landed(request, is_cached=bool(reply.input_tokens))
             except BaseException as error:
                 raised.append(error)
                 self.stop.set()

@@ -1,6 +1,5 @@
 """Gemini, through Google's own SDK, because only its own API takes video."""
 
-import math
 import os
 import re
 from dataclasses import replace
@@ -10,7 +9,7 @@ from hsri_eval.files.digests import seeded
 from hsri_eval.models.base import TOKENS_A_FRAME, Model
 from hsri_eval.models.media import clip_frames, encode
 from hsri_eval.models.server_errors import FILTERED, LONGEST_MESSAGE, Transient, explain
-from hsri_eval.models.serving import Retrier, hide_key, read_key
+from hsri_eval.models.serving import Retrier, hide_key, read_key, timeout_for
 from hsri_eval.process.proxies import naming_bad_proxies
 from hsri_eval.records import Part, Reply, Request, View
 from hsri_eval.settings.flat import Settings
@@ -37,6 +36,12 @@ class GeminiModel(Model):
     options: ServerOptions
     api = "gemini"
     remote = True
+    least_cached = 4096
+
+    @classmethod
+    def keeps_own_temperature(cls, name: str) -> bool:
+        """Google advises against a temperature of 0 from Gemini 3 on."""
+        return not _BEFORE_GEMINI_3.search(name)
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
@@ -46,6 +51,7 @@ class GeminiModel(Model):
         if self._fps is not None and (settings.video is False or not fps_is_valid):
             raise InputError(f"The fps in --request-args needs --video, and a number above 0 and up to {MOST_FPS}.")
         config = {"temperature": self.options.temperature, "max_output_tokens": settings.new_tokens}
+        fields |= {"service_tier": "flex"} if settings.tier == "flex" else {}
         try:
             self._config = types.GenerateContentConfig.model_validate(
                 config | {"automatic_function_calling": {"disable": True}} | fields
@@ -53,12 +59,9 @@ class GeminiModel(Model):
         except ValueError as error:
             raise InputError(f"--request-args does not fit Gemini's generation config: {error}") from None
 
-    def count_tokens(self, request: Request, frames: int) -> int:
-        """For a video, `frames` is one for each second."""
-        each = TOKENS_A_VIDEO_FRAME if self.settings.video else TOKENS_A_PICTURE
-        if _BEFORE_GEMINI_3.search(self.name):
-            each = TOKENS_A_FRAME
-        return super().count_tokens(request, 0) + each * math.ceil(frames * (self._fps or 1))
+    def frame_tokens(self, size: tuple[int, int], *, is_video: bool) -> float:
+        each = TOKENS_A_VIDEO_FRAME if is_video else TOKENS_A_PICTURE
+        return (TOKENS_A_FRAME if _BEFORE_GEMINI_3.search(self.name) else each) * (self._fps or 1)
 
     def load(self) -> None:
         if self.options.api_key_env:
@@ -69,14 +72,14 @@ class GeminiModel(Model):
             self._key = read_key("GOOGLE_API_KEY" if os.environ.get("GOOGLE_API_KEY") else "GEMINI_API_KEY")
         options = types.HttpOptions(
             base_url=self.options.base_url,
-            timeout=round(self.settings.timeout * 1000),
+            timeout=round(timeout_for(self.settings, self.settings.tier) * 1000),
             retry_options=types.HttpRetryOptions(attempts=1),
             # The key travels in a header of Google's own, which a redirect to another server would keep.
             client_args={"follow_redirects": False},
         )
         with naming_bad_proxies():
             self._client = Client(vertexai=False, api_key=self._key, http_options=options)
-        self._retrier = Retrier(self.settings, self.stop)
+        self._retrier = Retrier(self.settings, self.stop, self.settings.tier)
 
     def encode_ahead(self, view: View) -> None:
         for part in view.media:
@@ -86,7 +89,7 @@ class GeminiModel(Model):
         contents, config = _contents(request, self._fps, self.options.image_format), self._config
         if request.prompt.system:
             config = config.model_copy(update={"system_instruction": request.prompt.system})
-        if self.options.temperature:
+        if self.settings.is_sampled:
             seed = seeded(self._decoding(request).seed, "sampling", request.id).getrandbits(31)
             config = config.model_copy(update={"seed": seed})
         try:
@@ -139,12 +142,18 @@ def _read(response: types.GenerateContentResponse) -> Reply:
     if not blocked and reason not in _FINISHES:
         raise Transient("server", f"Gemini ended without a reply (finish reason {reason})")
     parts = candidate.content.parts if candidate and candidate.content else None
-    usage = response.usage_metadata
+    usage = response.usage_metadata or types.GenerateContentResponseUsageMetadata()
+    read, said = usage.prompt_token_count or 0, usage.candidates_token_count or 0
+    thought = max(usage.thoughts_token_count or 0, (usage.total_token_count or 0) - read - said)
+    tier = usage.service_tier.value.lower() if usage.service_tier else None
     return Reply(
         reply="".join(part.text or "" for part in parts or () if not part.thought),
         thinking="".join(part.text or "" for part in parts or () if part.thought) or None,
         finish="content_filter" if blocked else _FINISHES[str(reason)],
-        input_tokens=(usage.prompt_token_count or 0) if usage else 0,
-        output_tokens=(usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0) if usage else 0,
+        input_tokens=read,
+        output_tokens=said + thought,
+        cached_tokens=usage.cached_content_token_count or None,
+        thinking_tokens=thought or None,
+        tier="standard" if tier == "unspecified" else tier,
         model=response.model_version,
     )

@@ -12,14 +12,17 @@ from hsri_eval.models.base import CHARACTERS_A_TOKEN, Model
 from hsri_eval.models.keys import Masses, Step, questions_of, reply_from, weigh_listed
 from hsri_eval.models.listing import Listing
 from hsri_eval.models.media import clip_frames, data_url
-from hsri_eval.models.openai_server import OPENAI_URL, Server, home_url
+from hsri_eval.models.openai_cache import has_cache
+from hsri_eval.models.openai_server import OPENAI_URL, Server, home_url, usage_of
 from hsri_eval.models.server_errors import FILTERED, REFUSED
 from hsri_eval.records import Part, Reply, Request, Video, View
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import ServerOptions
 
 _LENGTH_STOPS = ("length", "max_tokens", "model_length")
-_LOW_DETAIL_TOKENS = 85
+_PATCH, _TOKENS_A_PATCH = 32, 1.2
+_LOW_DETAIL_SIDE = 512
+_LEAST_CACHED = 1024
 _KEY_TOKENS = 8
 _BLAMES_THE_LIMIT = re.compile(r"max_(new_|completion_)?tokens|(in|for) the completion|output tokens")
 _OWN_FIELDS = {"model", "messages", "prompt", "stream", "echo"}
@@ -42,6 +45,11 @@ class OpenAIModel(Model):
             raise InputError("The detail in --request-args is for pictures, and --video sends none.")
         self._listing = Listing()
         self.takes = self._media_taken()
+        self._tier = settings.tier if self.api == "openai" else None
+        if self._tier == "flex":
+            self._fields["service_tier"] = "flex"
+        if self.api == "openai" and has_cache(name):
+            self.least_cached = _LEAST_CACHED
 
     def _media_taken(self) -> frozenset[str]:
         if (self.options.base_url or home_url()).rstrip("/") == OPENAI_URL:
@@ -53,14 +61,18 @@ class OpenAIModel(Model):
     def count_requests(self, request: Request) -> int:
         return super().count_requests(request) + len(request.prompt.endings)
 
-    def count_tokens(self, request: Request, frames: int) -> int:
+    def count_tokens(self, request: Request) -> int:
         repeats = len(request.prompt.endings) * len(str(request.prompt)) // CHARACTERS_A_TOKEN
-        each = _LOW_DETAIL_TOKENS if self._detail == "low" else _frame_tokens(self.settings.max_side or 1280)
-        return (super().count_tokens(request, 0) + repeats + frames * each) * (len(request.prompt.each) or 1)
+        return super().count_tokens(request) + repeats
+
+    def frame_tokens(self, size: tuple[int, int], *, is_video: bool) -> float:
+        """As OpenAI's current models count a picture."""
+        shrink = min(1.0, _LOW_DETAIL_SIDE / max(size)) if self._detail == "low" else 1.0
+        return _TOKENS_A_PATCH * math.prod(math.ceil(side * shrink / _PATCH) for side in size)
 
     def load(self) -> None:
         self._server = Server(
-            self.options.base_url, self.options.api_key_env, "--api-key-env", self.settings, self.stop
+            self.options.base_url, self.options.api_key_env, "--api-key-env", self.settings, self.stop, tier=self._tier
         )
         self._server.counts_vary = self.workload.counts_vary
 
@@ -95,8 +107,7 @@ class OpenAIModel(Model):
             reply=choice.message.refusal or _text(choice.message, "text"),
             thinking=_thinking(choice.message),
             finish="refusal" if choice.message.refusal else finish,
-            input_tokens=_used(completion, "prompt_tokens"),
-            output_tokens=_used(completion, "completion_tokens"),
+            **usage_of([completion]),
             model=completion.model or None,
             **self._about_clip(request.view),
         )
@@ -105,7 +116,7 @@ class OpenAIModel(Model):
         return {"clip_frames": clip_frames(view)}
 
     def _ask(self, request: Request, options: dict[str, Any]) -> Any:
-        return self._chat(translate(request, self._part), options)
+        return self._chat(translate(request, self._part), options | {"shared": request.shared})
 
     def _part(self, part: Part) -> dict[str, Any]:
         if isinstance(part, str):
@@ -137,8 +148,7 @@ class OpenAIModel(Model):
             reply = Reply("", finish="content_filter")
         return replace(
             reply,
-            input_tokens=sum(_used(completion, "prompt_tokens") for completion in completions),
-            output_tokens=sum(_used(completion, "completion_tokens") for completion in completions),
+            **usage_of(completions),
             model=next((completion.model for completion in completions if completion.model), None),
             **self._about_clip(request.view),
         )
@@ -180,14 +190,10 @@ class OpenAIModel(Model):
                 raise InputError(f"{unable} {error}") from None
             raise
         values = getattr(completion.choices[0].logprobs, "token_logprobs", None) or []
-        count, added = (_used(completion, name) for name in ("prompt_tokens", "completion_tokens"))
+        count, added = (usage_of([completion])[name] for name in ("input_tokens", "output_tokens"))
         if not count or len(values) < count + added or None in values[1:]:
             raise InputError(unable)
         return values[:count], completion.model or None
-
-
-def _used(completion: Any, name: str) -> int:
-    return int(float(getattr(completion.usage, name, None) or 0))
 
 
 def _text(message: Any, kind: str) -> str:
@@ -202,12 +208,6 @@ def _text(message: Any, kind: str) -> str:
 def _thinking(message: Any) -> str | None:
     fields = (getattr(message, name, None) for name in ("reasoning_content", "reasoning"))
     return next((field for field in fields if field and isinstance(field, str)), _text(message, "thinking") or None)
-
-
-def _frame_tokens(longest_side: int) -> int:
-    """GPT-4o's count for a 16:9 picture: its short side is capped at 768, and each 512-pixel tile costs 170."""
-    height = min(768, longest_side * 9 / 16)
-    return _LOW_DETAIL_TOKENS + 170 * math.ceil(height / 512) * math.ceil(height * 16 / 9 / 512)
 
 
 def translate(

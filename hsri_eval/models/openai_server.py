@@ -3,7 +3,8 @@
 import os
 import re
 import threading
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,8 +16,9 @@ from pydantic_core import to_json
 
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.models.ollama import OllamaCheck
+from hsri_eval.models.openai_cache import CACHE_FIELDS, has_cache, with_cache_fields
 from hsri_eval.models.server_errors import BROKE_OFF, REFUSED, Transient, explain, is_moderation
-from hsri_eval.models.serving import Retrier, hide_key, read_key
+from hsri_eval.models.serving import Retrier, hide_key, read_key, timeout_for
 from hsri_eval.process.progress import log
 from hsri_eval.process.proxies import naming_bad_proxies
 from hsri_eval.settings.parts import Pace
@@ -70,6 +72,34 @@ def _blamed_parameter(error: Exception, sent: dict[str, Any]) -> str | None:
     return next((name for name in names if name in sent and name in str(error).lower()), None)
 
 
+def _cache_fields_in(request: Mapping[str, Any]) -> set[str]:
+    return {name for name in request if name.startswith(CACHE_FIELDS)}
+
+
+def usage_of(completions: Sequence[Any]) -> dict[str, Any]:
+    """The fields of a `Reply` that say what some completions took."""
+
+    def count(usage: Any, *path: str) -> int:
+        for name in path:
+            usage = getattr(usage, name, None)
+        return int(float(usage or 0))
+
+    used: Counter[str] = Counter()
+    for usage in (completion.usage for completion in completions):
+        read, written = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+        # Some servers count thinking in the total alone.
+        hidden = max(0, count(usage, "total_tokens") - read - written) if read else 0
+        used.update(
+            input_tokens=read,
+            output_tokens=written + hidden,
+            cached_tokens=count(usage, "prompt_tokens_details", "cached_tokens"),
+            written_tokens=count(usage, "prompt_tokens_details", "cache_write_tokens"),
+            thinking_tokens=max(hidden, count(usage, "completion_tokens_details", "reasoning_tokens")),
+        )
+    tier = getattr(completions[-1], "service_tier", None) if completions else None
+    return {"input_tokens": 0, "output_tokens": 0, **+used, "tier": "standard" if tier == "default" else tier}
+
+
 class Server:
     """`own_key` is for a server that we started, which no proxy may come between."""
 
@@ -81,6 +111,8 @@ class Server:
         pace: Pace,
         stop: threading.Event,
         own_key: str | None = None,
+        *,
+        tier: str | None = None,
     ) -> None:
         self.url = (url or home_url()).rstrip("/")
         at_home = self.url == home_url() and not own_key
@@ -94,29 +126,35 @@ class Server:
             self._client = openai.OpenAI(
                 base_url=self.url,
                 api_key=self._key,
-                timeout=pace.timeout,
+                timeout=timeout_for(pace, tier),
                 max_retries=0,
                 http_client=openai.DefaultHttpxClient(trust_env=False) if own_key else None,
                 default_headers=None if at_home else _headers_away_from_home(self._key),
             )
+        self._is_ours = bool(own_key)
+        self._takes_cache_fields: set[str] = set()
         self.counts_vary = False
         """Whether requests differ in their number of pictures."""
-        self._retrier = Retrier(pace, stop)
+        self._retrier = Retrier(pace, stop, tier)
         self._ollama = OllamaCheck(self._client, self.url)
         self.refused: set[str] = set()
         """Parameters that the model turned down, as reasoning models do."""
 
-    def chat(self, **request: Any) -> ChatCompletion:
+    def chat(self, *, shared: str | None = None, **request: Any) -> ChatCompletion:
+        """`shared` names a prefix that other requests have too."""
         left_out = set(self.refused)
         while True:
             sent = {name: value for name, value in request.items() if name not in left_out}
             if "max_tokens" in left_out and "max_tokens" in request:
                 sent["max_completion_tokens"] = request["max_tokens"]
+            if CACHE_FIELDS not in left_out and not self._is_ours and has_cache(request["model"]):
+                sent = with_cache_fields(sent, shared)
             try:
                 completion: ChatCompletion = self._retrier.call(partial(self._send, sent))
                 break
             except _ParameterRefused as refusal:
                 left_out.add(refusal.name)
+        self._takes_cache_fields |= _cache_fields_in(sent)
         # Only a reply shows that the parameters were the cause. The error may have quoted the whole request.
         newly_refused = left_out - self.refused
         self.refused |= newly_refused
@@ -159,6 +197,12 @@ class Server:
     def _explain(self, request: dict[str, Any], status: int, body: object, headers: Mapping[str, str]) -> Exception:
         error = explain(status, hide_key(str(body), self._key), headers, self._key_advice, self.counts_vary)
         name = _blamed_parameter(error, request)
+        is_refused = isinstance(error, ItemFailure) and error.cause == REFUSED
+        if is_refused and "service_tier" in request.get("extra_body", {}) and re.search("tier|flex", str(error)):
+            return InputError(f"This model has no such tier. Leave out --tier. {error}")
+        # A server need not say which field it does not know.
+        if is_refused and not name and _cache_fields_in(request) - self._takes_cache_fields:
+            name = CACHE_FIELDS
         if name == "temperature" and request[name]:
             return InputError(f"This model takes no --temperature {request[name]}. {error}")
         return _ParameterRefused(name) if name else error

@@ -65,9 +65,9 @@ _CRASHED = _any_of("CUDA error: (?!out of memory)", "EngineDeadError", "EngineCo
 class Transient(ItemFailure):
     """A failure that another try may not meet. `wait` is the pause that the server asked for."""
 
-    def __init__(self, cause: str, message: str, wait: float = 0.0) -> None:
+    def __init__(self, cause: str, message: str, wait: float = 0.0, *, is_busy: bool = False) -> None:
         super().__init__(cause, message)
-        self.wait = wait
+        self.wait, self.is_busy = wait, is_busy
 
 
 class Crashed(ItemFailure):
@@ -107,7 +107,7 @@ def explain(status: int, words: str, headers: Mapping[str, str], key_advice: str
         wait = _seconds_to_wait(headers.get("retry-after", "0"))
         if wait > LONGEST_RETRY_AFTER:
             return Halt(f"The server asks for a pause of {wait:,.0f} seconds. {message}")
-        return Transient("rate limit" if status == 429 else "server", message, wait)
+        return Transient("rate limit" if status == 429 else "server", message, wait, is_busy=status in (429, 503))
     return ItemFailure(REFUSED, message)
 
 

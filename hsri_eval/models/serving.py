@@ -6,15 +6,18 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential_jitter
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential_jitter
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.models.server_errors import REFUSED, Crashed, Transient
-from hsri_eval.settings.parts import Pace
+from hsri_eval.settings.parts import TIMEOUT, Pace
 
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 60.0
 FAILURES_IN_A_ROW = 20
+FLEX_TIMEOUT = 1800.0
+FLEX_PATIENCE = 3600.0
+"""The seconds for which a request is tried again while the flex tier has no room for it."""
 SHORTEST_SECRET = 6
 """A shorter key is a placeholder, such as `x`, and hiding it would garble the words by which errors are told apart."""
 T = TypeVar("T")
@@ -30,6 +33,10 @@ def read_key(variable: str) -> str:
     return key
 
 
+def timeout_for(pace: Pace, tier: str | None) -> float:
+    return FLEX_TIMEOUT if tier == "flex" and pace.timeout == TIMEOUT else pace.timeout
+
+
 def hide_key(message: str, key: str) -> str:
     """A server's words, fit for a file or a log."""
     return message.replace(key, "[key]") if len(key) >= SHORTEST_SECRET else message
@@ -38,10 +45,16 @@ def hide_key(message: str, key: str) -> str:
 class Retrier:
     """Shared by all the threads that talk to one server."""
 
-    def __init__(self, pace: Pace, stop: threading.Event) -> None:
+    def __init__(self, pace: Pace, stop: threading.Event, tier: str | None = None) -> None:
+        def gives_up(state: RetryCallState) -> bool:
+            error = state.outcome.exception() if state.outcome else None
+            if tier == "flex" and isinstance(error, Transient) and error.is_busy:
+                return (state.seconds_since_start or 0) > FLEX_PATIENCE
+            return state.attempt_number > pace.retries
+
         self._retrying = Retrying(
             retry=retry_if_exception_type(Transient),
-            stop=stop_after_attempt(1 + pace.retries),
+            stop=gives_up,
             wait=wait_exponential_jitter(FIRST_WAIT, LONGEST_WAIT, jitter=FIRST_WAIT),
             sleep=self._pause,
             reraise=True,

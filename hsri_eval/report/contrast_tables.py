@@ -6,9 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from hsri_eval.analysis.compare import Comparison, Contrast, is_significant
+from hsri_eval.metrics.spending import SPENDING
 from hsri_eval.records import Estimate, grouped
 from hsri_eval.report.captions import samplers
 from hsri_eval.report.glossary import CONTROLS, RANGE, words
+from hsri_eval.report.score_tables import figure
 from hsri_eval.report.table import MISSING, Cell, Table, percent, table_of, with_interval, with_remarks
 from hsri_eval.sweeps.curves import ALL_ITEMS, Point, Sweep
 from hsri_eval.sweeps.verdicts import Doubts, Verdict, varies_frames, verdicts
@@ -39,11 +41,11 @@ def _seems_significant(contrast: Contrast) -> bool:
 def _difference(contrast: Contrast | None, doubts: Sequence[str] = ()) -> Cell:
     if not contrast:
         return with_remarks(MISSING, doubts)
-    figure = with_interval(contrast.difference, signed=True)
+    cell = with_interval(contrast.difference, signed=True)
     if is_significant(contrast):
-        figure = replace(figure, spread=f"{figure.spread}*")
+        cell = replace(cell, spread=f"{cell.spread}*")
     luck = [f"could be luck: {p_in_words(contrast)}"] if _seems_significant(contrast) else []
-    return with_remarks(figure, [*luck, *doubts])
+    return with_remarks(cell, [*luck, *doubts])
 
 
 def _contrast_cells(contrast: Contrast | None, doubts: Sequence[str] = ()) -> dict[str, Any]:
@@ -170,6 +172,11 @@ def _accuracy_matrix(about: str, points: Sequence[Point], found: Doubts) -> Tabl
     rows = {task: {"frames asked": task} for task in ("frames sent", *(point.task for point in points))}
     for point in points:
         rows["frames sent"][point.asked], rows[point.task][point.asked] = _sent(point), _accuracy(point, found)
+    for point in (own for own in points if own.task == points[-1].task):
+        for metric in SPENDING:
+            if (mean := getattr(point, metric.name)) is not None:
+                name = f"{metric} an item"
+                rows.setdefault(name, {"frames asked": name})[point.asked] = figure(metric, Estimate(mean))
     notes = [_NO_INTERVAL] if any(p.accuracy.ci95 is None and p.accuracy.value is not None for p in points) else []
     notes += [RANGE] if any(point.accuracy.at_most is not None for point in points) else []
     return table_of(f"Accuracy against frames · {about}", list(rows.values()), notes)

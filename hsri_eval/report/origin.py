@@ -23,7 +23,7 @@ def _settings(run: Run) -> dict[str, Any]:
 def _flags(values: Mapping[str, Any]) -> list[str]:
     defaults, arguments = Settings().values(), []
     for name, value in values.items():
-        if value == defaults.get(name):
+        if value is None or value == defaults.get(name):
             continue
         if isinstance(value, bool):
             arguments.append(flag(name if value else f"no_{name}"))

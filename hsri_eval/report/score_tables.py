@@ -1,5 +1,6 @@
 """Scores as tables: one run in detail, or several as a paper prints them."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -29,7 +30,9 @@ def figure(metric: Metric, estimate: Estimate | None, *, interval: bool = True) 
 
 
 def _decimals(number: float) -> int:
-    return 2 if abs(number) >= 1 else 3
+    if 0 < abs(number) < 0.01:
+        return 2 - math.floor(math.log10(abs(number)))
+    return 0 if abs(number) >= 100 else 2 if abs(number) >= 1 else 3
 
 
 def metrics_in(run: Run, parts: Iterable[Section], shown: Collection[str]) -> list[Metric]:
@@ -71,16 +74,33 @@ def score_table(run: Run) -> Table:
     notes += [*_guards(run), *_remarks(parts)]
     if references := [f"{who} {percent(level)}" for who, level in run.benchmark.references.items()]:
         notes.append(f"As others report them: {', '.join(references)}.")
-    usage = run.scores.usage
-    if usage["input_tokens"]:
-        cost = f", costing {usage['cost']:,.4f} at your prices" if "cost" in usage else ""
-        notes.append(
-            f"The model used {usage['input_tokens']:,} input and {usage['output_tokens']:,} output tokens{cost}."
-        )
+    notes += _spending(run)
     notes += run.scores.warnings
     if missing := missing_items_note(run):
         notes.append(missing)
     return Table(heading(run), ["task", "n", *map(str, metrics), "chance", *map(words, counts), *asked], rows, notes)
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.{2 if amount >= 1 else 4}f}"
+
+
+def _spending(run: Run) -> list[str]:
+    usage = run.scores.usage
+    if not usage["input_tokens"]:
+        return []
+    cached = f" ({usage['cached_tokens']:,} cached)" if "cached_tokens" in usage else ""
+    thinking = f" ({usage['thinking_tokens']:,} thinking)" if "thinking_tokens" in usage else ""
+    read, written = usage["input_tokens"], usage["output_tokens"]
+    said = f"The model used {read:,} input{cached} and {written:,} output tokens{thinking}."
+    if "cost" not in usage:
+        return [said]
+    extractor = ""
+    if "extractor_cost" in usage:
+        extractor = f", of which the extractor took {dollars(usage['extractor_cost'])}"
+    elif usage["extractor_input_tokens"] and run.answers.label.startswith("openai:"):
+        extractor = ", without the extractor, whose price is unknown"
+    return [f"{said} The run cost {dollars(usage['cost'])}{extractor}."]
 
 
 def _guards(run: Run) -> list[str]:

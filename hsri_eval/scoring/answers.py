@@ -4,6 +4,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
+from typing import Protocol
 
 from hsri_eval.process.progress import progress
 from hsri_eval.records import FOLLOW_UP, SIGHT_CHECK, Item, Reply
@@ -15,12 +16,20 @@ from postprocess import Extractor
 _TICK = 0.2
 
 
+class Payer(Protocol):
+    @property
+    def is_empty(self) -> bool: ...
+
+    def pay(self, cost: float | None) -> None: ...
+
+
 class Extraction:
     def __init__(self, settings: ExtractorSettings, pace: Pace, cancel: threading.Event, *, at_once: bool) -> None:
         self._settings, self._cancel, self._at_once = settings, cancel, at_once
         self._rules, self.extractor = Extractor(), extractor_for(settings, pace)
         if at_once:
             self.extractor.import_libraries()
+        self.payer: Payer | None = None
         self._pool = ThreadPoolExecutor(self.extractor.threads)
         self._later: list[partial[None]] = []
         self._started: list[Future[None]] = []
@@ -36,27 +45,31 @@ class Extraction:
     def waits_for_the_model(self) -> bool:
         return bool(self._later)
 
-    def submit(self, answers: AnswerSet, item: Item, reply: Reply) -> None:
+    def submit(self, answers: AnswerSet, item: Item, reply: Reply) -> bool:
+        """Gives whether the rules left it open."""
         if not reply.final or reply.asking == SIGHT_CHECK:
-            return
+            return False
         if (reply.asking or "").startswith(FOLLOW_UP):
             answers.add(reply, read_follow_up(item, reply))
-            return
+            return False
         if not self._settings.extract_all:
             answer = extract(self._rules, item, reply)
             if answer.status != "undecided" or self._settings.extractor == "rules":
                 answers.add(reply, answer)
-                return
+                return answer.status == "undecided"
         self.extractor.logs = self.extractor.logs or answers.path.parents[1] / "logs"
         work = partial(self._ask_llm, answers, item, reply)
         if self._at_once:
             self._started.append(self._pool.submit(work))
         else:
             self._later.append(work)
+        return True
 
     def _ask_llm(self, answers: AnswerSet, item: Item, reply: Reply) -> None:
-        if not self._cancel.is_set():
-            answers.add(reply, extract(self.extractor, item, reply))
+        if not self._cancel.is_set() and not (self.payer and self.payer.is_empty and self.extractor.is_billed):
+            answers.add(reply, answer := extract(self.extractor, item, reply))
+            if self.payer:
+                self.payer.pay(answer.cost)
 
     def finish(self) -> None:
         self._started += map(self._pool.submit, self._later)

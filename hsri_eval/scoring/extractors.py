@@ -5,13 +5,13 @@ import re
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.metrics.labels import highest
 from hsri_eval.models.base import DEFAULT_CONCURRENCY, UNKNOWN_FINISH, Workload
+from hsri_eval.prices import Prices, listed_as
 from hsri_eval.process.gpus import Claims, own_gpus
 from hsri_eval.process.progress import log
 from hsri_eval.records import FOLLOW_UP, Item, Reply
@@ -32,7 +32,7 @@ _EVEN = math.log(0.5)
 class RunExtractor(Extractor):
     """The rules alone. A subclass adds an LLM, which starts when the first reply needs it, and tries that only once."""
 
-    has_weights = is_served = False
+    has_weights = is_served = is_billed = False
     threads = 1
     logs: Path | None = None
     """Where the log of a server that it starts should go."""
@@ -121,7 +121,9 @@ class _Served(RunExtractor):
         self.threads = pace.concurrency or DEFAULT_CONCURRENCY
         # Making it now shows a missing key before any reply is paid for.
         server = Server(settings.extractor_url, settings.extractor_key_env, "--extractor-key-env", pace, self._stop)
-        self._started = partial(_with_room_to_think, server)
+        prices = Prices(listed_as(settings.extractor, settings.extractor_url))
+        self.is_billed = prices.is_known
+        self._started = lambda **request: _with_cost(_with_room_to_think(server, **request), prices)
         self.import_libraries()
 
 
@@ -224,6 +226,15 @@ def read_follow_up(item: Item, reply: Reply) -> Answer:
     elif (answer := extract(Extractor(), item, reply)).status == "answered":
         return replace(answer, method=FOLLOW_UP)
     return Answer((), "undecided", FOLLOW_UP)
+
+
+def _with_cost(completion: Any, prices: Prices) -> Any:
+    from hsri_eval.models.openai_server import usage_of
+
+    used = Reply(**usage_of([completion]))
+    if used.input_tokens:
+        completion.usage.completion_tokens, completion.cost = used.output_tokens, prices.cost(used)
+    return completion
 
 
 def _with_room_to_think(server: "Server", **request: Any) -> Any:

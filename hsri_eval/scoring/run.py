@@ -15,15 +15,16 @@ from hsri_eval.benchmarks.prompting import prompt_without_footage
 from hsri_eval.errors import InputError
 from hsri_eval.files.write import write_json
 from hsri_eval.identity import Identity, item_digest
-from hsri_eval.records import FOLLOW_UP, SIGHT_CHECK, Caution, Item, Outcome, Prompt, Scores, Section, Task
-from hsri_eval.scoring import sections, warnings
+from hsri_eval.prices import Prices, listed_as
+from hsri_eval.records import FOLLOW_UP, SIGHT_CHECK, Caution, Estimate, Item, Outcome, Prompt, Scores, Section, Task
+from hsri_eval.scoring import sections, spending, warnings
 from hsri_eval.scoring.items import shared_items
 from hsri_eval.settings.flat import changes_requests, parse_recorded
 from hsri_eval.settings.plugins import available
 from hsri_eval.store import older
 from hsri_eval.store.attempts import read_attempts
 from hsri_eval.store.codec import FORMAT, reply_check
-from hsri_eval.store.folder import AnswerSet, RunFolder, identity_of
+from hsri_eval.store.folder import AnswerSet, Replies, RunFolder, identity_of
 from hsri_eval.store.reviews import Reviews, Verdict, has_reviews, majority, read_reviews
 from postprocess import Answer
 
@@ -42,11 +43,14 @@ class Run:
         """For a run with a reviewer's corrections, the run without them."""
         self.record = folder.record()
         self.settings = parse_recorded(self.record["settings"])
+        if self.record["identity"]["decoding"].get("temperature", 0) is None:
+            self.settings = self.settings.but(temperature=None)
         self.items, self._prompt_lengths = shared_items(self.record["data"]["digest"], items or folder.each_item())
         if items is None:
             folder.verify(self.items)
         self.bytes_read = folder.bytes_written(answers)
-        replies = folder.replies()
+        self.attempts = read_attempts(folder)
+        replies = self._at_own_prices(folder.replies())
         extracted = answers.read(replies)
         rules = {task: self._task(task).is_right for task in self.record["data"]["task_versions"]}
         settle = answers.rule().settle
@@ -56,10 +60,17 @@ class Run:
             self.outcomes.append(Outcome(item, reply, answer, rules[item.task], other))
         self.received = [*replies.values(), *replies.superseded]
         """Every reply in its folder, whether or not it counts."""
-        self.attempts = read_attempts(folder)
         self.excused = folder.closed_without(answers)
         if items:
             _PROMPTS[self] = self._as_asked(items)
+
+    def _at_own_prices(self, replies: Replies) -> Replies:
+        """The latest that the user gave, if any."""
+        for given in [attempt.settings for attempt in self.attempts if attempt.settings["price_in"] is not None][-1:]:
+            prices = Prices(listed_as(self.settings.model, given["base_url"]), given["price_in"], given["price_out"])
+            replies.update({key: spending.priced(reply, prices) for key, reply in replies.items()})
+            replies.superseded = [spending.priced(reply, prices) for reply in replies.superseded]
+        return replies
 
     def _task(self, name: str) -> Task:
         is_known = older.tasks_have_own_rules(self.record) or self.settings.benchmark in available("benchmarks")
@@ -162,11 +173,7 @@ class Run:
     @cached_property
     def scores(self) -> Scores:
         overall, tasks = sections.score_sections(self.outcomes, self.benchmark, self.record["data"]["baselines"])
-        usage, settings = sections.usage((self.as_extracted or self).outcomes, self.received), self.settings
-        priced = [a.settings for a in self.attempts if a.settings["price_in"] is not None]
-        prices = {name: priced[-1][name] for name in ("price_in", "price_out")} if priced else {}
-        if (cost := replace(settings, **prices).cost(usage["input_tokens"], usage["output_tokens"])) is not None:
-            usage["cost"] = cost
+        usage, settings = spending.usage((self.as_extracted or self).outcomes, self.received), self.settings
         return Scores(
             format=FORMAT,
             complete=self.complete,
@@ -185,6 +192,9 @@ class Run:
         said = []
         if any("temperature" in attempt.model.get("parameters_refused", ()) for attempt in self.attempts):
             said.append("The model takes no temperature, so its replies were sampled rather than greedy.")
+        if self.settings.temperature is None:
+            said.append("The model kept its own default temperature, so its replies were sampled rather than greedy.")
+        said += warnings.fair_sample(overall, self.attempts)
         if self.settings.control == "shuffled":
             said += warnings.unshuffled(self.outcomes)
         if self.may_be_blind:
@@ -277,6 +287,8 @@ def outcome_row(outcome: Outcome) -> dict[str, Any]:
             for prefix, record in (("", reply), ("extractor_", answer))
             for name in ("seconds", "input_tokens", "output_tokens")
         },
+        "tier": reply and reply.tier,
+        "cost": spending.spending_metrics([outcome]).get("cost", Estimate(None)).value,
         **{f"meta_{name}": value for name, value in item.meta.items()},
     }
 

@@ -9,7 +9,8 @@ from statistics import fmean
 
 from hsri_eval.benchmarks.base import Benchmark, in_order, metric_of, scores_keys
 from hsri_eval.metrics.probabilities import probability_scores
-from hsri_eval.records import FOLLOW_UP, Estimate, Item, Outcome, Reply, Scores, Section, grouped
+from hsri_eval.records import FOLLOW_UP, Estimate, Item, Outcome, Scores, Section, grouped
+from hsri_eval.scoring.spending import spending_metrics
 from postprocess import Answer
 
 STATUSES = ("answered", "no_answer", "undecided", "failed", "pending")
@@ -61,7 +62,9 @@ def _section(
             parts[name][value].append(outcome)
     return Section(
         n=len(scored),
-        metrics=measure(scored) if scored else {"accuracy": Estimate(None, note="no item was scored")},
+        metrics={**measure(scored), **spending_metrics(scored)}
+        if scored
+        else {"accuracy": Estimate(None, note="no item was scored")},
         counts={status: counts[status] for status in STATUSES},
         baselines=baselines,
         breakdowns={
@@ -115,17 +118,6 @@ def frames_sent(outcomes: Sequence[Outcome]) -> float | None:
     """The mean over items; None where no reply says, as for a replay or a server that samples a video itself."""
     counts = [len(outcome.reply.frames) for outcome in outcomes if outcome.reply and outcome.reply.frames is not None]
     return fmean(counts) if counts else None
-
-
-def usage(outcomes: Sequence[Outcome], received: Sequence[Reply]) -> dict[str, float]:
-    """What this run paid for: every reply that it `received`, but for those that another run of its sweep asked."""
-    replies = [reply for reply in received if not reply.copied_from]
-    answers = [o.answer for o in outcomes if o.answer]
-    return {
-        prefix + name: round(sum(getattr(record, name) for record in records), 3)
-        for prefix, records in (("", replies), ("extractor_", answers))
-        for name in ("input_tokens", "output_tokens", "seconds")
-    }
 
 
 def versions(outcomes: Sequence[Outcome]) -> dict[str, list[str]]:

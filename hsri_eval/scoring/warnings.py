@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from hsri_eval.benchmarks.base import Benchmark
-from hsri_eval.records import REASK, Caution, Outcome
+from hsri_eval.records import REASK, Caution, Outcome, Section
 from hsri_eval.scoring.sections import NO_FRAMES, failures, is_open, versions
 from hsri_eval.settings.parts import VIDEO_FRAMES
+from hsri_eval.store.attempts import Attempt
 
 BLIND = "The server counted too few input tokens to have read the frames. Check that this model takes pictures."
 WARNING_SHARE = 0.02
@@ -22,6 +23,18 @@ def unshuffled(outcomes: Sequence[Outcome]) -> list[str]:
     counts = [len(outcome.reply.frames) for outcome in outcomes if outcome.reply and outcome.reply.frames]
     note = f"{counts.count(1):,} of {len(counts):,} items have one frame, which the shuffled control cannot reorder."
     return [f"{note} They are outside a sweep's paired differences."] if 1 in counts else []
+
+
+def fair_sample(overall: Section, attempts: Sequence[Attempt]) -> list[str]:
+    """Only under a budget are the clips asked in an order that makes any beginning of it a sample."""
+    shards = {attempt.shard for attempt in attempts if attempt.shards == attempts[-1].shards}
+    is_capped = all(own.settings.get("budget") is not None or own.settings["token_budget"] for own in attempts)
+    if not (attempts and overall.counts["pending"] and is_capped and len(shards) == attempts[-1].shards):
+        return []
+    return [
+        f"Its budget has reached {overall.n:,} of {sum(overall.counts.values()):,} items. Their clips are a seeded "
+        "sample, spread over participants and tasks, so these scores are a fair estimate of the whole run's."
+    ]
 
 
 def may_be_blind(outcomes: Sequence[Outcome], prompt_lengths: Sequence[int]) -> bool:

@@ -45,6 +45,11 @@ class Settings(
     def new_tokens(self) -> int:
         return self.max_new_tokens or NEW_TOKENS
 
+    @property
+    def is_sampled(self) -> bool:
+        """A temperature of None is the provider's own."""
+        return self.temperature != 0
+
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in FIELDS} | self.plug_in_options
 

@@ -83,6 +83,7 @@ class RequestOptions(DecodingOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class ServerOptions(RequestOptions):
+    tier: Literal["standard", "flex"] = option("standard", "flex is slower, at half the price.")
     base_url: str | None = option(None, "The address of an OpenAI-compatible server.")
     api_key_env: str | None = option(None, "The environment variable that holds the key for --base-url.")
 

@@ -6,8 +6,10 @@ from typing import Any, Literal
 DEFAULT_EXTRACTOR = "hf:google/flan-t5-large"
 DEFAULT_FRAMES = 15
 AUTHORS_FRAMES = 5
+RELEASE_FRAME = (896, 512)
 VIDEO_FRAMES = 64
 """The most frames in a raw clip. At the release's size, that many fit a context of 32,768 tokens."""
+TIMEOUT = 300.0
 NEAR_SECONDS = 3
 """A frame that is further than this outside its window is never shown."""
 
@@ -109,17 +111,13 @@ class Pace(VllmCommand):
         least=1,
     )
     rate_limit: float | None = option(None, "Requests a minute, for each process.", least=0.001)
-    timeout: float = option(300.0, "Seconds to wait for a request, or for vllm: to do work.", least=0.001)
+    timeout: float = option(TIMEOUT, "Seconds to wait for a request, or for vllm: to do work.", least=0.001)
     retries: int = option(5, "Further tries of a request that fails.", least=0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Limits(Pace):
+    budget: float | None = option(None, "Stop before the whole command has cost more dollars than this.", least=0)
     token_budget: int | None = option(None, "Stop once the run has used this many model tokens.", least=1)
-    price_in: float | None = option(None, "The price of a million input tokens.", least=0)
-    price_out: float | None = option(None, "The price of a million output tokens.", least=0)
-
-    def cost(self, input_tokens: float, output_tokens: float) -> float | None:
-        if self.price_in is None or self.price_out is None:
-            return None
-        return (input_tokens * self.price_in + output_tokens * self.price_out) / 1e6
+    price_in: float | None = option(None, "Dollars for a million input tokens. Default: the list price.", least=0)
+    price_out: float | None = option(None, "Dollars for a million output tokens.", least=0)

@@ -23,6 +23,10 @@ class Settled(NamedTuple):
     due: str | None = None
     """The name of the asking that comes next, or "" for the first."""
 
+    @property
+    def is_done(self) -> bool:
+        return self.due is None and self.answer is not None and self.answer.status != "failed"
+
 
 @dataclass(frozen=True)
 class Rule:

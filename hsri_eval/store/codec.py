@@ -106,5 +106,6 @@ def answer_row(reply: Reply, answer: Answer) -> Row:
 
 def read_answer(row: Row) -> Answer:
     row.setdefault("model", None)
+    row.setdefault("cost", None)
     keys, *others = _answer_fields_of(row)
     return _answer(tuple(keys), *others)

@@ -79,9 +79,10 @@ def tasks_have_own_rules(record: Mapping[str, Any]) -> bool:
     return bool(record["format"] > 1)
 
 
-def default_new_tokens(settings: Settings) -> int:
-    """That of a local model, and under format 1 of a served one."""
-    return 2048 if settings.cot else 256
+def defaults(settings: Settings) -> dict[str, Any]:
+    """Those that have changed: the limit of a local model, and under format 1 of a served one; Gemini's temperature."""
+    limit = {"max_new_tokens": 2048 if settings.cot else 256}
+    return limit | {"temperature": 0.0} if settings.model.startswith("gemini:") else limit
 
 
 def reply_row(row: dict[str, Any], first: Reply | None) -> dict[str, Any]:

@@ -11,7 +11,8 @@ from hsri_eval.analysis.conditions import numbered, unshown_differences
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
 from hsri_eval.identity import Difference, in_words
-from hsri_eval.records import Estimate, grouped
+from hsri_eval.metrics.spending import SPENDING
+from hsri_eval.records import Estimate, Section, grouped
 from hsri_eval.scoring.run import Run, load_run, notices, with_reviews
 from hsri_eval.scoring.sections import NO_FRAMES, sections
 from hsri_eval.scoring.warnings import caveat_notes, unshuffled
@@ -47,6 +48,10 @@ class Point:
     against_folder: Path | None = None
     variant: str = ""
     """The varied settings of its curve. `model` names the curve: the model or its label, and then this."""
+    cost: float | None = None
+    input_tokens: float | None = None
+    output_tokens: float | None = None
+    """These three are means for an item, where the `part` is all of them."""
 
     @property
     def asked(self) -> str:
@@ -265,9 +270,14 @@ def _points(run: Run, reference: Run | None) -> list[Point]:
                         no_frames=section.caveats.get(NO_FRAMES, 0),
                         folder=run.path,
                         against_folder=reference.path if reference else None,
+                        **_spending(section),
                     )
                 )
     return points
+
+
+def _spending(section: Section) -> dict[str, Any]:
+    return {metric.name: section.metrics[metric.name].value for metric in SPENDING if metric.name in section.metrics}
 
 
 def _same_frames(series: str, runs: Sequence[Run]) -> list[Remark]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from hsri_eval.engine.growth import GROWING
 from hsri_eval.engine.plan import Plan, plan_runs
-from hsri_eval.engine.provenance import as_begun, check_repeat, make_record, what_differs, with_saved_limit
+from hsri_eval.engine.provenance import as_begun, check_repeat, make_record, what_differs, with_saved_defaults
 from hsri_eval.engine.resolve import full_model_name, model_class, with_full_paths
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
@@ -49,6 +49,10 @@ class SweepPlan:
     groups: list[tuple[Model, Placed]]
     varied: list[str]
     skipped: dict[str, str]
+
+    @property
+    def budget(self) -> float | None:
+        return self.groups[0][1][0][0].settings.budget
 
     def save(self) -> None:
         out = Path(self.values["out"])
@@ -104,6 +108,8 @@ def plan_sweep(values: Mapping[str, Any]) -> SweepPlan:
         groups += [(model, placed)] if placed else []
     if not groups:
         raise refusals[0][1]
+    if len({cell.settings.budget for cell in cells}) > 1:
+        raise InputError("--budget is for the whole command, so it cannot differ between a sweep's models or cells.")
     skipped = {_new_name(by_settings[id(own)], own, begun, varied): str(error) for own, error in refusals}
     for name, reason in skipped.items():
         log.warning("%s is skipped: %s", name, reason)
@@ -147,7 +153,7 @@ def _check_one_key_for_each_server(values: Mapping[str, Any]) -> None:
 def _with_full_name(cell: Cell, begun: Sequence[_Begun]) -> Cell:
     settings = cell.settings.but(model=full_model_name(cell.settings.model))
     own = next((other for other in begun if other.is_of(settings)), None)
-    return replace(cell, settings=with_saved_limit(settings, own.folder) if own else settings)
+    return replace(cell, settings=with_saved_defaults(settings, own.folder) if own else settings)
 
 
 def _existing_names(

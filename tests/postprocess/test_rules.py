@@ -72,7 +72,8 @@ def test_the_rules_credit_no_wrong_option_in_the_hard_replies(shared_data, name,
 
 
 @pytest.mark.parametrize(
-    "reply", ["Fine. <rejected>A</rejected>", "[[A]] or perhaps [[B]]", "It is not [[A]]", "For example, write [[A]] below."]
+    "reply",
+    ["Fine. <rejected>A</rejected>", "[[A]] or perhaps [[B]]", "It is not [[A]]", "For example, write [[A]] below."],
 )
 def test_an_enclosed_key_that_is_not_meant_is_not_credited(reply):
     assert RULES.extract(VERDICT, reply).answer == ()

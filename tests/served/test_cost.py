@@ -3,9 +3,12 @@
 import json
 
 import pytest
+from PIL import Image
 from support.chat_server import saved_replies, saved_scores, says
+from support.fakes import write_lines
 
 import hsri_eval
+from frame_sampling import encode_clip, open_source
 
 
 @pytest.fixture
@@ -23,23 +26,23 @@ def test_a_dry_run_spends_nothing_and_foretells_the_requests_and_frames(ask, est
 
 
 def test_a_dry_run_prices_the_longest_replies(ask, estimate):
-    flags = {"max_new_tokens": 50, "price_in": 2, "price_out": 1000}
+    flags = {"max_new_tokens": 50, "price_in": 2, "price_out": 1000, "no_follow_up": True}
     told = estimate(**flags)
     assert told["output_tokens"] == 4 * 50
     assert told["cost"] == pytest.approx(told["input_tokens"] * 2e-6 + 0.2)
     assert f"{told['cost']:.4f}" in ask(dry_run=True, **flags).out
 
 
-@pytest.mark.parametrize(("side", "tokens"), [(None, 85 + 6 * 170), (512, 85 + 170)])
-def test_a_frames_tokens_follow_its_size(estimate, side, tokens):
-    one, two = (estimate(limit=1, frames=frames, max_side=side)["input_tokens"] for frames in (1, 2))
-    assert two - one == tokens
-
-
-def test_each_cell_of_a_sweep_is_estimated_at_its_own_size(demo_data):
-    settings = {"data": demo_data, "tasks": "detection", "limit": 1, "frames": 1, "model": "openai:m"}
-    small, large = hsri_eval.dry_run("hsri", vary="max_side=512,1280", **settings)
-    assert large.input_tokens - small.input_tokens == 5 * 170
+def test_each_cell_of_a_sweep_is_estimated_at_its_frames_real_size(tmp_path):
+    (tmp_path / "v").mkdir()
+    Image.new("RGB", (896, 512)).save(tmp_path / "v" / "0000.png")
+    source = open_source(tmp_path / "v")
+    (tmp_path / "v.mp4").write_bytes(encode_clip(source, source.window()))
+    row = {"video": "v", "question": "Why?", "options": ["x", "y"], "answer": "A"}
+    settings = {"data": write_lines(tmp_path / "t.jsonl", [row]), "model": "openai:m", "frames": 1}
+    [words] = hsri_eval.dry_run("table", **settings | {"frames": 0})
+    large, small = hsri_eval.dry_run("table", vary="max_side=2000,448", **settings)
+    assert (large.input_tokens - words.input_tokens, small.input_tokens - words.input_tokens) == (538, 135)
 
 
 def test_a_dry_run_leaves_out_saved_replies(ask, estimate, server):

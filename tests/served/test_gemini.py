@@ -53,7 +53,7 @@ def test_thoughts_are_paid_for_and_are_not_the_reply(gemini, out):
 
 
 def test_further_fields_join_the_generation_config(gemini, server):
-    gemini(max_new_tokens=9, request_args={"top_k": 5})
+    gemini(max_new_tokens=9, temperature=0, request_args={"top_k": 5})
     assert server.requests[0]["generationConfig"] == {"temperature": 0, "maxOutputTokens": 9, "topK": 5}
 
 

@@ -60,7 +60,15 @@ def test_none_is_sent_after_a_reply_that_is_empty_refused_cut_off_or_read(ask, s
     assert (ask().code, follow_ups(server)) == (0, [])
 
 
-@pytest.mark.parametrize(("second", "status"), [("None.", "no_answer"), ("Answer: NONE\n\nIt rambled.", "no_answer"), (VAGUE, "undecided"), ("A or B", "undecided")])
+@pytest.mark.parametrize(
+    ("second", "status"),
+    [
+        ("None.", "no_answer"),
+        ("Answer: NONE\n\nIt rambled.", "no_answer"),
+        (VAGUE, "undecided"),
+        ("A or B", "undecided"),
+    ],
+)
 def test_a_follow_up_is_asked_once_and_need_not_choose(ask, server, out, second, status):
     server.respond = lambda request: says(VAGUE if len(request.body["messages"]) == 1 else second)
     assert (ask().code, ask().code, len(server.requests)) == (0, 0, 8)

@@ -56,6 +56,7 @@ class TransformersModel(Model):
         self._context = getattr(config.get_text_config(), "max_position_embeddings", None)
         self._batch_size = BatchSize(self.options.batch_size)
         self._claims = Claims()
+        self._frame_tokens: dict[tuple[int, int], int] = {}
         self._reuse: dict[Kind, Reuse] = {}
         gives_likelihoods = not config.is_encoder_decoder and not reads_both_ways(config)
         self.takes = frozenset({"likelihoods", "keys"} if gives_likelihoods else ())
@@ -83,14 +84,14 @@ class TransformersModel(Model):
             found.append("time positions in 32 bits")
         return found
 
-    def count_tokens(self, request: Request, frames: int) -> int:
-        text = self._chat.tokens(str(request.prompt) + "".join(request.prompt.endings))
-        return len(text) + (frames * self._frame_tokens if frames else 0)
+    def count_tokens(self, request: Request) -> int:
+        text = str(request.prompt) * (len(request.prompt.each) or 1) + "".join(request.prompt.endings)
+        return len(self._chat.tokens(text))
 
-    @cached_property
-    def _frame_tokens(self) -> int:
-        side = self.settings.max_side or 1280
-        return int(self._chat.encode_image(Image.new("RGB", (side, max(1, side * 9 // 16))))["input_ids"].shape[1])
+    def frame_tokens(self, size: tuple[int, int], *, is_video: bool) -> float:
+        if size not in self._frame_tokens:
+            self._frame_tokens[size] = int(self._chat.encode_image(Image.new("RGB", size))["input_ids"].shape[1])
+        return self._frame_tokens[size]
 
     def download(self) -> None:
         self._checkpoint.download()

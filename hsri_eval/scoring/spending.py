@@ -1,0 +1,58 @@
+"""What a run used and cost, in all and for each item."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from hsri_eval.metrics.spending import COST, INPUT_TOKENS, OUTPUT_TOKENS
+from hsri_eval.prices import Prices
+from hsri_eval.records import Estimate, Outcome, Reply
+
+_PARTS = ("cached_tokens", "written_tokens", "thinking_tokens")
+
+
+def priced(reply: Reply, prices: Prices, *, is_needed: bool = False) -> Reply:
+    """A reply keeps the list price of its day. The user's prices take its place, as today's do if it `is_needed`."""
+    if not (reply.input_tokens or reply.output_tokens):
+        return reply
+    is_priced_anew = prices.price_in is not None or (is_needed and reply.cost is None)
+    return replace(reply, cost=prices.cost(reply)) if is_priced_anew else reply
+
+
+def _cost_of(replies: Sequence[Reply]) -> float | None:
+    """None if a reply that was paid for has no price, or no count."""
+    paid = [reply for reply in replies if reply.input_tokens or (reply.error is None and reply.finish == "stop")]
+    costs = [reply.cost for reply in paid if reply.cost is not None]
+    return sum(costs) if costs and len(costs) == len(paid) else None
+
+
+def usage(outcomes: Sequence[Outcome], received: Sequence[Reply]) -> dict[str, float]:
+    """What this run paid for: every reply that it `received`, but for those that another run of its sweep asked."""
+    replies = [reply for reply in received if not reply.copied_from]
+    answers = [outcome.answer for outcome in outcomes if outcome.answer]
+    used: dict[str, float] = {
+        prefix + name: round(sum(getattr(record, name) for record in records), 3)
+        for prefix, records in (("", replies), ("extractor_", answers))
+        for name in ("input_tokens", "output_tokens", "seconds")
+    }
+    used |= {name: count for name in _PARTS if (count := sum(getattr(reply, name) or 0 for reply in replies))}
+    if extraction := sum(answer.cost or 0.0 for answer in answers):
+        used["extractor_cost"] = round(extraction, 9)
+    if _cost_of(received) is not None:
+        used["cost"] = round(sum(reply.cost or 0.0 for reply in replies) + extraction, 9)
+    return used
+
+
+def spending_metrics(outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
+    """A reply that a sweep's cells share counts in each, since each would have paid for it alone."""
+    if not any(outcome.reply and outcome.reply.input_tokens for outcome in outcomes):
+        return {}
+    replies = [outcome.replies for outcome in outcomes]
+    means = {
+        metric.name: fmean(sum(getattr(reply, metric.name) for reply in own) for own in replies)
+        for metric in (INPUT_TOKENS, OUTPUT_TOKENS)
+    }
+    if (cost := _cost_of([reply for own in replies for reply in own])) is not None:
+        extraction = sum(outcome.answer.cost or 0.0 for outcome in outcomes if outcome.answer)
+        means[COST.name] = round((cost + extraction) / len(outcomes), 12)
+    return {name: Estimate(mean) for name, mean in means.items()}
