@@ -81,7 +81,7 @@ def test_further_fields_pass_through(ask, server):
 def test_the_detail_goes_on_each_picture_and_into_the_estimate(ask, server):
     flags = {"limit": 1, "request_args": {"detail": "low"}}
     one, two = (json.loads(ask(frames=count, dry_run=True, json=True, **flags).out)[0] for count in (1, 2))
-    assert two["input_tokens"] - one["input_tokens"] == 85
+    assert two["input_tokens"] - one["input_tokens"] == 72  # A demo frame has 10 by 6 patches.
     assert ask(frames=2, **flags).code == 0
     [sent] = server.requests
     assert "detail" not in sent
