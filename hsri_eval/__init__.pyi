@@ -4,6 +4,7 @@ from .analysis.review import export_review as export_review
 from .analysis.review import import_review as import_review
 from .analysis.status import status as status
 from .api.demo import demo_data as demo_data
+from .api.exporting import export as export
 from .api.importing import import_results as import_results
 from .api.preflight import check_data as check_data
 from .api.preflight import dry_run as dry_run

@@ -179,6 +179,8 @@ def _with_followers(allow: Collection[str]) -> set[str]:
         allowed |= {"temperature", "max_new_tokens", "reask"}
     if "temperature" in allowed:
         allowed.add("sampling_seed")
+    if "split" in allowed:
+        allowed.add("test_share")
     if allowed & {"task_files", "subset"}:
         allowed.add("data")
     if allowed & {"control", *(name for name in FIELDS if binds(name) == "view")}:

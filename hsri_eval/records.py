@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 if TYPE_CHECKING:
@@ -67,22 +67,6 @@ class Item:
             object.__setattr__(self, "footage", self.group)
         object.__setattr__(
             self, "unit", f"{self.footage} {self.clip.start} {self.clip.end}" if self.clip else self.group
-        )
-
-    def texts(self, keys: tuple[str, ...]) -> frozenset[str]:
-        """The options behind some keys, which stay comparable when the options are rotated."""
-        return frozenset(self.options[key] for key in keys)
-
-    def rotated(self) -> Item:
-        """Move each option one place down. A key that is a word, such as TRUE, moves with its option."""
-        keys = list(self.options)
-        moved = keys[-1:] + keys[:-1]
-        if any(len(key) > 1 and not key.isdigit() for key in keys):
-            return replace(self, options={key: self.options[key] for key in moved})
-        return replace(
-            self,
-            options={key: self.options[old] for key, old in zip(keys, moved, strict=True)},
-            gold=tuple(key for key, old in zip(keys, moved, strict=True) if old in self.gold),
         )
 
 
@@ -175,6 +159,13 @@ class Request:
     decoding: Decoding | None = None
     shared: str | None = None
     """Names its prefix, up to the end of the footage, if other requests have that too and the model has a cache."""
+    round: int = 0
+    """Which rotation or sample of its item it is."""
+
+    @property
+    def draw(self) -> str:
+        """What seeds a sampled reply to it."""
+        return asking_key(self.id, None, self.round)
 
     @property
     def messages(self) -> list[Message]:
@@ -214,6 +205,8 @@ class Reply:
     footage_digest: str | None = None
     asking: str | None = None
     """Which of its item's askings it answers, unless that is the first."""
+    round: int | None = None
+    """Which rotation or sample of its item it belongs to, unless that is the first."""
     follow_up: str | None = None
     """The words with which its benchmark asks once more. The reply to those takes its place."""
     thinking: str | None = None
@@ -251,7 +244,7 @@ class Reply:
 
     @property
     def key(self) -> str:
-        return asking_key(self.id, self.asking)
+        return asking_key(self.id, self.asking, self.round)
 
     @property
     def final(self) -> bool:
@@ -268,9 +261,9 @@ class Reply:
         return (self.outside or 0) > 0.5
 
 
-def asking_key(item_id: str, asking: str | None) -> str:
+def asking_key(item_id: str, asking: str | None, number: int | None = None) -> str:
     """What a reply and its answer are filed under."""
-    return f"{item_id}\n{asking}" if asking else item_id
+    return f"{item_id}\n{number or 0} {asking or ''}" if asking or number else item_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -301,6 +294,9 @@ class Outcome:
     is_right: Callable[[Item, tuple[str, ...]], bool] = field(default=chose_the_gold, compare=False, repr=False)
     other_reply: Reply | None = None
     """The reply to its follow-up, or the first reply where it was asked once more."""
+    later: tuple[Outcome, ...] = ()
+    """Those of its other rotations or samples."""
+    is_sampled: bool = False
     # Every metric of every breakdown reads these, so they are worked out once.
     text: str = field(init=False)
     chosen: tuple[str, ...] = field(init=False)
@@ -316,7 +312,16 @@ class Outcome:
 
     @property
     def replies(self) -> list[Reply]:
-        return [reply for reply in (self.reply, self.other_reply) if reply]
+        return [reply for one in self.rounds for reply in (one.reply, one.other_reply) if reply]
+
+    @property
+    def rounds(self) -> tuple[Outcome, ...]:
+        return self, *self.later
+
+    @property
+    def score(self) -> float:
+        """What it adds to the accuracy: 1 or 0, or the share of its samples that are right."""
+        return sum(one.correct for one in self.rounds) / len(self.rounds) if self.is_sampled else self.correct
 
     @property
     def no_frames(self) -> bool:
@@ -380,6 +385,10 @@ class Metric:
     label: str = ""
     against_baselines: bool = False
     best: Literal["highest", "lowest"] | None = None
+    of_item: Callable[[Outcome], float] | None = None
+    """For a mean over items, each one's value. With it, runs can be tested against each other."""
+    chance: str | None = None
+    """The name of the metric that holds its own level of chance."""
 
     @property
     def rises_with_right_answers(self) -> bool:

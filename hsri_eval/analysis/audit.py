@@ -19,7 +19,7 @@ from postprocess import REASONS, UNDECIDED_REASONS
 
 @dataclass(frozen=True)
 class TaskAudit:
-    """Counts are of all the task's `items`. In `accuracy_range`, every item with no option goes one way or the other.
+    """Counts are of all `items`, once for each round. In `accuracy_range`, those with no option go either way.
 
     The false positives and negatives are raw containment's errors. A false positive is a reply that holds the gold's
     label and did not choose it, and a false negative is the reverse.
@@ -96,7 +96,10 @@ def audit(
             | {"findings": findings[outcome.item.id]}
             | ({"second_answer": list(seconds[outcome.item.id].chosen)} if second else {})
             for outcome in outcomes
-            if (not statuses or outcome.status in statuses) and (not reasons or _reason(outcome) in reasons)
+            if any(
+                (not statuses or one.status in statuses) and (not reasons or _reason(one) in reasons)
+                for one in outcome.rounds
+            )
         ],
     )
 
@@ -123,9 +126,11 @@ def _findings(run: Run, outcome: Outcome, second: Outcome | None) -> list[str]:
 
 def _audit_task(run: Run, outcomes: Sequence[Outcome], findings: Mapping[str, list[str]]) -> TaskAudit:
     section = run.scores.tasks[outcomes[0].item.task]
-    answers = [outcome.answer for outcome in outcomes if outcome.answer]
+    rounds = [one for outcome in outcomes for one in outcome.rounds]
+    answers, counts = [one.answer for one in rounds if one.answer], Counter(one.status for one in rounds)
     asked = [answer for answer in answers if answer.attempts]
-    correct, unanswered = sum(o.correct for o in outcomes), len(outcomes) - section.counts["answered"]
+    counted = rounds if run.settings.repeats > 1 else outcomes
+    correct, unanswered = sum(one.correct for one in counted), sum(not one.chosen for one in counted)
 
     found = defaultdict(list)
     for outcome in outcomes:
@@ -139,17 +144,17 @@ def _audit_task(run: Run, outcomes: Sequence[Outcome], findings: Mapping[str, li
         return dict(Counter(a.reason or "not recorded" for a in answers if a.status == status).most_common())
 
     return TaskAudit(
-        items=len(outcomes),
+        items=len(rounds),
         answered_by=dict(Counter(answer.method for answer in answers if answer.status == "answered")),
         no_answer=reasons("no_answer"),
-        undecided=section.counts["undecided"],
-        failed=section.counts["failed"],
-        pending=section.counts["pending"],
+        undecided=counts["undecided"],
+        failed=counts["failed"],
+        pending=counts["pending"],
         llm_extractions=len(asked),
         mean_llm_seconds=fmean(answer.seconds for answer in asked) if asked else None,
         llm_tokens=sum(answer.input_tokens + answer.output_tokens for answer in answers),
         accuracy=metric("accuracy"),
-        accuracy_range=(correct / len(outcomes), (correct + unanswered) / len(outcomes)),
+        accuracy_range=(correct / len(counted), (correct + unanswered) / len(counted)),
         raw_containment=metric("raw_containment"),
         false_positives=found["false positive"],
         false_negatives=found["false negative"],

@@ -11,6 +11,7 @@ from hsri_eval.identity import differences
 from hsri_eval.metrics.intervals import holm, paired, share
 from hsri_eval.metrics.probabilities import gold_probability, has_probabilities
 from hsri_eval.records import Estimate, Item, Outcome
+from hsri_eval.rotation import meanings
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, at_best, is_open
 
@@ -102,7 +103,7 @@ def _compare(reference: Run, run: Run) -> Comparison:
                 "run": str(run.path),
                 "id": new.item.id,
                 "task": new.item.task,
-                "change": "gained" if new.correct else "lost",
+                "change": "gained" if new.score > old.score else "lost",
                 "gold": list(new.item.gold),
                 "reference_answer": list(old.chosen),
                 "answer": list(new.chosen),
@@ -117,7 +118,7 @@ def _compare(reference: Run, run: Run) -> Comparison:
                 "source": [value for name, value in run.benchmark.breakdowns(new.item) if name == "source"],
             }
             for old, new in pairs
-            if old.correct != new.correct
+            if old.score != new.score
         ],
         unlike_choices=(alike.count(False), len(alike)) if reference.settings.method != run.settings.method else None,
     )
@@ -126,7 +127,7 @@ def _compare(reference: Run, run: Run) -> Comparison:
 def _chosen_alike(pairs: Pairs) -> list[tuple[Item, bool]]:
     """The items on which both chose something, each with whether that was the same."""
     chose = [(old, new) for old, new in pairs if old.chosen and new.chosen]
-    return [(new.item, old.item.texts(old.chosen) == new.item.texts(new.chosen)) for old, new in chose]
+    return [(new.item, meanings(old.item, old.chosen) == meanings(new.item, new.chosen)) for old, new in chose]
 
 
 def _what_differs(reference: Run, run: Run) -> dict[str, tuple[Any, Any]]:
@@ -151,8 +152,8 @@ def _substance(item: Item) -> dict[str, Any]:
         "task": item.task,
         "clip": item.clip,
         "question": item.question,
-        "options": sorted(item.options.values()),
-        "gold": item.texts(item.gold),
+        "options": sorted(meanings(item, tuple(item.options))),
+        "gold": meanings(item, item.gold),
     }
 
 
@@ -185,20 +186,20 @@ def contrasts(pairs: Pairs, benchmark: Benchmark) -> list[Contrast]:
 def contrast_of(task: str, pairs: Pairs, benchmark: Benchmark) -> Contrast:
     items = [new.item for _, new in pairs]
     clusters, strata = [item.cluster for item in items], benchmark.strata(items)
-    changes = [new.correct - old.correct for old, new in pairs]
+    changes = [new.score - old.score for old, new in pairs]
     alike = _chosen_alike(pairs)
     held_items, held = [item for item, _ in alike], [is_alike for _, is_alike in alike]
     difference = paired(changes, clusters, strata)
     contrast = Contrast(
         task=task,
         n=len(pairs),
-        reference=share([old.correct for old, _ in pairs], clusters, strata).value,
-        accuracy=share([new.correct for _, new in pairs], clusters, strata).value,
+        reference=share([old.score for old, _ in pairs], clusters, strata).value,
+        accuracy=share([new.score for _, new in pairs], clusters, strata).value,
         difference=difference.estimate,
         p=difference.p,
         same_choice=share(held, [item.cluster for item in held_items], benchmark.strata(held_items)),
-        gained=changes.count(1),
-        lost=changes.count(-1),
+        gained=sum(change > 0 for change in changes),
+        lost=sum(change < 0 for change in changes),
     )
     contrast = _with_range(contrast, pairs, benchmark)
     return replace(contrast, gold_probability=_of_gold_probability(contrast, pairs, benchmark))
@@ -211,9 +212,9 @@ def _with_range(contrast: Contrast, pairs: Pairs, benchmark: Benchmark) -> Contr
         return contrast
     items = [new.item for new in news]
     clusters, strata = [item.cluster for item in items], benchmark.strata(items)
-    old_best, new_best = ([at_best(one).correct for one in side] for side in (olds, news))
-    least = paired([new.correct - old for old, new in zip(old_best, news, strict=True)], clusters, strata)
-    most = paired([new - old.correct for old, new in zip(olds, new_best, strict=True)], clusters, strata)
+    old_best, new_best = ([at_best(one).score for one in side] for side in (olds, news))
+    least = paired([new.score - old for old, new in zip(old_best, news, strict=True)], clusters, strata)
+    most = paired([new - old.score for old, new in zip(olds, new_best, strict=True)], clusters, strata)
     low, high = least.estimate.value or 0.0, most.estimate.value or 0.0
     p = None if least.p is None or most.p is None else max(least.p, most.p) if low * high > 0 else 1.0
     return replace(

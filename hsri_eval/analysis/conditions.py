@@ -51,17 +51,23 @@ def key(values: dict[str, Any], names: Collection[str]) -> tuple[str, ...]:
     return tuple(repr(values.get(name)) for name in names)
 
 
-def differing(runs: Sequence[Run], ignored: Collection[str] = ()) -> list[str]:
-    """The names of the conditions that tell the runs apart, other than those `ignored`."""
+def differing(runs: Sequence[Run], ignored: Collection[str] = (), *, by_label: bool = False) -> list[str]:
+    """The names of the conditions that tell the runs apart, other than those `ignored`.
+
+    With `by_label`, a model's label stands for its weights.
+    """
     every = [conditions(run) for run in runs]
 
     def kinds(names: Collection[str]) -> int:
         return len({key(values, names) for values in every})
 
     known = dict.fromkeys(name for values in every for name in values if name not in ignored)
+    are_labelled = by_label and all(run.record.get("label") for run in runs)
     names = []
     for name in known:
         leaders = _FOLLOWS.get(name, ())
+        if are_labelled and name in ("adapter", "revision", "model_version"):
+            leaders = ("model",)
         if name != "data" and kinds([*leaders, name]) > kinds(leaders):
             names.append(name)
     # The same data can lie in two places, so its path is a last resort.

@@ -13,8 +13,11 @@ from hsri_eval.files.write import write_json
 from hsri_eval.process.progress import seconds_left
 from hsri_eval.records import Item, Reply, cause_of
 from hsri_eval.scoring.run import Run, latest_answers
+from hsri_eval.settings.flat import parse_recorded
+from hsri_eval.settings.parts import AskingSettings
 from hsri_eval.store.attempts import Attempt, read_attempts
 from hsri_eval.store.folder import AnswerSet, RunFolder, read_json
+from hsri_eval.store.rounds import round_count
 from postprocess import Answer
 
 _PROGRESS = "progress.json"
@@ -61,7 +64,7 @@ def save_progress(run: Run) -> None:
 
 def statuses(paths: Sequence[Path]) -> list[Status]:
     """The `status` of each run, with only one in memory at a time."""
-    shares: dict[tuple[str, int], list[list[str]]] = {}
+    shares: dict[tuple[str, int, AskingSettings], list[dict[str, int]]] = {}
     found = []
     for folder in map(RunFolder, paths):
         answers, attempts = latest_answers(folder), read_attempts(folder)
@@ -70,14 +73,18 @@ def statuses(paths: Sequence[Path]) -> list[Status]:
         if saved.get("stamp") == stamp:
             found.append(_status(folder.path, [_Tally(*own) for own in saved["shards"]], attempts))
             continue
-        key = folder.record()["data"]["digest"], _shard_count(attempts)
+        asked = parse_recorded(folder.record()["settings"]).part(AskingSettings)
+        key = folder.record()["data"]["digest"], _shard_count(attempts), asked
         if key not in shares:
             items = [item for item, _ in folder.each_item()]
             folder.verify(items)
-            shares[key] = _ids(items, key[1])
+            shares[key] = [{item.id: round_count(item, asked) for item in own} for own in split(items, key[1])]
         replies, excused = folder.replies(), folder.closed_without(answers)
-        settle = partial(answers.rule().settle, replies=replies, answers=answers.read(replies))
-        tallies = [_tally({name: settle(name)[:2] for name in ids}, excused) for ids in shares[key]]
+        settle = partial(answers.rule().settle_all, replies=replies, answers=answers.read(replies))
+        tallies = [
+            _tally({name: settle(name, count=count)[0][:2] for name, count in counts.items()}, excused)
+            for counts in shares[key]
+        ]
         found.append(_status(folder.path, tallies, attempts))
     return found
 
@@ -92,7 +99,7 @@ def _ids(items: Sequence[Item], shards: int) -> list[list[str]]:
 
 def _stamp(folder: RunFolder, answers: AnswerSet, written: int, attempts: Sequence[Attempt]) -> str:
     """Of all that the tallies depend on."""
-    asked = folder.record()["data"]["digest"], folder.raised_limit(), _shard_count(attempts)
+    asked = folder.record()["identity"], folder.raised_limit(), _shard_count(attempts)
     return digest([repr((asked, answers.path.name, answers.rule(), written)), *sorted(folder.closed_without(answers))])
 
 

@@ -18,7 +18,7 @@ from hsri_eval.engine.resolve import resolve
 from hsri_eval.engine.views import Shown, Views, fetch_whole
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
-from hsri_eval.files.write import write_lines, write_text
+from hsri_eval.files.write import write_text
 from hsri_eval.models.base import Model
 from hsri_eval.process.ahead import ahead
 from hsri_eval.process.progress import log, progress
@@ -29,9 +29,6 @@ from hsri_eval.scoring.warnings import caveat_notes
 from hsri_eval.settings.configs import gather
 from hsri_eval.settings.flat import Settings, parse
 from hsri_eval.settings.parts import VIDEO_FRAMES
-from hsri_eval.store.codec import item_row
-from hsri_eval.store.exports import check_export
-from hsri_eval.store.written import exporting
 from hsri_eval.sweeps.grid import as_single_run, cells_of, is_sweep_request
 from hsri_eval.sweeps.plan import plan_sweep
 
@@ -54,7 +51,9 @@ def plan_data(values: Mapping[str, Any]) -> list[Plan]:
     """The plan of a run, or those of a sweep, with no model."""
     with objects_named(values) as named:
         asked = (
-            [cell.settings for cell in cells_of(named)] if is_sweep_request(named) else [parse(as_single_run(named))]
+            [cell.settings for cell in cells_of(named)]
+            if is_sweep_request(named)
+            else [parse(as_single_run(named) | {"label": None})]
         )
         return make_plans([resolve(settings, None) for settings in asked])
 
@@ -64,12 +63,6 @@ def load_items(
 ) -> list[Item]:
     """The items that `evaluate` would ask with the same settings."""
     return list(plan_data(gather(config, settings | {"benchmark": benchmark}))[0].items)
-
-
-def write_items(plan: Plan, out: Path) -> None:
-    check_export(out, *plan.settings.data, *plan.settings.task_files)
-    with exporting(out) as scratch:
-        write_lines(scratch, (item_row(item, plan.prompts[item.id]) for item in plan.items))
 
 
 def write_template(benchmark: str, out: Path) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from hsri_eval.analysis.status import save_progress
 from hsri_eval.engine.plan import Plan
@@ -10,11 +10,13 @@ from hsri_eval.engine.shards import Shard, split
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.write import write_rows, write_text
+from hsri_eval.report.choices import Choices
 from hsri_eval.report.contrast_tables import sweep_rows
 from hsri_eval.report.figures import save_figures
+from hsri_eval.report.methods import methods as methods_of
 from hsri_eval.report.page import write_page
-from hsri_eval.report.paper_tables import Choices, check_choices, full_table, reading_tables
-from hsri_eval.report.table import Format, render
+from hsri_eval.report.paper_tables import check_choices, full_table, reading_tables
+from hsri_eval.report.table import Format, render, tex
 from hsri_eval.scoring.run import Run, inputs_of, load_run, with_reviews
 from hsri_eval.settings.flat import listed, split_list
 from hsri_eval.store.exports import check_export, export_rows
@@ -24,6 +26,7 @@ from hsri_eval.sweeps.curves import Sweep, load_sweep
 from hsri_eval.sweeps.folder import is_sweep
 
 T = TypeVar("T")
+Names = str | Sequence[str] | None
 _TABLE_FORMATS: dict[str, Format] = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
 
 
@@ -69,10 +72,17 @@ def share_is_complete(run: Run, shard: Shard) -> bool:
     return all(run.settled(outcome) for outcome in run.outcomes if outcome.item.id in own)
 
 
-def table_choices(mean_over: str | Sequence[str] | None, metrics: str | Sequence[str] | None) -> Choices:
+def table_choices(
+    mean_over: Names = (), metrics: Names = (), show: Names = (), against: Any = None, x_axis: str | None = None
+) -> Choices:
     """A setting may be spelt as its flag is, such as max-side."""
-    settings = [name.replace("-", "_") for name in split_list(mean_over or ())]
-    return Choices(list(dict.fromkeys(settings)), list(dict.fromkeys(split_list(metrics or ()))))
+
+    def names(given: Names) -> list[str]:
+        return list(dict.fromkeys(name.replace("-", "_") for name in split_list(given or ())))
+
+    row = None if against is None else str(against)
+    metric_names = list(dict.fromkeys(split_list(metrics or ())))
+    return Choices(names(mean_over), metric_names, names(show), row, x_axis and x_axis.replace("-", "_"))
 
 
 def _table_text(runs: Sequence[Run], choices: Choices, form: Format) -> str:
@@ -91,6 +101,10 @@ def write_report(
     reviewed: bool = False,
     mean_over: str | Sequence[str] = (),
     metrics: str | Sequence[str] = (),
+    show: str | Sequence[str] = (),
+    against: str | int | None = None,
+    x_axis: str | None = None,
+    methods: PathLike | None = None,
 ) -> list[Run]:
     """Write a page (.html), or the table of models by task and metric (.md, .csv, .tex), as `hsri-eval report` does."""
     out, paths = Path(out), listed(paths)
@@ -101,8 +115,12 @@ def write_report(
     sweeps = {path: load_sweep(path, reviewed=reviewed) for path in paths if is_sweep(path)}
     runs = [run for path in paths for run in (sweeps[path].runs if path in sweeps else [load_run(path)])]
     runs = with_reviews(runs) if reviewed else runs
-    choices = table_choices(mean_over, metrics)
+    choices = table_choices(mean_over, metrics, show, against, x_axis)
     check_choices(runs, choices)
+    if x_axis and not (sweeps and (figures or out.suffix == ".html")):
+        raise InputError("--x-axis draws a sweep, so it needs a sweep's folder, and a page or --figures.")
+    if methods:
+        check_export(Path(methods), out, *inputs_of(runs))
     is_result = len(paths) == 1 and out.resolve() == Path(paths[0], "report.html").resolve()
     if not is_result:
         check_export(out, *inputs_of(runs))
@@ -112,7 +130,11 @@ def write_report(
         else:
             write_text(scratch, _table_text(runs, choices, _TABLE_FORMATS[out.suffix]))
     if figures:
-        save_figures(runs, list(sweeps.values()), Path(figures))
+        save_figures(runs, list(sweeps.values()), Path(figures), choices.x_axis)
+    if methods:
+        text = methods_of(runs, choices)
+        with exporting(Path(methods)) as scratch:
+            write_text(scratch, "\n".join(map(tex, text.split("\n"))) if Path(methods).suffix == ".tex" else text)
     if items:
         export_rows(Path(items), [{"run": str(run.path)} | row for run in runs for row in run.rows()], *inputs_of(runs))
     return runs

@@ -40,7 +40,7 @@ def score(
     answers = run.folder.start_answers(chosen)
     items = [(outcome.item, run.prompts[outcome.item.id]) for outcome in run.outcomes]
     try:
-        extraction.catch_up(answers, [item for item, _ in items], run.folder.replies())
+        extraction.catch_up(answers, [item for item, _ in items], run.folder.replies(), run.settings)
         extraction.finish()
     finally:
         extraction.close()

@@ -4,6 +4,7 @@ import asyncio
 import tempfile
 import threading
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +93,9 @@ def _run(values: dict[str, Any], cancel: threading.Event) -> tuple[Run, bool]:
 
 
 def plan_run(values: Mapping[str, Any], out: PathLike | None) -> tuple[Plan, Model]:
-    [(model, [plan])] = plan_runs([with_saved_defaults(parse(values), RunFolder(out)) if out else parse(values)])
+    asked = parse({name: value for name, value in values.items() if name != "label"})
+    [(model, [plan])] = plan_runs([with_saved_defaults(asked, RunFolder(out)) if out else asked])
+    plan = replace(plan, label=str(values["label"])) if values.get("label") else plan
     repeated = values.get(REPEATED)
     if repeated and "runs" in read_json(Path(repeated)):
         return plan, model  # One run with a sweep's settings repeats none of its cells.

@@ -13,6 +13,7 @@ from hsri_eval.benchmarks.templates import Frames, Template, UsersTemplate, our_
 from hsri_eval.errors import InputError
 from hsri_eval.metrics.intervals import share
 from hsri_eval.metrics.probabilities import BRIER, ECE, GOLD_PROBABILITY
+from hsri_eval.metrics.rounds import CIRCULAR_ACCURACY, CIRCULAR_CHANCE, VOTE_ACCURACY
 from hsri_eval.metrics.spending import SPENDING
 from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt, Task
 from hsri_eval.settings.flat import Settings
@@ -31,6 +32,7 @@ ACCURACY = Metric(
     share_of(attrgetter("correct")),
     shown="chart",
     against_baselines=True,
+    of_item=attrgetter("score"),
 )
 RAW_CONTAINMENT = Metric(
     "raw_containment", "The share of replies that hold every gold label, as printed.", shown="file"
@@ -80,6 +82,14 @@ class Benchmark:
     """
 
     description = ""
+    title = ""
+    """Its name in a paper."""
+    cluster_name = "cluster"
+    """What its items' clusters are, such as "participant"."""
+    splits_itself = False
+    """Whether `load` applies --split, as it must if an item draws on others. Otherwise we split by cluster."""
+    export_notice = ""
+    """What must be said of a folder that holds its data."""
     version = 1
     """Raise this when the items, the prompts or the scoring change."""
     tasks: Sequence[str | Task] = ()
@@ -253,7 +263,7 @@ def task_name(benchmark: Benchmark, given: str) -> str:
 def metric_of(benchmark: Benchmark, name: str) -> Metric:
     """Nothing says that an undeclared metric is a share, so it is shown as the number that it is."""
     of_tasks = (metric for task in declared_tasks(benchmark).values() for metric in task.metrics)
-    of_any = (GOLD_PROBABILITY, BRIER, ECE, *SPENDING)
+    of_any = (GOLD_PROBABILITY, BRIER, ECE, CIRCULAR_ACCURACY, CIRCULAR_CHANCE, VOTE_ACCURACY, *SPENDING)
     for metric in (ACCURACY, RAW_CONTAINMENT, *of_tasks, *benchmark.other_metrics, *of_any):
         if metric.name == name:
             return metric

@@ -41,6 +41,7 @@ ACCURACY_NORM = Metric(
 class HellaSwag(Benchmark):
     description = "Pick which of four endings continues a context (text; MIT licence)"
     tasks = (Task("hellaswag", "Which of four endings continues a text?", (ACCURACY_NORM,)),)
+    title, cluster_name = "HellaSwag (Zellers et al. 2019)", "context"
     supports = frozenset({"likelihood", "cot", "rotated"})
     references: ClassVar[Mapping[str, float]] = {
         "BERT-Large": 0.479,

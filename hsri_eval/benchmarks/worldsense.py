@@ -160,6 +160,7 @@ class WorldSense(Benchmark):
         for problem, meaning in PROBLEMS.items()
         for grade in ("trivial", "normal")
     )
+    title, cluster_name = "WorldSense (Benchekroun et al. 2023)", "tuple"
     supports = frozenset()
     Options = WorldSenseOptions
     other_metrics = METRICS

@@ -26,7 +26,7 @@ app = typer.Typer(
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Run": [running.demo, running.run, running.sweep, running.submit, running.score, results.status],
     "Results": [results.report, results.compare, results.audit, results.review],
-    "Inputs": [inputs.items, inputs.prompt, inputs.check, inputs.fetch, inputs.frames, inputs.extract],
+    "Inputs": [inputs.items, inputs.export, inputs.prompt, inputs.check, inputs.fetch, inputs.frames, inputs.extract],
 }
 for panel, commands in _PANELS.items():
     for command in commands:
@@ -59,7 +59,8 @@ class _ToStandardError(logging.Handler):
 
 def _add_plug_in_flags(arguments: list[str]) -> None:
     """Only a plug-in that the command names is loaded, since one may take seconds to import."""
-    for command in (running.run, running.sweep, running.submit, inputs.items, inputs.check, inputs.fetch):
+    of_data = (inputs.items, inputs.export, inputs.check, inputs.fetch)
+    for command in (running.run, running.sweep, running.submit, *of_data):
         if arguments[:1] == [command.__name__]:
             takes(dict.fromkeys(declared_options(arguments), "Plug-in"))(command)
 

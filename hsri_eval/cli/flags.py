@@ -28,6 +28,7 @@ class Several:
 ITEMS: Panels = {
     parts.ItemSettings: "Items",
     parts.PromptSettings: "Prompt",
+    parts.AskingSettings: "Prompt",
     parts.ViewSettings: "Frames",
     options.DataOptions: "Items",
     options.HSRIOptions: "HSRI",
@@ -50,6 +51,7 @@ BenchmarkName = Annotated[str | None, typer.Argument(help="hsri, table, hellaswa
 Out = Annotated[str | None, typer.Option(metavar="DIR", help="The folder to write, or to continue in.")]
 Config = Annotated[str | None, typer.Option(metavar="FILE", help="A YAML file of flags, or an earlier run.json.")]
 ShardFlag = Annotated[str | None, typer.Option("--shard", metavar="I/N", help="This process's share, from 0.")]
+Label = Annotated[str | None, typer.Option(metavar="TEXT", help="The model's name in tables, figures and pages.")]
 DryRunFlag = Annotated[bool, typer.Option("--dry-run", help="Show a prompt, and count tokens and cost. Ask nothing.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
 Reviewed = Annotated[bool, typer.Option("--reviewed", help="Use a reviewer's verdicts in place of the extractor's.")]

@@ -30,13 +30,26 @@ def items(
     out: OutFile, benchmark: BenchmarkName = None, config: Config = None, as_json: Json = False, **settings: Any
 ) -> None:
     """Write out a benchmark's questions, with their prompts and gold."""
-    from hsri_eval.api.preflight import plan_data, summarise, write_items
+    from hsri_eval.api.exporting import write_items
+    from hsri_eval.api.preflight import plan_data, summarise
     from hsri_eval.settings.configs import gather
 
     plan = plan_data(gather(config, settings | {"benchmark": benchmark}))[0]
     write_items(plan, out)
     say(f"Wrote {len(plan.items):,} items to {out}.")
     _finish_check(summarise(plan), as_json)
+
+
+@takes(flags.ITEMS, but=["video", "repeats", "method"])
+def export(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")],
+    benchmark: BenchmarkName = None,
+    config: Config = None,
+    **settings: Any,
+) -> None:
+    """Write the items as chats to train on, with their frames and the right reply."""
+    done = hsri_eval.export(benchmark, out, config=config, **settings)
+    say(f"Wrote {done.chats:,} chats and {done.frames:,} frames to {out}.")
 
 
 def prompt(

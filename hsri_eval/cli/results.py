@@ -118,6 +118,12 @@ def report(
         list[str] | None, typer.Option(metavar="NAME", help="The mean and deviation over a setting, such as seed.")
     ] = None,
     metrics: Annotated[list[str] | None, typer.Option(metavar="A,B", help="The table's metrics.")] = None,
+    show: Annotated[list[str] | None, typer.Option(metavar="n,majority", help="Further rows for the table.")] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="ROW", help="Mark the differences from this label, run or row number.")
+    ] = None,
+    x_axis: Annotated[str | None, typer.Option(metavar="NAME", help="Draw a sweep against this setting.")] = None,
+    methods: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a paper's paragraph of methods.")] = None,
 ) -> None:
     """Write one page, or one table, for any runs and sweeps."""
     from hsri_eval.api.publishing import table_choices
@@ -125,10 +131,9 @@ def report(
 
     name = ("scores" if scores_only else "report") + ("-reviewed.html" if reviewed else ".html")
     out = out or Path(runs[0] if len(runs) == 1 else "") / name
-    choices = table_choices(mean_over, metrics)
-    opened = hsri_eval.write_report(
-        runs, out, scores_only=scores_only, figures=figures, items=items, reviewed=reviewed, **vars(choices)
-    )
+    choices = table_choices(mean_over, metrics, show, against, x_axis)
+    files: dict[str, Any] = {"figures": figures, "items": items, "methods": methods}
+    opened = hsri_eval.write_report(runs, out, scores_only=scores_only, reviewed=reviewed, **files | vars(choices))
     emit({str(run.path): run.scores for run in opened}, lambda: reading_tables(opened, choices), as_json)
     say(f"Wrote {out}.")
 

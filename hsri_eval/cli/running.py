@@ -6,7 +6,7 @@ import typer
 
 import hsri_eval
 from hsri_eval.cli import flags
-from hsri_eval.cli.flags import BenchmarkName, Config, DryRunFlag, Json, Out, ShardFlag, takes
+from hsri_eval.cli.flags import BenchmarkName, Config, DryRunFlag, Json, Label, Out, ShardFlag, takes
 from hsri_eval.cli.output import emit, finish_run, say
 from hsri_eval.errors import InputError
 from hsri_eval.settings.options import SlurmOptions
@@ -54,13 +54,18 @@ def run(
     benchmark: BenchmarkName = None,
     out: Out = None,
     config: Config = None,
+    label: Label = None,
     shard: ShardFlag = None,
     dry_run: DryRunFlag = False,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
     """Evaluate a model. The same command continues an interrupted run."""
-    _run(*_values(config, settings | {"benchmark": benchmark, "out": out, "shard": shard}, dry_run, as_json))
+    _run(
+        *_values(
+            config, settings | {"benchmark": benchmark, "out": out, "shard": shard, "label": label}, dry_run, as_json
+        )
+    )
 
 
 @takes(flags.GRID, but=SWEPT)
@@ -68,6 +73,7 @@ def sweep(
     benchmark: BenchmarkName = None,
     out: Out = None,
     config: Config = None,
+    label: Label = None,
     shard: ShardFlag = None,
     dry_run: DryRunFlag = False,
     as_json: Json = False,
@@ -81,7 +87,7 @@ def sweep(
     from hsri_eval.settings.flat import split_list
     from hsri_eval.sweeps.grid import DEFAULT_COUNTS, is_sweep_request
 
-    values = gather(config, settings | {"benchmark": benchmark, "out": out, "shard": shard})
+    values = gather(config, settings | {"benchmark": benchmark, "out": out, "shard": shard, "label": label})
     if not is_sweep_request(values):
         values["frames"] = split_list(DEFAULT_COUNTS if values.get("frames") is None else values["frames"])
     values, as_json = _values(None, values, dry_run, as_json)
@@ -103,6 +109,7 @@ def submit(
     benchmark: BenchmarkName = None,
     out: Out = None,
     config: Config = None,
+    label: Label = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the jobs and their cost, and send none.")] = False,
     as_json: Json = False,
     **settings: Any,
@@ -110,7 +117,7 @@ def submit(
     """Send a run to Slurm; or a sweep, if there are several frame counts or models, --vary or controls."""
     from hsri_eval.cli.job_tables import arrays_table, dry_run_table
 
-    submission = hsri_eval.submit(benchmark, out=out, config=config, dry_run=dry_run, **settings)
+    submission = hsri_eval.submit(benchmark, out=out, config=config, dry_run=dry_run, label=label, **settings)
     costs = [dry_run_table(submission.estimates)] if submission.estimates else []
     emit(submission, lambda: [arrays_table(submission.arrays), *costs], as_json)
     if submission.job_ids:

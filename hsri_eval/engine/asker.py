@@ -187,7 +187,7 @@ class Asker:
         if reply.cause == OTHER_VERSION:
             raise Halt(f"{reply.error} Serve the first again to go on, or name another --out.")
         if not asking.follows:
-            self._cut_offs.watch(asking.item, job.replies[asking.key], job.plan.settings.new_tokens)
+            self._cut_offs.watch(asking.shown, job.replies[asking.key], job.plan.settings.new_tokens)
         uncounted = reply.error is None and reply.finish in ("stop", "length") and not reply.input_tokens
         if (
             uncounted
@@ -200,7 +200,7 @@ class Asker:
 
     def _keep_check(self, job: Job, asking: Asking, reply: Reply) -> None:
         reply = priced(reply, self._model.prices, is_needed=True)
-        job.keep(Asking(asking.item, SIGHT_CHECK), reply, None)
+        job.keep(Asking(asking.item, asking.item, SIGHT_CHECK), reply, None)
         if self._purse:
             self._purse.pay(reply.cost)
 

@@ -7,15 +7,20 @@ from hsri_eval.scoring.extractors import NO_CHOICE
 
 
 class Asking(NamedTuple):
-    """The first has no `name`. One that `follows` a reply goes on with that conversation."""
+    """The first has no `name`. One that `follows` a reply goes on with that conversation.
+
+    `item` is as it stands in the first round, and `shown` as it does in this one.
+    """
 
     item: Item
+    shown: Item
     name: str = ""
     follows: Reply | None = None
+    round: int = 0
 
     @property
     def key(self) -> str:
-        return asking_key(self.item.id, self.name)
+        return asking_key(self.item.id, self.name, self.round)
 
     @property
     def is_follow_up(self) -> bool:
@@ -26,7 +31,7 @@ class Asking(NamedTuple):
     def turns(self) -> tuple[str, ...]:
         if self.follows is None:
             return ()
-        return self.follows.reply or "", self.follows.follow_up or _which_option(self.item)
+        return self.follows.reply or "", self.follows.follow_up or _which_option(self.shown)
 
 
 def _which_option(item: Item) -> str:

@@ -13,6 +13,7 @@ from hsri_eval.prices import Prices, listed_as
 from hsri_eval.records import Item, Reply, Request, grouped
 from hsri_eval.scoring.spending import priced
 from hsri_eval.store.folder import RunFolder
+from hsri_eval.store.rounds import are_done, round_count
 
 SPENT = "The budget is spent. Raise --budget to go on."
 ENOUGH_TO_JUDGE = 8
@@ -54,13 +55,12 @@ def _share(model: Model, runs: Sequence[tuple[Plan, RunFolder]]) -> Share:
     weight, spent, is_done = 0.0, 0.0, True
     for plan, folder in runs:
         frames = (plan.settings.frames or 0) + 15 * (plan.settings.sees_footage and not plan.settings.frames)
-        read = _ROUGH_TOKENS["frame"] * frames * len(by_unit(plan.items)) + _ROUGH_TOKENS["question"] * len(plan.items)
-        rough = Reply(
-            output_tokens=_ROUGH_TOKENS["reply"], input_tokens=read // len(plan.items), tier=plan.settings.tier
-        )
+        askings = sum(round_count(item, plan.settings) for item in plan.items)
+        read = _ROUGH_TOKENS["frame"] * frames * len(by_unit(plan.items)) + _ROUGH_TOKENS["question"] * askings
+        rough = Reply(output_tokens=_ROUGH_TOKENS["reply"], input_tokens=read // askings, tier=plan.settings.tier)
         extractor = Prices(listed_as(plan.settings.extractor, plan.settings.extractor_url))
         extraction = extractor.cost(Reply(input_tokens=_ROUGH_TOKENS["extraction"])) or 0.0
-        weight += ((model.prices.cost(rough) or 0.0) + extraction) * len(plan.items)
+        weight += ((model.prices.cost(rough) or 0.0) + extraction) * askings
         if not folder.started():
             is_done = False
             continue
@@ -68,7 +68,7 @@ def _share(model: Model, runs: Sequence[tuple[Plan, RunFolder]]) -> Share:
         answers, rule = answer_set.read(replies), answer_set.rule()
         spent += sum(spending_by_item(model, [*replies.values(), *replies.superseded], {}).values())
         spent += sum(answer.cost or 0.0 for answer in answers.values())
-        is_done &= all(rule.settle(item.id, replies, answers).is_done for item in plan.items)
+        is_done &= are_done(plan.items, plan.settings, rule, replies, answers)
     return Share(weight, spent, is_done)
 
 

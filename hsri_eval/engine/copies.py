@@ -27,7 +27,7 @@ def request_digest(plan: Plan, identity: Identity, request: Request, shown: Show
     # Whoever varies the sampling's seed or the like wants to see whether it matters.
     asked_apart = (settings.base_url, settings.sampling_seed, [getattr(settings, name) for name in plan.on_trial])
     run = (identity.model, identity.decoding, identity.plug_ins, asked_apart)
-    question = (request.id, fingerprint(request.prompt), repr([*request.options.items()]))
+    question = (request.draw, fingerprint(request.prompt), repr([*request.options.items()]))
     return digest([repr(run), *question, repr(seen)])[:24]
 
 

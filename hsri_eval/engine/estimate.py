@@ -17,6 +17,7 @@ from hsri_eval.records import SIGHT_CHECK, Item, Reply, Request
 from hsri_eval.settings.parts import RELEASE_FRAME, VIDEO_FRAMES
 from hsri_eval.store.askings import Rule
 from hsri_eval.store.folder import RunFolder
+from hsri_eval.store.rounds import round_count
 
 VIDEO_FRAMES_A_SECOND = 1
 BRIEF_REPLY = 10
@@ -95,17 +96,23 @@ def estimate(plan: Plan, model: Model, out: Path | None, setting: str, asked: se
         plan = as_begun(plan, model, folder)
         is_raised = "max_new_tokens" in check_same_run(folder, plan, model, make_record(plan, model))
         saved = {name: r for name, r in folder.replies().items() if not (is_raised and r.finish == "length")}
-    waiting = {item.id for item in plan.items if Rule().settle(item.id, saved, {}).due is not None}
+    rounds = [(item.id, number) for item in plan.items for number in range(round_count(item, plan.settings))]
+    waiting = {(name, number) for name, number in rounds if Rule().settle(name, saved, {}, number).due is not None}
     # One model serves all of a sweep's runs, and some of its settings are this plan's.
     model, views, settings = copy.copy(model), Views(plan), plan.settings
     model.settings = settings
     if model.reads_prompts and settings.sees_footage:
-        views.announce_downloads((own[0], settings) for own in by_unit(plan.items).values() if own[0].id in waiting)
+        views.announce_downloads(
+            (own[0], settings) for own in by_unit(plan.items).values() if (own[0].id, 0) in waiting
+        )
     clips = list(_guesses(plan, model, views))
-    unreadable = len(waiting) - sum(guess.item.id in waiting for clip in clips for guess in clip)
+    unreadable = len({name for name, _ in waiting} - {guess.item.id for clip in clips for guess in clip})
     habits = _habits(plan, model, clips, saved)
     shared = asked if model.reads_prompts and not settings.is_sampled else set()
-    clips = [[own for own in clip if _is_new(plan, own, shared) and own.item.id in waiting] for clip in clips]
+    clips = [
+        [own for own in clip if _is_new(plan, own, shared) and (own.item.id, own.request.round) in waiting]
+        for clip in clips
+    ]
     guesses = [guess for clip in clips for guess in clip]
     requests = sum(model.count_requests(guess.request) for guess in guesses)
     limit = 0 if settings.method == "likelihood" else settings.new_tokens
@@ -136,10 +143,14 @@ def _guesses(plan: Plan, model: Model, views: Views) -> Iterator[list[_Guess]]:
                 size = views.frame_size(items[0].footage, times[0]) if times else size
             except FrameError:
                 continue
-        requests = [Request(item.id, plan.prompts[item.id], item.options) for item in items]
+        requests = [
+            (item, Request(item.id, plan.prompt_in_round(item, number), item.options, round=number))
+            for item in items
+            for number in range(round_count(item, plan.settings))
+        ]
         yield [
             _Guess(item, request, times, *_tokens(model, request, len(times), size, is_video=plan.settings.video))
-            for item, request in zip(items, requests, strict=True)
+            for item, request in requests
         ]
 
 
@@ -161,7 +172,7 @@ def _is_new(plan: Plan, guess: _Guess, asked: set[int]) -> bool:
     settings = plan.settings
     seen = (len(guess.times), settings.video, settings.control, settings.max_side, settings.sampler, plan.on_trial)
     apart = [getattr(settings, name) for name in ("max_new_tokens", "sampling_seed", *plan.on_trial)]
-    key = hash((guess.item.id, fingerprint(guess.request.prompt), seen, repr(apart)))
+    key = hash((guess.request.draw, fingerprint(guess.request.prompt), seen, repr(apart)))
     is_new = key not in asked
     asked.add(key)
     return is_new
@@ -169,12 +180,12 @@ def _is_new(plan: Plan, guess: _Guess, asked: set[int]) -> bool:
 
 def _habits(plan: Plan, model: Model, clips: Sequence[Sequence[_Guess]], saved: Mapping[str, Reply]) -> _Habits:
     paid = {key: reply for key, reply in saved.items() if reply.input_tokens and reply.error is None}
-    pairs = [(guess, paid[guess.item.id]) for clip in clips for guess in clip if guess.item.id in paid]
+    pairs = [(guess, paid[guess.request.draw]) for clip in clips for guess in clip if guess.request.draw in paid]
     if not pairs:
         usual = min(REASONED_REPLY if plan.settings.cot else BRIEF_REPLY, plan.settings.new_tokens)
         return _Habits(1.0, usual, model.least_cached is not None)
     scale = sum(reply.input_tokens for _, reply in pairs) / sum(guess.prefix + guess.rest for guess, _ in pairs)
-    could_have = (sum(_is_cacheable(model, own) and own.item.id in paid for own in clip) > 1 for clip in clips)
+    could_have = (sum(_is_cacheable(model, own) and own.request.draw in paid for own in clip) > 1 for clip in clips)
     caches = any(reply.from_cache for _, reply in pairs) or (model.least_cached is not None and not any(could_have))
     first = sum(model.prices.cost(reply) or 0.0 for _, reply in pairs)
     later = sum(model.prices.cost(own) or 0.0 for own in paid.values() if own.asking not in (None, SIGHT_CHECK))

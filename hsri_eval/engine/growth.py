@@ -7,11 +7,12 @@ from hsri_eval.engine.plan import Plan
 from hsri_eval.errors import InputError
 from hsri_eval.models.base import Model
 from hsri_eval.process.progress import log
+from hsri_eval.settings.flat import parse_recorded
 from hsri_eval.store.attempts import read_attempts
 from hsri_eval.store.codec import items_digest
 from hsri_eval.store.folder import RunFolder
 
-GROWING = ("limit", "sample", "tasks", "max_new_tokens")
+GROWING = ("limit", "sample", "tasks", "only", "max_new_tokens", "circular", "repeats")
 
 
 def obstacle(folder: RunFolder, plan: Plan, model: Model, changed: Collection[str]) -> str | None:
@@ -23,9 +24,11 @@ def obstacle(folder: RunFolder, plan: Plan, model: Model, changed: Collection[st
             return "A run can take more items, but not fewer or others."
         if items_digest([item]) != items_digest([now[item.id]]) or prompt != plan.prompts[item.id]:
             return "Its items or prompts are not those that would be asked now."
+    settings, before = plan.settings, parse_recorded(folder.record()["settings"])
+    if before.circular > settings.circular or before.repeats > settings.repeats:
+        return "A run can ask its items more times, but not fewer."
     if "max_new_tokens" not in changed:
         return None
-    settings = plan.settings
     if settings.new_tokens < folder.record()["settings"]["max_new_tokens"]:
         return "A run can take a larger limit on new tokens, but not a smaller one."
     unasked = any("temperature" in attempt.model.get("parameters_refused", ()) for attempt in read_attempts(folder))
@@ -44,6 +47,6 @@ def grow(folder: RunFolder, plan: Plan, record: Mapping[str, Any], changed: Coll
     if is_busy:
         raise InputError(f"Another process is at work in {folder.path}. Let it finish before the run grows.")
     log.info("%s grows from %d items to %d, and keeps its replies.", folder.path, old["data"]["items"], len(plan.items))
-    history = [*old.get("grown_from", ()), {name: old["settings"][name] for name in changed}]
+    history = [*old.get("grown_from", ()), {name: old["settings"].get(name) for name in changed}]
     items = zip(plan.items, plan.prompts.values(), strict=True)
     folder.grow({**record, "created": old["created"], "grown_from": history}, items)

@@ -18,13 +18,14 @@ from hsri_eval.engine.sheets import clips_to_keep
 from hsri_eval.engine.views import Shown, Views
 from hsri_eval.identity import decoding_of
 from hsri_eval.models.base import LOG_ROUNDING, Model, SavedReplies, part_thinking
-from hsri_eval.records import SIGHT_CHECK, Item, Reply, Request
+from hsri_eval.records import SIGHT_CHECK, Item, Reply, Request, asking_key
 from hsri_eval.scoring.answers import Extraction
 from hsri_eval.settings.flat import changes_requests
 from hsri_eval.store.askings import Rule
 from hsri_eval.store.attempts import Attempt, take_share
 from hsri_eval.store.codec import reply_row
 from hsri_eval.store.folder import RunFolder, identity_of
+from hsri_eval.store.rounds import are_done, in_round, round_count
 from postprocess import Answer
 
 
@@ -78,30 +79,35 @@ class Job:
         return [own for own in self._due(self.answers.rule(), self.answers.read(self.replies)) if own.is_follow_up]
 
     def _due(self, rule: Rule, answers: Mapping[str, Answer]) -> list[Asking]:
-        names = ((item, rule.settle(item.id, self.replies, answers).due) for item in self.items)
-        return [Asking(item, name, self.replies[item.id] if name else None) for item, name in names if name is not None]
+        due, settings = [], self.plan.settings
+        for item in self.items:
+            for number in range(round_count(item, settings)):
+                if (name := rule.settle(item.id, self.replies, answers, number).due) is not None:
+                    first = self.replies[asking_key(item.id, None, number)] if name else None
+                    due.append(Asking(item, in_round(item, number, settings), name, first, number))
+        return due
 
     def all_scored(self) -> bool:
-        rule, answers = self.answers.rule(), self.answers.read(self.replies)
-        settled = (rule.settle(item.id, self.replies, answers).answer for item in self.items)
-        return all(answer and answer.status != "failed" for answer in settled)
+        return are_done(
+            self.items, self.plan.settings, self.answers.rule(), self.replies, self.answers.read(self.replies)
+        )
 
     def request(self, asking: Asking, shown: Shown | None) -> Request:
-        item, decoding = asking.item, self._decoding
-        prompt, view = self.plan.prompts[item.id], shown.view if shown else None
+        item, decoding = asking.shown, self._decoding
+        prompt, view = self.plan.prompt_in_round(asking.item, asking.round), shown.view if shown else None
         if not view and item.clip and (shown or asking.is_follow_up):
             prompt = prompt_without_footage(self.plan.benchmark, prompt)
         if asking.is_follow_up:
             decoding = replace(decoding, temperature=0.0)
-        return Request(item.id, prompt, item.options, item.multiple, view, asking.turns, decoding)
+        return Request(item.id, prompt, item.options, item.multiple, view, asking.turns, decoding, round=asking.round)
 
     def keep(self, asking: Asking, reply: Reply, shown: Shown | None) -> bool:
         """Gives whether the reply may have to be asked about again."""
-        item, reply = asking.item, part_thinking(reply)
+        item, reply = asking.shown, part_thinking(reply)
         if asking.name != SIGHT_CHECK and (problem := self._misfit(item, reply)):
             reply = replace(reply, reply=None, loglikelihoods=None, error=problem, cause="model", finish="error")
         added: dict[str, Any] = {"id": item.id, "asking": asking.name or None, "seconds": round(reply.seconds, 4)}
-        added |= self._seen(item, reply, shown) | {"raised_limit": self._raised_limit}
+        added |= self._seen(item, reply, shown) | {"round": asking.round or None, "raised_limit": self._raised_limit}
         if self.plan.settings.reask and not asking.name and reply.error is None and reply.reply is not None:
             added["follow_up"] = self.plan.benchmark.follow_up(item, reply.reply)
         reply = Reply(**reply_row(reply) | added)
@@ -109,7 +115,7 @@ class Job:
         with self._lock:
             self.replies[asking.key] = reply
             self.new_tokens += _tokens(reply)
-            self.attempt.replies += not asking.name
+            self.attempt.replies += not asking.name and not asking.round
         is_open = self.extraction.submit(self.answers, item, reply)
         return bool(reply.follow_up) or (is_open and self.plan.settings.follow_up and not asking.follows)
 
@@ -124,7 +130,7 @@ class Job:
             Share(
                 weight=1.0,
                 spent=sum(spent.get(item.id, 0.0) for item in share),
-                is_done=all(rule.settle(item.id, self.replies, answers).is_done for item in share),
+                is_done=are_done(share, self.plan.settings, rule, self.replies, answers),
             )
             for share in self._shares
         ]

@@ -42,7 +42,7 @@ def execute(
     try:
         with _heartbeat(jobs, model, cancel):
             for job in jobs:
-                job.extraction.catch_up(job.answers, job.items, job.replies)
+                job.extraction.catch_up(job.answers, job.items, job.replies, job.plan.settings)
             message = _ask_and_extract(asker, extractions, cancel)
         state = "stopped" if message or cancel.is_set() else "finished"
     except InputError as error:

@@ -16,16 +16,20 @@ from hsri_eval.benchmarks.base import (
     with_settings,
 )
 from hsri_eval.benchmarks.prompting import prompt_for
+from hsri_eval.benchmarks.splits import held_out
+from hsri_eval.engine.only import named_ids
 from hsri_eval.engine.resolve import model_class, open_model, resolve, with_model_defaults
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, rank
 from hsri_eval.models.base import Model
 from hsri_eval.records import Caution, Item, Prompt, grouped
+from hsri_eval.rotation import rotated
 from hsri_eval.scoring.extractors import extractor_class
 from hsri_eval.settings.flat import Settings, binds, names_in
 from hsri_eval.settings.options import BenchmarkOptions, ModelOptions
 from hsri_eval.settings.parts import ItemSettings, Limits, ModelSettings
 from hsri_eval.store.codec import items_digest
+from hsri_eval.store.rounds import in_round
 
 
 class Shape(NamedTuple):
@@ -57,6 +61,10 @@ class Plan:
         if self.saved_prompts is not None:
             return self.saved_prompts
         return {item.id: prompt_for(self.benchmark, item) for item in self.items}
+
+    def prompt_in_round(self, item: Item, number: int) -> Prompt:
+        shown = in_round(item, number, self.settings)
+        return self.prompts[item.id] if shown is item else prompt_for(self.benchmark, shown)
 
     def forget_prompts(self) -> None:
         """They take most of a plan's memory, and are made again when they are wanted."""
@@ -136,12 +144,14 @@ def make_plans(resolved: Sequence[Settings]) -> list[Plan]:
         key = repr((items_key(settings), settings.method, settings.cot))
         if key not in loaded:
             benchmark = open_benchmark(settings)
-            loaded[key] = benchmark, _checked(benchmark.load(), benchmark)
+            loaded[key] = benchmark, _on_its_side(_checked(benchmark.load(), benchmark), benchmark)
         dataset = loaded[key][1]
+        if settings.only:
+            settings = settings.but(only=named_ids(settings.only, {item.id for item in dataset.items}))
         benchmark = with_settings(loaded[key][0], settings.but(**dataset.pinned))
         items = _select(dataset.items, settings, benchmark)
         if settings.control == "rotated":
-            items = [item.rotated() for item in items]
+            items = [*map(rotated, items)]
         plans.append(Plan(benchmark.settings, benchmark, dataset, items))
     return plans
 
@@ -164,6 +174,14 @@ def _checked(dataset: Dataset, benchmark: Benchmark) -> Dataset:
     return dataset
 
 
+def _on_its_side(dataset: Dataset, benchmark: Benchmark) -> Dataset:
+    settings = benchmark.settings
+    if not settings.split or benchmark.splits_itself:
+        return dataset
+    test = held_out({item.cluster for item in dataset.items}, settings.test_share)
+    return replace(dataset, items=[own for own in dataset.items if (own.cluster in test) == (settings.split == "test")])
+
+
 def _select(items: Sequence[Item], settings: ItemSettings, benchmark: Benchmark) -> Sequence[Item]:
     present = dict.fromkeys(item.task for item in items)
     for task in settings.tasks:
@@ -171,6 +189,10 @@ def _select(items: Sequence[Item], settings: ItemSettings, benchmark: Benchmark)
             problem = "has no items in this data" if task in declared_tasks(benchmark) else "is unknown"
             raise InputError(f"--tasks: {task} {problem}. The tasks are {', '.join(in_order(benchmark, present))}.")
     items = [item for item in items if not settings.tasks or item.task in settings.tasks]
+    if only := set(settings.only):
+        items = [item for item in items if item.id in only]
+        if not items:
+            raise InputError("None of the items that --only names is of these --tasks.")
     if not (wanted := settings.limit or settings.sample):
         return items
     # Every task walks the clips in the same order, so the tasks share them.

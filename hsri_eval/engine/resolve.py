@@ -69,6 +69,8 @@ def resolve(asked: Settings, model: Model | None) -> Settings:
         raise InputError(f"{asked.benchmark} has no --control {asked.control}.")
     if asked.limit and asked.sample:
         raise InputError("Give --limit (for each task) or --sample (in all), not both.")
+    if not 0 < asked.test_share < 1 or (asked.test_share != Settings().test_share and not asked.split):
+        raise InputError("--test-share is above 0 and below 1, and goes with --split.")
     if (asked.price_in is None) != (asked.price_out is None):
         raise InputError("Give both --price-in and --price-out, or neither.")
     takes_words_alone = isinstance(model, FunctionModel) and not model.takes
@@ -80,7 +82,24 @@ def resolve(asked: Settings, model: Model | None) -> Settings:
     values["follow_up"] &= benchmark.takes_follow_ups and (model is None or model.reads_prompts)
     values["tasks"] = tuple(sorted({task_name(benchmark, name) for name in asked.tasks}))
     settings = Settings().but(**with_full_paths(values))
+    _check_rounds(settings, benchmark, model)
     return _with_model(settings, model) if model else settings
+
+
+def _check_rounds(settings: Settings, benchmark: Benchmark, model: Model | None) -> None:
+    if settings.circular and settings.repeats > 1:
+        raise InputError("Give --circular or --repeats, not both.")
+    if settings.circular and "rotated" not in benchmark.supports:
+        raise InputError(f"{settings.benchmark} has no options to rotate, so it takes no --circular.")
+    if settings.circular and settings.method == "likelihood" and "keys" not in benchmark.supports:
+        raise InputError(
+            "The likelihood of an ending does not depend on its place, so --circular needs --method generate."
+        )
+    takes_a_temperature = model is not None and "temperature" in names_in(model.Options)
+    if settings.repeats > 1 and (settings.method == "likelihood" or (takes_a_temperature and not settings.is_sampled)):
+        raise InputError(
+            "--repeats would get one reply each time. Give a --temperature above 0, and --method generate."
+        )
 
 
 def with_full_paths(value: Any, name: str = "") -> Any:

@@ -19,7 +19,7 @@ Array = NDArray[np.float64]
 Statistic = Callable[[Array], Any]
 """From column totals in the last axis to a figure, for any leading axes."""
 FEWEST_CLUSTERS = 5
-_Z = 1.959964
+Z = 1.959964
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,12 @@ def bounded(
     columns: Array, clusters: Sequence[str], statistic: Statistic, strata: Sequence[str] | None = None
 ) -> Estimate:
     """A figure between 0 and 1, with Wilson's interval at the sample size that its clustered variance implies."""
-    if note := _too_few(clusters, strata):
+    if note := too_few(clusters, strata):
         return Estimate(float(statistic(columns.sum(axis=0))), note=note)
     value, variance, count = _jackknife(columns, clusters, statistic)
     # With nothing but hits or misses, the data cannot show that a cluster is more than one observation.
     inverse_size = variance / (value * (1 - value)) if 0 < value < 1 else 1 / count
-    pull = max(float(stdtrit(count - 1, 0.975)) ** 2 * inverse_size, _Z**2 / len(clusters))
+    pull = max(float(stdtrit(count - 1, 0.975)) ** 2 * inverse_size, Z**2 / len(clusters))
     centre = (value + pull / 2) / (1 + pull)
     half = math.sqrt(pull * (value * (1 - value) + pull / 4)) / (1 + pull)
     return Estimate(value, (max(0.0, min(value, centre - half)), min(1.0, max(value, centre + half))))
@@ -70,14 +70,14 @@ def paired(
 ) -> Difference:
     """The mean of item-by-item differences, from -1 to 1 in steps of `step`, with a two-sided test against none."""
     columns = stratified(differences, strata)
-    if note := _too_few(clusters, strata):
+    if note := too_few(clusters, strata):
         return Difference(Estimate(float(mean_statistic(columns.sum(axis=0))), note=note), None)
     value, variance, count = _jackknife(columns, clusters, mean_statistic)
     sums, members = np.split(columns, 2, axis=1)
     weights = 1 / (members.sum(axis=0) * members.shape[1])
     independent = max(float(np.linalg.norm(sums @ weights)), step / len(differences))
     clustered = max(math.sqrt(variance), 1e-12)
-    half = max(float(stdtrit(count - 1, 0.975)) * clustered, _Z * independent)
+    half = max(float(stdtrit(count - 1, 0.975)) * clustered, Z * independent)
     p = 2 * max(float(stdtr(count - 1, -abs(value) / clustered)), float(ndtr(-abs(value) / independent)))
     return Difference(Estimate(value, (max(-1.0, value - half), min(1.0, value + half))), p)
 
@@ -97,7 +97,7 @@ def _codes(names: Sequence[str]) -> NDArray[np.intp]:
     return np.fromiter(map(numbers.__getitem__, names), np.intp, len(names))
 
 
-def _too_few(clusters: Sequence[str], strata: Sequence[str] | None) -> str | None:
+def too_few(clusters: Sequence[str], strata: Sequence[str] | None) -> str | None:
     if strata is None:
         count = len(set(clusters))
     else:

@@ -22,7 +22,7 @@ class Baseline(Model):
     def reply(self, request: Request) -> Reply:
         keys = list(request.options)
         if self.name == "random":
-            keys = [seeded(self._decoding(request).seed, "baseline", request.id).choice(keys)]
+            keys = [seeded(self._decoding(request).seed, "baseline", request.draw).choice(keys)]
         elif self.name == "longest":
             keys = [max(keys, key=lambda key: len(request.options[key]))]
         elif self.name == "first":

@@ -90,7 +90,7 @@ class GeminiModel(Model):
         if request.prompt.system:
             config = config.model_copy(update={"system_instruction": request.prompt.system})
         if self.settings.is_sampled:
-            seed = seeded(self._decoding(request).seed, "sampling", request.id).getrandbits(31)
+            seed = seeded(self._decoding(request).seed, "sampling", request.draw).getrandbits(31)
             config = config.model_copy(update={"seed": seed})
         try:
             reply = self._retrier.call(lambda: _read(self._send(contents, config)))

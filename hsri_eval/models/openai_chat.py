@@ -91,7 +91,7 @@ class OpenAIModel(Model):
         if "max_completion_tokens" not in self.options.request_args:
             options["max_tokens"] = decoding.new_tokens
         if decoding.temperature:
-            options["seed"] = seeded(decoding.seed, "sampling", request.id).getrandbits(31)
+            options["seed"] = seeded(decoding.seed, "sampling", request.draw).getrandbits(31)
         try:
             completion = self._ask(request, options)
         except ItemFailure as error:

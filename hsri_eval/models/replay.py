@@ -11,7 +11,7 @@ from hsri_eval.files.rows import read_rows
 from hsri_eval.identity import Difference, in_words, item_digest
 from hsri_eval.models.base import LOG_ROUNDING, UNKNOWN_FINISH, SavedReplies, part_thinking
 from hsri_eval.models.server_errors import BROKE_OFF
-from hsri_eval.records import FOLLOW_UP, SIGHT_CHECK, Caution, Item, Reply, Request
+from hsri_eval.records import FOLLOW_UP, SIGHT_CHECK, Caution, Item, Reply, Request, asking_key
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import NoOptions
 
@@ -42,12 +42,14 @@ class Replay(SavedReplies):
         for row in read_rows(Path(name), Columns(["id"], ALIASES)):
             if row.text("asking").startswith((FOLLOW_UP, SIGHT_CHECK)):
                 continue
+            number = row.integer("round") if row.has("round") else 0
+            key = asking_key(row.name("id"), None, number)
             if failure := _failure(row):
-                self._failures[row.name("id")] = f"{row.where()}: {failure}"
+                self._failures[key] = f"{row.where()}: {failure}"
                 continue
             if _is_set(row, "follow_up"):
                 continue
-            key, reply = row.name("id"), _read_reply(row)
+            reply = _read_reply(row)
             if key in self._replies:
                 if self._replies[key] != reply:
                     raise InputError(f"{row.where()}: the id {key} repeats with another reply. Keep one of them.")
@@ -59,11 +61,12 @@ class Replay(SavedReplies):
             self.takes = frozenset({"likelihoods", "keys"})
 
     def reply(self, request: Request) -> Reply:
-        if request.id in self._replies:
-            return self._replies[request.id]
-        if request.id in self._failures:
-            raise ItemFailure("failed in the replay file", self._failures[request.id])
-        raise ItemFailure("not in the replay file", f"{self.name} has no reply with the id {request.id}")
+        if request.draw in self._replies:
+            return self._replies[request.draw]
+        if request.draw in self._failures:
+            raise ItemFailure("failed in the replay file", self._failures[request.draw])
+        place = f" and the round {request.round}" if request.round else ""
+        raise ItemFailure("not in the replay file", f"{self.name} has no reply with the id {request.id}{place}")
 
     def check_items(self, known: Collection[str], wanted: Sequence[Item], settings: Settings) -> list[Caution]:
         for item in wanted:
@@ -72,7 +75,9 @@ class Replay(SavedReplies):
         empty = [key for key, reply in self._replies.items() if reply.finish == UNKNOWN_FINISH]
         findings = {
             "lacks ids that the run needs": [key for key in ids if key not in self._replies],
-            "has ids that are unknown to the data": [key for key in self._replies if key not in known],
+            "has ids that are unknown to the data": [
+                key for key in self._replies if key.partition("\n")[0] not in known
+            ],
             "has ids that repeat with the same reply": self._repeated,
             "has empty replies with no `finish`, which are undecided": [key for key in empty if key in ids],
         }

@@ -16,6 +16,7 @@ from hsri_eval.engine.sheets import CLIPS_KEPT, clips_to_keep
 from hsri_eval.metrics.probabilities import option_probabilities
 from hsri_eval.records import FOLLOW_UP, Outcome
 from hsri_eval.report.table import percent
+from hsri_eval.rotation import meanings
 from hsri_eval.scoring.run import Run, other_replies
 
 MAX_ITEMS = 2_000
@@ -61,7 +62,7 @@ def _disputed(runs: Sequence[Run]) -> list[str]:
     for run in runs if len(runs) > 1 else ():
         for outcome in run.outcomes:
             if outcome.scored:
-                choices[outcome.item.id].add(outcome.item.texts(outcome.chosen))
+                choices[outcome.item.id].add(meanings(outcome.item, outcome.chosen))
     ids = [name for name, own in choices.items() if len(own) > 1]
     return random.Random(0).sample(ids, len(ids))
 

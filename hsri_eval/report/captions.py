@@ -21,7 +21,8 @@ from hsri_eval.report.glossary import words
 from hsri_eval.scoring.run import Run
 from hsri_eval.sweeps.curves import Point
 
-_IN_WHAT_IT_SAW = (*VIEW, "method", "cot", "shots", "context_turns", "reask", "excerpt", "annotators")
+_IN_WHAT_IT_SAW: tuple[str, ...] = (*VIEW, "method", "cot", "shots", "context_turns", "reask", "excerpt", "annotators")
+_IN_WHAT_IT_SAW += ("split", "circular", "repeats")
 
 
 def by_benchmark(runs: Sequence[Run]) -> list[list[Run]]:
@@ -61,6 +62,9 @@ def _extras(run: Run) -> list[str]:
         "chain of thought": settings.cot,
         f"{settings.shots}-shot": settings.shots,
         f"{settings.context_turns} earlier turns": settings.context_turns,
+        f"{settings.split} split": settings.split,
+        "every rotation": settings.circular,
+        f"{settings.repeats} samples": settings.repeats > 1,
         "one re-ask": settings.reask,
         "window excerpts": settings.excerpt == "window",
         "one annotator": settings.annotators == 1,
@@ -81,6 +85,8 @@ def what_it_saw(*runs: Run) -> str:
 def setting_text(run: Run, name: str) -> str:
     """A setting's value in words. A run that is to be shared has stand-ins for those that may be private."""
     value = run.record.get("stand_ins", {}).get(name, shown_conditions(run).get(name))
+    if name == "only" and isinstance(value, tuple):
+        return f"{len(value):,} ids" if value else "all"
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "default" if value in (None, (), {}) else value_text(value, ", ")
@@ -155,7 +161,7 @@ def unlike_items(runs: Sequence[Run]) -> list[str]:
 
 def differences(runs: Sequence[Run], ignored: Collection[str]) -> list[list[str]]:
     """For each run, the settings that tell it from the others, in words."""
-    names = [name for name in differing(runs) if name not in ignored]
+    names = [name for name in differing(runs, by_label=True) if name not in ignored]
     return [[f"{words(name)} {setting_text(run, name)}" for name in names] for run in runs]
 
 

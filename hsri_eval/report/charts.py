@@ -16,7 +16,7 @@ from hsri_eval.records import Estimate, Metric
 from hsri_eval.report.captions import extractor_note, run_names, unlike_items
 from hsri_eval.report.drawing import Dot, Drawing, Label, Line, Panel, Shape, Spot, Symbol, x_axis, y_axis
 from hsri_eval.report.glossary import RANGE, overall_meaning, words
-from hsri_eval.report.score_tables import figure, metrics_in, overall_last
+from hsri_eval.report.score_tables import figure, levels_of, metrics_in, overall_last
 from hsri_eval.report.table import percent
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, sections
@@ -124,7 +124,7 @@ def _score_chart(runs: Sequence[Run], metric: Metric) -> Drawing | None:
             estimate = section.metrics.get(metric.name) if section else None
             if not section or not estimate or estimate.value is None:
                 continue
-            baselines = section.baselines if metric.against_baselines else {}
+            baselines = levels_of(section, metric)
             levels = {symbols.setdefault(words(name), len(symbols)): level for name, level in baselines.items()}
             tip = "; ".join(
                 [str(figure(metric, estimate)), *(f"{words(n)} {percent(v)}" for n, v in baselines.items())]

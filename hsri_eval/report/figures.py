@@ -15,7 +15,7 @@ from hsri_eval.sweeps.curves import Sweep
 _METADATA = {"png": {"Software": "hsri-eval"}, "pdf": {"Creator": "hsri-eval"}}
 
 
-def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path) -> list[Path]:
+def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path, x_axis: str | None = None) -> list[Path]:
     """Each sweep's curves, and for each benchmark among the runs, its ranking, scores and radar."""
     # Importing Matplotlib takes longer than a small run does.
     import matplotlib
@@ -25,7 +25,7 @@ def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path) -> 
     saved = []
     in_own_folder = any(folder.resolve() == sweep.path.resolve() for sweep in sweeps)
     with matplotlib.rc_context(plots.STYLE):
-        charts = [(chart, notices(sweep.runs)) for sweep in sweeps for chart in sweep_charts(sweep)]
+        charts = [(chart, notices(sweep.runs)) for sweep in sweeps for chart in sweep_charts(sweep, x_axis)]
         for own in captions.by_benchmark(runs):
             names = dict(zip(own, captions.run_names(own), strict=True))
             together = [ranking_chart(ranking(own), names)] if len(own) > 1 else []

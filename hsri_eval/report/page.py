@@ -21,10 +21,11 @@ from hsri_eval.report import browser, captions, origin
 from hsri_eval.report import score_tables as tables
 from hsri_eval.report.audit_tables import audit_tables
 from hsri_eval.report.charts import COLOURS, ranking_chart, run_charts
+from hsri_eval.report.choices import Choices
 from hsri_eval.report.classes import class_results
 from hsri_eval.report.contrast_tables import detail_tables, verdict_tables
 from hsri_eval.report.glossary import meanings, overall_meaning
-from hsri_eval.report.paper_tables import Choices, reading_tables
+from hsri_eval.report.paper_tables import reading_tables
 from hsri_eval.report.ranking_table import ranking_table
 from hsri_eval.report.sharing import public_name, shareable
 from hsri_eval.report.sweep_charts import sweep_charts
@@ -59,7 +60,7 @@ def write_page(
             {
                 "complete": sweep.complete,
                 "verdicts": verdict_tables(sweep),
-                "charts": sweep_charts(sweep),
+                "charts": sweep_charts(sweep, choices.x_axis),
                 "tables": detail_tables(sweep),
                 "terms": meanings(sweep.runs) if sweep.runs else {},
             }
@@ -82,7 +83,7 @@ def _together(
         "chart": ranking_chart(standings, names),
         "charts": run_charts(unswept) if 1 < len(unswept) <= COLOURS else [],
         "tables": reading_tables(runs, choices),
-        "chosen": bool(choices.mean_over or choices.metrics),
+        "chosen": bool(choices.mean_over or choices.metrics or choices.show or choices.against),
         "terms": meanings(runs),
     }
 

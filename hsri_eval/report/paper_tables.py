@@ -1,10 +1,12 @@
 """Several runs as one table: for reading, as a paper prints it, or with every column for a program."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, product
+from pathlib import Path
 from statistics import fmean, stdev
 
+from hsri_eval.analysis.compare import SIGNIFICANCE
 from hsri_eval.analysis.conditions import (
     VIEW,
     conditions,
@@ -18,13 +20,16 @@ from hsri_eval.analysis.conditions import (
     unshown_differences,
 )
 from hsri_eval.analysis.doubts import doubts, unread_share
-from hsri_eval.benchmarks.base import metric_of
+from hsri_eval.analysis.means import difference_of, estimate_of, mean_of
+from hsri_eval.benchmarks.base import ACCURACY, metric_of
 from hsri_eval.errors import InputError
 from hsri_eval.identity import in_words
-from hsri_eval.records import Estimate, Metric
+from hsri_eval.metrics.intervals import Difference, holm
+from hsri_eval.records import Estimate, Metric, grouped
 from hsri_eval.report import captions
+from hsri_eval.report.choices import EXTRAS, Choices
 from hsri_eval.report.glossary import RANGE, overall_meaning, words
-from hsri_eval.report.score_tables import HEADLINE, figure, metrics_in, overall_last, units
+from hsri_eval.report.score_tables import HEADLINE, figure, levels_of, metrics_in, overall_last, units
 from hsri_eval.report.table import MISSING, Cell, Table, percent
 from hsri_eval.scoring.run import Run, notices
 from hsri_eval.scoring.sections import OVERALL, sections
@@ -35,52 +40,36 @@ Row = Sequence[Run]
 
 
 @dataclass(frozen=True)
-class Choices:
-    """What `--mean-over` and `--metrics` asked for."""
-
-    mean_over: Sequence[str] = ()
-    metrics: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
 class Column:
     task: str
     metric: Metric
 
-    def estimate(self, run: Run) -> Estimate:
-        section = sections(run.scores).get(self.task)
-        return section.metrics.get(self.metric.name, Estimate(None)) if section else Estimate(None)
+    def estimate(self, row: Row) -> Estimate:
+        return mean_of(row, self.task, self.metric)
 
     def values(self, row: Row) -> list[float]:
-        """Empty unless every run has one, since a mean of some of the runs would pass for a mean of all."""
-        values = [value for run in row if (value := self.estimate(run).value) is not None]
+        """Empty unless every run has one."""
+        values = [value for run in row if (value := estimate_of(run, self.task, self.metric).value) is not None]
         return values if len(values) == len(row) else []
 
-    def text(self, value: float | None) -> Cell:
-        return figure(self.metric, Estimate(value))
+    def deviation(self, row: Row) -> float | None:
+        return stdev(values) if len(values := self.values(row)) > 1 else None
 
-    def lowest(self, row: Row) -> float | None:
-        return fmean(values) if (values := self.values(row)) else None
-
-    def at_most(self, row: Row) -> float | None:
-        """None unless the figure is a range."""
-        estimates = [*map(self.estimate, row)]
-        if not self.values(row) or all(estimate.at_most is None for estimate in estimates):
-            return None
-        return fmean(estimate.at_most or estimate.value or 0.0 for estimate in estimates)
+    def exact(self, value: float | None) -> Cell:
+        """Unrounded, but for the noise of the percentage's own arithmetic."""
+        if value is None:
+            return Cell(MISSING)
+        return Cell(str(value), number=round(value if self.metric.unit == "number" else 100 * value, 12))
 
     def mean(self, row: Row) -> Cell:
-        return figure(self.metric, Estimate(self.lowest(row), at_most=self.at_most(row)))
+        return figure(self.metric, self.estimate(row), interval=False)
 
-    def deviation(self, row: Row) -> Cell:
+    def cell(self, row: Row) -> Cell:
+        cell = figure(self.metric, estimate := self.estimate(row))
+        if (deviation := self.deviation(row)) is None or estimate.at_most is not None:
+            return cell
         unsigned = replace(self.metric, unit="share") if self.metric.unit == "signed share" else self.metric
-        return figure(unsigned, Estimate(stdev(values) if len(values := self.values(row)) > 1 else None))
-
-    def cell(self, row: Row, *, averaged: bool) -> Cell:
-        if not averaged:
-            return figure(self.metric, self.estimate(row[0]))
-        has_spread = len(self.values(row)) > 1 and self.at_most(row) is None
-        return replace(self.mean(row), spread=f"± {self.deviation(row)}" if has_spread else "")
+        return replace(cell, spread=f"± {figure(unsigned, Estimate(deviation))} {cell.spread}".strip())
 
 
 def check_choices(runs: Sequence[Run], choices: Choices) -> None:
@@ -92,7 +81,51 @@ def check_choices(runs: Sequence[Run], choices: Choices) -> None:
     for name in choices.metrics:
         if name not in known:
             raise InputError(f"--metrics {name}: these runs have no such metric. They have {', '.join(known)}.")
-    _rows(runs, choices.mean_over)
+    if unknown := set(choices.show) - set(EXTRAS):
+        raise InputError(f"--show {min(unknown)} is not one of {', '.join(EXTRAS)}.")
+    for own in captions.by_benchmark(runs):
+        _reference(_rows(own, choices.mean_over), choices)
+
+
+def _reference(rows: Sequence[Row], choices: Choices) -> int | None:
+    """The place of the row that --against names: by its model, by one of its folders, or by its number."""
+    if (name := choices.against) is None:
+        return None
+
+    def is_named(run: Run) -> bool:
+        return name in (model_name(run), run.settings.model) or Path(name).resolve() == run.path.resolve()
+
+    places = [place for place, row in enumerate(rows) if any(map(is_named, row))]
+    places = places or [place for place in range(len(rows)) if name == str(place + 1)]
+    if len(places) != 1:
+        raise InputError(
+            f"--against {name} names {len(places)} of the table's rows. Give a model's label, a run's folder, or a "
+            f"row's number from 1 to {len(rows)}."
+        )
+    return places[0]
+
+
+def _tests(rows: Sequence[Row], scores: Sequence[Column], choices: Choices) -> dict[tuple[int, Column], Difference]:
+    """Each row less the reference. The p-values are corrected for all the tests of one metric."""
+    if (reference := _reference(rows, choices)) is None:
+        return {}
+    tests: dict[tuple[int, Column], Difference] = {}
+    for columns_of_metric in grouped(scores, lambda column: column.metric.name).values():
+        found = {
+            (place, column): difference
+            for place, row in enumerate(rows)
+            for column in columns_of_metric
+            if place != reference
+            if (difference := difference_of(rows[reference], row, column.task, column.metric, choices.mean_over))
+        }
+        corrected = holm([difference.p for difference in found.values()])
+        tests |= {at: replace(own, p=p) for (at, own), p in zip(found.items(), corrected, strict=True)}
+    return tests
+
+
+def tests_made(runs: Sequence[Run], choices: Choices) -> bool:
+    tests = _tests(_rows(runs, choices.mean_over), columns(runs, choices.metrics, ["chart"]), choices)
+    return any(test.p is not None for test in tests.values())
 
 
 def _rows(runs: Sequence[Run], mean_over: Sequence[str]) -> list[Row]:
@@ -152,29 +185,45 @@ def full_table(runs: Sequence[Run], choices: Choices) -> Table:
     """For CSV. The names and scores keep their places, and their spread and the settings that differ come last."""
     rows, scores = _rows(runs, choices.mean_over), columns(runs, choices.metrics, (*HEADLINE, "table"))
     table: dict[str, Sequence[str | Cell]] = {
-        "model": [_joined(run.settings.model for run in row) + _shortfall(row) for row in rows],
+        "model": [_joined(map(model_name, row)) + _shortfall(row) for row in rows],
         "input": [captions.what_it_saw(*row) for row in rows],
         "extractor": [_joined(map(extractor_name, row)) for row in rows],
         "tasks": [str(min(map(tasks_scored, row))) for row in rows],
         "n": [str(min(run.scores.overall.n for run in row)) for row in rows],
     }
-    table |= {f"{column.task} {column.metric}": [column.text(column.lowest(row)) for row in rows] for column in scores}
+    estimates = {column: [*map(column.estimate, rows)] for column in scores}
+    table |= {f"{c.task} {c.metric}": [c.exact(own.value) for own in estimates[c]] for c in scores}
+    tests = _tests(rows, scores, choices)
     for column in scores:
+        spread = {
+            "at most": [own.at_most for own in estimates[column]],
+            "sd": [*map(column.deviation, rows)],
+            "low": [own.ci95 and own.ci95[0] for own in estimates[column]],
+            "high": [own.ci95 and own.ci95[1] for own in estimates[column]],
+        }
+        tested = [tests.get((place, column)) for place in range(len(rows))]
+        spread["difference"] = [test.estimate.value if test else None for test in tested]
         name = f"{column.task} {column.metric}"
-        if any(highest := [*map(column.at_most, rows)]):
-            table[f"{name} at most"] = [*map(column.text, highest)]
-        if choices.mean_over:
-            table[f"{name} sd"] = [*map(column.deviation, rows)]
-        elif any(intervals := [column.estimate(run).ci95 for run in runs]):
-            table[f"{name} low"] = [column.text(ends and ends[0]) for ends in intervals]
-            table[f"{name} high"] = [column.text(ends and ends[1]) for ends in intervals]
+        table |= {f"{name} {part}": [*map(column.exact, own)] for part, own in spread.items() if set(own) != {None}}
+        if any(tested):
+            table[f"{name} p"] = [Cell(MISSING, number=test.p if test else None) for test in tested]
+    for extra, task in product(choices.show, dict.fromkeys(column.task for column in scores)):
+        table[f"{task} {extra}"] = [Cell(MISSING, number=_extra(row, task, extra)) for row in rows]
     if choices.mean_over:
         table["runs"] = [str(len(row)) for row in rows]
     if any(run.record.get("label") for run in runs):
         table["label"] = [_joined(run.record.get("label") or "" for run in row) for row in rows]
+        table["spec"] = [_joined(run.settings.model for run in row) for row in rows]
     settings = _settings(rows, (n for n in differing(runs) if n not in ("model", "spec", "extractor")))
     table |= {f"{name} asked" if name in table else name: texts for name, texts in settings.items()}
     return Table("Scores", list(table), list(zip(*table.values(), strict=True)), labels=3)
+
+
+def _extra(runs: Sequence[Run], task: str, name: str) -> float | None:
+    """The mean number of items, or the mean of a baseline in percent."""
+    parts = [section for run in runs if (section := sections(run.scores).get(task)) and section.n]
+    values = [part.n if name == "n" else 100 * part.baselines[name] for part in parts if name in ("n", *part.baselines)]
+    return fmean(values) if values else None
 
 
 def reading_tables(runs: Sequence[Run], choices: Choices) -> list[Table]:
@@ -184,13 +233,13 @@ def reading_tables(runs: Sequence[Run], choices: Choices) -> list[Table]:
         found = columns(own, choices.metrics, ["chart"])
         for name in choices.metrics or dict.fromkeys(column.metric.name for column in found):
             if scores := [column for column in found if column.metric.name == name]:
-                tables.append(_reading_table(own, scores, choices.mean_over))
+                tables.append(_reading_table(own, scores, choices))
     return tables
 
 
 def _labels(rows: Sequence[Row], mean_over: Sequence[str]) -> dict[str, list[str]]:
     runs = [run for row in rows for run in row]
-    names = differing(runs, mean_over)
+    names = differing(runs, mean_over, by_label=True)
     labels = {"model": [_joined(map(model_name, row)) + _shortfall(row) for row in rows]}
     if set(names) & {*VIEW, "method"}:
         labels["input"] = [captions.view(*row, with_control=True) for row in rows]
@@ -216,27 +265,42 @@ def best_cells(rows: Sequence[Row], scores: Sequence[Column], first: int) -> set
         printed = {
             place: sign * number for place, row in rivals.items() if (number := column.mean(row).number) is not None
         }
-        reaches = [100 * highest for row in rivals.values() if (highest := column.at_most(row)) is not None]
+        reaches = [100 * highest for row in rivals.values() if (highest := column.estimate(row).at_most) is not None]
         if best and printed and len(printed) + len(reaches) > 1:
             top = max([*printed.values(), *reaches])
             cells |= {(place, at) for place, value in printed.items() if value == top}
     return cells
 
 
-def chance(runs: Sequence[Run], task: str) -> Cell:
+def chance(runs: Sequence[Run], task: str, metric: Metric = ACCURACY, baseline: str = "chance") -> Cell:
     """A range where it differs between the runs."""
     parts = [run.scores.overall if task == OVERALL else run.scores.tasks.get(task) for run in runs]
-    levels = sorted(part.baselines["chance"] for part in parts if part and "chance" in part.baselines)
+    levels = sorted(level for part in parts if part and (level := levels_of(part, metric).get(baseline)) is not None)
     lowest, highest = map(percent, (levels[0], levels[-1]) if levels else (None, None))
     return Cell(lowest, f"to {highest}" if highest != lowest else "")
 
 
-def _reading_table(runs: Sequence[Run], scores: Sequence[Column], mean_over: Sequence[str]) -> Table:
-    rows, metric = _rows(runs, mean_over), scores[0].metric
-    labels = _labels(rows, mean_over)
-    figures: list[tuple[str, Sequence[str | Cell]]]
-    figures = [(words(c.task), [c.cell(row, averaged=bool(mean_over)) for row in rows]) for c in scores]
+def _count(runs: Sequence[Run], task: str) -> Cell:
+    counts = sorted(part.n for run in runs if (part := sections(run.scores).get(task)))
+    return Cell(f"{counts[0]:,}", f"to {counts[-1]:,}" if counts[0] != counts[-1] else "")
+
+
+def _marked(cell: Cell, test: Difference | None) -> Cell:
+    is_marked = test is not None and test.p is not None and test.p < SIGNIFICANCE
+    return replace(cell, text=f"{cell.text}*") if is_marked else cell
+
+
+def _reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: Choices) -> Table:
+    mean_over, metric = choices.mean_over, scores[0].metric
+    rows = _rows(runs, mean_over)
+    labels, tests = _labels(rows, mean_over), _tests(rows, scores, choices)
+    figures: list[tuple[str, Sequence[str | Cell]]] = [
+        (words(column.task), [_marked(column.cell(row), tests.get((at, column))) for at, row in enumerate(rows)])
+        for column in scores
+    ]
     notes = [f"{units([metric])}{_spread_note(rows, scores, mean_over)}"]
+    if (reference := _reference(rows, choices)) is not None:
+        notes.append(_test_note(" · ".join(own[reference] for own in labels.values()), tests, rows, scores, mean_over))
     for name, counts in (("runs", [len(row) for row in rows]), ("n", [row[0].scores.overall.n for row in rows])):
         if len(set(counts)) > 1 and (name == "runs" or not mean_over):
             figures.append((name, [f"{count:,}" for count in counts]))
@@ -245,17 +309,21 @@ def _reading_table(runs: Sequence[Run], scores: Sequence[Column], mean_over: Seq
         shares = [share if row[0].scores.overall.n else None for share, row in zip(unread, rows, strict=True)]
         figures.append(("unread", [*map(percent, shares)]))
         notes.append("Unread is the percentage of replies in which no answer was found.")
-    if any(column.at_most(row) is not None for column in scores for row in rows):
+    if any(column.estimate(row).at_most is not None for column in scores for row in rows):
         notes.append(RANGE)
     body: list[list[str | Cell]] = [
         list(line) for line in zip(*labels.values(), *(cells for _, cells in figures), strict=True)
     ]
     notes += _blind_rows(rows, [" · ".join(line) for line in zip(*labels.values(), strict=True)])
-    if metric.against_baselines:
-        levels = [chance([run for run in runs if column.values([run])], column.task) for column in scores]
-        body.append(["chance", *[""] * (len(labels) - 1), *levels, *[""] * (len(figures) - len(scores))])
-        if any(level.spread for level in levels):
-            notes.append("Chance is a range where it differs between the runs.")
+    feet: dict[str, list[Cell]] = {}
+    for baseline in ("chance", *(["majority"] if "majority" in choices.show else [])):
+        levels = [chance([run for run in runs if c.values([run])], c.task, metric, baseline) for c in scores]
+        feet |= {baseline: levels} if any(level.text != MISSING for level in levels) else {}
+    if any(level.spread for level in feet.get("chance", ())):
+        notes.append("Chance is a range where it differs between the runs.")
+    feet |= {"n": [_count(runs, column.task) for column in scores]} if "n" in choices.show else {}
+    for name, cells in feet.items():
+        body.append([name, *[""] * (len(labels) - 1), *cells, *[""] * (len(figures) - len(scores))])
     if bold := best_cells(rows, scores, len(labels)):
         everyone = len(contenders(runs)) == len(runs)
         notes.append(
@@ -273,6 +341,22 @@ def _reading_table(runs: Sequence[Run], scores: Sequence[Column], mean_over: Seq
     return Table(title, heads, body, [*notes, *notices(runs)], len(labels), bold)
 
 
+def _test_note(
+    reference: str,
+    tests: Mapping[tuple[int, Column], Difference],
+    rows: Sequence[Row],
+    scores: Sequence[Column],
+    mean_over: Sequence[str],
+) -> str:
+    made = sum(test.p is not None for test in tests.values())
+    if not made:
+        return f"No figure could be tested against {reference}."
+    pooled = f" and pooled over {' and '.join(map(words, mean_over))}" if mean_over else ""
+    note = f"* marks a difference from {reference} with p < 0.05, paired by item{pooled}, and Holm-corrected."
+    untested = (len(rows) - 1) * len(scores) - made
+    return f"{note} {untested} of the figures could not be tested." if untested else note
+
+
 def _blind_rows(rows: Sequence[Row], names: Sequence[str]) -> list[str]:
     """Unread replies have their own column, and any other doubt as grave is said of its row."""
     return [
@@ -287,9 +371,11 @@ def _spread_note(rows: Sequence[Row], scores: Sequence[Column], mean_over: Seque
         counts = {len(row) for row in rows}
         size = f" ({min(counts)} runs each)" if len(counts) == 1 and min(counts) > 1 else ""
         note = f": the mean ± the sample standard deviation over {' and '.join(map(words, mean_over))}{size}."
+        if any(column.estimate(row).ci95 for column in scores for row in rows):
+            note += f" The 95% intervals in brackets allow for both that and the {rows[0][0].benchmark.cluster_name}s."
         covered = {frozenset(key(conditions(run), mean_over) for run in row) for row in rows}
         return note + (" The rows are not all means over the same values." if len(covered) > 1 else "")
-    known = [e for column in scores for row in rows if (e := column.estimate(row[0])).value is not None]
+    known = [e for column in scores for row in rows if (e := column.estimate(row)).value is not None]
     known = [estimate for estimate in known if estimate.at_most is None]
     if not any(estimate.ci95 for estimate in known):
         return "."

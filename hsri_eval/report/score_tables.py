@@ -43,6 +43,13 @@ def metrics_in(run: Run, parts: Iterable[Section], shown: Collection[str]) -> li
     return [metric for metric in metrics if metric.shown in shown]
 
 
+def levels_of(section: Section, metric: Metric) -> Mapping[str, float]:
+    """The baselines that a metric is read against."""
+    if metric.chance and (own := section.metrics.get(metric.chance)) and own.value is not None:
+        return {"chance": own.value}
+    return section.baselines if metric.against_baselines else {}
+
+
 def units(metrics: Sequence[Metric]) -> str:
     plain = dict.fromkeys(str(metric) for metric in metrics if metric.unit == "number")
     if all(metric.unit == "number" for metric in metrics):

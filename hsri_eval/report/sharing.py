@@ -26,9 +26,13 @@ def public_name(spec: str, *, local: bool = False) -> str:
     return kind + colon + re.split(r"[/\\]", name.rstrip("/\\"))[-1]
 
 
+def public_model(run: Run) -> str:
+    return public_name(run.settings.model, local=_is_local(run))
+
+
 def shareable(runs: Sequence[Run], sweeps: Sequence[Sweep]) -> tuple[list[Run], list[Sweep]]:
     every = [*runs, *(run for sweep in sweeps for run in sweep.runs)]
-    short = {run.settings.model: public_name(run.settings.model, local=_is_local(run)) for run in every}
+    short = {run.settings.model: public_model(run) for run in every}
     # Tables group by the model's name, so two paths that end alike must not become one model.
     names = dict(zip(short, numbered(short.values()), strict=True))
     stand_ins = _stand_ins(every)

@@ -185,7 +185,7 @@ def _markdown(table: Table) -> str:
     return "\n\n".join([f"**{text(table.title)}**", body, *map(text, table.notes)]) + "\n"
 
 
-def _tex(text: str) -> str:
+def tex(text: str) -> str:
     return "".join(_LATEX.get(character, character) for character in printable(text))
 
 
@@ -217,15 +217,15 @@ def _latex_rows(table: Table, places: range, first: int, wraps: Sequence[int]) -
             yield r"\addlinespace"
             names[0] = heading
         elif first and heading != above:
-            yield rf"\addlinespace\multicolumn{{{len(row) - first}}}{{l}}{{\itshape {_tex(heading)}}} \\"
+            yield rf"\addlinespace\multicolumn{{{len(row) - first}}}{{l}}{{\itshape {tex(heading)}}} \\"
         above = heading
         cells = [
-            r"\raggedright " + re.sub("[/:]", r"\g<0>\\allowbreak{}", _tex(name)) if at in wraps else _tex(name)
+            r"\raggedright " + re.sub("[/:]", r"\g<0>\\allowbreak{}", tex(name)) if at in wraps else tex(name)
             for at, name in enumerate(names, first)
         ]
         for at in range(table.labels, len(row)):
             cell = as_cell(table.rows[place][at])
-            value, spread = _tex(cell.text), _tex(" ".join([cell.spread, *cell.remarks]).strip())
+            value, spread = tex(cell.text), tex(" ".join([cell.spread, *cell.remarks]).strip())
             value = rf"\textbf{{{value}}}" if (place, at) in table.bold else value
             cells.append(_stacked([value, rf"\scriptsize {spread}"] if spread else [value], "t", "r"))
         yield " & ".join(cells) + r" \\"
@@ -236,7 +236,7 @@ def _latex(table: Table) -> str:
     first, count = _headings(table), len(table.rows)
     wraps = [at for at in range(table.labels) if any(len(row[at]) > _LATEX_NAME for row in table.texts)]
     sides = {at: "l" if at < table.labels else "r" for at in range(first, len(table.columns))}
-    head = " & ".join(_stacked([*map(_tex, table.columns[at].split())], "b", side) for at, side in sides.items())
+    head = " & ".join(_stacked([*map(tex, table.columns[at].split())], "b", side) for at, side in sides.items())
     alignment = "".join("p{8em}" if at in wraps else side for at, side in sides.items())
     headings = _groups(table, first) if first else 0
     pages = math.ceil((2 * count + 1.4 * headings) / _LATEX_LINES)
@@ -247,7 +247,7 @@ def _latex(table: Table) -> str:
         lines += [
             r"\begin{table*}",
             r"\centering",
-            rf"\caption{{{_tex(caption)}}}",
+            rf"\caption{{{tex(caption)}}}",
             r"\smallskip\footnotesize\setlength{\tabcolsep}{2.5pt}",
             r"\providecommand{\resizebox}[3]{#3}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",

@@ -9,8 +9,9 @@ from typing import Protocol
 from hsri_eval.process.progress import progress
 from hsri_eval.records import FOLLOW_UP, SIGHT_CHECK, Item, Reply
 from hsri_eval.scoring.extractors import extract, extractor_for, read_follow_up
-from hsri_eval.settings.parts import ExtractorSettings, Pace
+from hsri_eval.settings.parts import AskingSettings, ExtractorSettings, Pace
 from hsri_eval.store.folder import AnswerSet
+from hsri_eval.store.rounds import in_round
 from postprocess import Extractor
 
 _TICK = 0.2
@@ -34,12 +35,14 @@ class Extraction:
         self._later: list[partial[None]] = []
         self._started: list[Future[None]] = []
 
-    def catch_up(self, answers: AnswerSet, items: Sequence[Item], replies: Mapping[str, Reply]) -> None:
+    def catch_up(
+        self, answers: AnswerSet, items: Sequence[Item], replies: Mapping[str, Reply], asked: AskingSettings
+    ) -> None:
         """Submit the saved replies that have no answer, or whose extraction failed."""
         known, by_id = answers.read(replies), {item.id: item for item in items}
         for key, reply in replies.items():
             if reply.id in by_id and (key not in known or known[key].status == "failed"):
-                self.submit(answers, by_id[reply.id], reply)
+                self.submit(answers, in_round(by_id[reply.id], reply.round or 0, asked), reply)
 
     @property
     def waits_for_the_model(self) -> bool:

@@ -26,6 +26,7 @@ from hsri_eval.store.attempts import read_attempts
 from hsri_eval.store.codec import FORMAT, reply_check
 from hsri_eval.store.folder import AnswerSet, Replies, RunFolder, identity_of
 from hsri_eval.store.reviews import Reviews, Verdict, has_reviews, majority, read_reviews
+from hsri_eval.store.rounds import in_round, round_count
 from postprocess import Answer
 
 _PROMPTS: "LRUCache[Run, dict[str, Prompt]]" = LRUCache(1)
@@ -53,11 +54,17 @@ class Run:
         replies = self._at_own_prices(folder.replies())
         extracted = answers.read(replies)
         rules = {task: self._task(task).is_right for task in self.record["data"]["task_versions"]}
-        settle = answers.rule().settle
+        rule, settings = answers.rule(), self.settings
         self.outcomes = []
         for item in self.items:
-            reply, answer, other, _ = settle(item.id, replies, extracted)
-            self.outcomes.append(Outcome(item, reply, answer, rules[item.task], other))
+            first, *rest = rule.settle_all(item.id, replies, extracted, round_count(item, settings))
+            is_right = rules[item.task]
+            later = tuple(
+                Outcome(in_round(item, number, settings), own.reply, own.answer, is_right, own.other)
+                for number, own in enumerate(rest, 1)
+            )
+            is_sampled = settings.repeats > 1
+            self.outcomes.append(Outcome(item, first.reply, first.answer, is_right, first.other, later, is_sampled))
         self.received = [*replies.values(), *replies.superseded]
         """Every reply in its folder, whether or not it counts."""
         self.excused = folder.closed_without(answers)
@@ -187,10 +194,14 @@ class Run:
             tasks=tasks,
         )
 
+    @property
+    def refused_its_temperature(self) -> bool:
+        return any("temperature" in attempt.model.get("parameters_refused", ()) for attempt in self.attempts)
+
     def cautions(self, overall: Section) -> list[Caution]:
         """What must be said beside its `overall` scores, apart from the data's own notices."""
         said = []
-        if any("temperature" in attempt.model.get("parameters_refused", ()) for attempt in self.attempts):
+        if self.refused_its_temperature:
             said.append("The model takes no temperature, so its replies were sampled rather than greedy.")
         if self.settings.temperature is None:
             said.append("The model kept its own default temperature, so its replies were sampled rather than greedy.")
@@ -203,7 +214,11 @@ class Run:
         if self.as_extracted:
             said.append(f"REVIEWED: a reviewer's verdicts on {len(self.verdicts):,} replies replace the extractor's.")
         of_attempt = self.attempts[-1].warnings if self.attempts else []
-        return [*of_attempt, *map(Caution, said), *warnings.warnings_about(self.outcomes)]
+        return [
+            *of_attempt,
+            *map(Caution, said),
+            *warnings.warnings_about([one for own in self.outcomes for one in own.rounds]),
+        ]
 
     def save_scores(self) -> None:
         content = asdict(self.scores)
@@ -214,9 +229,10 @@ class Run:
         """One flat record for each item: `pandas.DataFrame(run.rows())` is the run as a table."""
         values, recorded = self.settings.values() | {"extractor": self.extractor}, self.record["settings"]
         names = [name for name in values if changes_requests(name) or name in ("prompt", "extractor")]
-        names.remove("model")
+        names = [name for name in names if name not in ("model", "only")]
         prompts = self.prompts
         settings = {f"setting_{name}": values[name] for name in names if recorded.get(name) is not None}
+        settings |= {"label": self.record["label"]} if self.record.get("label") else {}
         return [
             outcome_row(outcome) | {"model": self.settings.model, "prompt": str(prompts[outcome.item.id])} | settings
             for outcome in self.outcomes
@@ -256,6 +272,11 @@ def other_replies(outcome: Outcome) -> dict[str, str | None]:
     return {"first_reply": None if is_later else text, "follow_up_reply": text if is_later else None}
 
 
+def _round_row(outcome: Outcome) -> dict[str, Any]:
+    said = {"reply": outcome.text, "status": outcome.status, "answer": list(outcome.chosen)}
+    return said | {"gold": list(outcome.item.gold), "correct": outcome.correct}
+
+
 def outcome_row(outcome: Outcome) -> dict[str, Any]:
     item, reply, answer = outcome.item, outcome.reply, outcome.answer
     return {
@@ -287,6 +308,7 @@ def outcome_row(outcome: Outcome) -> dict[str, Any]:
             for prefix, record in (("", reply), ("extractor_", answer))
             for name in ("seconds", "input_tokens", "output_tokens")
         },
+        **({"rounds": [*map(_round_row, outcome.rounds)]} if outcome.later else {}),
         "tier": reply and reply.tier,
         "cost": spending.spending_metrics([outcome]).get("cost", Estimate(None)).value,
         **{f"meta_{name}": value for name, value in item.meta.items()},

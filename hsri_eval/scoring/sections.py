@@ -7,9 +7,11 @@ from functools import partial
 from itertools import chain
 from statistics import fmean
 
-from hsri_eval.benchmarks.base import Benchmark, in_order, metric_of, scores_keys
+from hsri_eval.benchmarks.base import ACCURACY, Benchmark, in_order, metric_of, scores_keys
+from hsri_eval.metrics.intervals import share
 from hsri_eval.metrics.probabilities import probability_scores
-from hsri_eval.records import FOLLOW_UP, Estimate, Item, Outcome, Scores, Section, grouped
+from hsri_eval.metrics.rounds import CIRCULAR_ACCURACY, CIRCULAR_CHANCE, VOTE_ACCURACY, mean_of_samples
+from hsri_eval.records import FOLLOW_UP, Estimate, Item, Metric, Outcome, Scores, Section, grouped
 from hsri_eval.scoring.spending import spending_metrics
 from postprocess import Answer
 
@@ -55,6 +57,10 @@ def _section(
     scored = [outcome for outcome in outcomes if outcome.scored]
     if scores_keys(benchmark):
         measure = partial(_with_probabilities, measure, benchmark)
+    if benchmark.settings.circular:
+        measure = partial(_with_rotations, measure, benchmark)
+    if benchmark.settings.repeats > 1:
+        measure = partial(_over_samples, measure, benchmark)
     measure = partial(_with_ranges, measure, benchmark)
     parts: dict[str, dict[str, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
     for outcome in scored:
@@ -78,6 +84,9 @@ def _section(
 
 def is_open(outcomes: Sequence[Outcome]) -> bool:
     """Whether so many of any task's scored replies are undecided that its score is only a range."""
+    if any(outcome.later for outcome in outcomes):
+        rounds = [replace(one, later=()) for outcome in outcomes for one in outcome.rounds]
+        return is_open(rounds) or is_open([replace(outcome, later=()) for outcome in outcomes])
     undecided = Counter(o.item.task for o in outcomes if not o.chosen and o.status == "undecided")
     totals = Counter(outcome.item.task for outcome in outcomes) if undecided else undecided
     return any(count > OPEN_SHARE * totals[task] for task, count in undecided.items())
@@ -85,6 +94,8 @@ def is_open(outcomes: Sequence[Outcome]) -> bool:
 
 def at_best(outcome: Outcome) -> Outcome:
     """As it would be if an undecided reply had chosen the gold."""
+    if outcome.later:
+        outcome = replace(outcome, later=tuple(map(at_best, outcome.later)))
     if outcome.status != "undecided":
         return outcome
     return replace(outcome, answer=Answer(outcome.item.gold, "answered", "supposed"))
@@ -97,6 +108,30 @@ def _with_ranges(measure: Measure, benchmark: Benchmark, outcomes: Sequence[Outc
             if metric_of(benchmark, name).rises_with_right_answers and best.value != metrics[name].value:
                 metrics[name] = replace(metrics[name], at_most=best.value)
     return metrics
+
+
+def _mean(metric: Metric, benchmark: Benchmark, outcomes: Sequence[Outcome]) -> Estimate:
+    assert metric.of_item is not None
+    items = [outcome.item for outcome in outcomes]
+    return share([*map(metric.of_item, outcomes)], [item.cluster for item in items], benchmark.strata(items))
+
+
+def _with_rotations(measure: Measure, benchmark: Benchmark, outcomes: Sequence[Outcome]) -> Mapping[str, Estimate]:
+    if not (single := [outcome for outcome in outcomes if not outcome.item.multiple]):
+        return measure(outcomes)
+    accuracy = _mean(CIRCULAR_ACCURACY, benchmark, single)
+    if len(single) < len(outcomes):
+        note = "circular accuracy leaves out the items that take several options"
+        accuracy = replace(accuracy, note="; ".join(filter(None, (accuracy.note, note))))
+    chance = Estimate(_mean(CIRCULAR_CHANCE, benchmark, single).value)
+    return {**measure(outcomes), CIRCULAR_ACCURACY.name: accuracy, CIRCULAR_CHANCE.name: chance}
+
+
+def _over_samples(measure: Measure, benchmark: Benchmark, outcomes: Sequence[Outcome]) -> Mapping[str, Estimate]:
+    each = [measure(sample) for sample in zip(*(outcome.rounds for outcome in outcomes), strict=True)]
+    metrics = {name: mean_of_samples([own[name] for own in each]) for name in each[0]}
+    accuracy = replace(_mean(ACCURACY, benchmark, outcomes), note=metrics[ACCURACY.name].note)
+    return metrics | {ACCURACY.name: accuracy, VOTE_ACCURACY.name: _mean(VOTE_ACCURACY, benchmark, outcomes)}
 
 
 def _with_probabilities(measure: Measure, benchmark: Benchmark, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:

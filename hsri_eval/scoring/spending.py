@@ -29,7 +29,7 @@ def _cost_of(replies: Sequence[Reply]) -> float | None:
 def usage(outcomes: Sequence[Outcome], received: Sequence[Reply]) -> dict[str, float]:
     """What this run paid for: every reply that it `received`, but for those that another run of its sweep asked."""
     replies = [reply for reply in received if not reply.copied_from]
-    answers = [outcome.answer for outcome in outcomes if outcome.answer]
+    answers = [one.answer for outcome in outcomes for one in outcome.rounds if one.answer]
     used: dict[str, float] = {
         prefix + name: round(sum(getattr(record, name) for record in records), 3)
         for prefix, records in (("", replies), ("extractor_", answers))
@@ -53,6 +53,6 @@ def spending_metrics(outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
         for metric in (INPUT_TOKENS, OUTPUT_TOKENS)
     }
     if (cost := _cost_of([reply for own in replies for reply in own])) is not None:
-        extraction = sum(outcome.answer.cost or 0.0 for outcome in outcomes if outcome.answer)
+        extraction = sum(one.answer.cost or 0.0 for outcome in outcomes for one in outcome.rounds if one.answer)
         means[COST.name] = round((cost + extraction) / len(outcomes), 12)
     return {name: Estimate(mean) for name, mean in means.items()}

@@ -101,8 +101,8 @@ def read_config(path: PathLike) -> dict[str, Any]:
     for key, value in content.items():
         name = fold(str(key))
         name = "model" if name == "models" else name
-        if name == "no_reuse":
-            name, value = "reuse", not value
+        if name in ("no_reuse", "no_follow_up"):
+            name, value = name.removeprefix("no_"), not value
         if name in values:
             raise InputError(f"{path} gives {name} twice.")
         values[name] = value

@@ -14,6 +14,7 @@ from hsri_eval.errors import InputError
 from hsri_eval.files.literals import parse_literal
 from hsri_eval.settings.options import NEW_TOKENS, BenchmarkOptions, ModelOptions
 from hsri_eval.settings.parts import (
+    AskingSettings,
     Binds,
     ExtractorSettings,
     ItemSettings,
@@ -33,7 +34,15 @@ REPEATED = "repeated_run"
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(
-    ExtractorSettings, Limits, ModelOptions, ModelSettings, ViewSettings, PromptSettings, BenchmarkOptions, ItemSettings
+    ExtractorSettings,
+    Limits,
+    ModelOptions,
+    ModelSettings,
+    ViewSettings,
+    AskingSettings,
+    PromptSettings,
+    BenchmarkOptions,
+    ItemSettings,
 ):
     """It is each of its parts, so it can be given to any function that names one."""
 
@@ -112,7 +121,7 @@ def parse_recorded(values: Mapping[str, Any]) -> Settings:
 
 def listed(value: Any) -> list[Any]:
     """One value, or several, as a list."""
-    return list(value) if isinstance(value, list | tuple | range) else [value]
+    return list(value) if isinstance(value, list | tuple | range | set) else [value]
 
 
 def split_list(value: Any) -> list[str]:
@@ -141,6 +150,8 @@ def _normalised(declared: Field[Any], value: Any) -> Any:
     name = declared.name
     if name in ("data", "task_files"):
         return [os.fspath(path) if isinstance(path, Path) else path for path in listed(value)]
+    if name == "only":
+        return [*map(str, listed(value))]
     if name == "rename" and isinstance(value, Mapping):
         return [f"{old}={new or ''}" for old, new in value.items()]
     if declared.default == ():

@@ -45,6 +45,9 @@ class ItemSettings:
     sample: int | None = option(
         None, "The same for all tasks together, in whole clips or tuples.", "questions", least=1
     )
+    only: tuple[str, ...] = option((), "Ask just these ids, or those in a file; can repeat.", "questions")
+    split: Literal["train", "test"] | None = option(None, "One side of a split by participant or video.", "questions")
+    test_share: float = option(0.2, "The test side's share of them.", "questions", least=0)
     seed: int = option(0, "Seeds the options, the samples and any sampling of replies.", "questions")
 
 
@@ -57,6 +60,12 @@ class PromptSettings:
     prompt: str | None = option(None, "A template of your own. `hsri-eval prompt` writes ours out to edit.", "content")
     system: str | None = option(None, "A system message.", "questions")
     control: Control | None = option(None, "Run a control in place of the real question.", "questions")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AskingSettings:
+    circular: bool = option(False, "Ask each single-choice item in every rotation of its options.", "benchmark")
+    repeats: int = option(1, "Sample each item this many times, and take a vote.", "benchmark", least=1)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from hsri_eval.records import FOLLOW_UP, REASK, Reply, asking_key
+from hsri_eval.records import FOLLOW_UP, REASK, Reply, asking_key, cause_of
 from hsri_eval.store.codec import reply_check
 from postprocess import Answer
 
@@ -23,10 +23,6 @@ class Settled(NamedTuple):
     due: str | None = None
     """The name of the asking that comes next, or "" for the first."""
 
-    @property
-    def is_done(self) -> bool:
-        return self.due is None and self.answer is not None and self.answer.status != "failed"
-
 
 @dataclass(frozen=True)
 class Rule:
@@ -35,20 +31,23 @@ class Rule:
     follows_up: bool = False
     owes: bool = False
 
-    def settle(self, name: str, replies: Mapping[str, Reply], answers: Mapping[str, Answer]) -> Settled:
-        first, answer = replies.get(name), answers.get(name)
+    def settle(
+        self, name: str, replies: Mapping[str, Reply], answers: Mapping[str, Answer], number: int = 0
+    ) -> Settled:
+        """One round of an item."""
+        first, answer = replies.get(key := asking_key(name, None, number)), answers.get(key)
         if first is None or first.error is not None:
             return Settled(first, None, due="")
         if first.follow_up:
             asking = after(first, REASK)
-            second = replies.get(key := asking_key(name, asking))
+            second = replies.get(key := asking_key(name, asking, number))
             if second is None:
                 return Settled(first, None, due=asking)
             return Settled(second, answers.get(key), first, None if second.error is None else asking)
         if not (self.follows_up and answer and _calls_for_one(first, answer)):
             return Settled(first, answer)
         asking = after(first, FOLLOW_UP)
-        second, said = replies.get(key := asking_key(name, asking)), answers.get(key)
+        second, said = replies.get(key := asking_key(name, asking, number)), answers.get(key)
         if said and said.status != "undecided":
             return Settled(first, replace(answer, **_reading(said)), second)
         if said:
@@ -59,6 +58,16 @@ class Rule:
             return Settled(first, answer, due=due)
         failed = Answer((), "failed", FOLLOW_UP, second.error) if second and second.error is not None else None
         return Settled(first, failed, due=due)
+
+    def settle_all(
+        self, name: str, replies: Mapping[str, Reply], answers: Mapping[str, Answer], count: int
+    ) -> list[Settled]:
+        """Its rounds. Until all are settled an item has no score, so then there is just one, which says why."""
+        rounds = [self.settle(name, replies, answers, number) for number in range(count)]
+        if count == 1 or all(own.answer and own.answer.status != "failed" for own in rounds):
+            return rounds
+        failed = [own for own in rounds if cause_of(own.reply, own.answer)]
+        return failed[:1] or [next(own for own in rounds if not own.answer)]
 
 
 def _calls_for_one(reply: Reply, answer: Answer) -> bool:

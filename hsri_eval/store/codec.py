@@ -101,7 +101,7 @@ def reply_check(reply: Reply) -> int:
 
 def answer_row(reply: Reply, answer: Answer) -> Row:
     row = {"id": reply.id, **{name: getattr(answer, name) for name in _ANSWER_FIELDS}, "check": reply_check(reply)}
-    return row | {"asking": reply.asking} if reply.asking else row
+    return row | {name: value for name in ("asking", "round") if (value := getattr(reply, name))}
 
 
 def read_answer(row: Row) -> Answer:

@@ -97,9 +97,9 @@ def reply_row(row: dict[str, Any], first: Reply | None) -> dict[str, Any]:
 
 def answered(row: Mapping[str, Any], replies: Mapping[str, Reply]) -> str:
     """The key of the reply that an answer's line is of. After a re-ask, it named only the item."""
-    first = replies.get(row["id"])
+    first = replies.get(asking_key(row["id"], None, row.get("round")))
     asking = row.get("asking") or (after(first, REASK) if first and first.follow_up else None)
-    return asking_key(row["id"], asking)
+    return asking_key(row["id"], asking, row.get("round"))
 
 
 def imported(reply: Reply) -> Reply:

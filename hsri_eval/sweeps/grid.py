@@ -46,12 +46,14 @@ def model_entries(values: Mapping[str, Any]) -> list[dict[str, Any]]:
     entries: list[dict[str, Any]] = []
     for given in listed(values.get("model") or ""):
         entry = {fold(str(name)): v for name, v in given.items()} if isinstance(given, Mapping) else {"model": given}
+        if values.get("label") and "label" not in entry:
+            entry["label"] = values["label"]
         if "model" not in entry:
             raise InputError(f"Each of a config's models needs a `model`, and one has only {', '.join(entry)}.")
         if not isinstance(entry["model"], str):
             raise InputError(f"A config's model is a spec, such as hf:NAME, and not {entry['model']!r}.")
         if entry.get("label") and any(entry["label"] == other.get("label") for other in entries):
-            raise InputError(f"Two models have the label {entry['label']}.")
+            raise InputError(f"Two models have the label {entry['label']}. In a config, each can have its own.")
         if entry not in entries:
             entries.append(entry)
     return entries

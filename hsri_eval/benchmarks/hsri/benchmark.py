@@ -13,12 +13,16 @@ from hsri_eval.benchmarks.hsri.tasks import FAR_EXCERPT, TASKS, HSRITask
 from hsri_eval.benchmarks.hsri.transcript import MARGIN_SECONDS
 from hsri_eval.metrics.labels import majority_accuracy
 from hsri_eval.records import Estimate, Item, Outcome, Prompt, grouped
+from hsri_eval.rotation import rotated
 from hsri_eval.settings.options import HSRIOptions
 from hsri_eval.settings.parts import Control
 
 
 class HSRI(Benchmark):
     description = "Social reasoning about people talking with a robot (frames or video; gated)"
+    title, cluster_name = "HSRI (Lee et al. 2025, since renamed SHREC)", "participant"
+    export_notice = "The HSRI release is gated and shows real people. Do not share a folder that holds its data."
+    splits_itself = True
     version = 2
     tasks: Sequence[HSRITask] = TASKS
     other_metrics = (scoring.WITH_EXACT_MATCH,)
@@ -37,11 +41,14 @@ class HSRI(Benchmark):
     def load(self) -> Dataset:
         self._corpus = Corpus(self.settings, self.options, self.tasks)
         dataset = self._corpus.load()
-        self._pools = grouped(dataset.items, lambda item: (item.meta["subset"], item.task))
+        self._pools = grouped(
+            self._corpus.training_items if self.settings.split == "test" else dataset.items,
+            lambda item: (item.meta["subset"], item.task),
+        )
         return dataset
 
     def prompt_variables(self, item: Item) -> dict[str, Any]:
-        settings, pool = self.settings, self._pools[item.meta["subset"], item.task]
+        settings, pool = self.settings, self._pools.get((item.meta["subset"], item.task), [])
         task, earlier, examples = self.task(item.task), [], []
         secrets = [] if task.classes else list(item.options.values())
         if settings.context_turns and settings.control not in ("no-transcript", "options-only"):
@@ -49,7 +56,7 @@ class HSRI(Benchmark):
         if settings.shots and settings.control != "options-only":
             examples = context.examples(item, secrets, pool, settings.shots, settings.seed)
         if settings.control == "rotated":
-            examples = [example.rotated() for example in examples]
+            examples = [*map(rotated, examples)]
         return super().prompt_variables(item) | {
             "subset": item.meta["subset"],
             "terms": task.terms,

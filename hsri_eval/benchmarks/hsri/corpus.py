@@ -16,6 +16,7 @@ from hsri_eval.benchmarks.hsri.local import UNKNOWN_SUBSET, local_tables
 from hsri_eval.benchmarks.hsri.names import Names
 from hsri_eval.benchmarks.hsri.release import SUBSETS, Reader, Recording, Table, subset_in
 from hsri_eval.benchmarks.hsri.tasks import HSRITask
+from hsri_eval.benchmarks.splits import held_out
 from hsri_eval.errors import InputError
 from hsri_eval.files.text import read_text
 from hsri_eval.process.progress import log
@@ -34,6 +35,10 @@ class Corpus:
             raise InputError(
                 "--task-files asks their items as they are: no --context-turns, --excerpt or --annotators."
             )
+        if options.task_files and items.split:
+            raise InputError(
+                "The wrong options in --task-files were drawn from all participants, so no --split is clean."
+            )
         self._items, self._options, self._tasks = items, options, tasks
         self._names, self._exclusions = Names(options.rename), Exclusions(options.exclude)
         # Task files need no annotations, and so take a table with one annotator too.
@@ -41,6 +46,8 @@ class Corpus:
         self._subsets = options.subset
         self._task_file_items: Sequence[Item] = ()
         self.moments: dict[str, Moment] = {}
+        self.training_items: Sequence[Item] = ()
+        """For the test side's --shots."""
 
     def load(self) -> Dataset:
         dataset = self._from_task_files() if self._options.task_files else self._from_recordings()
@@ -86,20 +93,24 @@ class Corpus:
         options, recordings, left_out = self._options, self._recordings, self._reader.left_out
         subsets: dict[str, list[Moment]] = defaultdict(list)
         pairs = []
+        training: dict[str, list[Moment]] = defaultdict(list)
+        test = self._test_side()
         for _, recording in sorted(recordings.items()):
+            if self._items.split and (recording.participant in test) != (self._items.split == "test"):
+                if options.shots and self._items.split == "test":
+                    training[recording.table.subset] += find_moments(recording, options.annotators, Counter())[0]
+                continue
             moments, own_pairs = find_moments(recording, options.annotators, left_out)
             subsets[recording.table.subset] += moments
             pairs += own_pairs
         if left_out[TOO_FEW_ANNOTATORS] == len(recordings) > 0:
             raise InputError("No recording has marks by two annotators. For one annotator, pass --annotators 1.")
-        pools = [Subset(moments, self._items.seed, left_out) for moments in subsets.values()]
-        asked = [
-            task.item(draft, options.excerpt) for pool in pools for task in self._tasks for draft in task.drafts(pool)
-        ]
+        asked = self._drawn(subsets, left_out)
+        self.training_items = sorted((item for item, _ in self._drawn(training, Counter())), key=_place)
         self.moments = {item.id: moment for item, moment in asked}
         items = sorted((item for item, _ in asked), key=_place)
         published = []
-        if counts.SUBSET in subsets:
+        if counts.SUBSET in subsets and not self._items.split:
             rows = sum(recording.table.subset == counts.SUBSET for recording in recordings.values())
             published = counts.published_counts(items, rows, sum(moment.agreed for moment in subsets[counts.SUBSET]))
         commits = tuple(dict.fromkeys(f"{t.subset}@{t.repository[1]}" for t in self._tables if t.repository))
@@ -112,6 +123,16 @@ class Corpus:
             faults=self._reader.faults,
             published=published,
         )
+
+    def _drawn(self, subsets: Mapping[str, Sequence[Moment]], left_out: Counter[str]) -> list[tuple[Item, Moment]]:
+        pools = [Subset(moments, self._items.seed, left_out) for moments in subsets.values()]
+        excerpt = self._options.excerpt
+        return [task.item(draft, excerpt) for pool in pools for task in self._tasks for draft in task.drafts(pool)]
+
+    def _test_side(self) -> set[str]:
+        """Each subset is split alone, and before --exclude, so that neither moves anyone to the other side."""
+        subsets = self._exclusions.participants.values() if self._items.split else ()
+        return {name for names in subsets for name in held_out(names, self._items.test_share)}
 
     def _from_task_files(self) -> Dataset:
         """The release is downloaded only once a frame is needed, so a run on transcripts needs no access to it."""

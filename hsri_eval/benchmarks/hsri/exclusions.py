@@ -26,8 +26,11 @@ class Exclusions:
             else:
                 self._sources[entry] = entry
         self._matched: set[str] = set()
+        self.participants: dict[str, set[str]] = {}
+        """All that each subset has, whether or not they are left out."""
 
     def cover(self, subset: str, recording_id: str) -> bool:
+        self.participants.setdefault(subset, set()).add(f"{subset}/{participant_of(recording_id)}")
         names = [
             prefix + name for prefix in ("", f"{subset}/") for name in (recording_id, participant_of(recording_id))
         ]

@@ -23,6 +23,7 @@ from hsri_eval.files.cells import as_flag, is_blank
 from hsri_eval.files.digests import seeded
 from hsri_eval.process.progress import log
 from hsri_eval.records import Clip, Item
+from hsri_eval.rotation import meanings
 
 NOTICE = (
     "These are the authors' own items, from their task files, with our prompts. Both detection tasks are three-way."
@@ -122,7 +123,7 @@ class TaskFiles:
             ledger.met["annotations"] += 1
             with ledger.reading("entries"):
                 item = self._item(_Entry(entry, where, self.names, ledger), subset, task, windows)
-                substance = (item.unit, item.question, item.texts(item.gold))
+                substance = (item.unit, item.question, meanings(item, item.gold))
                 items.append(replace(item, meta={**item.meta, "repeated": True}) if substance in asked else item)
                 asked.add(substance)
         ledger.check()

@@ -26,11 +26,13 @@ REPEATED_GOLD = "repeated_gold"
 
 
 def _chose_the_golds_text(item: Item, chosen: tuple[str, ...]) -> bool:
-    return item.texts(chosen) == item.texts(item.gold)
+    return {item.options[key] for key in chosen} == {item.options[key] for key in item.gold}
 
 
 class Table(Benchmark):
     description = "Any multiple-choice video benchmark, from its own table (--data FILE --footage DIR)"
+    title, cluster_name = "a table of multiple-choice questions about videos", "video"
+    version = 2
     supports = frozenset({"cot", "keys", *get_args(Control)})
     Options = TableOptions
     caveats: ClassVar[Mapping[str, str]] = {REPEATED_GOLD: "list their right option twice, and either counts as right"}

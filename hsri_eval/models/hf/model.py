@@ -226,7 +226,7 @@ class TransformersModel(Model):
             return
         context, ends = self._context or math.inf, self._paths.ends
         limits = {index: int(min(decoding.new_tokens, context - prepared.length(index))) for index in batch}
-        choosers = [chooser(decoding.temperature, decoding.seed, prepared.requests[index].id) for index in batch]
+        choosers = [chooser(decoding.temperature, decoding.seed, prepared.requests[index].draw) for index in batch]
         choosers = [ending_loops(choose, ends) for choose in choosers]
         for index, tokens in self._paths.generate(prepared, batch, choosers, min(limits.values())):
             ended = tokens[-1] in ends

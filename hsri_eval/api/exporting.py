@@ -1,0 +1,144 @@
+"""Write a benchmark's items out as a run would ask them: to read, or as chats to train on."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from frame_sampling import FrameError
+from hsri_eval.api.preflight import plan_data
+from hsri_eval.benchmarks.objects import GivenBenchmark
+from hsri_eval.benchmarks.prompting import prompt_without_footage
+from hsri_eval.engine.plan import Plan, by_unit
+from hsri_eval.engine.views import Views, decoding_threads
+from hsri_eval.errors import InputError
+from hsri_eval.files import PathLike
+from hsri_eval.files.digests import digest
+from hsri_eval.files.write import scratch_beside, write_lines, write_text
+from hsri_eval.process.ahead import ahead
+from hsri_eval.process.progress import log, progress
+from hsri_eval.records import Item, Picture, Prompt, Request, View
+from hsri_eval.settings.configs import gather
+from hsri_eval.store.codec import item_row
+from hsri_eval.store.exports import check_export
+from hsri_eval.store.rounds import in_round, round_count
+from hsri_eval.store.written import exporting
+
+
+@dataclass(frozen=True)
+class Export:
+    path: Path
+    chats: int
+    frames: int
+
+
+def _askings(plan: Plan, item: Item, *, has_no_frame: bool) -> Iterator[tuple[int, Item, Prompt]]:
+    """Each order of the options in which it is asked. Further samples would only repeat the first."""
+    for number in range(round_count(item, plan.settings) if plan.settings.circular else 1):
+        prompt = plan.prompt_in_round(item, number)
+        prompt = prompt_without_footage(plan.benchmark, prompt) if has_no_frame else prompt
+        yield number, in_round(item, number, plan.settings), prompt
+
+
+def write_items(plan: Plan, out: Path) -> None:
+    check_export(out, *plan.settings.data, *plan.settings.task_files)
+    views = Views(plan)
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for item in plan.items:
+            has_no_frame = False
+            # The items can be read where there is no footage.
+            with suppress(FrameError):
+                has_no_frame = bool(item.clip and plan.settings.sees_footage) and not views.times(item, plan.settings)
+            for number, shown, prompt in _askings(plan, item, has_no_frame=has_no_frame):
+                yield item_row(shown, prompt) | ({"round": number} if number else {})
+
+    with exporting(out) as scratch:
+        write_lines(scratch, rows())
+
+
+def export(
+    benchmark: GivenBenchmark | None = None,
+    out: PathLike | None = None,
+    *,
+    config: PathLike | None = None,
+    **settings: Any,
+) -> Export:
+    """Write chats with their frames and the right reply, as `hsri-eval export` does."""
+    if not out:
+        raise InputError("Name the export's folder with --out.")
+    out, (plan, *others) = Path(out), plan_data(gather(config, settings | {"benchmark": benchmark}))
+    if others:
+        raise InputError("An export has one setting of each kind, and this config is a sweep's. Give --frames N.")
+    if plan.settings.video or plan.settings.method == "likelihood":
+        raise InputError("An export holds frames and a reply in words, so it takes no --video or --method likelihood.")
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} exists, and may hold someone's work. Name a new folder, or remove it first.")
+    scratch = scratch_beside(out.absolute())
+    try:
+        chats, frames = _write_chats(plan, scratch)
+        if notice := plan.benchmark.export_notice:
+            write_text(scratch / "NOTICE.txt", notice + "\n")
+            log.warning("%s: %s", out, notice)
+        scratch.replace(out)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    return Export(out, chats, frames)
+
+
+def _write_chats(plan: Plan, root: Path) -> tuple[int, int]:
+    """As an image folder of the `datasets` library, or as plain JSON Lines if there is no picture."""
+    views, side, rows = Views(plan), plan.settings.split or "train", []
+    (root / side).mkdir(parents=True)
+    units = list(by_unit(plan.items).values())
+    views.announce_downloads((own[0], plan.settings) for own in units if own[0].clip and plan.settings.sees_footage)
+
+    def chats(items: list[Item]) -> list[dict[str, Any]]:
+        sees, view, names = bool(items[0].clip) and plan.settings.sees_footage, None, []
+        if sees:
+            [shown] = views.show(items[0], [plan.settings])
+            if isinstance(shown, FrameError):
+                raise InputError(f"{shown} Nothing was written. `hsri-eval check` lists all such footage.")
+            view = shown.view
+            names = [_saved(root / side, shown.footage, picture) for picture in view.pictures] if view else []
+        askings = (own for item in items for own in _askings(plan, item, has_no_frame=sees and not view))
+        return [_chat(plan, item, prompt, view) | {"file_names": names} for _, item, prompt in askings]
+
+    with progress("Exporting", len(units)) as advance:
+        for own in ahead(chats, units, 2 * decoding_threads(), decoding_threads()):
+            rows += own
+            advance(1)
+    frames = len({name for row in rows for name in row["file_names"]})
+    # The library takes each column's type from the first rows, where an empty list has none.
+    rows.sort(key=lambda row: not row["file_names"])
+    if not frames:
+        rows = [{name: value for name, value in row.items() if name != "file_names"} for row in rows]
+    write_lines(root / side / ("metadata.jsonl" if frames else "chats.jsonl"), rows)
+    return len(rows), frames
+
+
+def _saved(folder: Path, footage: str, picture: Picture) -> str:
+    """The library would take a word such as "test" in a file's name for a split, so the name is a digest."""
+    name = f"{digest([footage])[:12]}-{picture.time:010.3f}.png"
+    if not (folder / name).exists():
+        scratch = scratch_beside(folder / name)
+        picture.image.save(scratch, "PNG", compress_level=1)
+        scratch.replace(folder / name)
+    return name
+
+
+def _chat(plan: Plan, item: Item, prompt: Prompt, view: View | None) -> dict[str, Any]:
+    messages = [
+        {
+            "role": message.role,
+            "content": [
+                {"type": "text", "text": p} if isinstance(p, str) else {"type": "image"} for p in message.parts
+            ],
+        }
+        for message in Request(item.id, prompt, item.options, item.multiple, view).messages
+    ]
+    reply = ("Answer: " if plan.settings.cot else "") + ", ".join(item.gold)
+    messages.append({"role": "assistant", "content": [{"type": "text", "text": reply}]})
+    return {"id": item.id, "task": item.task, "messages": messages}

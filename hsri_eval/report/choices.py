@@ -1,0 +1,17 @@
+"""What the flags of `report` ask of its tables and charts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+EXTRAS = ("n", "majority")
+
+
+@dataclass(frozen=True)
+class Choices:
+    mean_over: Sequence[str] = ()
+    metrics: Sequence[str] = ()
+    show: Sequence[str] = ()
+    """Any of `EXTRAS`."""
+    against: str | None = None
+    """The row that the others are tested against."""
+    x_axis: str | None = None

@@ -1,0 +1,279 @@
+"""A paper's paragraph of methods, made from the runs' own records so that every sentence is true of them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from hsri_eval.analysis.conditions import model_name
+from hsri_eval.metrics.intervals import FEWEST_CLUSTERS
+from hsri_eval.records import FOLLOW_UP, grouped
+from hsri_eval.report.captions import by_benchmark
+from hsri_eval.report.choices import Choices
+from hsri_eval.report.glossary import CONTROLS, overall_meaning, words
+from hsri_eval.report.paper_tables import tests_made
+from hsri_eval.report.sharing import public_model, public_name
+from hsri_eval.scoring.run import Run, notices
+from hsri_eval.scoring.sections import OPEN_SHARE, sections
+
+_SAMPLERS = {
+    "uniform": "evenly spaced",
+    "nested": "chosen so that each smaller count is part of every larger one",
+    "authors": "chosen by the rule of the benchmark's authors",
+}
+
+
+def methods(runs: Sequence[Run], choices: Choices) -> str:
+    """One paragraph for each benchmark."""
+    return "\n\n".join(" ".join(filter(None, _sentences(own, choices))) for own in by_benchmark(runs)) + "\n"
+
+
+def _listed(things: Iterable[object], last: str = "and") -> str:
+    *first, final = dict.fromkeys(map(str, things))
+    return f"{', '.join(first)} {last} {final}" if first else final
+
+
+def _span(numbers: Iterable[float], form: str = ",") -> str:
+    low, *_, high = sorted([*numbers] * 2)
+    return " to ".join(dict.fromkeys(format(end, form) for end in (low, high)))
+
+
+def _each(runs: Sequence[Run], say: Callable[[Run], str]) -> Iterator[str]:
+    """What holds for all the runs is said once. Otherwise each sentence says how many runs it is about."""
+    for sentence, own in grouped(runs, say).items():
+        if not sentence or len(own) == len(runs):
+            yield sentence
+            continue
+        names = {model_name(run) for run in own}
+        is_by_model = all((model_name(run) in names) == (run in own) for run in runs)
+        which = f"For {_listed(map(_name, own))}" if is_by_model else f"In {len(own)} of the {len(runs)} runs"
+        yield f"{which}, {sentence[0].lower()}{sentence[1:]}"
+
+
+def _name(run: Run) -> str:
+    return str(run.record.get("label") or public_model(run))
+
+
+def _sentences(runs: Sequence[Run], choices: Choices) -> Iterator[str]:
+    yield f"We evaluated {_listed(map(_model, runs))} on {runs[0].benchmark.title or runs[0].settings.benchmark}."
+    yield from _each(runs, _data)
+    yield from notices(runs)
+    yield from _each(runs, _split)
+    yield from _each(runs, _selection)
+    yield _items(runs)
+    yield from _frames(runs)
+    for say in (_prompt, _control, _decoding, _rounds, _extraction):
+        yield from _each(runs, say)
+    yield from _outcomes(runs)
+    yield from _statistics(runs, choices)
+    versions = grouped((pair for run in runs for pair in _libraries(run)), lambda pair: pair[0])
+    used = (f"{name} {_listed((version for _, version in own), 'or')}" for name, own in versions.items())
+    yield f"The runs were begun with {_listed(used)}."
+
+
+def _libraries(run: Run) -> list[tuple[str, str]]:
+    used = ["hsri-eval", *(["torch", "transformers"] if run.settings.model.startswith("hf:") else [])]
+    found = [(name, run.record["versions"].get(name)) for name in used]
+    found += [("vLLM", attempt.model.get("vllm", {}).get("version")) for attempt in run.attempts[:1]]
+    return [(name, version) for name, version in found if version]
+
+
+def _model(run: Run) -> str:
+    pinned = run.identity.model
+    details = [public_model(run)] if run.record.get("label") else []
+    for name in ("revision", "served_version", "model_version", "adapter"):
+        value = str(pinned.get(name) or "")
+        if value and "/" not in value:
+            details.append(f"{words(name)} {value[:12] if name in ('revision', 'adapter') else value}")
+    details += [str(pinned["dtype"])] if pinned.get("dtype") not in (None, "auto") else []
+    return _name(run) + (f" ({', '.join(details)})" if details else "")
+
+
+def _data(run: Run) -> str:
+    settings, parts = run.settings, []
+    if settings.task_files:
+        parts.append("the items came from the authors' task files")
+    if settings.subset:
+        parts.append(f"the subsets were {_listed(name.partition('@')[0] for name in settings.subset)}")
+    if settings.exclude:
+        parts.append(f"we left out {len(settings.exclude):,} named recordings or participants")
+    if settings.annotators == 1:
+        parts.append("the first annotator's marks counted as agreed")
+    return _sentence(parts)
+
+
+def _sentence(parts: Sequence[str]) -> str:
+    text = _listed(parts) if parts else ""
+    return text and f"{text[0].upper()}{text[1:]}."
+
+
+def _split(run: Run) -> str:
+    settings = run.settings
+    if not settings.split:
+        return ""
+    side = "test" if settings.split == "test" else "training"
+    before = ", before any wrong option was drawn" if run.benchmark.splits_itself else ""
+    return (
+        f"We divided the data by {run.benchmark.cluster_name}{before}, with a test share of {settings.test_share:g}, "
+        f"and used the {side} side."
+    )
+
+
+def _selection(run: Run) -> str:
+    settings = run.settings
+    parts = [f"we kept to a list of {len(settings.only):,} items"] if settings.only else []
+    if settings.limit or settings.sample:
+        size = f"{settings.limit:,} items for each task" if settings.limit else f"{settings.sample:,} items"
+        is_rounded = settings.sample or run.benchmark.whole_groups
+        parts.append(f"we drew a seeded random sample of {'about' if is_rounded else 'at most'} {size}")
+    return _sentence(parts)
+
+
+def _items(runs: Sequence[Run]) -> str:
+    tasks = _listed(words(task) for run in runs for task in run.scores.tasks)
+    seeds = sorted({run.settings.seed for run in runs})
+    clusters = _span(len({item.cluster for item in run.items}) for run in runs)
+    noun = runs[0].benchmark.cluster_name + ("" if clusters == "1" else "s")
+    return (
+        f"{'Each' if len(runs) > 1 else 'The'} run had {_span(len(run.items) for run in runs)} items from {clusters} "
+        f"{noun}, with the seed {_listed(seeds, 'or')}; the tasks were {tasks}."
+    )
+
+
+def _frames(runs: Sequence[Run]) -> Iterator[str]:
+    if not all(map(_was_asked, runs)):
+        yield from _each(runs, lambda run: "" if _was_asked(run) else _source(run))
+    asked = [run for run in runs if _was_asked(run)]
+    for sampler, own in grouped(
+        (run for run in asked if run.settings.frames), lambda run: run.settings.sampler
+    ).items():
+        counts = _listed(sorted({run.settings.frames or 0 for run in own}), "or")
+        sent = _span((run.scores.mean_frames_sent or 0.0 for run in own), ".1f")
+        which = "The model" if len(own) == len(runs) else f"In {len(own)} of the {len(runs)} runs, the model"
+        noun = "frame" if counts == "1" else "frames"
+        yield f"{which} was shown up to {counts} {noun} of each clip ({sent} on average), {_SAMPLERS[str(sampler)]}."
+    yield from _each(runs, _other_view)
+
+
+def _was_asked(run: Run) -> bool:
+    return run.record["source"] in ("model", "function") and not run.settings.model.startswith("baseline:")
+
+
+def _source(run: Run) -> str:
+    if run.record["source"] == "model":
+        return "The answers were chosen without reading the question."
+    return "The replies were made elsewhere, and read from a file."
+
+
+def _other_view(run: Run) -> str:
+    settings, parts = run.settings, []
+    if settings.video:
+        parts.append("each clip was passed as raw video")
+    elif settings.sampler == "rate":
+        parts.append(f"the model was shown {settings.fps:g} frames a second")
+    elif settings.frames == 0:
+        parts.append("the model was shown no footage")
+    if settings.max_side and settings.sees_footage:
+        parts.append(f"frames were at most {settings.max_side} pixels on their longest side")
+    return _sentence(parts) if _was_asked(run) else ""
+
+
+def _prompt(run: Run) -> str:
+    settings = run.settings
+    source = "the training side" if settings.split else "other participants"
+    additions = {
+        "a system message": settings.system,
+        f"{settings.shots} solved examples from {source}": settings.shots,
+        f"{settings.context_turns} earlier turns of the transcript": settings.context_turns,
+        "all the words spoken near the clip as the excerpt": settings.excerpt == "window",
+        "a request to reason step by step": settings.cot,
+    }
+    used = [text for text, is_used in additions.items() if is_used]
+    origin = "a template of our own" if settings.prompt else "hsri-eval's default wording"
+    return f"The prompts had {origin}{', with ' + _listed(used) if used else ''}." if _was_asked(run) else ""
+
+
+def _control(run: Run) -> str:
+    control = run.settings.control
+    return f"We ran the control {control}: {CONTROLS[control].partition('.')[0].lower()}." if control else ""
+
+
+def _decoding(run: Run) -> str:
+    settings = run.settings
+    if settings.method == "likelihood":
+        return "The answer was the likeliest option, and a tie was left undecided."
+    if not _was_asked(run) or run.record["settings"].get("max_new_tokens") is None:
+        return ""
+    how = f"sampled at a temperature of {settings.temperature:g}" if settings.temperature else "decoded greedily"
+    if settings.temperature is None or run.refused_its_temperature:
+        how = "sampled at the provider's default temperature"
+    elif settings.request_args:
+        how = f"asked for at a temperature of {settings.temperature:g}, with our own {_listed(settings.request_args)}"
+    return f"Replies were {how}, with at most {settings.new_tokens:,} new tokens."
+
+
+def _rounds(run: Run) -> str:
+    if run.settings.circular:
+        return (
+            "Each single-choice item was asked in every rotation of its options, and counts towards circular accuracy "
+            "only if all were right; plain accuracy is that of the first order."
+        )
+    if run.settings.repeats > 1:
+        return (
+            f"Each item was sampled {run.settings.repeats} times; accuracy is the mean of its samples, and in vote "
+            "accuracy a tie is no answer."
+        )
+    return "A reply that was not an option was asked for once more." if run.settings.reask else ""
+
+
+def _extraction(run: Run) -> str:
+    if run.settings.method == "likelihood":
+        return ""
+    own, extractor = run.answers.settings(), public_name(run.answers.label)
+    steps = [f"by rules (version {run.answers.version})"]
+    if own.get("extractor", "rules") != "rules":
+        steps.append(f"by {extractor}" if own["extract_all"] else f"by {extractor} where the rules could not tell")
+    if own.get("follow_up"):
+        steps.append("by asking the model which option it had chosen where that left a reply undecided")
+    reviewed = " A reviewer's verdicts then replaced some answers." if run.as_extracted else ""
+    return f"Answers were read from the replies {', then '.join(steps)}.{reviewed}"
+
+
+def _outcomes(runs: Sequence[Run]) -> Iterator[str]:
+    rounds = [one for run in runs for outcome in run.outcomes if outcome.scored for one in outcome.rounds]
+    by_follow_up = sum(bool(one.answer and one.answer.method == FOLLOW_UP) for one in rounds)
+    nothing, undecided = (sum(one.status == status for one in rounds) for status in ("no_answer", "undecided"))
+    asked = f"{by_follow_up:,} were read by asking the model, " if by_follow_up else ""
+    yield (
+        f"Of {len(rounds):,} scored replies, {asked}{nothing:,} chose no option and {undecided:,} stayed undecided; "
+        "the last two kinds count as wrong."
+    )
+    if any(own.at_most is not None for run in runs for own in run.scores.overall.metrics.values()):
+        yield (
+            f"Where over {OPEN_SHARE:.0%} of a task's replies were undecided, we give the range from all of them "
+            "wrong to all of them right."
+        )
+    if missing := sum(not outcome.scored for run in runs for outcome in run.outcomes):
+        yield f"Another {missing:,} items failed or were not asked, and are outside the scores."
+
+
+def _statistics(runs: Sequence[Run], choices: Choices) -> Iterator[str]:
+    cluster = runs[0].benchmark.cluster_name
+    if any(len(run.scores.tasks) > 1 for run in runs):
+        yield f"Overall accuracy is {overall_meaning(runs[0])}."
+    has_one = {bool(part.metrics["accuracy"].ci95) for run in runs for part in sections(run.scores).values() if part.n}
+    over = _listed(f"{words(name)}s" for name in choices.mean_over) if choices.mean_over else ""
+    if over:
+        yield f"We report the mean and the sample standard deviation over {over}."
+    if True in has_one and over:
+        yield (
+            f"The 95% interval of a mean accuracy allows for both {cluster}s and {over}, by a two-way analysis of "
+            "variance of jackknife pseudo-values."
+        )
+    elif True in has_one:
+        yield f"Accuracy's 95% intervals are Wilson's, at the sample size that a jackknife over {cluster}s implies."
+    if False in has_one:
+        yield f"A score from fewer than {FEWEST_CLUSTERS} {cluster}s has no interval."
+    if choices.against and tests_made(runs, choices):
+        pooled = f" and pooled over {over}" if over else ""
+        yield (
+            f"Differences from the reference were tested with two-sided tests, paired by item, clustered by {cluster}"
+            f"{pooled}, and Holm-corrected within each table."
+        )

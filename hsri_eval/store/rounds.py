@@ -1,0 +1,29 @@
+"""The times that an item is asked afresh: in each rotation of its options, or for each of several samples."""
+
+from collections.abc import Iterable, Mapping
+
+from hsri_eval.records import Item, Reply
+from hsri_eval.rotation import rotated, rotations
+from hsri_eval.settings.parts import AskingSettings
+from hsri_eval.store.askings import Rule
+from postprocess import Answer
+
+
+def round_count(item: Item, settings: AskingSettings) -> int:
+    return rotations(item) if settings.circular and not item.multiple else settings.repeats
+
+
+def in_round(item: Item, number: int, settings: AskingSettings) -> Item:
+    """The item as it is shown in that round. The first, numbered 0, is as in a plain run."""
+    return rotated(item, number) if settings.circular and number else item
+
+
+def are_done(
+    items: Iterable[Item],
+    settings: AskingSettings,
+    rule: Rule,
+    replies: Mapping[str, Reply],
+    answers: Mapping[str, Answer],
+) -> bool:
+    rounds = (rule.settle_all(item.id, replies, answers, round_count(item, settings)) for item in items)
+    return all(first.answer and first.answer.status != "failed" for first, *_ in rounds)
