@@ -129,8 +129,8 @@ def test_repeats_give_the_mean_and_the_vote_and_a_tie_is_no_answer(settings, gol
 def test_identical_samples_make_no_interval_narrower(settings, monkeypatch, tmp_path):
     watch(monkeypatch)
     settings |= {"tasks": "detection", "limit": None, "temperature": 1}
-    once = hsri_eval.evaluate("hsri", "fake:", **settings).scores.overall.metrics
-    often = hsri_eval.evaluate("hsri", "fake:", repeats=5, **settings).scores.overall.metrics
+    once = hsri_eval.evaluate("hsri", "fake:", **settings).scores.tasks["detection"].metrics
+    often = hsri_eval.evaluate("hsri", "fake:", repeats=5, **settings).scores.tasks["detection"].metrics
     for name in ("accuracy", "macro_f1"):
         assert often[name].ci95 == pytest.approx(once[name].ci95)
 
