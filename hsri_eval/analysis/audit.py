@@ -35,7 +35,7 @@ class TaskAudit:
     mean_llm_seconds: float | None
     llm_tokens: int
     accuracy: float | None
-    accuracy_range: tuple[float, float]
+    accuracy_range: tuple[float, float] | None
     raw_containment: float | None
     false_positives: list[str]
     false_negatives: list[str]
@@ -117,7 +117,7 @@ def _findings(run: Run, outcome: Outcome, second: Outcome | None) -> list[str]:
     findings = []
     # Nobody knows what an undecided reply chose, so it shows no error of raw containment's.
     was_read = outcome.status in ("answered", "no_answer") and run.settings.method != "likelihood"
-    if was_read and run.benchmark.contains_gold(outcome) != outcome.correct:
+    if was_read and outcome.item.gold and run.benchmark.contains_gold(outcome) != outcome.correct:
         findings.append("false negative" if outcome.correct else "false positive")
     if second and second.scored and outcome.scored and second.chosen != outcome.chosen:
         findings.append("disagreement")
@@ -154,7 +154,9 @@ def _audit_task(run: Run, outcomes: Sequence[Outcome], findings: Mapping[str, li
         mean_llm_seconds=fmean(answer.seconds for answer in asked) if asked else None,
         llm_tokens=sum(answer.input_tokens + answer.output_tokens for answer in answers),
         accuracy=metric("accuracy"),
-        accuracy_range=(correct / len(counted), (correct + unanswered) / len(counted)),
+        accuracy_range=(correct / len(counted), (correct + unanswered) / len(counted))
+        if outcomes[0].item.gold
+        else None,
         raw_containment=metric("raw_containment"),
         false_positives=found["false positive"],
         false_negatives=found["false negative"],

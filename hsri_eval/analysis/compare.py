@@ -171,7 +171,7 @@ def pair_outcomes(reference: Run, run: Run) -> Pairs:
             seeds = reference.settings.seed, run.settings.seed
             why = "their data differ" if seeds[0] == seeds[1] else f"their seeds are {seeds[0]} and {seeds[1]}"
             raise InputError(f"{refusal}: {why}, and the item {new.item.id} has other {parts} in each.")
-    return [(old, new) for old, new in pairs if old.scored and new.scored]
+    return [(old, new) for old, new in pairs if old.scored and new.scored and new.item.gold]
 
 
 def contrasts(pairs: Pairs, benchmark: Benchmark) -> list[Contrast]:

@@ -1,15 +1,40 @@
-"""Let a function, a `Model` or a `Benchmark` stand where the command line has a name."""
+"""Let a function, a `Model`, a `Benchmark` or records stand where the command line has a name."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from hsri_eval.analysis.conditions import numbered
 from hsri_eval.benchmarks.objects import name_benchmark
+from hsri_eval.files.digests import cache_folder, digest
+from hsri_eval.files.write import write_text
 from hsri_eval.models.function import name_model
 from hsri_eval.settings.flat import listed
 from hsri_eval.settings.plugins import giving
+
+
+def _records_in(data: Any) -> list[Any] | None:
+    """Those of a DataFrame or a list of them. Anything else names files."""
+    if hasattr(data, "to_dict") and hasattr(data, "index"):
+        return list((data.reset_index() if data.index.name else data).to_dict("records"))
+    return list(data) if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping) else None
+
+
+def _as_file(records: Sequence[Any]) -> Path:
+    """In the cache, under its digest, so that the run can be continued and repeated like any other."""
+
+    def plain(value: Any) -> Any:
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        return None if str(value) in ("<NA>", "NaT") else dict(value) if isinstance(value, Mapping) else str(value)
+
+    lines = [json.dumps(record, default=plain) + "\n" for record in records]
+    path = cache_folder() / "records" / digest(lines)[:16] / "records.jsonl"
+    write_text(path, lines)
+    return path
 
 
 @contextmanager
@@ -17,6 +42,8 @@ def objects_named(values: Mapping[str, Any], loop: asyncio.AbstractEventLoop | N
     """The values with a name in the place of each object. The names hold within the block."""
     values = dict(values)
     classes: dict[str, Any] = {}
+    if (records := _records_in(values.get("data"))) is not None:
+        values["data"] = _as_file(records)
     if not isinstance(values.get("benchmark"), str | None):
         values["benchmark"], benchmark = name_benchmark(values["benchmark"])
         classes[values["benchmark"]] = benchmark

@@ -10,6 +10,7 @@ from hsri_eval.engine.shards import Shard, split
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.write import write_rows, write_text
+from hsri_eval.records import Outcome
 from hsri_eval.report.choices import Choices
 from hsri_eval.report.contrast_tables import sweep_rows
 from hsri_eval.report.figures import save_figures
@@ -44,8 +45,18 @@ def publish_sweep(path: Path, shard: Shard) -> Sweep:
 def write_run(run: Run) -> None:
     run.save_scores()
     save_progress(run)
+    if not run.items[0].gold and not run.settings.control:
+        with exporting(run.path / "predictions.csv", is_result=True) as scratch:
+            write_rows(scratch, [*map(_prediction, run.outcomes)])
     with exporting(run.path / "report.html", is_result=True) as scratch:
         write_page([run], scratch)
+
+
+def _prediction(outcome: Outcome) -> dict[str, Any]:
+    """In each form that leaderboards ask for. It is empty where the reply chose nothing, since we never guess."""
+    item, key = outcome.item, "".join(outcome.chosen[:1])
+    index = list(item.options).index(key) if key else None
+    return {"id": item.id, "letter": key, "index": index, "text": item.options.get(key), "status": outcome.status}
 
 
 def _write_sweep(sweep: Sweep) -> None:

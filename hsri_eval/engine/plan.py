@@ -165,8 +165,9 @@ def _checked(dataset: Dataset, benchmark: Benchmark) -> Dataset:
     [(commonest, count)] = Counter(item.id for item in dataset.items).most_common(1)
     if count > 1:
         raise InputError(f"{source} has {count} items with the id {commonest}.")
+    has_golds = any(item.gold for item in dataset.items)
     for item in dataset.items:
-        if not item.gold or any(key not in item.options for key in item.gold):
+        if (has_golds and not item.gold) or any(key not in item.options for key in item.gold):
             raise InputError(f"{source}: the gold of {item.id}, {item.gold}, is not among its options.")
     if not has_footage(benchmark) and any(item.clip for item in dataset.items):
         blind = "The items have clips, but the benchmark has no `open_footage`, so the model sees none of them."

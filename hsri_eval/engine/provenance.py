@@ -131,6 +131,11 @@ def open_folder(folder: RunFolder, plan: Plan, model: Model) -> None:
         stated = old["settings"] | {"model_version": plan.settings.model_version}
         known = {name: record[name] for name in ("format", "model", "identity")}
         write_json(folder.path / "run.json", old | known | {"settings": stated, "label": label})
+    if record["settings"]["group_by"] not in (None, old["settings"].get("group_by") or []):
+        # The items carry their groups, and are otherwise the same.
+        regrouped = folder.record()
+        regrouped["settings"]["group_by"] = record["settings"]["group_by"]
+        folder.grow(regrouped, zip(plan.items, plan.prompts.values(), strict=True))
     if plan.settings.prompt:
         folder.write_template(template_of(plan.benchmark).text)
     folder.write_items(zip(plan.items, plan.prompts.values(), strict=True))

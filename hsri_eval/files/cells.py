@@ -54,6 +54,7 @@ class Row:
     path: Path
     place: str
     cells: Mapping[str, Any]
+    originals: Mapping[str, Any] | None = None
 
     def where(self, column: str = "") -> str:
         return f"{self.path}, {self.place}" + (f", {column}" if column else "")

@@ -7,6 +7,12 @@ from hsri_eval.errors import InputError
 from hsri_eval.files.cells import fold
 
 
+class MissingColumns(InputError):
+    def __init__(self, message: str, names: Sequence[str]) -> None:
+        super().__init__(message)
+        self.names = names
+
+
 class Renames:
     """The user's OLD=NEW. Two spellings are one name if `form` makes them equal. With no NEW, a name is ignored."""
 
@@ -42,6 +48,10 @@ class Columns:
     aliases: Mapping[str, str] = field(default_factory=dict)
     rename: Callable[[list[str]], list[str]] | None = None
     advice: Mapping[str, str] = field(default_factory=dict)
+    marks: Sequence[str] = ()
+    """Any of these shows that an object in nested JSON is a row. By default, the first that is required does."""
+    keeps_originals: bool = False
+    """Whether each row also has its cells under the file's own names."""
 
     def names(self, header: Sequence[object]) -> list[str]:
         given = [str(name) for name in header]
@@ -55,7 +65,8 @@ class Columns:
             found = ", ".join(name[:30] for name in names[:20] if name)
             advice = " If the column has another name, give it with --rename OLD=NEW." if self.rename else ""
             advice += self.advice.get(missing[0], "")
-            raise InputError(f"{where}: {', '.join(missing)} is missing. The fields there are: {found}.{advice}")
+            message = f"{where}: {', '.join(missing)} is missing. The fields there are: {found}.{advice}"
+            raise MissingColumns(message, missing)
         if repeated := [name for name in set(names) if name and names.count(name) > 1]:
             raise InputError(f"{where}: two columns are called {repeated[0]}. Remove or rename one.")
         return names

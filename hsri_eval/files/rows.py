@@ -1,4 +1,4 @@
-"""The one reader of users' tables: JSON Lines, a JSON list, CSV and its kin, or parquet, told apart by content."""
+"""The one reader of users' tables: JSON, JSON Lines, CSV and its kin or parquet, by content; or a workbook."""
 
 import csv
 import io
@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row, fold
 from hsri_eval.files.columns import Columns
 from hsri_eval.files.literals import MAX_LITERAL_CHARACTERS, check_depth, parse_literal
+from hsri_eval.files.nesting import flattened
 from hsri_eval.files.text import read_text
 
 ROWS_ABOVE_HEADER = 20
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]+|(?:#|//|```).*)*")
 _OPENS_JSON = re.compile(r"\{|\[\s*[{\[\]]")
 _JSON = json.JSONDecoder()
@@ -48,7 +51,8 @@ def read_rows_or_errors(path: Path, columns: Columns, skip: Sequence[str] = ()) 
         except InputError as error:
             yield error
         else:
-            yield Row(path, place, dict(zip(names[header], record.values(), strict=True)))
+            originals = {fold(str(name)): cell for name, cell in record.items()} if columns.keeps_originals else None
+            yield Row(path, place, dict(zip(names[header], record.values(), strict=True)), originals)
     if is_empty:
         raise InputError(f"{path} holds no rows.")
 
@@ -56,6 +60,8 @@ def read_rows_or_errors(path: Path, columns: Columns, skip: Sequence[str] = ()) 
 def _records(path: Path, columns: Columns, skip: Sequence[str]) -> _Numbered:
     if path.is_fifo():
         raise InputError(f"{path} is a pipe, which can be read only once. Save the table to a file.")
+    if path.suffix.lower() in _WORKBOOKS:
+        return _delimited(path, _sheet_as_csv(path, columns), columns)
     # `read_text` says why a file cannot be opened.
     with suppress(OSError), path.open("rb") as file:
         if file.read(4) == b"PAR1":
@@ -64,7 +70,7 @@ def _records(path: Path, columns: Columns, skip: Sequence[str]) -> _Numbered:
     if not text or text.isspace():
         return iter(())
     if _OPENS_JSON.match(text, _next_value(text, 0)):
-        return _json(path, text)
+        return _json(path, text, columns)
     return _delimited(path, text, columns)
 
 
@@ -89,7 +95,39 @@ def _parquet(path: Path, skip: Sequence[str]) -> _Numbered:
         raise InputError(f"{path} is damaged at or after row {number + 1}: {error} Fetch it again.") from None
 
 
-def _json(path: Path, text: str) -> _Numbered:
+def _sheet_as_csv(path: Path, columns: Columns) -> str:
+    """The one sheet that has the columns, or else the first."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+    except (CalamineError, OSError) as error:
+        raise InputError(f"Cannot read the workbook {path}: {error}.") from None
+    fitting = [
+        name
+        for name, rows in sheets.items()
+        if any(set(columns.required) <= set(columns.names(row)) for row in rows[: ROWS_ABOVE_HEADER + 1])
+    ]
+    if len(fitting) > 1:
+        raise InputError(f"{path} has a table in the sheets {' and '.join(fitting)}. Save each as a file of its own.")
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_typed, row) for row in sheets[(fitting or [*sheets])[0]])
+    return text.getvalue()
+
+
+def _typed(cell: Any) -> Any:
+    """A workbook holds every number as a float, and keeps only 15 digits of a long one."""
+    if not isinstance(cell, float) or not cell.is_integer():
+        return cell
+    return int(cell) if abs(cell) < 1e15 else f"{cell:E}"
+
+
+def _json(path: Path, text: str, columns: Columns) -> _Numbered:
+    @cache
+    def has_columns(header: tuple[str, ...]) -> bool:
+        return not set(columns.marks or columns.required[:1]).isdisjoint(columns.names(header))
+
     position, line, counted = 0, 1, 0
     while (position := _next_value(text, position)) < len(text):
         line += text.count("\n", counted, position)
@@ -100,11 +138,10 @@ def _json(path: Path, text: str) -> _Numbered:
         except (ValueError, RecursionError, InputError) as error:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error).rstrip(".")
             value = InputError(f"{path}, {place} is not valid JSON: {cause}.")
+            if _spans_lines(text, counted):
+                raise value from None  # What follows is the inside of that value, and no rows of its own.
             position = _line_end(text, counted)
-        if isinstance(value, list):
-            yield from ((f"entry {number}", entry) for number, entry in enumerate(value, 1))
-        else:
-            yield place, value
+        yield from flattened(value, "" if isinstance(value, list) else place, lambda row: has_columns(tuple(row)), {})
 
 
 def _line_end(text: str, start: int) -> int:
@@ -112,12 +149,18 @@ def _line_end(text: str, start: int) -> int:
     return len(text) if end < 0 else end
 
 
+def _spans_lines(text: str, start: int) -> bool:
+    """Whether a value was written over several lines, with the later ones indented."""
+    end = _line_end(text, start)
+    return text[start:end].rstrip().endswith(("[", "{")) or text[end + 1 : end + 2] in (" ", "\t")
+
+
 def _json_value(text: str, start: int) -> tuple[Any, int]:
     """The value and its end. It may be a line of JSON, JSON over several lines, or a line that Python printed."""
     try:
         return _JSON.raw_decode(text, start)
     except ValueError:
-        end = _line_end(text, start)
+        end = len(text) if _spans_lines(text, start) else _line_end(text, start)
         with suppress(InputError):
             return parse_literal(text[start:end], ""), end
         raise

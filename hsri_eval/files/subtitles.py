@@ -1,19 +1,20 @@
-"""The cues of a SubRip or WebVTT file, and times as they and tables write them."""
+"""The cues of a subtitle file, and times as tables write them."""
 
 import html
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import as_number
 from hsri_eval.files.text import read_text
 
-SUBTITLE_SUFFIXES = (".srt", ".vtt")
+SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
-_TIMING = re.compile(r"^[ \t]*(\S+?)[ \t]*-->[ \t]*(\S+).*$", re.MULTILINE)
 _VOICE = re.compile(r"<v(?:\.\S+)? ([^>]+)>")
-_MARKUP = re.compile(r"</?(?:[biucv]|font|lang|ruby|rt)\b[^>]*>|<[\d:.]+>|\{\\an\d\}", re.IGNORECASE)
+_MARKUP = re.compile(r"</?(?:[biucv]|font|lang|ruby|rt)\b[^>]*>|<[\d:.]+>|\{\\[^{}]*\}", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,18 +32,38 @@ def as_seconds(value: object, where: str) -> float:
 
 
 def read_cues(path: Path) -> list[Cue]:
-    text = read_text(path)
-    timings = list(_TIMING.finditer(text))
-    if not timings and text.strip() and not text.startswith("WEBVTT"):
+    from pysubs2 import SSAFile
+
+    text, form = read_text(path), path.suffix.lower()[1:]
+    try:
+        events = SSAFile.from_string(text, form, keep_html_tags=True)
+    except Exception as error:  # Each format has errors of its own.
+        raise InputError(f"{path} cannot be read as subtitles: {error}.") from None
+    if not events and text.strip() and not text.startswith("WEBVTT"):
         raise InputError(f"{path} has no line such as 00:00:01,000 --> 00:00:02,000, so it is not a subtitle file.")
-    cues = []
-    ends = [timing.start() for timing in timings[1:]] + [len(text)]
-    for timing, end in zip(timings, ends, strict=False):
-        where = f"{path}: each time in {timing[0].strip()!r}"
-        words = text[timing.end() : end].partition("\n\n")[0]
-        if end < len(text):
-            words = re.sub(r"\n\d+[ \t]*\n\Z", "", words)  # The next cue's number, with no empty line before it.
-        words = html.unescape(_MARKUP.sub("", _VOICE.sub(r"\1: ", words)))
-        if words.strip():
-            cues.append(Cue(as_seconds(timing[1], where), as_seconds(timing[2], where), " ".join(words.split())))
-    return cues
+    cues = [Cue(own.start / 1000, own.end / 1000, _spoken(own.text)) for own in events if not own.is_comment]
+    cues = _unrolled([cue for cue in cues if cue.text])
+    return [replace(cue, text=" ".join(cue.text.split())) for cue in cues if cue.text]
+
+
+def _spoken(text: str) -> str:
+    """The library leaves a note, or the next cue's name, after an empty line."""
+    lines = text.partition(r"\N\N")[0].replace(r"\N", "\n")
+    return html.unescape(_MARKUP.sub("", _VOICE.sub(r"\1: ", lines))).strip()
+
+
+def _unrolled(cues: Sequence[Cue]) -> list[Cue]:
+    """In rolling captions, a cue begins with the end of the one before. Elsewhere, a repeat is speech."""
+    repeated = [_repeated_words(before, after) for before, after in pairwise(cues)]
+    goes_on = any(0 < count < len(cue.text.split()) for count, cue in zip(repeated, cues[1:], strict=True))
+    if not goes_on or 2 * sum(map(bool, repeated)) < len(repeated):
+        return list(cues)
+    rest = zip(repeated, cues[1:], strict=True)
+    return [cues[0], *(replace(cue, text=" ".join(cue.text.split()[count:])) for count, cue in rest)]
+
+
+def _repeated_words(before: Cue, after: Cue) -> int:
+    """Those of the whole lines that end `before` and begin `after`."""
+    lines, words = before.text.splitlines(), after.text.split()
+    tails = (" ".join(lines[first:]).split() for first in range(len(lines)))
+    return next((len(tail) for tail in tails if words[: len(tail)] == tail), 0)

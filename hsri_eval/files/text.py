@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 from typing import IO, Any
 
+from charset_normalizer import from_bytes
 from xopen import xopen
 
 from hsri_eval.errors import InputError
@@ -19,8 +20,7 @@ def read_text(path: Path) -> str:
     """The text, with no byte-order mark and with every kind of line end as a line feed."""
     data = _unpack(path)
     try:
-        # This tells UTF-8, UTF-16 and UTF-32 apart in any text that begins in ASCII or with a mark. It never guesses.
-        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+        text = io.TextIOWrapper(io.BytesIO(data), _encoding(data)).read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
@@ -28,6 +28,15 @@ def read_text(path: Path) -> str:
             'does not say which encoding it has. Save it as UTF-8 (in Excel, "CSV UTF-8").'
         ) from None
     return text.lstrip("\ufeff").rstrip("\x1a")
+
+
+def _encoding(data: bytes) -> str:
+    """Unicode is never a guess. Asked about all of these at once, the library garbles a tenth of short UTF-8 texts."""
+    unicode = json.detect_encoding(data)
+    if data.isascii() or unicode != "utf-8" or not data.decode(errors="ignore").isascii():
+        return unicode
+    western = from_bytes(data, cp_isolation=["cp1252"]).best()
+    return western.encoding if western else unicode
 
 
 class _Watched(io.RawIOBase):
@@ -74,5 +83,7 @@ def _inside_any_zip(file: io.BufferedReader, path: Path) -> IO[bytes]:
     with zipfile.ZipFile(file) as archive:
         names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
         if len(names) != 1:
-            raise InputError(f"{path} is a workbook or an archive of several files. Save the table as CSV.")
+            raise InputError(
+                f"{path} is an archive of several files. Unpack it, or if it is a workbook, call it .xlsx."
+            )
         return archive.open(names[0])

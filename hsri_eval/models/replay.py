@@ -1,12 +1,15 @@
 """Replies that were made earlier, read from a file."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from hsri_eval.errors import InputError, ItemFailure
-from hsri_eval.files.cells import Row, as_number
+from hsri_eval.files.cells import Row, as_number, is_blank
 from hsri_eval.files.columns import Columns
+from hsri_eval.files.nesting import ROW_KEY
 from hsri_eval.files.rows import read_rows
 from hsri_eval.identity import Difference, in_words, item_digest
 from hsri_eval.models.base import LOG_ROUNDING, UNKNOWN_FINISH, SavedReplies, part_thinking
@@ -15,7 +18,8 @@ from hsri_eval.records import FOLLOW_UP, SIGHT_CHECK, Caution, Item, Reply, Requ
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import NoOptions
 
-ALIASES = {"key": "id", "resp": "reply", "response": "reply"}
+ALIASES = {"key": "id", ROW_KEY: "id", "resp": "reply", "response": "reply"}
+_COLUMNS = Columns(["id"], ALIASES, marks=("id", "reply", "prediction", "loglikelihoods", "error"))
 _MADE_FOR = ("item_digest", "setting_seed", "setting_control")
 """The columns in which our exports say what each reply was asked."""
 _UNSET = {"false", "no", "0", "0.0", "none", "null", "nan", "{}", "[]"}
@@ -39,7 +43,7 @@ class Replay(SavedReplies):
         self._repeated: list[str] = []
         self._failures: dict[str, str] = {}
         self._made_for: dict[str, dict[str, str]] = {}
-        for row in read_rows(Path(name), Columns(["id"], ALIASES)):
+        for row in _with_predictions_as_replies(read_rows(Path(name), _COLUMNS), settings):
             if row.text("asking").startswith((FOLLOW_UP, SIGHT_CHECK)):
                 continue
             number = row.integer("round") if row.has("round") else 0
@@ -111,6 +115,22 @@ class Replay(SavedReplies):
             return True
         now, saved = part_thinking(now), part_thinking(reply)
         return (now.reply, now.loglikelihoods) != (saved.reply, saved.loglikelihoods)
+
+
+def _with_predictions_as_replies(read: Iterator[Row], settings: Settings) -> Iterable[Row]:
+    """A file may have a `prediction` in place of each reply. For a table, whole numbers there are indices."""
+    head = next(read)
+    if "reply" in head.cells or "prediction" not in head.cells:
+        return chain([head], read)
+    rows = [head, *read]
+    said = [row.cells.get("prediction") for row in rows]
+    indices = {int(text) for text in map(str, said) if text.isdecimal()}
+    if settings.benchmark == "table" and all(is_blank(own) or str(own).isdecimal() for own in said):
+        first = 0 if 0 in indices else settings.first_index
+        if first is None:
+            raise InputError(f"{rows[0].path}: its predictions could count from 0 or from 1. Give --first-index.")
+        said = [own if is_blank(own) else f"({chr(ord('A') + min(int(str(own)) - first, 25))})" for own in said]
+    return [replace(row, cells={**row.cells, "reply": own}) for row, own in zip(rows, said, strict=True)]
 
 
 def _is_set(row: Row, column: str) -> bool:

@@ -46,7 +46,7 @@ def _effect(audit: Audit) -> Table:
         {
             "task": task,
             "accuracy": percent(own.accuracy),
-            "range": " to ".join(map(percent, own.accuracy_range)),
+            "range": own.accuracy_range and " to ".join(map(percent, own.accuracy_range)),
             "raw containment": percent(own.raw_containment),
             "its false positives": len(own.false_positives),
             "its false negatives": len(own.false_negatives),

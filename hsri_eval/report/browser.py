@@ -108,7 +108,7 @@ def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
     return {
         "id": item.id,
         "task": item.task,
-        "outcome": verdict if outcome.scored else "not scored",
+        "outcome": verdict if outcome.scored and item.gold else "not scored",
         "status": outcome.status.replace("_", " "),
         "method": answer and answer.method,
         "reason": _cut(outcome.reason or ""),

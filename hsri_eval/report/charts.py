@@ -162,7 +162,10 @@ def ranking_chart(standings: Sequence[Standing], names: Mapping[Run, str]) -> Dr
 
 def _radar(runs: Sequence[Run]) -> Drawing | None:
     """Only where three tasks or more were scored. A task with no score is a gap, and never a zero."""
-    estimates = [{task: s.metrics["accuracy"] for task, s in run.scores.tasks.items() if s.n} for run in runs]
+    estimates = [
+        {task: s.metrics["accuracy"] for task, s in run.scores.tasks.items() if s.n and run.items[0].gold}
+        for run in runs
+    ]
     scored = [{task: e.value if e.at_most is None else None for task, e in own.items()} for own in estimates]
     tasks = list(dict.fromkeys(task for own in scored for task in own))
     if len(tasks) < 3:
@@ -204,7 +207,7 @@ def _radar(runs: Sequence[Run]) -> Drawing | None:
 def _reliability(runs: Sequence[Run]) -> Drawing | None:
     """How often a model is right, against how sure it was."""
     names = zip(runs, run_names(runs), strict=True)
-    own = {run: name for run, name in names if scores_keys(run.benchmark) and run.scores.overall.n}
+    own = {run: name for run, name in names if scores_keys(run.benchmark) and run.accuracy is not None}
     if not own:
         return None
     shapes = [*y_axis(Axis().ticks), *x_axis(Axis().ticks), Label((0.5, 0), "confidence", nudge=(0, 29))]

@@ -240,7 +240,7 @@ def _outcomes(runs: Sequence[Run]) -> Iterator[str]:
     rounds = [one for run in runs for outcome in run.outcomes if outcome.scored for one in outcome.rounds]
     by_follow_up = sum(bool(one.answer and one.answer.method == FOLLOW_UP) for one in rounds)
     nothing, undecided = (sum(one.status == status for one in rounds) for status in ("no_answer", "undecided"))
-    asked = f"{by_follow_up:,} were read by asking the model, " if by_follow_up else ""
+    asked = f"{by_follow_up:,} needed that follow-up, " if by_follow_up else ""
     yield (
         f"Of {len(rounds):,} scored replies, {asked}{nothing:,} chose no option and {undecided:,} stayed undecided; "
         "the last two kinds count as wrong."

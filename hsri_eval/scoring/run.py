@@ -300,7 +300,7 @@ def outcome_row(outcome: Outcome) -> dict[str, Any]:
         "no_frames": outcome.no_frames,
         "status": outcome.status,
         "answer": list(outcome.chosen),
-        "correct": outcome.correct if outcome.scored else None,
+        "correct": outcome.correct if outcome.scored and item.gold else None,
         "reason": outcome.reason,
         **{name: answer and getattr(answer, name) for name in ("method", "evidence", "attempts")},
         **{

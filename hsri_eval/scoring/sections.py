@@ -34,7 +34,7 @@ def score_sections(
     tasks = {}
     for task, own in by_task(outcomes, benchmark).items():
         scored = [outcome for outcome in own if outcome.scored]
-        baselines = benchmark.baselines(scored) | dict(known.get(task, {})) if scored else {}
+        baselines = benchmark.baselines(scored) | dict(known.get(task, {})) if scored and own[0].item.gold else {}
         tasks[task] = _section(own, benchmark, benchmark.metrics, baselines)
     baselines = {}
     if parts := [section for section in tasks.values() if section.n]:
@@ -62,6 +62,8 @@ def _section(
     if benchmark.settings.repeats > 1:
         measure = partial(_over_samples, measure, benchmark)
     measure = partial(_with_ranges, measure, benchmark)
+    if not outcomes[0].item.gold:
+        measure = _unscorable
     parts: dict[str, dict[str, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
     for outcome in scored:
         for name, value in benchmark.breakdowns(outcome.item):
@@ -80,6 +82,10 @@ def _section(
         caveats=count_caveats([o.item for o in scored], sum(o.no_frames for o in scored), benchmark),
         by_follow_up=sum(outcome.answer is not None and outcome.answer.method == FOLLOW_UP for outcome in scored),
     )
+
+
+def _unscorable(outcomes: Sequence[Outcome]) -> Mapping[str, Estimate]:
+    return {ACCURACY.name: Estimate(None, note="there are no answers to score against")}
 
 
 def is_open(outcomes: Sequence[Outcome]) -> bool:

@@ -54,7 +54,7 @@ def warnings_about(outcomes: Sequence[Outcome]) -> list[Caution]:
         warnings.append(f"{cut:,} of {len(replies):,} replies were cut off. Consider a larger --max-new-tokens.")
     if (looped := sum(reply.finish == "repetition" for reply in replies)) > WARNING_SHARE * len(replies):
         warnings.append(f"{looped:,} of {len(replies):,} replies were ended because they only repeated themselves.")
-    if is_open([outcome for outcome in outcomes if outcome.scored]):
+    if is_open([outcome for outcome in outcomes if outcome.scored and outcome.item.gold]):
         undecided = sum(outcome.status == "undecided" for outcome in outcomes)
         way_out = "Read them with `hsri-eval audit RUN --status undecided`."
         if any(reply.is_astray for reply in replies):

@@ -28,6 +28,7 @@ class TableOptions(DataOptions):
     first_index: int | None = option(
         None, "0 or 1: the first option's index, where answers are indices.", "questions", least=0
     )
+    group_by: tuple[str, ...] = option((), "A column by which to break the scores down; can repeat.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ import tracemalloc
 import zipfile
 from pathlib import Path
 
+import openpyxl
 import pyarrow
 import pytest
 from hypothesis import given, settings
@@ -68,6 +69,26 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
     assert read(tmp_path, FORMS[form]) == ROWS
 
 
+@pytest.mark.parametrize(
+    ("reply", "encoding"), [("It\u2019s crème brûlée", "cp1252"), ("So \u2220A = 40\u00b0", "utf-8")]
+)
+def test_excels_own_encoding_is_read_and_utf_8_is_never_taken_for_it(tmp_path, reply, encoding):
+    assert read(tmp_path, f"id,reply\r\n1,{reply}\r\n".encode(encoding))[0]["reply"] == reply
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["About this file"])
+    sheet = book.create_sheet("Replies")
+    for row in (["Replies of March"], [], ["ID", "Reply"], [7, 'A, "or"\nB'], [2**60, "C"]):
+        sheet.append(row)
+    book.save(tmp_path / "r.xlsx")
+    first, second = read_rows(tmp_path / "r.xlsx", Columns(["id", "reply"]))
+    assert (first.name("id"), first.text("reply"), first.place) == ("7", 'A, "or"\nB', "line 4")
+    with pytest.raises(InputError, match="rounded number"):
+        second.name("id")
+
+
 @pytest.mark.parametrize("name", ["replies.csv.gz", "replies.bz2", "replies.zip"])
 def test_a_file_that_a_browser_unpacked_reads_under_its_old_name(tmp_path, name):
     (tmp_path / name).write_text(CSV, encoding="utf-8")
@@ -118,7 +139,8 @@ def test_a_cell_over_128_kb_and_a_line_separator_in_a_reply_survive(tmp_path):
     ("content", "message"),
     [
         (b"", "holds no rows"),
-        (CSV.encode("cp1252"), "line 2: byte 0xe9 is not UTF-8"),
+        ("id,reply\n1,Привет, как дела".encode("cp1251"), "line 2: byte 0xcf is not UTF-8"),
+        ("id,reply\n1,é\n".encode() + b"2,\xe9", "line 3: byte 0xe9 is not UTF-8"),
         (b"\xef\xbb\xbfid,reply\n1,a\n2,Caf\xc3", "line 3: byte 0xc3 is not UTF-8"),
         (CSV.encode("utf-16")[:-1], "is not UTF-16"),
         (LINES.encode() + b'{"id": 3, "rep', "line 3 is not valid JSON"),

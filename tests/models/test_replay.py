@@ -95,4 +95,4 @@ def test_a_row_that_says_it_has_no_error_is_scored(data, tmp_path, name, nothing
 def test_an_empty_cell_may_be_a_failed_request_and_so_is_undecided(data, tmp_path):
     run = replayed(data, tmp_path / "r.csv", {"reply": ""})
     assert (run.complete, run.outcomes[0].status) == (True, "undecided")
-    assert run.scores.overall.metrics["accuracy"].at_most == 1
+    assert run.scores.overall.metrics["accuracy"].at_most == 0.25

@@ -4,8 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from hsri_eval.benchmarks.base import Fault
+from hsri_eval.benchmarks.table.columns import OPTION_COLUMN, SPELLINGS
+from hsri_eval.benchmarks.table.faults import NO_GOLD, Faults, are_many
 from hsri_eval.benchmarks.table.options import KEYS, LETTERED, Question
 from hsri_eval.errors import InputError
+from hsri_eval.files.cells import is_blank
 
 Reading = Callable[[str, Question], int | None]
 _COLUMNS = ("answer_text", "answer_letter", "answer")
@@ -26,7 +30,7 @@ def _plain(text: str) -> str:
 def _as_letter(answer: str, question: Question) -> int | None:
     """A letter alone, or with the text of its own option."""
     match = re.fullmatch(r"\(?(?P<letter>[A-Za-z])[.)]?(?P<text>)", answer) or LETTERED.fullmatch(answer)
-    if not match or (place := KEYS.index(match["letter"].upper())) >= len(question.options):
+    if not match or (place := question.letters.find(match["letter"].upper())) < 0:
         return None
     return place if not match["text"] or _plain(match["text"]) == _plain(question.options[place]) else None
 
@@ -49,37 +53,53 @@ _READINGS: dict[str, Reading] = {
 }
 
 
-def read_golds(questions: Sequence[Question], first_index: int | None) -> list[str]:
-    """The key of each question's right option."""
-    present = [name for name in _COLUMNS if any(name in question.row.cells for question in questions)]
-    if not present:
-        row = questions[0].row
-        raise InputError(
-            f"{row.where()}: answer is missing. The fields there are: {', '.join(filter(None, row.cells))}. "
-            "Name it with --rename OLD=answer."
-        )
+def has_answers(questions: Sequence[Question]) -> bool:
+    return any(question.row.has(name) for question in questions for name in _COLUMNS)
+
+
+def read_golds(questions: Sequence[Question], first_index: int | None, faults: Faults) -> list[str | None]:
+    """The key of each question's right option. One that has none joins the `faults`."""
+    present = [name for name in _COLUMNS if any(question.row.has(name) for question in questions)]
     column = "answer" if "answer" in present else present[0]
-    answers = [question.row.text(column).strip() for question in questions]
-    if "" in answers:
-        raise InputError(f"{questions[answers.index('')].row.where(column)} is empty, so it cannot be scored.")
-    read = {
-        name: [_READINGS[name](answer, question) for answer, question in zip(answers, questions, strict=True)]
-        for name in _possible(column, first_index)
-    }
+    read = {name: _read(name, column, questions) for name in _possible(column, first_index)}
     best = min(read, key=lambda name: read[name].count(None))
-    if None in read[best]:
-        misfit = read[best].index(None)
-        wanted = best if len(read) == 1 or set(read[best]) != {None} else "a letter, a text or an index"
+    misfits = [question for question, place in zip(questions, read[best], strict=True) if place is None]
+    wanted = best if len(read) == 1 or set(read[best]) != {None} else "a letter, a text or an index"
+    complaints = [
+        f"{own.row.where(column)}: {str(own.row.cells.get(column, ''))[:60]!r} names none of its "
+        f"{len(own.options)} options as {wanted}."
+        for own in misfits
+    ]
+    other_base_fits = first_index is not None and None not in _read(_FROM[1 - first_index], column, questions)
+    if misfits and (are_many(len(misfits), len(questions)) or other_base_fits):
         raise InputError(
-            f"{questions[misfit].row.where(column)}: {answers[misfit][:60]!r} names none of its "
-            f"{len(questions[misfit].options)} options as {wanted}. All of a table's answers must be of one kind."
+            f"{complaints[0]} That is so of {len(misfits):,} of {len(questions):,} answers, so they were misread. "
+            + _better_column(questions)
         )
-    if rivals := [name for name in read if None not in read[name] and read[name] != read[best]]:
+    rivals = [name for name, own in read.items() if own.count(None) == len(misfits) and own != read[best]]
+    if rivals:
         advice = "--first-index 0 or --first-index 1"
         if best not in _FROM:
             advice = f"--rename answer=answer_text, --rename answer=answer_letter, {advice}"
         raise InputError(f"{questions[0].row.path}: each answer could be {best} or {rivals[0]}. Say which: {advice}.")
-    return [KEYS[place] for place in read[best] if place is not None]
+    faults += [Fault(NO_GOLD, complaint) for complaint in complaints]
+    return [None if place is None else KEYS[place] for place in read[best]]
+
+
+def _read(reading: str, column: str, questions: Sequence[Question]) -> list[int | None]:
+    cells = (question.row.cells.get(column) for question in questions)
+    answers = ["" if is_blank(cell) else str(cell).strip() for cell in cells]
+    return [
+        _READINGS[reading](own, question) if own else None for own, question in zip(answers, questions, strict=True)
+    ]
+
+
+def _better_column(questions: Sequence[Question]) -> str:
+    for column in questions[0].row.cells:
+        is_unread = column and column not in SPELLINGS and not OPTION_COLUMN.fullmatch(column)
+        if is_unread and any(None not in _read(reading, column, questions) for reading in _READINGS):
+            return f"If the column {column} holds them, pass --rename {column}=answer."
+    return "All of a table's answers must be of one kind."
 
 
 def _possible(column: str, first_index: int | None) -> list[str]:

@@ -1,6 +1,7 @@
 """The video and subtitle files that a table's rows name."""
 
 import os
+import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
@@ -10,6 +11,8 @@ from hsri_eval.files.subtitles import SUBTITLE_SUFFIXES
 from hsri_eval.records import grouped
 
 _SUFFIXES = {*VIDEO_SUFFIXES, *SUBTITLE_SUFFIXES}
+_LANGUAGE = re.compile(r"\.[a-z]{2,3}(?:[-_]\w+)*$")
+"""As in NAME.en.vtt and NAME.en-US.srt."""
 
 
 def without_suffix(name: str) -> str:
@@ -25,6 +28,7 @@ class Media:
 
     def __init__(self, footage: str | None, tables: Sequence[Path]) -> None:
         paths: Iterable[Path]
+        self._in_a_language: dict[str, list[Path]] = {}
         if footage:
             if not Path(footage).is_dir():
                 raise InputError(f"--footage {footage} is not a folder.")
@@ -36,6 +40,11 @@ class Media:
                 path for root in self._roots for own in ("*", "videos/*", "subtitles/*") for path in root.glob(own)
             )
         self._by_stem = grouped((path for path in paths if path.suffix.lower() in _SUFFIXES), lambda path: path.stem)
+        subtitles = (
+            path for paths in self._by_stem.values() for path in paths if path.suffix.lower() in SUBTITLE_SUFFIXES
+        )
+        for path in [path for path in subtitles if _LANGUAGE.search(path.stem)]:
+            self._in_a_language.setdefault(_LANGUAGE.sub("", path.stem), []).append(path)
 
     def _matches(self, name: str, suffixes: Collection[str]) -> list[Path]:
         wanted = PurePosixPath(without_suffix(name))
@@ -58,7 +67,13 @@ class Media:
     def subtitles(self, name: str) -> Path | None:
         """The file of this name, or the one that is named after this video."""
         found = self._matches(name, SUBTITLE_SUFFIXES)
-        found = [path for path in found if path.suffix.lower() == ".srt"] or found
+        wanted = PurePosixPath(without_suffix(name))
+        folders = wanted.parts[:-1]
+        if not found:
+            own = sorted(self._in_a_language.get(wanted.name, ()))
+            found = [path for path in own if not folders or path.parent.parts[-len(folders) :] == folders]
+        if len({path.stem for path in found}) == 1:
+            found = [path for path in found if path.suffix.lower() == ".srt"] or found
         if len(found) > 1:
             raise InputError(f"The subtitles of {name} could be {found[0]} or {found[1]}. Name one in `transcript`.")
         return found[0] if found else None

@@ -1,17 +1,20 @@
 """A row's question and options: from a list, from numbered columns, or from the question's own lines."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Any
 
 from hsri_eval.benchmarks.table.columns import OPTION_COLUMN
+from hsri_eval.benchmarks.table.faults import DAMAGED, OPEN, BadRow
 from hsri_eval.errors import InputError
-from hsri_eval.files.cells import Row, is_blank
+from hsri_eval.files.cells import Row, fold, is_blank
 
 KEYS = ascii_uppercase
 LETTERED = re.compile(r"\s*\(?(?P<letter>[A-Za-z])[.):]\s*(?P<text>\S.*)", re.DOTALL)
+_TEXT_FIELDS = ("text", "choice", "option", "content", "value", "answer", "label")
+_NAME_FIELD = re.compile(r"(\w+_)?(id|key|letter|label|index|idx)")
 _NO_OPTION = ("", "N/A")
 
 
@@ -20,6 +23,8 @@ class Question:
     row: Row
     ask: str
     options: Sequence[str]
+    letters: str
+    """Each option's in the table. A few tables list those out of order."""
 
 
 def read_question(row: Row) -> Question:
@@ -30,18 +35,26 @@ def read_question(row: Row) -> Question:
     options = [_text(cell, row) for cell in cells]
     while options and options[-1] in _NO_OPTION:
         options.pop()
-    options = _without_letters(options) or options
+    lettered = [match for text in options if (match := LETTERED.fullmatch(text))]
+    letters = "".join(match["letter"].upper() for match in lettered)
+    if len(options) > 1 and sorted(letters) == list(KEYS[: len(options)]):
+        options = [match["text"].strip() for match in lettered]
+    elif {"A", "B"} <= {match["letter"] for match in lettered}:
+        raise InputError(f"{row.where()}: its options carry letters, and those do not run from A with one to each.")
+    else:
+        letters = KEYS
     stem, in_question = _split_lines(ask)
     if in_question and options in ([], in_question):
         ask, options = stem, in_question
     if not 2 <= len(options) <= len(KEYS):
-        raise InputError(
+        raise BadRow(
+            DAMAGED if options else OPEN,
             f"{row.where()} has {len(options)} options, and needs 2 to {len(KEYS)}: as a list in `options`, in columns "
-            'such as option0 and option1, or as the question\'s last lines, such as "A. text". See --rename.'
+            'such as option0 and option1, or as the question\'s last lines, such as "A. text". See --rename.',
         )
     if "" in options:
         raise InputError(f"{row.where()}: option {KEYS[options.index('')]} is empty, and a later one is not.")
-    return Question(row, ask, options)
+    return Question(row, ask, options, letters[: len(options)])
 
 
 def _text(cell: Any, row: Row) -> str:
@@ -55,9 +68,42 @@ def _listed(row: Row) -> list[Any]:
     if isinstance(cell, str) and (lines := _without_letters(cell.strip().splitlines())):
         return lines
     value = row.value("options")
-    if isinstance(value, dict) and sorted(str(key).upper() for key in value) == list(KEYS[: len(value)]):
-        return [value[key] for key in sorted(value, key=str.upper)]
-    return row.sequence("options")
+    if isinstance(value, dict):
+        return _in_order(value, row)
+    listed = row.sequence("options")
+    if not listed or not all(isinstance(option, dict) for option in listed):
+        return listed
+    names, texts = zip(*(_name_and_text(option, row) for option in listed), strict=True)
+    return (
+        list(texts)
+        if None in names or len(set(names)) < len(names)
+        else _in_order(dict(zip(names, texts, strict=True)), row)
+    )
+
+
+def _in_order(options: Mapping[Any, Any], row: Row) -> list[Any]:
+    """By their names, since an answer's letter or index refers to those."""
+    names = {
+        (match["place"] if (match := OPTION_COLUMN.fullmatch(fold(str(name)))) else str(name)).upper(): name
+        for name in options
+    }
+    count = len(options)
+    for series in (KEYS[:count], [*map(str, range(count))], [*map(str, range(1, count + 1))]):
+        if set(series) == names.keys():
+            return [options[names[place]] for place in series]
+    raise InputError(
+        f"{row.where('options')} should be named A, B and on, or be numbered, not {', '.join(names)[:60]}."
+    )
+
+
+def _name_and_text(option: Mapping[str, Any], row: Row) -> tuple[Any, Any]:
+    """No other field is read, since one may say that the option is right."""
+    fields = {fold(name): value for name, value in option.items()}
+    texts = [name for name in _TEXT_FIELDS if name in fields]
+    names = [name for name in fields if _NAME_FIELD.fullmatch(name) and name not in texts[:1]]
+    if not texts:
+        raise InputError(f"{row.where('options')}: an option's text should be in one of {', '.join(_TEXT_FIELDS)}.")
+    return str(fields[names[0]]) if names else None, fields[texts[0]]
 
 
 def _in_columns(row: Row) -> list[Any]:

@@ -1,0 +1,47 @@
+"""The rows of a JSON value, where they are keyed by id, wrapped in an object, or nested under what they share."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+ROW_KEY = "row_key"
+"""The column that holds the key under which a row stood."""
+LIST_KEY = "key"
+"""The column that says which of several lists a row stood in. Deeper ones are key_2, key_3 and so on."""
+IsRow = Callable[[Mapping[str, Any]], bool]
+
+
+def flattened(value: Any, place: str, is_row: IsRow, shared: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each row with its place, and with the fields that it shares. What holds no row is given as it is."""
+    if isinstance(value, list):
+        for number, entry in enumerate(value, 1):
+            yield from flattened(entry, _within(place, f"entry {number}"), is_row, shared)
+    elif not isinstance(value, dict):
+        yield place, value
+    elif is_row(value):
+        yield place, {**shared, **value} if shared else value
+    elif holders := {name: inner for name, inner in value.items() if _holds_rows(inner, is_row)}:
+        # A parent's id would pass for that of each of its rows.
+        own = {("parent_id" if name == "id" else name): v for name, v in value.items() if name not in holders}
+        is_keyed = all(isinstance(inner, dict) for inner in value.values()) and any(
+            isinstance(inner, dict) and is_row(inner) for inner in holders.values()
+        )
+        for name, inner in (value if is_keyed else holders).items():
+            keys = {ROW_KEY: name} if is_keyed else own | _list_key(name, shared) if len(holders) > 1 else own
+            yield from flattened(inner, _within(place, repr(name[:60])), is_row, {**shared, **keys})
+    else:
+        yield place, value
+
+
+def _holds_rows(value: Any, is_row: IsRow) -> bool:
+    if isinstance(value, dict):
+        return is_row(value) or any(_holds_rows(inner, is_row) for inner in value.values())
+    return isinstance(value, list) and any(_holds_rows(inner, is_row) for inner in value)
+
+
+def _list_key(name: str, shared: Mapping[str, Any]) -> dict[str, str]:
+    depth = 1 + sum(own.partition("_")[0] == LIST_KEY for own in shared)
+    return {LIST_KEY if depth == 1 else f"{LIST_KEY}_{depth}": name}
+
+
+def _within(place: str, inner: str) -> str:
+    return f"{place}, {inner}" if place else inner
