@@ -1,5 +1,7 @@
 """The three ways in which work goes wrong, which differ in how much of a run they stop."""
 
+import shlex
+
 
 class InputError(Exception):
     """Bad usage or a bad file. The message names the cause and the way out."""
@@ -15,3 +17,8 @@ class ItemFailure(Exception):
     def __init__(self, cause: str, message: str) -> None:
         super().__init__(message)
         self.cause = cause
+
+
+def command(*words: object) -> str:
+    """One of our commands, for a message that gives a way out. It can be pasted into a shell as it stands."""
+    return shlex.join(["hsri-eval", *map(str, words)])

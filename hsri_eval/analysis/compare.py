@@ -1,6 +1,6 @@
 """Paired differences between runs, on the items that they have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from hsri_eval.errors import InputError
 from hsri_eval.identity import differences
 from hsri_eval.metrics.intervals import holm, paired, share
 from hsri_eval.metrics.probabilities import gold_probability, has_probabilities
-from hsri_eval.records import Estimate, Item, Outcome
+from hsri_eval.records import Estimate, Item, Outcome, grouped
 from hsri_eval.rotation import meanings
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, at_best, is_open
@@ -81,6 +81,13 @@ def corrected(contrasts: Sequence[Contrast]) -> list[Contrast]:
     """The accuracies are one family of tests, and the gold's probabilities another."""
     golds = iter(_holm([c.gold_probability for c in contrasts if c.gold_probability]))
     return [replace(c, gold_probability=next(golds)) if c.gold_probability else c for c in _holm(contrasts)]
+
+
+def corrected_within(tests: Sequence[tuple[Hashable, Contrast]]) -> list[Contrast]:
+    """Each contrast comes with the question that it asks, and is corrected only for those that ask the same."""
+    families = grouped(tests, lambda test: test[0])
+    fixed = {question: iter(corrected([contrast for _, contrast in own])) for question, own in families.items()}
+    return [next(fixed[question]) for question, _ in tests]
 
 
 def _holm(contrasts: Sequence[Contrast]) -> list[Contrast]:

@@ -30,8 +30,7 @@ def extractor_name(run: Run) -> str:
 
 def shown_conditions(run: Run) -> dict[str, Any]:
     """Every setting that can change a score. `model` is the label where there is one, and `spec` is never that."""
-    values = run.settings.values() | run.answers.settings()
-    telling = {name: value for name, value in values.items() if binds(name) != "nothing"}
+    telling = {name: value for name, value in run.values.items() if binds(name) != "nothing"}
     return telling | {"model": model_name(run), "spec": run.settings.model, "extractor": extractor_name(run)}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from hsri_eval.analysis.compare import Contrast, contrast_of, corrected, pair_outcomes
+from hsri_eval.analysis.compare import Contrast, contrast_of, corrected_within, pair_outcomes
 from hsri_eval.analysis.conditions import conditions, contenders, differing, key, unshown_differences
 from hsri_eval.errors import InputError
 from hsri_eval.scoring.run import Run
@@ -27,7 +27,7 @@ class Standing:
 
 
 def ranking(runs: Sequence[Run]) -> list[Standing]:
-    """Equal scores share a rank. The p-values are corrected for the number of runs tested."""
+    """Equal scores share a rank. The p-values are corrected for the number of runs tested, each control apart."""
     rivals = contenders(runs)
     eligible = [run for run in rivals if _has_a_place(run, rivals)]
     ordered = sorted(runs, key=lambda run: (run not in eligible, run.accuracy is None, -(run.accuracy or 0.0)))
@@ -39,7 +39,7 @@ def ranking(runs: Sequence[Run]) -> list[Standing]:
         reference = twins.get(run.settings.seed, ordered[0]) if eligible else None
         contrast = _against(reference, run) if reference and reference is not run else None
         standings.append(Standing(run, rank, reference, contrast))
-    fixed = iter(corrected([standing.contrast for standing in standings if standing.contrast]))
+    fixed = iter(corrected_within([(own.run.settings.control, own.contrast) for own in standings if own.contrast]))
     return [replace(standing, contrast=next(fixed)) if standing.contrast else standing for standing in standings]
 
 

@@ -17,6 +17,7 @@ from hsri_eval.report.figures import save_figures
 from hsri_eval.report.methods import methods as methods_of
 from hsri_eval.report.page import write_page
 from hsri_eval.report.paper_tables import check_choices, full_table, reading_tables
+from hsri_eval.report.sharing import shareable
 from hsri_eval.report.table import Format, render, tex
 from hsri_eval.scoring.run import Run, inputs_of, load_run, with_reviews
 from hsri_eval.settings.flat import listed, split_list
@@ -118,34 +119,51 @@ def write_report(
     methods: PathLike | None = None,
 ) -> list[Run]:
     """Write a page (.html), or the table of models by task and metric (.md, .csv, .tex), as `hsri-eval report` does."""
-    out, paths = Path(out), listed(paths)
+    choices = table_choices(mean_over, metrics, show, against, x_axis)
+    files = {"figures": figures, "items": items, "methods": methods}
+    return publish_report(listed(paths), Path(out), choices, scores_only=scores_only, reviewed=reviewed, **files)[0]
+
+
+def publish_report(
+    paths: Sequence[PathLike],
+    out: Path,
+    choices: Choices,
+    *,
+    scores_only: bool,
+    reviewed: bool,
+    figures: PathLike | None,
+    items: PathLike | None,
+    methods: PathLike | None,
+) -> tuple[list[Run], list[Sweep]]:
     if out.suffix not in (".html", *_TABLE_FORMATS):
         raise InputError(f"--out {out} should end in .html for the page, or in .md, .csv or .tex for the table.")
     if scores_only and items:
         raise InputError("--items holds transcripts and replies, so it cannot go with --scores-only.")
+    if scores_only and methods:
+        raise InputError("--methods names the data's files and your settings, so it cannot go with --scores-only.")
     sweeps = {path: load_sweep(path, reviewed=reviewed) for path in paths if is_sweep(path)}
     runs = [run for path in paths for run in (sweeps[path].runs if path in sweeps else [load_run(path)])]
     runs = with_reviews(runs) if reviewed else runs
-    choices = table_choices(mean_over, metrics, show, against, x_axis)
     check_choices(runs, choices)
-    if x_axis and not (sweeps and (figures or out.suffix == ".html")):
+    if choices.x_axis and not (sweeps and (figures or out.suffix == ".html")):
         raise InputError("--x-axis draws a sweep, so it needs a sweep's folder, and a page or --figures.")
     if methods:
         check_export(Path(methods), out, *inputs_of(runs))
     is_result = len(paths) == 1 and out.resolve() == Path(paths[0], "report.html").resolve()
     if not is_result:
         check_export(out, *inputs_of(runs))
+    shown, swept = shareable(runs, list(sweeps.values())) if scores_only else (runs, list(sweeps.values()))
     with exporting(out, is_result=is_result) as scratch:
         if out.suffix == ".html":
-            write_page(runs, scratch, sweeps=list(sweeps.values()), scores_only=scores_only, choices=choices)
+            write_page(shown, scratch, sweeps=swept, choices=choices)
         else:
-            write_text(scratch, _table_text(runs, choices, _TABLE_FORMATS[out.suffix]))
+            write_text(scratch, _table_text(shown, choices, _TABLE_FORMATS[out.suffix]))
     if figures:
-        save_figures(runs, list(sweeps.values()), Path(figures), choices.x_axis)
+        save_figures(shown, swept, Path(figures), choices.x_axis)
     if methods:
         text = methods_of(runs, choices)
         with exporting(Path(methods)) as scratch:
             write_text(scratch, "\n".join(map(tex, text.split("\n"))) if Path(methods).suffix == ".tex" else text)
     if items:
         export_rows(Path(items), [{"run": str(run.path)} | row for run in runs for row in run.rows()], *inputs_of(runs))
-    return runs
+    return runs, list(sweeps.values())

@@ -22,7 +22,7 @@ from hsri_eval.api.sweeping import sweep_values
 from hsri_eval.engine.budget import divide
 from hsri_eval.engine.estimate import DryRun
 from hsri_eval.engine.workload import workload_of
-from hsri_eval.errors import InputError
+from hsri_eval.errors import InputError, command
 from hsri_eval.files import PathLike
 from hsri_eval.process.signals import GRACE_SECONDS, stop_on_signals
 from hsri_eval.scoring.extractors import extractor_for
@@ -103,7 +103,7 @@ class _ShardJob:
             while not result.done():
                 wait([result], _TICK)
             if not result.result()[1]:
-                raise SystemExit(f"Shard {shard} is incomplete. See `hsri-eval status {self._values['out']}`.")
+                raise SystemExit(f"Shard {shard} is incomplete. See: {command('status', self._values['out'])}")
 
     def _terminate(self, number: int, frame: FrameType | None) -> None:
         """SIGTERM also opens a preemption's grace time, and Slurm does not requeue a job that exits within it."""

@@ -111,6 +111,8 @@ class Benchmark:
     """Accuracies that others report."""
     caveats: ClassVar[Mapping[str, str]] = {}
     """Marks that an item's `meta` can hold, which scores count. Each has words that follow "5 of 70 items"."""
+    public_words: ClassVar[frozenset[str]] = frozenset()
+    """The classes, parts of breakdowns and notices that --scores-only may show. Any other may quote the data."""
     wording_files: ClassVar[tuple[str, ...]] = ("question", "options")
     """The files of wording/ that make up its template."""
 

@@ -43,6 +43,7 @@ class HellaSwag(Benchmark):
     tasks = (Task("hellaswag", "Which of four endings continues a text?", (ACCURACY_NORM,)),)
     title, cluster_name = "HellaSwag (Zellers et al. 2019)", "context"
     supports = frozenset({"likelihood", "cot", "rotated"})
+    public_words = frozenset({"activitynet", "wikihow", "indomain", "zeroshot"})
     references: ClassVar[Mapping[str, float]] = {
         "BERT-Large": 0.479,
         "GPT-3": 0.789,

@@ -167,6 +167,7 @@ class WorldSense(Benchmark):
     whole_groups = True
     takes_follow_ups = False
     wording_files = ("worldsense",)
+    public_words = frozenset({*GOLD.values(), *map(str, range(100))})
 
     def task(self, name: str) -> Task:
         """The authors' generator can make problems of other names."""

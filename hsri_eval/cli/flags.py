@@ -54,6 +54,7 @@ ShardFlag = Annotated[str | None, typer.Option("--shard", metavar="I/N", help="T
 Label = Annotated[str | None, typer.Option(metavar="TEXT", help="The model's name in tables, figures and pages.")]
 DryRunFlag = Annotated[bool, typer.Option("--dry-run", help="Show a prompt, and count tokens and cost. Ask nothing.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Print every table and note, and not only the summary.")]
 Reviewed = Annotated[bool, typer.Option("--reviewed", help="Use a reviewer's verdicts in place of the extractor's.")]
 RunPath = Annotated[str, typer.Argument(metavar="RUN", help="A run folder.", show_default=False)]
 

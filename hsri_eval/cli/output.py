@@ -3,9 +3,12 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, is_dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
+
+from hsri_eval.errors import command
 
 if TYPE_CHECKING:
     from hsri_eval.report.table import Table
@@ -31,13 +34,23 @@ def say(message: str) -> None:
     typer.echo(printable(message), err=True)
 
 
-def finish_run(run: "Run", share_complete: bool, as_json: bool) -> None:
+def say_shard_is_complete(path: Path) -> None:
+    say(f"This shard is complete, and the last one to finish writes the results. See: {command('status', path)}")
+
+
+def say_where(folder: Path) -> None:
+    """Shards that stop early write no page."""
+    page = folder / "report.html"
+    say(f"The rest is in {page}" if page.is_file() else f"What is done so far is in {folder}")
+
+
+def finish_run(run: "Run", share_complete: bool, as_json: bool, verbose: bool) -> None:
     """Print a run's scores, and exit with 1 if there is more to do."""
-    from hsri_eval.report.score_tables import run_tables
+    from hsri_eval.report.summary import run_tables
 
     if share_complete and not run.complete and not as_json:
-        say(f"This shard is complete. The last one to finish writes the scores; see `hsri-eval status {run.path}`.")
+        say_shard_is_complete(run.path)
     else:
-        emit(run.scores, lambda: run_tables(run), as_json)
-        say(f"The run is in {run.path}.")
+        emit(run.scores, lambda: run_tables(run, verbose=verbose), as_json)
+        say_where(run.path)
     raise typer.Exit(0 if share_complete else 1)

@@ -8,7 +8,7 @@ import typer
 
 import hsri_eval
 from hsri_eval.cli import flags
-from hsri_eval.cli.flags import Json, Reviewed, RunPath, takes
+from hsri_eval.cli.flags import Json, Reviewed, RunPath, Verbose, takes
 from hsri_eval.cli.output import emit, finish_run, say
 from hsri_eval.errors import InputError
 
@@ -36,12 +36,14 @@ def audit(
     """Show how much of a run's scores is the model, and how much is the extraction."""
     from hsri_eval.report.audit_tables import audit_tables, dispute_tables, item_tables
     from hsri_eval.report.captions import heading, missing_items_note
+    from hsri_eval.report.remedies import run_remedies
 
     opened = hsri_eval.load_run(run, extractor, reviewed=reviewed)
     found = hsri_eval.audit(opened, tasks=tasks or (), statuses=statuses or (), reasons=reasons or (), against=against)
     filtered = bool(statuses or reasons)
-    for line in filter(None, [heading(opened), missing_items_note(opened)]):
-        say(line)
+    say(heading(opened))
+    if missing := missing_items_note(opened):
+        say("\n".join([missing, *map(str, run_remedies(opened))]))
     if out:
         from hsri_eval.store.exports import export_rows
 
@@ -109,10 +111,13 @@ def report(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help=".html for the page; .md, .csv or .tex for the table.")
     ] = None,
-    scores_only: Annotated[bool, typer.Option("--scores-only", help="No frames, transcripts or replies.")] = False,
+    scores_only: Annotated[
+        bool, typer.Option("--scores-only", help="Figures alone: no text of the data's, the model's or yours.")
+    ] = False,
     figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the figures as PNG and PDF.")] = None,
     items: Export = None,
     as_json: Json = False,
+    verbose: Verbose = False,
     reviewed: Reviewed = False,
     mean_over: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="The mean and deviation over a setting, such as seed.")
@@ -126,15 +131,16 @@ def report(
     methods: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a paper's paragraph of methods.")] = None,
 ) -> None:
     """Write one page, or one table, for any runs and sweeps."""
-    from hsri_eval.api.publishing import table_choices
-    from hsri_eval.report.paper_tables import reading_tables
+    from hsri_eval.api.publishing import publish_report, table_choices
+    from hsri_eval.report.summary import report_tables
 
     name = ("scores" if scores_only else "report") + ("-reviewed.html" if reviewed else ".html")
     out = out or Path(runs[0] if len(runs) == 1 else "") / name
     choices = table_choices(mean_over, metrics, show, against, x_axis)
     files: dict[str, Any] = {"figures": figures, "items": items, "methods": methods}
-    opened = hsri_eval.write_report(runs, out, scores_only=scores_only, reviewed=reviewed, **files | vars(choices))
-    emit({str(run.path): run.scores for run in opened}, lambda: reading_tables(opened, choices), as_json)
+    opened, sweeps = publish_report(runs, out, choices, scores_only=scores_only, reviewed=reviewed, **files)
+    scores = {str(run.path): run.scores for run in opened}
+    emit(scores, lambda: report_tables(opened, sweeps, choices, verbose=verbose), as_json)
     say(f"Wrote {out}.")
 
 
@@ -163,8 +169,9 @@ def import_results(
     task: Annotated[str | None, typer.Option(help="The files' task, where their names do not say.")] = None,
     rename: Annotated[list[str] | None, typer.Option(help="OLD=NEW, for an attribute; can repeat.")] = None,
     as_json: Json = False,
+    verbose: Verbose = False,
     **settings: Any,
 ) -> None:
     """Make a run from the output of the HSRI authors' scripts, to score and audit it."""
     run = hsri_eval.import_results(files, out, task=task, rename=rename, **settings)
-    finish_run(run, run.complete, as_json)
+    finish_run(run, run.complete, as_json, verbose)

@@ -6,22 +6,25 @@ import typer
 
 import hsri_eval
 from hsri_eval.cli import flags
-from hsri_eval.cli.flags import BenchmarkName, Config, DryRunFlag, Json, Label, Out, ShardFlag, takes
-from hsri_eval.cli.output import emit, finish_run, say
+from hsri_eval.cli.flags import BenchmarkName, Config, DryRunFlag, Json, Label, Out, ShardFlag, Verbose, takes
+from hsri_eval.cli.output import emit, finish_run, say, say_shard_is_complete, say_where
 from hsri_eval.errors import InputError
 from hsri_eval.settings.options import SlurmOptions
 
 SWEPT = ("video", "control", "fps")
 
 
-def _values(config: str | None, given: dict[str, Any], dry_run: bool, as_json: bool) -> tuple[dict[str, Any], bool]:
-    """The flags over the config file's, and whether to print JSON. A dry run ends here."""
+def _values(
+    config: str | None, given: dict[str, Any], dry_run: bool, as_json: bool, verbose: bool
+) -> tuple[dict[str, Any], bool, bool]:
+    """The flags over the config file's, whether to print JSON, and whether to print it all. A dry run ends here."""
     from hsri_eval.cli.job_tables import dry_run_table
     from hsri_eval.report.table import printable
     from hsri_eval.settings.configs import gather
 
     values = gather(config, given)
     as_json = values.pop("json", False) or as_json
+    verbose = values.pop("verbose", False) or verbose
     if values.pop("dry_run", False) or dry_run:
         estimates = hsri_eval.dry_run(**values)
         emit(estimates, lambda: [dry_run_table(estimates)], as_json)
@@ -31,22 +34,24 @@ def _values(config: str | None, given: dict[str, Any], dry_run: bool, as_json: b
         raise typer.Exit
     if not values.get("out"):
         raise InputError("Name the run's folder with --out.")
-    return values, as_json
+    return values, as_json, verbose
 
 
-def _run(values: dict[str, Any], as_json: bool) -> None:
+def _run(values: dict[str, Any], as_json: bool, verbose: bool) -> None:
     from hsri_eval.api.running import run_values
     from hsri_eval.process.signals import stop_on_signals
 
     with stop_on_signals() as cancel:
-        finish_run(*run_values(values, cancel), as_json)
+        finish_run(*run_values(values, cancel), as_json, verbose)
 
 
-def demo(out: Annotated[str, typer.Option(metavar="DIR")] = "runs/demo", as_json: Json = False) -> None:
+def demo(
+    out: Annotated[str, typer.Option(metavar="DIR")] = "runs/demo", as_json: Json = False, verbose: Verbose = False
+) -> None:
     """Score all eight HSRI tasks with a small real model, on three invented clips. Needs no key and no GPU."""
     from hsri_eval.api.demo import demo_settings
 
-    _run(demo_settings() | {"out": out, "shard": "0/1"}, as_json)
+    _run(demo_settings() | {"out": out, "shard": "0/1"}, as_json, verbose)
 
 
 @takes(flags.EVERYTHING)
@@ -58,14 +63,12 @@ def run(
     shard: ShardFlag = None,
     dry_run: DryRunFlag = False,
     as_json: Json = False,
+    verbose: Verbose = False,
     **settings: Any,
 ) -> None:
     """Evaluate a model. The same command continues an interrupted run."""
-    _run(
-        *_values(
-            config, settings | {"benchmark": benchmark, "out": out, "shard": shard, "label": label}, dry_run, as_json
-        )
-    )
+    given = settings | {"benchmark": benchmark, "out": out, "shard": shard, "label": label}
+    _run(*_values(config, given, dry_run, as_json, verbose))
 
 
 @takes(flags.GRID, but=SWEPT)
@@ -77,12 +80,14 @@ def sweep(
     shard: ShardFlag = None,
     dry_run: DryRunFlag = False,
     as_json: Json = False,
+    verbose: Verbose = False,
     **settings: Any,
 ) -> None:
     """Ask the same items at several frame counts, models and settings, and draw the curves."""
     from hsri_eval.api.sweeping import sweep_values
     from hsri_eval.process.signals import stop_on_signals
-    from hsri_eval.report.contrast_tables import sweep_rows, sweep_tables
+    from hsri_eval.report.contrast_tables import sweep_rows
+    from hsri_eval.report.summary import sweep_tables
     from hsri_eval.settings.configs import gather
     from hsri_eval.settings.flat import split_list
     from hsri_eval.sweeps.grid import DEFAULT_COUNTS, is_sweep_request
@@ -90,17 +95,14 @@ def sweep(
     values = gather(config, settings | {"benchmark": benchmark, "out": out, "shard": shard, "label": label})
     if not is_sweep_request(values):
         values["frames"] = split_list(DEFAULT_COUNTS if values.get("frames") is None else values["frames"])
-    values, as_json = _values(None, values, dry_run, as_json)
+    values, as_json, verbose = _values(None, values, dry_run, as_json, verbose)
     with stop_on_signals() as cancel:
         result, complete = sweep_values(values, cancel)
     if complete and not result.complete and not as_json:
-        say(f"This shard is complete. The last one to finish writes the results; see `hsri-eval status {result.path}`.")
+        say_shard_is_complete(result.path)
     else:
-        emit(sweep_rows(result), lambda: sweep_tables(result), as_json)
-        for one in result.runs:
-            for warning in one.cautions(one.scores.overall):
-                say(f"{one.path.relative_to(result.path)}: {warning}")
-        say(f"The table, the figure and the report are in {result.path}.")
+        emit(sweep_rows(result), lambda: sweep_tables(result, verbose=verbose), as_json)
+        say_where(result.path)
     raise typer.Exit(0 if complete else 1)
 
 
@@ -133,6 +135,7 @@ def score(
         bool, typer.Option("--allow-failed", help="Close the run without its failed items.")
     ] = False,
     as_json: Json = False,
+    verbose: Verbose = False,
     reviewed: flags.Reviewed = False,
     **settings: Any,
 ) -> None:
@@ -143,4 +146,4 @@ def score(
         scored = hsri_eval.score(run, allow_failed=allow_failed, cancel=cancel, **settings)
     if reviewed:
         scored = hsri_eval.load_run(run, reviewed=True)
-    finish_run(scored, scored.complete, as_json)
+    finish_run(scored, scored.complete, as_json, verbose)

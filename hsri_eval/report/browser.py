@@ -1,4 +1,4 @@
-"""The items that the page's browser holds, within a size that does not grow with the run."""
+"""The items whose text and frames the page holds, within a size that does not grow with the run."""
 
 import base64
 import random
@@ -15,6 +15,7 @@ from hsri_eval.benchmarks.base import scores_keys
 from hsri_eval.engine.sheets import CLIPS_KEPT, clips_to_keep
 from hsri_eval.metrics.probabilities import option_probabilities
 from hsri_eval.records import FOLLOW_UP, Outcome
+from hsri_eval.report.item_index import ItemIndex, verdict_of
 from hsri_eval.report.table import percent
 from hsri_eval.rotation import meanings
 from hsri_eval.scoring.run import Run, other_replies
@@ -29,16 +30,18 @@ _ORDER = (*_TROUBLE, "pending", "answered")
 
 @dataclass
 class Holdings:
-    """`items` are JSON, safe within a script element. An item's `sheet` is its place in `sheets`."""
+    """`index` and `items` are JSON, safe within a script element. An item is `at` a place in the index."""
 
     total: int
+    index: str
     items: list[str] = field(default_factory=list)
     sheets: list[str] = field(default_factory=list)
 
 
 def hold_items(runs: Sequence[Run]) -> Holdings:
     """The runs share the room equally, and what a smaller one does not need goes to the larger."""
-    held = Holdings(sum(len(run.outcomes) for run in runs))
+    index = ItemIndex(runs)
+    held = Holdings(sum(len(run.outcomes) for run in runs), htmlsafe_json_dumps(index.as_json(), separators=(",", ":")))
     entries: dict[tuple[int, int], str] = {}
     text_left, disputed = TEXT_BYTES, _disputed(runs)
     for done, number in enumerate(sorted(range(len(runs)), key=lambda number: len(runs[number].outcomes))):
@@ -47,7 +50,8 @@ def hold_items(runs: Sequence[Run]) -> Holdings:
         sheets = _Sheets(run, held.sheets, (SHEET_BYTES - sum(map(len, held.sheets))) // sharing)
         for place in _choose(run, (MAX_ITEMS - len(entries)) // sharing, disputed):
             outcome = run.outcomes[place]
-            entry = htmlsafe_json_dumps({"run": number} | _entry(run, outcome) | sheets.about(outcome))
+            where = {"run": number, "at": index.places[number][place]}
+            entry = htmlsafe_json_dumps(where | _entry(run, outcome) | sheets.about(outcome))
             if len(entry) > room:
                 break
             entries[number, place] = entry
@@ -104,11 +108,10 @@ def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
     totals = reply.loglikelihoods if reply else None
     evidence = answer.evidence if answer and answer.method != FOLLOW_UP else None
     has_keys = scores_keys(run.benchmark)
-    verdict = "right" if outcome.correct else "wrong"
     return {
         "id": item.id,
         "task": item.task,
-        "outcome": verdict if outcome.scored and item.gold else "not scored",
+        "outcome": verdict_of(outcome),
         "status": outcome.status.replace("_", " "),
         "method": answer and answer.method,
         "reason": _cut(outcome.reason or ""),
@@ -119,10 +122,16 @@ def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
         "reply": _marked(reply.reply, evidence) if reply and reply.reply is not None else None,
         "thinking": _cut(reply.thinking) if reply and reply.thinking else None,
         **{name: text and _cut(text) for name, text in other_replies(outcome).items()},
+        **({"rounds": [*map(_round, outcome.rounds)]} if outcome.later else {}),
         "finish": reply and reply.finish,
         "loglikelihoods": totals and [f"{total:.3f}" for total in totals],
         "probabilities": [*map(percent, option_probabilities(outcome))] if totals and has_keys else None,
     }
+
+
+def _round(outcome: Outcome) -> list[str]:
+    chosen = ", ".join(outcome.chosen) or outcome.status.replace("_", " ")
+    return [verdict_of(outcome), f"{chosen} · gold {', '.join(outcome.item.gold)}", _cut(outcome.text)]
 
 
 def _cut(text: str) -> str:

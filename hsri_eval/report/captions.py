@@ -16,7 +16,7 @@ from hsri_eval.analysis.conditions import (
     unshown_differences,
 )
 from hsri_eval.files.digests import digest
-from hsri_eval.records import Outcome, grouped
+from hsri_eval.records import grouped
 from hsri_eval.report.glossary import words
 from hsri_eval.scoring.run import Run
 from hsri_eval.sweeps.curves import Point
@@ -83,8 +83,7 @@ def what_it_saw(*runs: Run) -> str:
 
 
 def setting_text(run: Run, name: str) -> str:
-    """A setting's value in words. A run that is to be shared has stand-ins for those that may be private."""
-    value = run.record.get("stand_ins", {}).get(name, shown_conditions(run).get(name))
+    value = shown_conditions(run).get(name)
     if name == "only" and isinstance(value, tuple):
         return f"{len(value):,} ids" if value else "all"
     if isinstance(value, bool):
@@ -112,27 +111,8 @@ def missing_items_note(run: Run) -> str | None:
         return None
     return (
         f"INCOMPLETE: of {len(run.outcomes):,} items, {counts['failed']:,} failed and {counts['pending']:,} are "
-        f"pending. They are outside these scores. {_way_to_complete(run)}"
+        "pending. They are outside these scores."
     )
-
-
-def _awaits_extraction(run: Run, outcome: Outcome) -> bool:
-    """Where follow-ups are owed, only the model can be sure to finish the item."""
-    return bool(outcome.reply and outcome.reply.final and not outcome.answer) and not run.answers.rule().follows_up
-
-
-def _way_to_complete(run: Run) -> str:
-    left = [outcome for outcome in run.outcomes if not run.settled(outcome)]
-    if all(outcome.cause == "extractor" or _awaits_extraction(run, outcome) for outcome in left):
-        return "Every item has its reply, so `hsri-eval score RUN` completes the run, given an extractor that works."
-    causes = ", ".join(sorted({outcome.cause for outcome in left if outcome.cause}))
-    close = "`hsri-eval score RUN --allow-failed` closes the run without the failed items."
-    if run.record["source"] == "import":
-        return f"Imported replies cannot be asked for again: mend the files and import them anew, or {close}"
-    again = "the same call from Python" if run.record["source"] == "function" else "the same command"
-    if causes:
-        return f"Mend what failed ({causes}), and {again} continues the run. Or {close}"
-    return f"To ask the rest, {again} continues the run."
 
 
 def shortfall(run: Run) -> str:

@@ -64,16 +64,17 @@ def interval_notes(estimates: Iterable[Estimate]) -> list[str]:
     has_one = {None if e.at_most is not None else bool(e.ci95) for e in estimates if e.value is not None}
     notes = {
         True: "Bars are 95% intervals.",
-        False: "A hollow circle has too little data for an interval.",
+        False: "A hollow circle has no interval, for too little data or too little spread.",
         None: f"Two joined circles are a range. {RANGE}",
     }
     return [note for case, note in notes.items() if case in has_one]
 
 
-def overall_remarks(run: Run, estimates: Sequence[Estimate]) -> list[str]:
+def overall_remarks(run: Run, estimates: Sequence[Estimate], metric: Metric = ACCURACY) -> list[str]:
     """How the overall accuracy is made, and such notes as that it covers only some of the tasks."""
     notes = dict.fromkeys(note for estimate in estimates if estimate.note for note in estimate.note.split("; "))
-    return [f"Overall accuracy is {overall_meaning(run)}.", *(f"{OVERALL}: {n}." for n in notes)] if estimates else []
+    meaning = [f"Overall accuracy is {overall_meaning(run)}."] if estimates and metric.name == ACCURACY.name else []
+    return [*meaning, *(f"{OVERALL}: {note}." for note in notes)]
 
 
 def run_charts(runs: Sequence[Run]) -> list[Drawing]:
@@ -138,7 +139,7 @@ def _score_chart(runs: Sequence[Run], metric: Metric) -> Drawing | None:
     notes = [
         *([metric.meaning] if metric.meaning else []),
         *interval_notes(estimate for own in estimates.values() for estimate in own),
-        *overall_remarks(runs[0], estimates.get(OVERALL, [])),
+        *overall_remarks(runs[0], estimates.get(OVERALL, []), metric),
         *unlike_items(runs),
         extractor_note(runs),
     ]
@@ -215,9 +216,17 @@ def _reliability(runs: Sequence[Run]) -> Drawing | None:
     for series, run in enumerate(own):
         shapes += _reliability_curve(run, series)
     notes = [
-        f"The share of choices that are right, in {BINS} equal bins of confidence, over all tasks. A point under the "
-        f"diagonal is overconfident. A hollow circle rests on fewer than {FEW_CHOICES} choices."
+        f"Choices are put in {BINS} bins of equal width, by the probability of what was chosen. A circle is a bin's "
+        "mean confidence and the share of it that is right, so one under the diagonal is overconfident."
     ]
+    if any(isinstance(shape, Dot) and shape.hollow for shape in shapes):
+        notes.append(f"A hollow circle rests on fewer than {FEW_CHOICES} choices.")
+    if any(len(run.scores.tasks) > 1 for run in own):
+        notes.append("The items of all tasks are pooled here, and weigh alike.")
+    if any(item.multiple for run in own for item in run.items):
+        notes.append("Where several options can be right, each is a choice of yes or no, and they share one weight.")
+    if any(outcome.scored and not has_probabilities(outcome) for run in own for outcome in run.outcomes):
+        notes.append("Items on which little probability fell on the keys are left out.")
     name, title = _names(runs, "reliability", "accuracy against confidence")
     return Drawing(name, title, "grid", [Panel(shapes)], list(own.values()), level="well calibrated", notes=notes)
 

@@ -15,3 +15,7 @@ class Choices:
     against: str | None = None
     """The row that the others are tested against."""
     x_axis: str | None = None
+
+    @property
+    def shape_the_table(self) -> bool:
+        return bool(self.mean_over or self.metrics or self.show or self.against)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from hsri_eval.metrics.labels import f1_by_label
 from hsri_eval.records import Outcome
-from hsri_eval.report.table import Table, percent
+from hsri_eval.report.sharing import SharedRun
+from hsri_eval.report.table import Cell, Rows, Table, percent
 from hsri_eval.scoring.run import Run
 
 
@@ -31,6 +32,8 @@ def class_results(run: Run) -> tuple[list[Confusion], list[Table]]:
     for outcome in run.outcomes:
         if (tally := tasks.get(outcome.item.task)) and outcome.scored:
             tally.add(outcome)
+    if isinstance(run, SharedRun):
+        tasks = {task: tally for task, tally in tasks.items() if run.may_show([*tally.classes])}
     return (
         [_confusion(task, tally) for task, tally in tasks.items() if not tally.multiple],
         [_f1_table(task, tally) for task, tally in tasks.items() if tally.multiple],
@@ -63,8 +66,13 @@ def _confusion(task: str, tally: _Tally) -> Confusion:
 def _f1_table(task: str, tally: _Tally) -> Table:
     gold, chosen = zip(*tally.pairs.elements(), strict=True)
     f1 = f1_by_label(gold, chosen)
-    rows = [
-        [name, *(f"{sum(name in texts for texts in side):,}" for side in (gold, chosen)), percent(f1.get(name))]
+
+    def count(name: str, side: str, answers: Sequence[tuple[str, ...]]) -> Cell:
+        number = sum(name in texts for texts in answers)
+        return Cell(f"{number:,}", leads_to={"task": task, side: name, "outcome": "scored"} if number else None)
+
+    rows: Rows = [
+        [name, count(name, "gold", gold), count(name, "chosen", chosen), percent(f1.get(name))]
         for name in tally.classes
     ]
     notes = ["An option that is in no gold answer has no F1, and is outside macro-F1."] if len(f1) < len(rows) else []

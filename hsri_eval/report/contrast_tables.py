@@ -9,13 +9,14 @@ from hsri_eval.analysis.compare import Comparison, Contrast, is_significant
 from hsri_eval.metrics.spending import SPENDING
 from hsri_eval.records import Estimate, grouped
 from hsri_eval.report.captions import samplers
-from hsri_eval.report.glossary import CONTROLS, RANGE, words
+from hsri_eval.report.glossary import CONTROLS, RANGE
 from hsri_eval.report.score_tables import figure
 from hsri_eval.report.table import MISSING, Cell, Table, percent, table_of, with_interval, with_remarks
 from hsri_eval.sweeps.curves import ALL_ITEMS, Point, Sweep
-from hsri_eval.sweeps.verdicts import Doubts, Verdict, varies_frames, verdicts
+from hsri_eval.sweeps.verdicts import Doubts
 
-_ONE_MODEL = "all of this model's comparisons"
+_OF_A_CURVE = "the settings of frames, apart for each source, and for the overall row apart from the tasks"
+_OF_A_CONTROL = "the tasks of each control, apart from its overall row"
 _NOT_COLUMNS = ("accuracy", "contrast", "folder", "against_folder")
 _SAME_CHOICE = "Same choice is of the items on which both chose an option."
 _GOLD = "difference in gold probability"
@@ -32,7 +33,7 @@ def p_in_words(contrast: Contrast) -> str:
     return "corrected p " + (p.replace("<", "< ") if p.startswith("<") else f"= {p}")
 
 
-def _seems_significant(contrast: Contrast) -> bool:
+def seems_significant(contrast: Contrast) -> bool:
     """The interval is not corrected for the number of comparisons, so it can miss zero where the test finds nothing."""
     ends = contrast.difference.ci95
     return ends is not None and (ends[0] >= 0 or ends[1] <= 0) and not is_significant(contrast)
@@ -44,7 +45,7 @@ def _difference(contrast: Contrast | None, doubts: Sequence[str] = ()) -> Cell:
     cell = with_interval(contrast.difference, signed=True)
     if is_significant(contrast):
         cell = replace(cell, spread=f"{cell.spread}*")
-    luck = [f"could be luck: {p_in_words(contrast)}"] if _seems_significant(contrast) else []
+    luck = [f"could be luck: {p_in_words(contrast)}"] if seems_significant(contrast) else []
     return with_remarks(cell, [*luck, *doubts])
 
 
@@ -59,7 +60,7 @@ def _test_notes(contrasts: Sequence[Contrast], family: str) -> list[str]:
         notes.append(f"* marks p < 0.05. p is two-sided, respects the clusters, and is Holm-corrected for {family}.")
     if any(contrast.difference.at_most is not None for contrast in contrasts):
         notes.append(f"{RANGE} A difference between such scores has a star only if both of its ends would.")
-    if any(map(_seems_significant, contrasts)):
+    if any(map(seems_significant, contrasts)):
         notes.append("The 95% intervals are not corrected, so one that misses zero without a star could be luck.")
     if any(contrast.p is None for contrast in contrasts):
         notes.append(_NO_INTERVAL)
@@ -94,11 +95,6 @@ def comparison_table(comparison: Comparison, inputs: Sequence[str]) -> Table:
     return table_of(f"{comparison.run} against {comparison.reference}", rows, notes)
 
 
-def sweep_tables(sweep: Sweep) -> list[Table]:
-    """The verdicts come last, where a terminal leaves them in sight."""
-    return [*detail_tables(sweep), *verdict_tables(sweep)]
-
-
 def detail_tables(sweep: Sweep) -> list[Table]:
     tables, found = [], Doubts(sweep)
     for model, points in grouped(sweep.points, lambda point: point.model).items():
@@ -113,46 +109,6 @@ def detail_tables(sweep: Sweep) -> list[Table]:
         if controls:
             tables.append(_controls(about, [point for point in controls if point.part == ALL_ITEMS], found))
     return tables
-
-
-def verdict_tables(sweep: Sweep) -> list[Table]:
-    """For each model a line for each task, and then the notes that hold for the whole sweep."""
-    notes = [*sweep.notes, *([] if sweep.complete else ["INCOMPLETE: the same command continues the sweep."])]
-    found = Doubts(sweep)
-    rows: dict[str, list[list[str | Cell]]] = defaultdict(list)
-    if varies_frames(sweep):
-        for verdict in verdicts(sweep):
-            rows[verdict.series].append(
-                [words(verdict.task), Cell(f"{verdict.answer}:", f"{_reason(verdict, found)}.")]
-            )
-    else:
-        notes.insert(0, "Whether frames help could not be measured: the sweep has fewer than two settings of frames.")
-    tables = [Table(f"Do frames help? · {name}", ["task", "answer"], own, prose=[1]) for name, own in rows.items()]
-    return [*tables, Table("About the whole sweep", [], [], notes, labels=0)] if notes else tables
-
-
-def _at(points: Sequence[Point]) -> str:
-    return ", ".join(point.asked for point in points)
-
-
-def _reason(verdict: Verdict, found: Doubts) -> str:
-    point, obstacles = verdict.point, verdict.obstacles
-    if not point or not point.contrast:
-        if len(obstacles) == 1:
-            return next(iter(obstacles))
-        return "; ".join(f"{why} (at {_at(points)})" for why, points in obstacles.items())
-    contrast = point.contrast
-    where = "raw video" if point.frames is None else f"{point.frames} {'frame' if point.frames == 1 else 'frames'}"
-    size = f"{with_interval(contrast.difference, signed=True)} points with {where} ({p_in_words(contrast)})"
-    if not is_significant(contrast):
-        size = f"at best {size}"
-    elif (contrast.difference.value or 0.0) < 0:
-        size = f"they lower the score, by {size}"
-    if _seems_significant(contrast):
-        size += ". The interval misses zero, but among so many comparisons that could be luck"
-    doubts = [doubt.text for doubt in found.of_difference(point)]
-    doubts += [f"not measured at {_at(points)}: {why}" for why, points in obstacles.items()]
-    return f"{size}. Beware: {'; '.join(doubts)}" if doubts else size
 
 
 def _has_gold(point: Point) -> bool:
@@ -192,7 +148,7 @@ def _difference_matrix(about: str, points: Sequence[Point], found: Doubts, of: s
         row = tasks[point.task].setdefault(point.part, {"frames asked": point.task, "source": point.part})
         row[point.asked] = _difference(point.contrast, doubts)
     title = f"Paired difference{of} from the transcript alone · {about}"
-    notes = _test_notes([point.contrast for point in points if point.contrast], _ONE_MODEL)
+    notes = _test_notes([point.contrast for point in points if point.contrast], _OF_A_CURVE)
     return table_of(title, [sent, *(row for parts in tasks.values() for row in parts.values())], notes, labels=2)
 
 
@@ -209,7 +165,7 @@ def _controls(about: str, points: Sequence[Point], found: Doubts) -> Table:
         + (f"Its differences are from {against}." if against else "It has no run to be compared with.")
         for control, against in dict.fromkeys((str(point.control), point.against) for point in points)
     ]
-    notes += [*_test_notes([point.contrast for point in points if point.contrast], _ONE_MODEL), _SAME_CHOICE]
+    notes += [*_test_notes([point.contrast for point in points if point.contrast], _OF_A_CONTROL), _SAME_CHOICE]
     return table_of(f"Controls · {about}", rows, notes, labels=2)
 
 

@@ -16,6 +16,7 @@ from hsri_eval.analysis.audit import audit
 from hsri_eval.analysis.conditions import model_name
 from hsri_eval.analysis.doubts import doubts
 from hsri_eval.analysis.ranking import ranking
+from hsri_eval.errors import command
 from hsri_eval.files.write import write_text
 from hsri_eval.report import browser, captions, origin
 from hsri_eval.report import score_tables as tables
@@ -23,53 +24,68 @@ from hsri_eval.report.audit_tables import audit_tables
 from hsri_eval.report.charts import COLOURS, ranking_chart, run_charts
 from hsri_eval.report.choices import Choices
 from hsri_eval.report.classes import class_results
-from hsri_eval.report.contrast_tables import detail_tables, verdict_tables
-from hsri_eval.report.glossary import meanings, overall_meaning
+from hsri_eval.report.contrast_tables import detail_tables
+from hsri_eval.report.glossary import meanings, overall_meaning, words
+from hsri_eval.report.item_index import NO_ANSWER
 from hsri_eval.report.paper_tables import reading_tables
 from hsri_eval.report.ranking_table import ranking_table
-from hsri_eval.report.sharing import public_name, shareable
-from hsri_eval.report.sweep_charts import sweep_charts
+from hsri_eval.report.remedies import run_remedies, sweep_remedies
+from hsri_eval.report.sharing import SharedRun
+from hsri_eval.report.summary import INCOMPLETE_SWEEP
+from hsri_eval.report.sweep_charts import DIFFERENCES, sweep_charts
 from hsri_eval.report.table import Table, as_cell, percent
+from hsri_eval.report.verdict_tables import answer_tables, main_task, task_answer_tables
 from hsri_eval.scoring.run import Run, notices
 from hsri_eval.scoring.sections import OVERALL, sections
 from hsri_eval.sweeps.curves import Sweep
+from hsri_eval.sweeps.verdicts import varies_frames
 
 LONGEST_TABLE = 300
 
 
-def write_page(
-    runs: Sequence[Run],
-    out: Path,
-    *,
-    sweeps: Sequence[Sweep] = (),
-    scores_only: bool = False,
-    choices: Choices | None = None,
-) -> None:
-    """`runs` includes those of the `sweeps`. With `scores_only`, nothing of any item is read into the page."""
-    if scores_only:
-        runs, sweeps = shareable(runs, sweeps)
-    choices = choices or Choices()
+def write_page(runs: Sequence[Run], out: Path, *, sweeps: Sequence[Sweep] = (), choices: Choices | None = None) -> None:
+    """`runs` includes those of the `sweeps`. The page of shared runs has no items and no commands."""
+    choices, is_shared = choices or Choices(), any(isinstance(run, SharedRun) for run in runs)
     names = dict(zip(runs, captions.run_names(runs), strict=True))
     swept = {run.path for sweep in sweeps for run in sweep.runs}
-    groups = captions.by_benchmark(runs) if len(runs) > 1 or choices.metrics else []
+    unfinished = {run.path for sweep in sweeps if not sweep.complete for run in sweep.runs}
+    groups = captions.by_benchmark(runs) if len(runs) > 1 or choices.shape_the_table else []
     page = _template().render(
-        runs=[_about(run, names[run], scores_only) for run in runs],
+        runs=[_about(run, names[run]) | {"has_own_banner": run.path not in unfinished} for run in runs],
         benchmarks=list(dict.fromkeys(run.settings.benchmark for run in runs)),
         notices=notices(runs),
-        sweeps=[
-            {
-                "complete": sweep.complete,
-                "verdicts": verdict_tables(sweep),
-                "charts": sweep_charts(sweep, choices.x_axis),
-                "tables": detail_tables(sweep),
-                "terms": meanings(sweep.runs) if sweep.runs else {},
-            }
-            for sweep in sweeps
-        ],
+        sweeps=[_about_sweep(sweep, choices, is_shared) for sweep in sweeps],
         groups=[_together(group, names, swept, choices) for group in groups],
-        held=None if scores_only else browser.hold_items(runs),
+        held=None if is_shared else browser.hold_items(runs),
+        item_export=None if is_shared else _item_export(runs, sweeps),
     )
     write_text(out, page)
+
+
+def _item_export(runs: Sequence[Run], sweeps: Sequence[Sweep]) -> str:
+    swept = {run.path for sweep in sweeps for run in sweep.runs}
+    paths = [*(sweep.path for sweep in sweeps), *(run.path for run in runs if run.path not in swept)]
+    return command("report", *(path.absolute() for path in paths), "--items", "items.csv")
+
+
+def _about_sweep(sweep: Sweep, choices: Choices, is_shared: bool) -> dict[str, Any]:
+    """Its first charts have only the panel that speaks for the whole sweep."""
+    has_curves = varies_frames(sweep) or choices.x_axis not in (None, "frames")
+    charts = sweep_charts(sweep, choices.x_axis) if has_curves else []
+    main = words(main_task(sweep))
+    curves = [chart for chart in charts if chart.name != DIFFERENCES]
+    return {
+        "complete": sweep.complete,
+        "remedies": [] if is_shared else sweep_remedies(sweep),
+        "answers": answer_tables(sweep),
+        "remarks": [*map(str, sweep.remarks)],
+        "curves": [replace(chart, panels=[p for p in chart.panels if p.title == main]) for chart in curves],
+        "task_answers": task_answer_tables(sweep),
+        "task_curves": [chart for chart in curves if len(chart.panels) > 1],
+        "differences": [chart for chart in charts if chart.name == DIFFERENCES],
+        "tables": detail_tables(sweep),
+        "terms": meanings(sweep.runs) if sweep.runs else {},
+    }
 
 
 def _together(
@@ -83,13 +99,14 @@ def _together(
         "chart": ranking_chart(standings, names),
         "charts": run_charts(unswept) if 1 < len(unswept) <= COLOURS else [],
         "tables": reading_tables(runs, choices),
-        "chosen": bool(choices.mean_over or choices.metrics or choices.show or choices.against),
+        "chosen": choices.shape_the_table,
         "terms": meanings(runs),
     }
 
 
-def _about(run: Run, name: str, scores_only: bool) -> dict[str, Any]:
+def _about(run: Run, name: str) -> dict[str, Any]:
     matrices, f1_tables = class_results(run)
+    is_shared = isinstance(run, SharedRun)
     return {
         "name": name,
         "model": model_name(run),
@@ -100,29 +117,28 @@ def _about(run: Run, name: str, scores_only: bool) -> dict[str, Any]:
         "doubts": doubts(run)[OVERALL],
         "heading": captions.heading(run),
         "missing_items": captions.missing_items_note(run),
+        "remedies": [] if is_shared else run_remedies(run),
         "overall": run.scores.overall,
         "headline": tables.metrics_in(run, [run.scores.overall], tables.HEADLINE),
         "total": len(run.outcomes),
         "charts": run_charts([run]),
-        "scores": [tables.score_table(run), *filter(None, [tables.baseline_table(run)])],
+        "scores": tables.score_table(run),
+        "baselines": tables.baseline_table(run),
         "matrices": matrices,
         "f1": f1_tables,
         "breakdowns": [*map(_shortened, tables.breakdown_tables(run))],
-        "audit": _audit(run, scores_only),
+        "audit": _audit(run),
         "left_out": tables.left_out_table(run.record["data"]["left_out"]),
-        "commands": None if scores_only else origin.commands(run),
-        "origin": [table(run, private=not scores_only) for table in (origin.settings_table, origin.provenance_table)],
+        "commands": None if is_shared else origin.commands(run),
+        "origin": [origin.settings_table(run), origin.provenance_table(run)],
     }
 
 
-def _audit(run: Run, scores_only: bool) -> list[Table]:
+def _audit(run: Run) -> list[Table]:
     if run.settings.method == "likelihood":
         return []
     # The page uses the audit's figures alone, and the filter spares it a row for every item.
-    found = audit(run, statuses=["failed"])
-    if scores_only:
-        found = replace(found, second_extractor=found.second_extractor and public_name(found.second_extractor))
-    return audit_tables(found, run)
+    return audit_tables(run.audit() if isinstance(run, SharedRun) else audit(run, statuses=["failed"]), run)
 
 
 def _shortened(table: Table) -> Table:
@@ -150,6 +166,8 @@ def _template() -> Template:
     environment.globals |= {
         "figure": tables.figure,
         "limits": browser,
+        "NO_ANSWER": NO_ANSWER,
+        "INCOMPLETE_SWEEP": INCOMPLETE_SWEEP,
         "style": _inline("page.css"),
         "page_script": _inline("page.js"),
         "script": _inline("browser.js"),

@@ -247,7 +247,7 @@ def _labels(rows: Sequence[Row], mean_over: Sequence[str]) -> dict[str, list[str
     labels |= {words(name): texts for name, texts in others.items()}
     named = [*zip(*labels.values(), strict=True)]
     if len(set(named)) < len(named):
-        labels["folder"] = [row[0].path.name if "stand_ins" not in row[0].record else MISSING for row in rows]
+        labels["folder"] = [row[0].folder_name for row in rows]
     return labels
 
 
@@ -379,7 +379,11 @@ def _spread_note(rows: Sequence[Row], scores: Sequence[Column], mean_over: Seque
     known = [estimate for estimate in known if estimate.at_most is None]
     if not any(estimate.ci95 for estimate in known):
         return "."
-    lacking = "" if all(estimate.ci95 for estimate in known) else " A figure without one has too little data for it."
+    lacking = (
+        ""
+        if all(estimate.ci95 for estimate in known)
+        else " A figure without one has too little data, or too little spread, for it."
+    )
     return f", with 95% intervals in brackets.{lacking}"
 
 

@@ -73,7 +73,7 @@ def ranking_table(standings: Sequence[Standing], names: Mapping[Run, str]) -> Ta
     if any(standing.contrast and standing.contrast.p is not None for standing in standings):
         notes.append(
             "Each run is tested against the best item by item, so the test can find a difference where the 95% "
-            "intervals in brackets overlap. p is Holm-corrected for the number of runs tested."
+            "intervals in brackets overlap. p is Holm-corrected for the number of runs tested, each control apart."
         )
     if any(standing.reference not in (None, runs[0]) for standing in standings):
         notes.append("Another seed makes other items, so a run is tested against the best's settings at its own seed.")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from hsri_eval.benchmarks.base import ACCURACY, RAW_CONTAINMENT, metric_of
+from hsri_eval.benchmarks.base import ACCURACY, metric_of
 from hsri_eval.records import Estimate, Metric, Section
 from hsri_eval.report.captions import heading, missing_items_note, what_it_saw
 from hsri_eval.report.glossary import overall_meaning, words
@@ -14,7 +14,7 @@ from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, sections
 
 HEADLINE = ("chart", "headline")
-_UNSCORED = ("no_answer", "undecided", "failed", "pending")
+UNSCORED = ("no_answer", "undecided", "failed", "pending")
 _LONGEST_BREAKDOWN = 12
 _ROWS_NAMED = 12
 
@@ -60,7 +60,7 @@ def units(metrics: Sequence[Metric]) -> str:
 def score_table(run: Run) -> Table:
     parts = sections(run.scores)
     metrics = metrics_in(run, parts.values(), HEADLINE)
-    counts = [name for name in _UNSCORED if name == "no_answer" or run.scores.overall.counts[name]]
+    counts = [name for name in UNSCORED if name == "no_answer" or run.scores.overall.counts[name]]
     asked = ["by follow-up"] if run.scores.overall.by_follow_up else []
     rows: Rows = [
         [
@@ -78,10 +78,10 @@ def score_table(run: Run) -> Table:
     notes = [units(shown) + (", with 95% intervals in brackets." if has_intervals else ".")]
     if OVERALL in parts:
         notes.append(f"Overall accuracy is {overall_meaning(run)}.")
-    notes += [*_guards(run), *_remarks(parts)]
+    notes += [*_guards(run), *remarks_on(parts)]
     if references := [f"{who} {percent(level)}" for who, level in run.benchmark.references.items()]:
         notes.append(f"As others report them: {', '.join(references)}.")
-    notes += _spending(run)
+    notes += spending_notes(run)
     notes += run.scores.warnings
     if missing := missing_items_note(run):
         notes.append(missing)
@@ -92,7 +92,7 @@ def dollars(amount: float) -> str:
     return f"${amount:,.{2 if amount >= 1 else 4}f}"
 
 
-def _spending(run: Run) -> list[str]:
+def spending_notes(run: Run) -> list[str]:
     usage = run.scores.usage
     if not usage["input_tokens"]:
         return []
@@ -119,7 +119,7 @@ def _guards(run: Run) -> list[str]:
     return lines
 
 
-def _remarks(parts: Mapping[str, Section]) -> list[str]:
+def remarks_on(parts: Mapping[str, Section]) -> list[str]:
     tasks: dict[str, dict[str, None]] = {}
     for task, section in parts.items():
         for estimate in section.metrics.values():
@@ -140,14 +140,14 @@ def baseline_table(run: Run) -> Table | None:
     rows: Rows = [
         [
             task,
-            *(figure(m, section.metrics.get(m.name), interval=False) for m in (ACCURACY, RAW_CONTAINMENT)),
+            figure(ACCURACY, section.metrics.get(ACCURACY.name), interval=False),
             *(percent(section.baselines.get(name)) for name in names),
         ]
         for task, section in parts.items()
     ]
     return Table(
         f"Accuracy beside its baselines · {what_it_saw(run)}",
-        ["task", "accuracy", "raw containment", *map(words, names)],
+        ["task", "accuracy", *map(words, names)],
         rows,
     )
 
@@ -170,25 +170,25 @@ def breakdown_tables(run: Run, *, brief: bool = False) -> list[Table]:
         ]
         metrics = metrics_in(run, [part for _, _, part in cells], HEADLINE)
         rows: Rows = [
-            [*([] if brief else [task]), value, f"{part.n:,}", *(figure(m, part.metrics.get(m.name)) for m in metrics)]
+            [*([] if brief else [task]), value, *_figures_of_part(part, metrics, task, {f"by-{names[0]}": value})]
             for task, value, part in cells
         ]
         labels = ["part"] if brief else ["task", words(names[0])]
         title = f"Overall, by part · {what_it_saw(run)}" if brief else f"By {words(names[0])}"
-        notes = _remarks({value if brief else f"{task} · {value}": part for task, value, part in cells})
+        notes = remarks_on({value if brief else f"{task} · {value}": part for task, value, part in cells})
         tables.append(Table(title, [*labels, "n", *map(str, metrics)], rows, notes, len(labels)))
     return tables
+
+
+def _figures_of_part(part: Section, metrics: Sequence[Metric], task: str, filters: Mapping[str, str]) -> list[Cell]:
+    items = {**({} if task == OVERALL else {"task": task}), **filters, "outcome": "scored"}
+    figures = [figure(metric, part.metrics.get(metric.name)) for metric in metrics]
+    return [Cell(f"{part.n:,}", leads_to=items), *(replace(cell, leads_to=items) for cell in figures[:1]), *figures[1:]]
 
 
 def left_out_table(left_out: Mapping[str, int]) -> Table | None:
     rows = [[reason, f"{count:,}"] for reason, count in left_out.items()]
     return Table("Left out of the data", ["reason", "count"], rows) if rows else None
-
-
-def run_tables(run: Run) -> list[Table]:
-    """The scores come last, where a terminal leaves them in sight."""
-    context = [left_out_table(run.record["data"]["left_out"]), *breakdown_tables(run, brief=True), baseline_table(run)]
-    return [*filter(None, context), score_table(run)]
 
 
 def overall_last(tasks: Iterable[str]) -> list[str]:

@@ -1,21 +1,30 @@
-"""Copies of runs and sweeps whose scores, names and provenance quote no item and give away no path or host."""
+"""Runs and sweeps for --scores-only, made anew from what may be shown: figures, and words that are the program's own.
 
-import copy
+A model's name or label is the one exception, since scores mean nothing without it.
+"""
+
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Literal, Union, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin
 
+from hsri_eval.analysis.audit import Audit, audit
 from hsri_eval.analysis.conditions import VIEW, conditions, model_name, numbered
+from hsri_eval.benchmarks.base import declared_tasks
+from hsri_eval.identity import Identity
+from hsri_eval.records import Outcome, Scores, Section
 from hsri_eval.report.captions import differences
 from hsri_eval.scoring.run import Run
-from hsri_eval.settings.flat import TYPES
-from hsri_eval.sweeps.curves import Remark, Sweep
+from hsri_eval.scoring.sections import OVERALL
+from hsri_eval.settings.flat import TYPES, Settings
+from hsri_eval.sweeps.curves import ALL_ITEMS, Point, Remark, Sweep
+from postprocess import REASONS, UNDECIDED_REASONS
 
 _HUB_NAME = re.compile(r"\w[^/\\]*/[^/\\]+")
-_IDENTITY = ("revision", "files", "dtype", "replies", "adapter")
+_DIGEST_OR_DTYPE = re.compile(r"[0-9a-f]{7,}|b?float\d+")
 
 
 def public_name(spec: str, *, local: bool = False) -> str:
@@ -27,82 +36,161 @@ def public_name(spec: str, *, local: bool = False) -> str:
 
 
 def public_model(run: Run) -> str:
-    return public_name(run.settings.model, local=_is_local(run))
+    is_local = run.record["source"] == "file" or "files" in run.record["model"]
+    return public_name(run.settings.model, local=is_local)
 
 
-def shareable(runs: Sequence[Run], sweeps: Sequence[Sweep]) -> tuple[list[Run], list[Sweep]]:
-    every = [*runs, *(run for sweep in sweeps for run in sweep.runs)]
-    short = {run.settings.model: public_model(run) for run in every}
-    # Tables group by the model's name, so two paths that end alike must not become one model.
-    names = dict(zip(short, numbered(short.values()), strict=True))
-    stand_ins = _stand_ins(every)
-    copies = {run: _run(run, names[run.settings.model], stand_ins[run]) for run in dict.fromkeys(every)}
-    return [copies[run] for run in runs], [_sweep(sweep, copies) for sweep in sweeps]
+class _Numbers:
+    """Stand-ins, which tell the values of one kind apart and say no more of them."""
+
+    def __init__(self) -> None:
+        self._given: dict[str, dict[str, int]] = {}
+
+    def of(self, kind: str, value: Any) -> str:
+        own = self._given.setdefault(kind, {})
+        return f"#{own.setdefault(repr(value), len(own) + 1)}"
 
 
-def is_public(setting: str) -> bool:
-    """Whether a setting's value can hold no path, address, item id or text of a prompt."""
+class SharedRun(Run):
+    """It has no folder, prompts or attempts to show. Its outcomes are there for the tests between runs."""
+
+    def __init__(self, run: Run, model: str, numbers: _Numbers) -> None:
+        self._run, self._numbers, self._words = run, numbers, run.benchmark.public_words
+        self.path, self.answers, self.as_extracted = run.path, run.answers, run.as_extracted
+        self.benchmark, self.complete, self.may_be_blind = run.benchmark, run.complete, run.may_be_blind
+        declared = declared_tasks(run.benchmark)
+        self.tasks = {
+            task: task if task in declared else f"task {numbers.of('task', task)}" for task in run.scores.tasks
+        }
+        self.tasks[OVERALL] = OVERALL
+        self.settings = Settings().but(**self._shown_settings(model))
+        self.record = self._record()
+        self.scores = self._scores()
+        self.outcomes = [*map(self._renamed, run.outcomes)]
+        self.items = run.items
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return self.settings.values()
+
+    @property
+    def folder_name(self) -> str:
+        return self._numbers.of("folder", self.path)
+
+    @cached_property
+    def identity(self) -> Identity:
+        """It is compared with others, and never shown."""
+        return self._run.identity
+
+    def _shown_settings(self, model: str) -> dict[str, Any]:
+        shown, contents = {}, conditions(self._run)
+        for name, value in self._run.values.items():
+            if _holds_no_text(name) or value in (None, "", (), {}):
+                shown[name] = value
+            elif name in contents:
+                shown[name] = self._numbers.of(name, contents[name])
+        names = {"benchmark": self._run.settings.benchmark, "extractor": public_name(self._run.values["extractor"])}
+        tasks = tuple(self.tasks[task] for task in self._run.scores.tasks) if self._run.settings.tasks else ()
+        return shown | names | {"model": model, "tasks": tasks}
+
+    def _record(self) -> dict[str, Any]:
+        record, data = self._run.record, self._run.record["data"]
+        notices = [notice for notice in data["notices"] if notice in self._words]
+        if withheld := len(data["notices"]) - len(notices):
+            notices.append(f"Notices about the data that may quote it, and are only in the full report: {withheld}.")
+        return {
+            **{name: record.get(name) for name in ("created", "source", "label", "versions")},
+            "settings": {name: self.values.get(name) for name, own in record["settings"].items() if own is not None},
+            "model": {name: own for name, own in record["model"].items() if _DIGEST_OR_DTYPE.fullmatch(str(own))},
+            "data": {
+                **{name: data[name] for name in ("items", "digest", "prompt_digest")},
+                "task_versions": {self.tasks[task]: version for task, version in data["task_versions"].items()},
+                "left_out": {},
+                "notices": notices,
+            },
+        }
+
+    def _scores(self) -> Scores:
+        scores = self._run.scores
+        cautions = [caution.without_example() for caution in self._run.cautions(scores.overall)]
+        return Scores(
+            format=scores.format,
+            complete=scores.complete,
+            closed_without_failed=scores.closed_without_failed,
+            extractor=public_name(scores.extractor),
+            answers="",
+            mean_frames_sent=scores.mean_frames_sent,
+            usage=scores.usage,
+            warnings=(*self.record["data"]["notices"], *cautions),
+            overall=self._section(scores.overall),
+            tasks={self.tasks[task]: self._section(section) for task, section in scores.tasks.items()},
+        )
+
+    def _section(self, whole: Section) -> Section:
+        # A user's column can have any name, so a benchmark that declares no words shows no breakdown.
+        breakdowns = {name: parts for name, parts in whole.breakdowns.items() if self._words >= parts.keys()}
+        return Section(
+            whole.n, whole.metrics, whole.counts, whole.baselines, breakdowns, whole.caveats, whole.by_follow_up
+        )
+
+    def _renamed(self, outcome: Outcome) -> Outcome:
+        task = self.tasks[outcome.item.task]
+        if task == outcome.item.task:
+            return outcome
+        return replace(outcome, item=replace(outcome.item, task=task), later=tuple(map(self._renamed, outcome.later)))
+
+    def may_show(self, classes: Sequence[str]) -> bool:
+        return self._words.issuperset(classes)
+
+    def audit(self) -> Audit:
+        whole = audit(self._run, statuses=["failed"])
+        tasks = {
+            self.tasks[task]: replace(
+                own, no_answer=_our_reasons(own.no_answer), undecided_because=_our_reasons(own.undecided_because)
+            )
+            for task, own in whole.tasks.items()
+        }
+        second = whole.second_extractor and public_name(whole.second_extractor)
+        return Audit("", self.scores.extractor, second, tasks, review=None, items=[])
+
+
+def _our_reasons(counts: Mapping[str, int]) -> dict[str, int]:
+    ours = {reason: count for reason, count in counts.items() if reason in (*REASONS, *UNDECIDED_REASONS)}
+    others = sum(counts.values()) - sum(ours.values())
+    return ours | ({"other": others} if others else {})
+
+
+def _holds_no_text(setting: str) -> bool:
     kind = TYPES.get(setting)
-    if setting in ("benchmark", "model", "tasks", "rename"):
-        return True
     choices = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
     return all(choice in (bool, int, float, NoneType) or get_origin(choice) is Literal for choice in choices)
 
 
-def _stand_ins(runs: Sequence[Run]) -> dict[Run, dict[str, str]]:
-    """For each run, what to show for the settings that may be private: a number that tells the values apart."""
-    numbers: dict[str, dict[str, int]] = {}
-    found: dict[Run, dict[str, str]] = {run: {} for run in runs}
-    for run in runs:
-        for name, value in conditions(run).items():
-            if not is_public(name) and name not in ("spec", "extractor") and value not in (None, (), {}):
-                seen = numbers.setdefault(name, {})
-                found[run][name] = f"#{seen.setdefault(repr(value), len(seen) + 1)}"
-    return found
+def shareable(runs: Sequence[Run], sweeps: Sequence[Sweep]) -> tuple[list[Run], list[Sweep]]:
+    every = dict.fromkeys([*runs, *(run for sweep in sweeps for run in sweep.runs)])
+    short = {run.settings.model: public_model(run) for run in every}
+    # Tables group by the model's name, so two paths that end alike must not become one model.
+    names, numbers = dict(zip(short, numbered(short.values()), strict=True)), _Numbers()
+    shared = {run: SharedRun(run, names[run.settings.model], numbers) for run in every}
+    return [shared[run] for run in runs], [_sweep(sweep, shared) for sweep in sweeps]
 
 
-def _sweep(sweep: Sweep, copies: Mapping[Run, Run]) -> Sweep:
+def _sweep(sweep: Sweep, shared: Mapping[Run, SharedRun]) -> Sweep:
     """A series' name may hold any setting, so each is named afresh from its shared runs."""
-    by_folder = {run.path: copies[run] for run in sweep.runs}
-    members = {point.model: by_folder[point.folder] for point in sweep.points if point.folder}
-    shared = list(members.values())
-    apart = differences(shared, ("model", *VIEW))
-    series = numbered(" · ".join([model_name(run), *own]) for run, own in zip(shared, apart, strict=True))
+    by_folder: dict[Path | None, SharedRun] = {run.path: shared[run] for run in sweep.runs}
+    members = {point.model: by_folder[point.folder] for point in sweep.points}
+    apart = differences(list(members.values()), ("model", *VIEW))
+    series = numbered(" · ".join([model_name(run), *own]) for run, own in zip(members.values(), apart, strict=True))
     names = dict(zip(members, series, strict=True))
-    return replace(
-        sweep,
-        runs=list(by_folder.values()),
-        points=[replace(point, model=names[point.model]) for point in sweep.points],
-        remarks=[Remark(remark.text, names.get(remark.series, "")) for remark in sweep.remarks],
-    )
-
-
-def _is_local(run: Run) -> bool:
-    return run.record["source"] == "file" or "files" in run.record["model"]
-
-
-def _run(run: Run, model: str, stand_ins: Mapping[str, str]) -> Run:
-    shared = copy.copy(run)
-    shared.scores = replace(run.scores, warnings=_warnings(run), extractor=public_name(run.scores.extractor))
-    shared.settings = replace(run.settings, model=model)
-    identity = {name: value for name, value in run.record["model"].items() if name in _IDENTITY and value}
-    shared.record = run.record | {"model": identity, "stand_ins": stand_ins}
-    shared.attempts = [
-        replace(
-            attempt,
-            host="",
-            model={
-                "device": attempt.model.get("device"),
-                "reuse": {kind: {"used": way["used"]} for kind, way in attempt.model.get("reuse", {}).items()},
-            },
-        )
-        for attempt in run.attempts
+    points = [
+        _point(point, names[point.model], by_folder[point.folder].tasks[point.task])
+        for point in sweep.points
+        if point.part == ALL_ITEMS or by_folder[point.folder].may_show([point.part])
     ]
-    return shared
+    remarks = [Remark(remark.text, names.get(remark.series, "")) for remark in sweep.remarks]
+    return Sweep(sweep.path, list(by_folder.values()), points, remarks, sweep.complete, sweep.planned)
 
 
-def _warnings(run: Run) -> tuple[str, ...]:
-    return (
-        *run.record["data"]["notices"],
-        *(caution.without_example() for caution in run.cautions(run.scores.overall)),
-    )
+def _point(point: Point, series: str, task: str) -> Point:
+    contrast = point.contrast and replace(point.contrast, task=task)
+    return replace(point, model=series, variant="", task=task, contrast=contrast)

@@ -7,24 +7,33 @@ from functools import partial
 
 from hsri_eval.analysis.conditions import differing, model_name, shown_conditions
 from hsri_eval.analysis.doubts import Doubt
+from hsri_eval.analysis.ranking import ranking
 from hsri_eval.errors import InputError
 from hsri_eval.files.write import slug
 from hsri_eval.records import Estimate, grouped
-from hsri_eval.report.captions import differences, extractor_note, samplers, setting_text
-from hsri_eval.report.charts import Axis, batches, interval_notes, marks, overall_remarks, shared_chance
+from hsri_eval.report.captions import differences, extractor_note, run_names, samplers, setting_text
+from hsri_eval.report.charts import Axis, batches, interval_notes, marks, overall_remarks, ranking_chart, shared_chance
 from hsri_eval.report.drawing import Drawing, Label, Line, Panel, Shape, Spot, x_axis, y_axis
 from hsri_eval.report.glossary import words
 from hsri_eval.report.score_tables import overall_last
 from hsri_eval.report.table import MISSING, with_interval
 from hsri_eval.scoring.sections import OVERALL
 from hsri_eval.sweeps.curves import ALL_ITEMS, Point, Sweep
-from hsri_eval.sweeps.verdicts import Doubts
+from hsri_eval.sweeps.verdicts import Doubts, varies_frames
+
+DIFFERENCES = "sweep-difference"
 
 
 def sweep_charts(sweep: Sweep, along: str | None = None) -> list[Drawing]:
-    """Accuracy with a line for each model; then, for each model, its differences with a line for each source."""
+    """Accuracy with a line for each model; then, for each model, its differences with a line for each source.
+
+    One setting of frames makes no curve, so the runs are ranked instead.
+    """
     if along and along != "frames":
         return _against_setting(sweep, along)
+    if not varies_frames(sweep):
+        names = dict(zip(sweep.runs, run_names(sweep.runs), strict=True))
+        return [replace(ranking_chart(ranking(sweep.runs), names), name="sweep")] if sweep.runs else []
     points, found = [point for point in sweep.points if not point.control], Doubts(sweep)
     models = list(dict.fromkeys(point.model for point in points))
     whole = ([p for p in points if p.model in own and p.part == ALL_ITEMS] for own in batches(models))
@@ -176,4 +185,4 @@ def _differences(sweep: Sweep, points: Sequence[Point], found: Doubts) -> Drawin
         *_notes(sweep, points, estimates),
         "The intervals are not corrected for the number of comparisons. One that misses zero could still be luck.",
     ]
-    return Drawing("sweep-difference", title, "grid", panels, list(parts.values()), level="no difference", notes=notes)
+    return Drawing(DIFFERENCES, title, "grid", panels, list(parts.values()), level="no difference", notes=notes)

@@ -54,6 +54,8 @@ class Cell:
     spread: str = ""
     remarks: tuple[str, ...] = ()
     number: float | None = None
+    leads_to: Mapping[str, str] | None = None
+    """The filters by which the page's browser shows the items behind it."""
 
     def __str__(self) -> str:
         return "\n".join([f"{self.text} {self.spread}" if self.spread else self.text, *self.remarks])
@@ -119,10 +121,26 @@ def printable(text: str) -> str:
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
-def show(tables: Sequence[Table]) -> None:
+def _console() -> Console:
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _WIDEST
+    return console
+
+
+def show(tables: Sequence[Table]) -> None:
+    _draw(tables, _console())
+
+
+def height(tables: Sequence[Table]) -> int:
+    """How many lines of the terminal they take, with those that wrap."""
+    console = _console()
+    with console.capture() as drawn:
+        _draw(tables, console)
+    return sum(max(1, math.ceil(Text.from_ansi(line).cell_len / console.width)) for line in drawn.get().splitlines())
+
+
+def _draw(tables: Sequence[Table], console: Console) -> None:
     for table in tables:
         console.print(Text(printable(table.title), style="bold"), soft_wrap=True)
         for number, indices in enumerate(_pages(table, console.width) if table.columns else []):

@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from hsri_eval.benchmarks.base import Benchmark, open_benchmark
 from hsri_eval.benchmarks.objects import name_benchmark
 from hsri_eval.benchmarks.prompting import prompt_without_footage
-from hsri_eval.errors import InputError
+from hsri_eval.errors import InputError, command
 from hsri_eval.files.write import write_json
 from hsri_eval.identity import Identity, item_digest
 from hsri_eval.prices import Prices, listed_as
@@ -109,6 +109,15 @@ class Run:
     def may_be_blind(self) -> bool:
         is_checked = any(reply.asking == SIGHT_CHECK for reply in self.received)
         return not is_checked and warnings.may_be_blind(self.outcomes, self._prompt_lengths)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """Its settings, with the extractor's behind these scores, which `score` may have changed since run.json."""
+        return self.settings.values() | self.answers.settings()
+
+    @property
+    def folder_name(self) -> str:
+        return self.path.name
 
     @property
     def inputs(self) -> list[str]:
@@ -261,7 +270,8 @@ def notices(runs: Sequence[Run]) -> list[str]:
 
 def with_reviews(runs: Sequence[Run]) -> list[Run]:
     if not any(run.verdicts for run in runs):
-        raise InputError(f"--reviewed: {runs[0].path} has no verdict on its replies. Add some with `hsri-eval review`.")
+        sheet = command("review", runs[0].path, "--out", "sheet.csv")
+        raise InputError(f"--reviewed: {runs[0].path} has no verdict on its replies. For a sheet to fill in: {sheet}")
     return [run.with_review() for run in runs]
 
 
@@ -346,4 +356,5 @@ def load_run(
         if extractor in (answers.label, answers.path.name):
             return Run(folder, answers)
     known = ", ".join(repr(answers.label) for answers in sets)
-    raise InputError(f"{path} has no answers by {extractor}, only by {known}. Add them with `hsri-eval score`.")
+    adding = command("score", path, "--extractor", extractor)
+    raise InputError(f"{path} has no answers by {extractor}, only by {known}. To add them: {adding}")

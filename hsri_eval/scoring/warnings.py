@@ -56,13 +56,12 @@ def warnings_about(outcomes: Sequence[Outcome]) -> list[Caution]:
         warnings.append(f"{looped:,} of {len(replies):,} replies were ended because they only repeated themselves.")
     if is_open([outcome for outcome in outcomes if outcome.scored and outcome.item.gold]):
         undecided = sum(outcome.status == "undecided" for outcome in outcomes)
-        way_out = "Read them with `hsri-eval audit RUN --status undecided`."
-        if any(reply.is_astray for reply in replies):
-            way_out = "Where the model would have begun with no key, --method generate lets it go on."
-        warnings.append(
-            f"{undecided:,} of {len(replies):,} replies are undecided. A range has all of them wrong, then all right. "
-            + way_out
+        said = (
+            f"{undecided:,} of {len(replies):,} replies are undecided. A range has all of them wrong, then all right."
         )
+        if any(reply.is_astray for reply in replies):
+            said += " Where the model would have begun with no key, --method generate lets it go on."
+        warnings.append(said)
     if cut := sum(reply.window_cut_at is not None for reply in replies):
         warnings.append(f"{cut:,} items' windows ran past the end of their footage, and were cut there.")
     if thinned := sum(reply.clip_frames == VIDEO_FRAMES for reply in replies):

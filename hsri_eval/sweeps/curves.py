@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
+from itertools import combinations, pairwise
 from pathlib import Path
 from typing import Any
 
-from hsri_eval.analysis.compare import Contrast, contrasts, corrected, pair_outcomes
+from hsri_eval.analysis.compare import Contrast, Pairs, contrasts, corrected_within, pair_outcomes
 from hsri_eval.analysis.conditions import numbered, unshown_differences
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
@@ -14,7 +15,7 @@ from hsri_eval.identity import Difference, in_words
 from hsri_eval.metrics.spending import SPENDING
 from hsri_eval.records import Estimate, Section, grouped
 from hsri_eval.scoring.run import Run, load_run, notices, with_reviews
-from hsri_eval.scoring.sections import NO_FRAMES, sections
+from hsri_eval.scoring.sections import NO_FRAMES, OVERALL, sections
 from hsri_eval.scoring.warnings import caveat_notes, unshuffled
 from hsri_eval.settings.flat import Settings, binds, listed, names_in
 from hsri_eval.settings.parts import ExtractorSettings
@@ -60,8 +61,17 @@ class Point:
 
 
 @dataclass(frozen=True)
+class Step:
+    """The score with `more` frames, less the score with `fewer`."""
+
+    fewer: int
+    more: int
+    contrast: Contrast
+
+
+@dataclass(frozen=True)
 class Remark:
-    """Something to say of a sweep, or of one `series`. Its `reason` may name a path, so a shared page lacks it."""
+    """Something to say of a sweep, or of one `series`. Only its `reason` may hold words of the user's or the data's."""
 
     text: str
     series: str = ""
@@ -78,10 +88,19 @@ class Sweep:
     points: list[Point]
     remarks: list[Remark]
     complete: bool
+    planned: int = 0
+    """How many runs it will have, once all have begun."""
 
     @property
     def notes(self) -> list[str]:
-        return [*map(str, self.remarks)]
+        return [*map(str, self.remarks), *notices(self.runs)]
+
+    @cached_property
+    def steps(self) -> dict[str, list[Step]]:
+        """For each series, from each count of frames to each larger one."""
+        series = {point.folder: point.model for point in self.points}
+        curves = grouped(self.runs, lambda run: series[run.path])
+        return {name: _steps(runs) for name, runs in curves.items()}
 
     def rows(self) -> list[dict[str, Any]]:
         """One flat record for each item of each run. `setting` is the name of the run's folder."""
@@ -153,17 +172,18 @@ def load_runs(paths: Sequence[str | Path]) -> list[Run]:
 
 
 def load_sweep(path: str | Path, *, reviewed: bool = False) -> Sweep:
-    """Open a sweep's folder. The p-values are corrected for all the comparisons of one curve."""
+    """Open a sweep's folder. Each p-value is corrected for the tests that ask the same question of the same curve."""
     planned, runs = sweep_folders(path), _in_order(load_runs([path]))
     record, points = sweep_record(path), []
-    remarks = [Remark(f"{name.rpartition('/')[2]} is skipped", reason=why) for name, why in record["skipped"].items()]
+    remarks = [Remark("A run is skipped", reason=f"{name}: {why}") for name, why in record["skipped"].items()]
     notes = []
     extracted = [run for run in runs if run.settings.method != "likelihood"]
     varies_extractor = not set(record["varied"]).isdisjoint(names_in(ExtractorSettings))
     if len({run.answers.path.name for run in extracted}) > 1 and not varies_extractor:
         alike = dict(zip(extracted, _with_one_extractor(path, extracted), strict=True))
         runs, label = [alike.get(run, run) for run in runs], alike[extracted[0]].answers.label
-        notes.append(f"Some runs were scored again. These figures use {label}, which all of them have.")
+        text = "Some runs were scored again. These figures use the extractor that all of them have"
+        remarks.append(Remark(text, reason=f"{label}."))
     if reviewed and any(run.verdicts for run in runs):
         runs = with_reviews(runs)
         count = sum(bool(run.as_extracted) for run in runs)
@@ -177,8 +197,7 @@ def load_sweep(path: str | Path, *, reviewed: bool = False) -> Sweep:
                 remarks.append(Remark(text, name, in_words(unshown)))
                 reference = None
             raw += [replace(point, model=name, variant=variant) for point in _points(run, reference)]
-        fixed = iter(corrected([point.contrast for point in raw if point.contrast]))
-        points += [replace(point, contrast=next(fixed)) if point.contrast else point for point in raw]
+        points += _corrected(raw)
         remarks += _same_frames(name, [run for run in own if run.settings.frames and not run.settings.control])
     shuffled = [run for run in runs if run.settings.control == "shuffled"]
     notes += dict.fromkeys(note for run in shuffled for note in unshuffled(run.outcomes))
@@ -186,9 +205,32 @@ def load_sweep(path: str | Path, *, reviewed: bool = False) -> Sweep:
     has_words_alone = any(run.settings.frames == 0 and not run.settings.control for run in runs)
     if any(run.settings.sees_footage for run in runs) and not has_words_alone:
         notes.append("Add 0 to --frames for the differences from the transcript alone.")
-    notes += notices(runs)
     is_complete = len(runs) == len(planned) and all(run.complete for run in runs)
-    return Sweep(Path(path), runs, points, [*remarks, *map(Remark, notes)], is_complete)
+    return Sweep(Path(path), runs, points, [*remarks, *map(Remark, notes)], is_complete, len(planned))
+
+
+def _corrected(points: Sequence[Point]) -> list[Point]:
+    """The curve and each control are questions of their own: overall, by task, and again for each source."""
+    questions = [((p.control, p.part, p.task == OVERALL), p.contrast) for p in points if p.contrast]
+    fixed = iter(corrected_within(questions))
+    return [replace(point, contrast=next(fixed)) if point.contrast else point for point in points]
+
+
+def _steps(runs: Sequence[Run]) -> list[Step]:
+    counted = [run for run in runs if run.settings.frames and not run.settings.control]
+    steps = [
+        Step(fewer.settings.frames or 0, more.settings.frames or 0, contrast)
+        for fewer, more in combinations(counted, 2)
+        if not _unlike(fewer, more)
+        for contrast in contrasts(_with_frames(fewer, more), more.benchmark)
+    ]
+    fixed = corrected_within([(step.contrast.task == OVERALL, step.contrast) for step in steps])
+    return [replace(step, contrast=contrast) for step, contrast in zip(steps, fixed, strict=True)]
+
+
+def _with_frames(reference: Run, run: Run) -> Pairs:
+    """An item with no frame is the same at every setting, and would only water a difference down."""
+    return [(old, new) for old, new in pair_outcomes(reference, run) if not (old.no_frames or new.no_frames)]
 
 
 def _unlike(reference: Run, run: Run) -> list[Difference]:
@@ -241,9 +283,7 @@ def _reference(run: Run, runs: Sequence[Run]) -> Run | None:
 
 def _points(run: Run, reference: Run | None) -> list[Point]:
     settings, scores, split = run.settings, run.scores, run.benchmark.ablation_breakdown or ""
-    pairs = pair_outcomes(reference, run) if reference else []
-    # An item with no frame is the same at every setting, and would only water a difference down.
-    pairs = [(old, new) for old, new in pairs if not (old.no_frames or new.no_frames)]
+    pairs = _with_frames(reference, run) if reference else []
     if settings.control == "shuffled":
         pairs = [(old, new) for old, new in pairs if not (new.reply and len(new.reply.frames or ()) == 1)]
     points = []

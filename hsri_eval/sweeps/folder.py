@@ -15,7 +15,10 @@ def is_sweep(path: str | Path) -> bool:
 
 
 def sweep_record(path: str | Path) -> dict[str, Any]:
-    """`varied` names the settings in which its cells may differ, and `skipped` says why some cells cannot run."""
+    """`varied` names the settings in which its cells may differ, and `skipped` says why some cells cannot run.
+
+    Its `settings` are those of the latest command, which do not ask for the runs that it lists as `earlier`.
+    """
     if not is_sweep(path):
         raise InputError(f"{path} is not a sweep's folder: it has no sweep.json.")
     record = read_json(Path(path) / "sweep.json")

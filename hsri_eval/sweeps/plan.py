@@ -57,8 +57,9 @@ class SweepPlan:
     def save(self) -> None:
         out = Path(self.values["out"])
         earlier = [name for name in sweep_record(out)["runs"] if (out / name).exists()] if is_sweep(out) else []
-        runs = list(dict.fromkeys([*earlier, *(name for _, cells in self.groups for _, name in cells)]))
-        record = {"settings": self._settings(), "runs": runs, "varied": self.varied, "skipped": self.skipped}
+        own = [name for _, cells in self.groups for _, name in cells]
+        runs = {"runs": list(dict.fromkeys([*earlier, *own])), "earlier": [name for name in earlier if name not in own]}
+        record = {"settings": self._settings(), **runs, "varied": self.varied, "skipped": self.skipped}
         write_json(out / "sweep.json", {"format": FORMAT, **record})
 
     def _settings(self) -> dict[str, Any]:

@@ -1,26 +1,14 @@
-"""Whether frames help: one answer for each series and task of a sweep."""
+"""Where frames help and where they hurt: one verdict for each series and task of a sweep."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-from hsri_eval.analysis.compare import is_significant
+from hsri_eval.analysis.compare import Contrast, is_significant
 from hsri_eval.analysis.doubts import Doubt, doubts
 from hsri_eval.records import grouped
-from hsri_eval.sweeps.curves import ALL_ITEMS, Point, Sweep
+from hsri_eval.sweeps.curves import ALL_ITEMS, Point, Step, Sweep
 
-Answer = Literal["Frames help", "No evidence that frames help", "Could not be measured"]
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """It rests on one `point`, or else `obstacles` say why it could rest on none. Those are the points set aside."""
-
-    series: str
-    task: str
-    answer: Answer
-    point: Point | None
-    obstacles: dict[str, list[Point]]
+DECOY = "other-recording"
 
 
 class Doubts:
@@ -40,6 +28,101 @@ class Doubts:
     def of_difference(self, point: Point) -> list[Doubt]:
         return [*self.own(point), *self.of_reference(point)]
 
+    def obstacle(self, point: Point) -> str | None:
+        """Why its difference tells nothing, if that is so."""
+        if not point.against:
+            return f"there is no run {'' if point.control else 'of the transcript alone '}to compare with"
+        if fatal := [doubt.text for doubt in self.of_difference(point) if doubt.fatal]:
+            return fatal[0]
+        if not point.contrast:
+            return "no item was scored in both runs"
+        return "there are too few clusters of items for a test" if point.contrast.p is None else None
+
+
+def gap(contrast: Contrast | None) -> float:
+    return (contrast.difference.value or 0.0) if contrast else 0.0
+
+
+def reach(contrast: Contrast | None) -> tuple[float, float]:
+    """The least and the most that a difference could well be."""
+    if not contrast:
+        return -1.0, 1.0
+    difference = contrast.difference
+    return difference.ci95 or (gap(contrast), gap(contrast) if difference.at_most is None else difference.at_most)
+
+
+def rises(contrast: Contrast | None) -> bool:
+    return is_significant(contrast) and gap(contrast) > 0
+
+
+def falls(contrast: Contrast | None) -> bool:
+    return is_significant(contrast) and gap(contrast) < 0
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """It rests on the `measured` points and the `steps` between them. `obstacles` say why the others were set aside.
+
+    `decoy` is the control with another recording's frames, where that could be measured.
+    """
+
+    series: str
+    task: str
+    measured: list[Point]
+    obstacles: dict[str, list[Point]]
+    steps: list[Step]
+    decoy: Point | None
+
+    @property
+    def helps(self) -> list[Point]:
+        return [point for point in self.measured if rises(point.contrast)]
+
+    @property
+    def hurts(self) -> list[Point]:
+        return [point for point in self.measured if falls(point.contrast)]
+
+    @property
+    def beyond_enough(self) -> list[Step]:
+        """The steps up from the fewest frames that help and that no larger count beats."""
+        for point in self.helps:
+            onward = [step for step in self.steps if step.fewer == point.frames]
+            if not any(rises(step.contrast) for step in onward):
+                return onward
+        return []
+
+    @property
+    def fall(self) -> Step | None:
+        """The steepest, from a count that helps to a larger one."""
+        helpful = {point.frames for point in self.helps}
+        down = [step for step in self.steps if step.fewer in helpful and falls(step.contrast)]
+        return min(down, key=lambda step: gap(step.contrast), default=None)
+
+    @property
+    def controlled(self) -> Point | None:
+        """The gain that the decoy puts to the test."""
+        return next((point for point in self.helps if self.decoy and point.folder == self.decoy.against_folder), None)
+
+    @property
+    def decoy_keeps_the_gain(self) -> bool:
+        """That its score is not significantly lower is too little: the interval must rule out losing the whole gain."""
+        if not self.decoy or not self.controlled or falls(self.decoy.contrast):
+            return False
+        return reach(self.decoy.contrast)[0] > -gap(self.controlled.contrast)
+
+    @property
+    def answer(self) -> str:
+        if not self.measured:
+            return "Could not be measured"
+        if not self.helps:
+            return "Frames hurt" if self.hurts else "No evidence that frames help"
+        if self.hurts:
+            return "Frames help at some counts and hurt at others"
+        if self.decoy_keeps_the_gain:
+            return "The gain does not come from these pictures"
+        if self.controlled and self.decoy and not falls(self.decoy.contrast):
+            return "The gain may not come from these pictures"
+        return "A few frames help, and more do worse" if self.fall else "Frames help"
+
 
 def varies_frames(sweep: Sweep) -> bool:
     return len({point.setting for point in sweep.points if not point.control}) > 1
@@ -47,36 +130,21 @@ def varies_frames(sweep: Sweep) -> bool:
 
 def verdicts(sweep: Sweep) -> list[Verdict]:
     found = Doubts(sweep)
-    whole = (point for point in sweep.points if point.part == ALL_ITEMS and not point.control)
+    whole = (point for point in sweep.points if point.part == ALL_ITEMS)
     groups = grouped(whole, lambda point: (point.model, point.task))
-    return [_verdict(series, task, points, found) for (series, task), points in groups.items()]
+    return [_verdict(series, task, points, sweep, found) for (series, task), points in groups.items()]
 
 
-def _obstacle(point: Point, found: Doubts) -> str | None:
-    if not point.against:
-        return "there is no run of the transcript alone to compare with"
-    if fatal := [doubt.text for doubt in found.of_difference(point) if doubt.fatal]:
-        return fatal[0]
-    if not point.contrast:
-        return "no item was scored both with frames and without"
-    return "there are too few clusters of items for a test" if point.contrast.p is None else None
-
-
-def _verdict(series: str, task: str, points: Sequence[Point], found: Doubts) -> Verdict:
-    usable: list[Point] = []
+def _verdict(series: str, task: str, points: Sequence[Point], sweep: Sweep, found: Doubts) -> Verdict:
+    measured: list[Point] = []
     obstacles: dict[str, list[Point]] = {}
     for point in points:
-        if point.frames != 0:
-            obstacle = _obstacle(point, found)
-            (obstacles.setdefault(obstacle, []) if obstacle else usable).append(point)
-    if not usable:
-        return Verdict(series, task, "Could not be measured", None, obstacles or {"no run with frames has begun": []})
-
-    def difference(point: Point) -> float:
-        return (point.contrast.difference.value or 0.0) if point.contrast else 0.0
-
-    significant = [point for point in usable if is_significant(point.contrast)]
-    if helped := [point for point in significant if difference(point) > 0]:
-        return Verdict(series, task, "Frames help", max(helped, key=difference), obstacles)
-    telling = min(significant, key=difference) if significant else max(usable, key=difference)
-    return Verdict(series, task, "No evidence that frames help", telling, obstacles)
+        if point.frames != 0 and not point.control:
+            obstacle = found.obstacle(point)
+            (obstacles.setdefault(obstacle, []) if obstacle else measured).append(point)
+    if not measured and not obstacles:
+        obstacles["no run with frames has begun"] = []
+    counts = {point.frames for point in measured}
+    steps = [step for step in sweep.steps[series] if step.contrast.task == task and {step.fewer, step.more} <= counts]
+    decoy = next((point for point in points if point.control == DECOY and not found.obstacle(point)), None)
+    return Verdict(series, task, measured, obstacles, steps, decoy)

@@ -99,7 +99,7 @@ def test_the_blind_controls_withhold_what_they_say(ask):
 def test_rotation_moves_every_option_and_keeps_the_gold(demo_data):
     plain, rotated = (hsri_eval.load_items("hsri", data=demo_data, control=control) for control in (None, "rotated"))
     for one, other in zip(plain, rotated, strict=True):
-        assert one.options[one.gold[0]] == other.options[other.gold[0]]
+        assert {one.options[key] for key in one.gold} == {other.options[key] for key in other.gold}
         assert list(other.options.values())[1:] == list(one.options.values())[:-1]
         assert one.task != "multi_attribute" or other.options["TRUE"] == "True"
 

@@ -1,10 +1,11 @@
 import json
 import re
+from dataclasses import replace
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
-from support.fakes import hellaswag_rows, stand_in, write_lines
+from support.fakes import gold_reply, hellaswag_rows, stand_in, write_lines
 
 import hsri_eval
 from hsri_eval.records import Reply
@@ -51,6 +52,68 @@ def swept(watch, tmp_path_factory):
     models = ["toy:/secret/one/$x^{$", "toy:/secret/two/$x^{$"]
     out = tmp_path_factory.mktemp("swept")
     return watch(hsri_eval.sweep, models, out, frames="0,2,video", tasks="pre_condition", controls="shuffled")
+
+
+@pytest.fixture(scope="session")
+def scripted(demo_data, tmp_path_factory):
+    """Call `evaluate` or `sweep` with a model that is right on the `share(name, request)` of each group of items."""
+    items = {item.id: item for item in hsri_eval.load_items("hsri", data=demo_data)}
+    by_task = sorted(items, key=lambda name: (items[name].task, items[name].cluster))
+    places = {name: place for place, name in enumerate(by_task)}
+
+    def call(function, models, share, **settings):
+        class Scripted(hsri_eval.Model):
+            takes = frozenset({"images"})
+
+            def reply(self, request):
+                item, name = items[request.id], self.settings.model.partition(":")[2]
+                gold = [key for key, text in request.options.items() if text in map(item.options.get, item.gold)]
+                if places[item.id] * 5 % 12 < 12 * share(name, request):
+                    return Reply(gold_reply(replace(item, gold=gold)))
+                return Reply(next(f"({key})" for key in request.options if key not in gold))
+
+        with pytest.MonkeyPatch.context() as patch:
+            stand_in(patch, Scripted)
+            out = tmp_path_factory.mktemp("scripted")
+            return function("hsri", models, out, data=demo_data, extractor="rules", **settings)
+
+    return call
+
+
+def count_of(request):
+    return len(request.view.pictures) if request.view else 0
+
+
+@pytest.fixture(scope="session")
+def humped(scripted):
+    """Half right by the transcript, all with one frame, and none with four."""
+    shares = {0: 0.5, 1: 1, 2: 0.5}
+    return scripted(hsri_eval.sweep, "toy:hump", lambda _, ask: shares.get(count_of(ask), 0), frames="0,1,2,4")
+
+
+@pytest.fixture(scope="session")
+def fooled(scripted):
+    """Right whenever there are pictures, whichever they are."""
+    settings = {"frames": "0,1,2", "controls": "all"}
+    return scripted(hsri_eval.sweep, "toy:fooled", lambda _, ask: 1 if ask.view else 0.25, **settings)
+
+
+@pytest.fixture(scope="session")
+def ten(scripted):
+    return scripted(hsri_eval.sweep, [f"toy:{n}" for n in range(1, 11)], lambda name, _: int(name) / 12, frames="1")
+
+
+@pytest.fixture(scope="session")
+def circular(scripted):
+    """Right on half of the items in their own order, and on a quarter in the others."""
+    return scripted(hsri_eval.evaluate, "toy:a", lambda _, ask: 0.25 if ask.round else 0.5, frames=1, circular=True)
+
+
+@pytest.fixture(scope="session")
+def halved(scripted):
+    run = scripted(hsri_eval.evaluate, "toy:a", lambda *_: 0.5, frames=0, shard="0/2")
+    hsri_eval.write_report(run.path, run.path / "report.html")
+    return run
 
 
 @pytest.fixture(scope="session")

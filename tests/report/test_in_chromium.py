@@ -1,3 +1,5 @@
+import json
+import shlex
 import shutil
 import subprocess
 
@@ -5,8 +7,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import hsri_eval
+from hsri_eval.report import browser
 
 pytestmark = pytest.mark.real
+JOBS = ("humped", "fooled", "ten", "likely", "circular", "halved")
 QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 
 
@@ -24,10 +28,12 @@ def visit(chromium):
     page, trouble = chromium.new_page(), []
     page.on("console", lambda message: trouble.append(message.text))
     page.on("pageerror", trouble.append)
+    allowed = ["data:", "blob:"]
+    page.on("request", lambda request: request.url.startswith(tuple(allowed)) or trouble.append(request.url))
 
     def go(folder):
         address = (folder / "report.html").as_uri()
-        page.on("request", lambda r: r.url.startswith(address) or r.url.startswith("data:") or trouble.append(r.url))
+        allowed.append(address)
         page.goto(address)
         return page
 
@@ -50,7 +56,7 @@ def test_filters_and_search_narrow_the_items_together(visit, mixed):
     assert listed(page) == []
     page.select_option("#status", "")
     assert listed(page) == ["trial-4"]
-    expect(page.locator("#count")).to_have_text("1 of 6 items on this page")
+    expect(page.locator("#count")).to_have_text("1 of 6 items")
 
 
 def test_hostile_text_stays_text_and_the_evidence_is_marked(visit, mixed, hostile):
@@ -98,7 +104,7 @@ def test_the_page_follows_the_colour_scheme(visit, seen):
     assert red["dark"] < 50 and red["light"] > 200
 
 
-@pytest.mark.parametrize("name", ["seen", "mixed", "swept", "ranked", "likely"])
+@pytest.mark.parametrize("name", ["seen", "mixed", "swept", "ranked", *JOBS])
 def test_nothing_runs_off_a_narrow_window(name, visit, request):
     page = visit(request.getfixturevalue(name).path)
     page.set_viewport_size({"width": 360, "height": 700})
@@ -166,6 +172,7 @@ def test_a_likelihood_run_shows_each_options_log_likelihood(visit, likely):
 def test_a_scores_only_page_of_runs_with_frames_sorts_and_shows_no_frame_or_path(visit, seen, swept, tmp_path):
     hsri_eval.write_report([seen.path, swept.path], tmp_path / "report.html", scores_only=True)
     page = visit(tmp_path)
+    page.get_by_role("link", name="Ranking").click()
     page.locator(".tall").first.get_by_role("button", name="run").click()
     assert column(page, 1)[0].startswith("toy:$x")
     assert page.locator("img, .item").count() == 0
@@ -189,19 +196,113 @@ def test_filters_survive_back_a_jump_and_a_reload_and_an_item_has_a_link(visit, 
     expect(page.locator(".item code")).to_have_text(["trial-3", "trial-4"])
 
 
-def test_a_page_printed_in_dark_mode_is_dark_on_white_and_whole(visit, seen, swept, tmp_path):
+def test_a_page_printed_in_dark_mode_is_dark_on_white_and_holds_what_is_unfolded(visit, seen, swept, tmp_path):
     hsri_eval.write_report([seen.path, swept.runs[1].path], tmp_path / "report.html")
     page = visit(tmp_path)
     page.set_viewport_size({"width": 700, "height": 900})
     page.emulate_media(color_scheme="dark", media="print")
     assert page.evaluate("+getComputedStyle(document.body).color.match(/\\d+/)[0]") < 50
-    assert (
-        page.evaluate("Math.max(...[...document.querySelectorAll('table')].map(t => t.getBoundingClientRect().right))")
-        <= 700
-    )
-    page.pdf(path=tmp_path / "page.pdf")
+    widest = "Math.max(...[...document.querySelectorAll('table')].map(t => t.getBoundingClientRect().right))"
+    assert "non-verbal" not in printed(page, tmp_path)
+    page.evaluate("document.querySelectorAll('details:not(.item)').forEach(one => one.open = true)")
+    assert page.evaluate(widest) <= 700
+    text = printed(page, tmp_path)
+    assert "non-verbal" in text and "cuda:7" in text and seen.record["data"]["digest"] in text.replace("\n", "")
+
+
+def printed(page, folder):
     if not shutil.which("pdftotext"):
         pytest.skip("pdftotext is not on PATH")
-    text = subprocess.run(["pdftotext", tmp_path / "page.pdf", "-"], capture_output=True, text=True, check=True).stdout
-    assert "non-verbal" in text and "cuda:7" in text and seen.record["data"]["digest"] in text.replace("\n", "")
-    assert page.locator("details[open]").count() == 0
+    page.pdf(path=folder / "page.pdf")
+    return subprocess.run(["pdftotext", folder / "page.pdf", "-"], capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        ("humped", "Frames help at some counts and hurt at others"),
+        ("fooled", "The gain does not come from these pictures"),
+        ("ten", "The highest score."),
+        ("likely", "overall accuracy norm"),
+        ("circular", "overall circular accuracy"),
+        ("halved", "INCOMPLETE"),
+    ],
+)
+def test_a_page_opens_on_its_answer_and_prints_on_a_few_sheets(name, answer, visit, request, tmp_path):
+    page = visit(request.getfixturevalue(name).path)
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.get_by_text(answer).first.bounding_box()["y"] < 700
+    sheets = printed(page, tmp_path).split("\f")[:-1]
+    assert len(sheets) <= 3 and answer in " ".join(sheets[0].split())
+
+
+def test_a_curve_follows_its_verdict_and_one_count_has_no_curve(visit, humped, ten):
+    page = visit(humped.path)
+    expect(page.locator("figure:visible h3")).to_have_text(["Accuracy against frames, in percent"])
+    heights = [dot.bounding_box()["y"] for dot in page.locator("#sweep-1 .plot circle").all()]
+    assert heights[1] < heights[0] == heights[2] < heights[3]
+    page = visit(ten.path)
+    expect(page.locator("figure h3:visible")).to_have_text(["hsri: overall accuracy of each run, in percent"])
+    assert [name.split()[0] for name in column(page, 1)[:10]] == [f"toy:{n}" for n in range(10, 0, -1)]
+    assert "Do frames help" not in page.content()
+
+
+def test_the_command_on_an_incomplete_runs_page_completes_it(visit, demo_data, tmp_path, cli):
+    settings = {"data": demo_data, "extractor": "rules", "shard": "0/2"}
+    run = hsri_eval.evaluate("hsri", "baseline:first", tmp_path / "a <run>", **settings)
+    hsri_eval.write_report(run.path, run.path / "report.html")
+    assert cli(*shlex.split(visit(run.path).locator(".alarm .command").text_content())[1:]).code == 0
+    assert visit(run.path).locator(".alarm").count() == 0
+
+
+def test_a_circular_run_filters_by_its_rotations_and_shows_each(visit, circular):
+    page = visit(circular.path)
+    page.select_option("#task", "rationale")
+    page.select_option("#rounds", "right in some")
+    expect(page.locator("#count")).to_have_text("6 of 156 items")
+    page.locator(".item > summary").first.click()
+    expect(page.locator(".rounds td:first-child")).to_have_text(["right", "wrong", "wrong", "wrong", "wrong"])
+
+
+def test_every_count_of_a_matrix_or_a_breakdown_leads_to_as_many_items(visit, halved):
+    page = visit(halved.path)
+    found = page.evaluate(
+        """[...document.querySelectorAll('.to-items')].filter(link => !link.text.includes('.')).map(link => {
+            link.click();
+            return [link.text, document.getElementById('count').textContent.split(' ')[0]];
+        })"""
+    )
+    assert len(found) > 80 and len({count for count, _ in found}) > 4
+    assert [pair for pair in found if pair[0] != pair[1]] == []
+
+
+def test_a_filters_ids_are_saved_for_only_even_where_their_text_is_not_held(
+    visit, demo_data, tmp_path, monkeypatch, cli
+):
+    monkeypatch.setattr(browser, "MAX_ITEMS", 3)
+    run = hsri_eval.evaluate("hsri", "baseline:first", tmp_path / "all", data=demo_data, extractor="rules")
+    page, person = visit(run.path), run.items[0].cluster
+    page.get_by_label("Participant").select_option(person)
+    page.select_option("#by-source", "verbal")
+    page.select_option("#outcome", "wrong")
+    with page.expect_download() as download:
+        page.click("#save")
+    download.value.save_as(tmp_path / "ids.json")
+    rows = [row for row in run.rows() if row["cluster"] == person and "verbal" in row["meta_sources"]]
+    wrong = {row["id"] for row in rows if not row["correct"]}
+    assert len(wrong) > 3 and set(json.loads((tmp_path / "ids.json").read_text())) == wrong
+    cli("run", "--config", run.path / "run.json", "--only", tmp_path / "ids.json", "--out", tmp_path / "some")
+    assert {item.id for item in hsri_eval.load_run(tmp_path / "some").items} == wrong
+    page.locator(".item > summary").last.click()
+    expect(page.locator(".detail")).to_contain_text("no room")
+
+
+def test_disagreements_are_counted_over_all_items_however_few_are_held(visit, ranked, tmp_path, monkeypatch):
+    monkeypatch.setattr(browser, "MAX_ITEMS", 6)
+    hsri_eval.write_report([run.path for run in ranked.runs], tmp_path / "report.html")
+    page = visit(tmp_path)
+    for run, versus in ("01", "10"):
+        page.select_option("#run", run)
+        page.select_option("#versus", versus)
+        expect(page.locator("#count")).to_contain_text("on 20 of the 40")

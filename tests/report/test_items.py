@@ -24,7 +24,7 @@ def test_a_large_run_keeps_every_kind_of_outcome_and_says_that_it_is_a_sample(la
         ("wrong", "no answer"): 1,
         ("not scored", "failed"): 30,
     }
-    assert "holds 2,000 of the 2,232 items" in page.html and "--items" in page.html
+    assert "holds the text of 2,000 of the 2,232" in page.html and "--items" in page.html
 
 
 def test_a_small_run_is_held_whole_and_in_order(mixed, read):

@@ -1,18 +1,65 @@
+import shutil
 import socket
 from dataclasses import replace
 
 import pytest
+from support import fakes
+from support.fakes import hellaswag_rows, write_lines
 
 import hsri_eval
 from hsri_eval.report.page import write_page
-from hsri_eval.report.sharing import public_name
+from hsri_eval.report.sharing import public_name, shareable
 from hsri_eval.sweeps.curves import Remark
+
+
+def share(runs, out, sweeps):
+    runs, sweeps = shareable(runs, sweeps)
+    write_page(runs, out, sweeps=sweeps)
+
+
+def test_no_word_of_the_data_or_the_user_reaches_a_shared_page_table_or_figure(monkeypatch, tmp_path, demo_data):
+    """Every text that the data or the user can choose holds the word canary."""
+    root = tmp_path / "canary"
+    root.mkdir()
+    shutil.copy(next(demo_data.rglob("*.mp4")), root / "canary.mp4")
+    rows = [
+        {"id": f"canary{n // 2}", "video": "canary.mp4", "question": f"canary {n}?", "answer": "A"}
+        | {"options": ["canary", "a canary"], "task": f"canary {n % 2}", "canary kind": "canary", "canary time": n}
+        for n in range(40)
+    ]
+    table = write_lines(root / "canary.jsonl", [*rows, rows[0] | {"answer": "canary canary"}])
+    swag = write_lines(root / "swag.jsonl", [row | {"activity_label": "canary"} for row in hellaswag_rows()])
+    requests = fakes.watch(monkeypatch, lambda request: "canary" if len(requests) % 3 else "(A)")
+    settings = {"data": table, "group_by": "canary kind", "rename": "canary time=", "tasks": "canary 0,canary 1"}
+    settings |= {"vary": {"system": ["canary one", "canary two"]}, "model_args": {"canary": 1}, "extractor": "rules"}
+    sweep = hsri_eval.sweep("table", f"toy:{root}/a", root / "canary-sweep", frames="0,1", **settings)
+    texts = {"data": swag, "method": "generate", "extractor": "rules", "only": ["0", "1"]}
+    runs = [hsri_eval.evaluate("hellaswag", "toy:a", root / f"canary{n}", **texts).path for n in (1, 2)]
+    drawn = []
+    monkeypatch.setattr("hsri_eval.report.plots._wrapped", lambda texts, _: drawn.extend(texts) or list(texts))
+    for scores_only in (False, True):
+        for name in ("page.html", "table.md", "table.csv", "table.tex"):
+            drawn.clear()
+            figures = tmp_path / "figures" if name == "page.html" else None
+            hsri_eval.write_report([sweep.path, *runs], tmp_path / name, scores_only=scores_only, figures=figures)
+            assert ("canary" in (tmp_path / name).read_text()) != scores_only, name
+            assert not figures or ("canary" in " ".join(drawn)) != scores_only
+    page = (tmp_path / "page.html").read_text()
+    assert all(text in page for text in ("task #2", "system #2", "only in the full report: "))
+
+
+def test_a_shared_page_keeps_the_benchmarks_own_classes_and_breakdowns(seen, tmp_path, read):
+    share([seen], tmp_path / "page.html", [])
+    shared, full = read(tmp_path / "page.html"), read(seen.path / "report.html")
+    for title in ("detection", "By attribute", "By source", "F1 for each option · attribute"):
+        assert shared.tables[title] == full.tables[title]
+    assert "Scores on them say nothing about HSRI" in shared.header and "<a class" not in shared.html
 
 
 def test_a_scores_only_page_holds_nothing_of_the_items_or_the_machine(seen, mixed, swept, demo_data, tmp_path, read):
     runs = [seen, mixed, *swept.runs]
     write_page(runs, tmp_path / "full.html", sweeps=[swept])
-    write_page(runs, tmp_path / "shared.html", sweeps=[swept], scores_only=True)
+    share(runs, tmp_path / "shared.html", [swept])
     full, shared = read(tmp_path / "full.html"), read(tmp_path / "shared.html")
     option = next(o.item.options["1"] for o in seen.outcomes if o.item.task == "rationale")
     private = ["walrus", "I refuse", "trial-5", "has no reply with", "/secret", "/odd/file", "/9j/", "Transcript"]
@@ -25,7 +72,7 @@ def test_a_scores_only_page_holds_nothing_of_the_items_or_the_machine(seen, mixe
 
 
 def test_models_whose_paths_end_alike_stay_apart(swept, tmp_path, read):
-    write_page(swept.runs, tmp_path / "page.html", sweeps=[swept], scores_only=True)
+    share(swept.runs, tmp_path / "page.html", [swept])
     models = [row[0] for row in read(tmp_path / "page.html").tables["hsri: accuracy · extractor rules"][1:-1]]
     assert models == ["toy:$x^{$"] * 4 + ["toy:$x^{$ (2)"] * 4
     assert swept.runs[0].settings.model.startswith("toy:/secret")
@@ -38,7 +85,7 @@ def test_a_private_setting_that_tells_runs_or_series_apart_is_only_numbered(watc
     ]
     points = [replace(point, model=f"{point.model} prompt=/secret/p.txt") for point in swept.points]
     sweep = replace(swept, points=points, remarks=[Remark("a note.", points[0].model)])
-    write_page([*runs, *swept.runs], tmp_path / "page.html", sweeps=[sweep], scores_only=True)
+    share([*runs, *swept.runs], tmp_path / "page.html", [sweep])
     html = read(tmp_path / "page.html").html
     assert "/secret" not in html and all(text in html for text in ("model args #1", "model args #2", ": a note."))
 

@@ -5,7 +5,7 @@ from support.fakes import gold_reply, stand_in
 
 import hsri_eval
 from hsri_eval.records import Estimate, Reply
-from hsri_eval.report.contrast_tables import sweep_tables
+from hsri_eval.report.summary import sweep_tables
 
 
 @pytest.fixture(scope="module")
@@ -31,22 +31,26 @@ def sweep(demo_data, tmp_path_factory):
 
 
 def table(sweep, title, model):
-    return next(one for one in sweep_tables(sweep) if one.title.startswith(title) and model in one.title)
+    return next(one for one in sweep_tables(sweep, verbose=True) if one.title.startswith(title) and model in one.title)
+
+
+def answers(sweep, title="Do frames help? ·"):
+    """By the model, or by the control."""
+    return {row[-2].removeprefix("toy:"): row[-1] for row in table(sweep, title, "").texts}
 
 
 @pytest.mark.parametrize(
     ("model", "answer"),
     [
         ("helped", "Frames help: +100.0"),
-        ("hurt", "No evidence that frames help: they lower the score, by -100.0"),
+        ("hurt", "Frames hurt: -100.0"),
         ("flat", "No evidence that frames help: at best +0.0"),
         ("mute", "Could not be measured: 100% of replies could not be read."),
         ("blind", "Could not be measured: the server may have dropped the frames."),
     ],
 )
-def test_each_task_gets_one_line(model, answer, sweep):
-    [(task, line)] = table(sweep, "Do frames help?", model).texts
-    assert (task, line[: len(answer)]) == ("rationale", answer)
+def test_each_model_gets_one_answer(model, answer, sweep):
+    assert answers(sweep)[model][: len(answer)] == answer
 
 
 def test_a_doubt_stands_in_the_cell_of_its_figure(sweep):
@@ -58,7 +62,7 @@ def test_windows_with_no_frame_stand_beside_the_answer(sweep):
     run = hsri_eval.load_run(sweep.runs[1].path)
     run.outcomes[0] = replace(run.outcomes[0], reply=replace(run.outcomes[0].reply, no_frames=True))
     changed = replace(sweep, runs=[sweep.runs[0], run, *sweep.runs[2:]])
-    assert table(changed, "Do frames", "helped").texts[0][1].endswith("Beware: 1 of 24 windows have no frame.")
+    assert answers(changed)["helped"].endswith("Beware: 1 of 24 windows have no frame.")
 
 
 def test_an_interval_that_misses_zero_without_a_star_gets_a_word(sweep):
@@ -66,6 +70,78 @@ def test_an_interval_that_misses_zero_without_a_star_gets_a_word(sweep):
     points = [replace(p, contrast=p.contrast and replace(p.contrast, **lucky)) for p in sweep.points]
     changed = replace(sweep, points=points)
     assert table(changed, "Paired", "helped").texts[1][2] == "+20.0 [+1.0, +39.0]\ncould be luck: corrected p = 0.120"
-    line = table(changed, "Do frames", "helped").texts[0][1]
+    line = answers(changed)["helped"]
     assert line.startswith("No evidence") and "could be luck" in line
     assert "luck" not in " ".join(table(sweep, "Paired", "helped").notes)
+
+
+def test_a_curve_that_rises_and_falls_is_told_whole(humped):
+    said = answers(humped)["hump"]
+    assert said.startswith("Frames help at some counts and hurt at others: they help by +50.0")
+    assert "with 1 frame" in said and "They hurt by -50.0" in said and "with 4 frames" in said
+    assert "No difference is found with 2 frames." in said
+    assert "From 1 to 4 frames, the score moves by -100.0" in said
+
+
+def test_the_verdict_says_from_which_count_more_frames_add_nothing(scripted):
+    shares = {"level": [0, 0.5, 1, 1], "rising": [0, 0.25, 0.5, 1], "sagging": [0, 1, 0.5, 0.5]}
+
+    def share(name, request):
+        return shares[name][min(3, len(request.view.pictures)) if request.view else 0]
+
+    said = answers(scripted(hsri_eval.sweep, [f"toy:{name}" for name in shares], share, frames="0,1,2,3"))
+    assert said["level"].startswith("Frames help:") and "More than 2 frames add nothing" in said["level"]
+    assert "still rising at 3 frames" in said["rising"] and "nothing" not in said["rising"]
+    assert said["sagging"].startswith("A few frames help, and more do worse:")
+
+
+def test_a_gain_that_any_pictures_give_is_not_credited_to_these(fooled):
+    said = answers(fooled)["fooled"]
+    assert said.startswith("The gain does not come from these pictures: +75.0")
+    assert "Another recording's frames do as well as the right ones: +0.0" in said
+
+
+def test_each_control_has_its_own_answer(fooled):
+    said = {control: text.partition(":")[0] for control, text in answers(fooled, "What do the controls say? ·").items()}
+    assert said == {
+        "shuffled": "Shuffled frames do no worse that we can tell",
+        "other-recording": "Another recording's frames do no worse that we can tell",
+        "no-transcript": "The pictures alone do no worse that we can tell",
+        "options-only": "The model needs more than the options",
+        "rotated": "The choice never changes when the options move",
+    }
+
+
+@pytest.mark.parametrize(
+    ("decoy", "answer"),
+    [
+        ((Estimate(-0.7, (-0.8, -0.6)), 0.001), "Frames help:"),
+        ((Estimate(-0.4, (-0.9, 0.1)), 0.2), "The gain may not come from these pictures:"),
+    ],
+)
+def test_a_decoy_that_does_worse_or_cannot_be_told_apart_is_said_to(decoy, answer, fooled):
+    moved = dict(zip(("difference", "p_corrected"), decoy, strict=True))
+    points = [
+        replace(p, contrast=replace(p.contrast, **moved)) if p.control == "other-recording" else p
+        for p in fooled.points
+    ]
+    assert answers(replace(fooled, points=points))["fooled"].startswith(answer)
+
+
+def test_a_control_or_a_breakdown_takes_nothing_from_another_result(fooled, scripted):
+    plain = scripted(hsri_eval.sweep, "toy:fooled", lambda _, ask: 1 if ask.view else 0.25, frames="0,1,2")
+
+    def tests(sweep):
+        return {(p.setting, p.task, p.part): p.contrast for p in sweep.points if p.contrast and not p.control}
+
+    assert tests(plain) == tests(fooled)
+    first, second = (tests(plain)[f"frames-{count}", "overall", "all"] for count in (1, 2))
+    assert first.p == second.p and first.p_corrected == pytest.approx(2 * first.p)
+
+
+def test_tasks_that_go_opposite_ways_are_named(scripted):
+    def share(_, request):
+        return bool(request.view) == request.id.endswith("rationale")
+
+    said = answers(scripted(hsri_eval.sweep, "toy:a", share, frames="0,1", tasks="rationale,detection"))["a"]
+    assert said.startswith("No evidence") and said.endswith("they help on rationale; and hurt on detection.")

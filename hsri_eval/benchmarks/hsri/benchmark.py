@@ -6,9 +6,10 @@ from typing import Any, ClassVar, cast, get_args
 
 from frame_sampling import Source
 from hsri_eval.benchmarks.base import Benchmark, Dataset
-from hsri_eval.benchmarks.hsri import context, footage, prompts, scoring, task_files
+from hsri_eval.benchmarks.hsri import context, footage, prompts, published, scoring, task_files
 from hsri_eval.benchmarks.hsri.corpus import Corpus
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
+from hsri_eval.benchmarks.hsri.release import SUBSETS
 from hsri_eval.benchmarks.hsri.tasks import FAR_EXCERPT, TASKS, HSRITask
 from hsri_eval.benchmarks.hsri.transcript import MARGIN_SECONDS
 from hsri_eval.metrics.labels import majority_accuracy
@@ -34,6 +35,22 @@ class HSRI(Benchmark):
         FAR_EXCERPT: f"have an excerpt with no word within {MARGIN_SECONDS} s of their window",
         **task_files.CAVEATS,
     }
+    public_words = frozenset(
+        {
+            *ATTRIBUTES.values(),
+            *prompts.DETECTION_OPTIONS.values(),
+            *prompts.ERROR_OPTIONS.values(),
+            *prompts.MULTI_OPTIONS.values(),
+            *prompts.DETECTION_KEYS,
+            *SUBSETS,
+            "demo",
+            "verbal",
+            "non-verbal",
+            "The demo recordings are invented, drawn and model-labelled. Scores on them say nothing about HSRI.",
+            task_files.NOTICE,
+            published.NOTICE,
+        }
+    )
 
     def task(self, name: str) -> HSRITask:
         return cast(HSRITask, self._tasks[name])

@@ -2,23 +2,38 @@
 // Every string reaches the page as a text node, so nothing in a reply or a transcript can become markup.
 
 const PAGE = 25;
+const LABELS = {
+  task: "Task",
+  outcome: "Outcome",
+  gold: "Gold",
+  chosen: "Chosen",
+  status: "Extraction status",
+  method: "Answer reached by",
+  rounds: "Rotations or samples",
+};
 const byId = (id) => document.getElementById(id);
-const { items, sheets } = JSON.parse(byId("held").textContent);
-const filters = ["run", "task", "outcome", "status"].map(byId).filter(Boolean);
-const controls = [...filters, byId("versus"), byId("search")].filter(Boolean);
+const { index, items, sheets } = JSON.parse(byId("held").textContent);
 const runNames = [...(byId("run")?.options ?? [])].slice(1).map((option) => option.text);
-const searched = items.map((item) =>
-  [item.id, item.prompt, ...item.options.flat(), item.reply?.join(""), item.first_reply, item.follow_up_reply, item.thinking, item.reason].join("\n").toLowerCase(),
+const held = new Map(items.map((item) => [`${item.run} ${item.at}`, item]));
+const searched = new Map(
+  items.map((item) => [
+    item,
+    [item.prompt, ...item.options.flat(), item.reply?.join(""), item.first_reply, item.follow_up_reply, item.thinking, item.reason, ...(item.rounds ?? []).map((round) => round[2])].join("\n").toLowerCase(),
+  ]),
 );
+const results = index.results.map(([facets, line, choice]) => ({ facets, line, choice: String(choice), verdict: facets[0][1] }));
 let matches = [];
 let shownFor = null;
 
-// Runs with other seeds give an id other options, and a rotated run gives the same options other keys.
-const texts = (item, keys) => JSON.stringify(item.options.filter(([key]) => keys.includes(key)).map(([, text]) => text).sort());
-const substance = (item) => [item.id, texts(item, item.options.map(([key]) => key)), texts(item, item.gold)].join("\n");
-const scored = new Map(items.filter((item) => item.outcome !== "not scored").map((item) => [`${item.run} ${substance(item)}`, item]));
-const partner = (item, run) => (item.outcome === "not scored" || String(item.run) === run ? undefined : scored.get(`${run} ${substance(item)}`));
-const differ = (one, other) => texts(one, one.answer) !== texts(other, other.answer);
+// An entry is one item in one run: the run's number, and the item's place in the index.
+const resultOf = ({ run, at }) => results[index.runs[run][at]];
+const textOf = ({ run, at }) => held.get(`${run} ${at}`);
+const isScored = (entry) => ["right", "wrong"].includes(resultOf(entry)?.verdict);
+
+function partner(entry) {
+  const other = { run: Number(byId("versus")?.value || entry.run), at: entry.at };
+  return other.run !== entry.run && isScored(entry) && isScored(other) ? other : null;
+}
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -48,6 +63,7 @@ function reply(item) {
     ...(item.first_reply === null ? [] : titled("First reply", element("pre", "", item.first_reply))),
     ...(item.thinking === null ? [] : titled("Thinking", element("pre", "", item.thinking))),
     ...titled(title, text.textContent ? text : element("p", "note", "The reply is empty.")),
+    ...(item.follow_up_reply === null ? [] : titled("Reply to the follow-up", element("pre", "", item.follow_up_reply))),
   ];
 }
 
@@ -65,44 +81,58 @@ function options(item) {
   return titled(title, element("div", "scroll", element("table", "options", ...rows)));
 }
 
+function rounds(item) {
+  if (!item.rounds) return [];
+  const rows = item.rounds.map(([verdict, line, text]) =>
+    element("tr", "", element("td", `label ${verdict}`, verdict), element("td", "label", line), element("td", "label", text)),
+  );
+  return titled("Each rotation or sample, from the first", element("div", "scroll", element("table", "rounds", ...rows)));
+}
+
 function outcome(item) {
   const how = [item.status, item.method && `by ${item.method}`, item.reason].filter(Boolean).join(" · ");
-  return [...reply(item), ...titled("Extraction", element("p", "how", how)), ...options(item)];
+  return [...reply(item), ...titled("Extraction", element("p", "how", how)), ...options(item), ...rounds(item)];
 }
 
 const asked = (item) => [...frames(item), ...titled("Prompt", element("pre", "prompt", item.prompt))];
 
-function link(item) {
-  const href = `?${new URLSearchParams({ item: item.id, ...(byId("run") && { run: item.run }) })}#items`;
+function follow(event) {
+  if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  history.pushState(null, "", event.currentTarget.href);
+  restore();
+  byId("items").scrollIntoView();
+}
+
+function link({ run, at }) {
+  const href = `?${new URLSearchParams({ item: index.ids[at], ...(byId("run") && { run }) })}#items`;
   const made = Object.assign(element("a", "", "Link to this item"), { href });
-  made.addEventListener("click", (event) => {
-    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
-    event.preventDefault();
-    history.pushState(null, "", href);
-    restore();
-  });
+  made.addEventListener("click", follow);
   return element("p", "link", made);
 }
 
-function detail(item) {
-  const other = byId("versus")?.value && partner(item, byId("versus").value);
-  const side = (one) => [element("h3", one.outcome, `${runNames[one.run]}: ${one.outcome}`), ...outcome(one)];
-  const parts = other ? [side(item), side(other), asked(item), asked(other)] : [asked(item), outcome(item)];
-  return element("div", "detail", ...parts.map((part) => element("div", "", ...part)), link(item));
+function detail(entry) {
+  const shown = (one, parts) => (textOf(one) ? parts(textOf(one)) : []);
+  const said = (one) => (textOf(one) ? outcome(textOf(one)) : [element("p", "note", `${resultOf(one).line}. The page has no room for this item's text.`)]);
+  const side = (one) => [element("h3", resultOf(one).verdict, `${runNames[one.run]}: ${resultOf(one).verdict}`), ...said(one)];
+  const other = partner(entry);
+  const parts = other ? [side(entry), side(other), shown(entry, asked), shown(other, asked)] : [shown(entry, asked), said(entry)];
+  return element("div", "detail", ...parts.filter((part) => part.length).map((part) => element("div", "", ...part)), link(entry));
 }
 
-function row(item) {
+function row(entry) {
+  const [{ verdict, line }, item] = [resultOf(entry), textOf(entry)];
   const summary = element(
     "summary",
     "",
-    element("span", `verdict ${item.outcome === "not scored" ? "" : item.outcome}`, item.outcome),
-    element("code", "", item.id),
-    runNames.length > 1 ? element("span", "muted", runNames[item.run]) : "",
-    element("span", "glimpse", (item.reply?.join("") ?? item.reason).slice(0, 200)),
-    element("span", "", `${item.answer.join(", ") || item.status} · gold ${item.gold.join(", ")}`),
+    element("span", `verdict ${isScored(entry) ? verdict : ""}`, verdict),
+    element("code", "", index.ids[entry.at]),
+    runNames.length > 1 ? element("span", "muted", runNames[entry.run]) : "",
+    element("span", "glimpse", (item?.reply?.join("") ?? item?.reason ?? "").slice(0, 200)),
+    element("span", "", line),
   );
   const made = element("details", "item", summary);
-  made.addEventListener("toggle", () => made.append(detail(item)), { once: true });
+  made.addEventListener("toggle", () => made.append(detail(entry)), { once: true });
   return made;
 }
 
@@ -112,29 +142,50 @@ function showMore() {
   byId("more").hidden = list.children.length === matches.length;
 }
 
+function passing(kinds) {
+  const names = new Set(kinds.flat().map(([name]) => name));
+  const chosen = filters.filter(({ id, value }) => value && names.has(id));
+  return kinds.map((facets) => chosen.every(({ id, value }) => facets.some(([name, own]) => name === id && own === value)));
+}
+
+function filtered(linked) {
+  const wanted = byId("search").value.trim().toLowerCase();
+  const [goodKind, goodResult] = [passing(index.kinds), passing(results.map((result) => result.facets))];
+  const isFound = (entry) => index.ids[entry.at].toLowerCase().includes(wanted) || searched.get(textOf(entry))?.includes(wanted);
+  const found = [];
+  index.runs.forEach((codes, run) => {
+    if (byId("run")?.value && byId("run").value !== String(run)) return;
+    codes.forEach((code, at) => {
+      const passes = goodResult[code] && goodKind[index.kind[at]] && (linked === null || index.ids[at] === linked);
+      if (passes && (!wanted || isFound({ run, at }))) found.push({ run, at });
+    });
+  });
+  return found;
+}
+
 function refresh() {
   const linked = new URLSearchParams(location.search).get("item");
-  const wanted = byId("search").value.trim().toLowerCase();
-  const chosen = filters.filter((filter) => filter.value);
-  const versus = byId("versus")?.value;
   const number = (count) => count.toLocaleString("en");
-  matches = items.filter(
-    (item, place) =>
-      (linked === null || item.id === linked) &&
-      chosen.every(({ id, value }) => String(item[id]) === value) &&
-      searched[place].includes(wanted),
-  );
-  let count = `${number(matches.length)} of ${number(items.length)} items on this page`;
-  if (versus) {
-    const paired = matches.filter((item) => partner(item, versus));
-    matches = paired.filter((item) => differ(item, partner(item, versus)));
-    count = `The answers differ on ${number(matches.length)} of the ${number(paired.length)} scored items that this page holds for both runs`;
+  let found = filtered(linked);
+  let count = `${number(found.length)} of ${number(total)} items`;
+  if (byId("versus")?.value) {
+    const paired = found.filter(partner);
+    found = paired.filter((entry) => resultOf(entry).choice !== resultOf(partner(entry)).choice);
+    count = `The answers differ on ${number(found.length)} of the ${number(paired.length)} items that both runs scored`;
   }
-  byId("count").textContent = linked !== null && !matches.length ? `This page does not hold the item ${linked}.` : count;
-  byId("all").hidden = linked === null;
+  matches = [...found.filter(textOf), ...found.filter((entry) => !textOf(entry))];
+  byId("count").textContent = linked !== null && !matches.length ? `These runs have no item ${linked}.` : count;
+  byId("all").hidden = linked === null && !controls.some((control) => control.value);
+  byId("save").disabled = !matches.length;
   byId("list").replaceChildren();
   showMore();
   if (linked !== null) for (const one of byId("list").children) one.open = true;
+}
+
+function saveIds() {
+  const ids = [...new Set(matches.map(({ at }) => index.ids[at]))];
+  const href = URL.createObjectURL(new Blob([JSON.stringify(ids, null, 1)], { type: "application/json" }));
+  Object.assign(element("a", ""), { href, download: "ids.json" }).click();
 }
 
 // The address holds the filters, so that they survive Back and a reload.
@@ -158,13 +209,32 @@ function remember() {
   refresh();
 }
 
-for (const filter of filters.filter(({ id }) => id !== "run")) {
-  const values = [...new Set(items.map((item) => item[filter.id]))].sort();
-  filter.append(...values.map((value) => new Option(value, value)));
+function addFilters() {
+  const values = new Map(Object.keys(LABELS).map((name) => [name, new Set()]));
+  for (const [name, value] of [...index.kinds.flat(), ...results.flatMap((result) => result.facets)]) {
+    values.set(name, (values.get(name) ?? new Set()).add(value));
+  }
+  return [...values].filter(([, own]) => own.size).map(([name, own]) => {
+    const sorted = [...own].sort((one, other) => one.localeCompare(other, "en", { numeric: true }));
+    const select = Object.assign(element("select", "", new Option("all", "")), { id: name });
+    for (const value of sorted) select.add(new Option(value, value));
+    const label = LABELS[name] ?? (name === "cluster" ? index.cluster : name.slice("by-".length).replaceAll("_", " "));
+    byId("search").parentElement.before(element("label", "", label[0].toUpperCase() + label.slice(1), select));
+    return select;
+  });
 }
+
+const filters = addFilters();
+const controls = [byId("run"), ...filters, byId("versus"), byId("search")].filter(Boolean);
+const total = index.runs.reduce((sum, codes) => sum + codes.filter((code) => code >= 0).length, 0);
 for (const control of controls) control.addEventListener(control.id === "search" ? "input" : "change", remember);
+for (const cell of document.querySelectorAll(".to-items")) cell.addEventListener("click", follow);
 byId("search").form.addEventListener("submit", (event) => event.preventDefault());
-byId("all").addEventListener("click", remember);
+byId("all").addEventListener("click", () => {
+  byId("search").form.reset();
+  remember();
+});
+byId("save").addEventListener("click", saveIds);
 byId("more").addEventListener("click", showMore);
 addEventListener("popstate", () => location.search === shownFor || restore());
 restore();

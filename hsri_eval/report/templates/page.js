@@ -1,5 +1,5 @@
 "use strict";
-// Tables that sort, and folded parts that open for printing.
+// Tables that sort, and folded parts that open when a link leads to them.
 
 function sortBy(heading) {
   const table = heading.closest("table");
@@ -25,11 +25,10 @@ for (const button of document.querySelectorAll("th > button")) {
   button.addEventListener("click", () => sortBy(button.parentElement));
 }
 
-let openedToPrint = [];
-addEventListener("beforeprint", () => {
-  openedToPrint = [...document.querySelectorAll("details:not([open], .item)")];
-  for (const part of openedToPrint) part.open = true;
-});
-addEventListener("afterprint", () => {
-  for (const part of openedToPrint) part.open = false;
-});
+function unfold(id) {
+  const part = document.getElementById(id);
+  if (part?.matches("details")) part.open = true;
+}
+
+for (const link of document.querySelectorAll("nav a")) link.addEventListener("click", () => unfold(link.hash.slice(1)));
+unfold(location.hash.slice(1));

@@ -1,0 +1,104 @@
+"""What to do about a run or a sweep that is not whole, with commands that can be pasted as they stand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hsri_eval.errors import command
+from hsri_eval.records import Outcome
+from hsri_eval.report.origin import flags_of, is_from_python
+from hsri_eval.scoring.run import Run
+from hsri_eval.scoring.sections import is_open
+from hsri_eval.settings.configs import read_config
+from hsri_eval.settings.plugins import PREFIX
+from hsri_eval.sweeps.curves import Sweep
+from hsri_eval.sweeps.folder import sweep_record
+
+_WHOLE = ("--shard", "0/1")
+"""Without it, a launcher's variables would make the command one shard again."""
+_MARGIN = 1.25
+
+
+@dataclass(frozen=True)
+class Remedy:
+    text: str
+    command: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.command}".rstrip()
+
+
+def run_remedies(run: Run) -> list[Remedy]:
+    remedies = [] if run.complete else _ways_to_complete(run)
+    if is_open([one for own in run.outcomes for one in own.rounds if one.scored and one.item.gold]):
+        reading = command("audit", run.path.absolute(), "--status", "undecided")
+        remedies.append(Remedy("To read the undecided replies:", reading))
+    return remedies
+
+
+def _awaits_extraction(run: Run, outcome: Outcome) -> bool:
+    """Where follow-ups are owed, only the model can be sure to finish the item."""
+    return bool(outcome.reply and outcome.reply.final and not outcome.answer) and not run.answers.rule().follows_up
+
+
+def _opening(runs: Sequence[Run]) -> str:
+    causes = {outcome.cause for run in runs for outcome in run.outcomes if outcome.cause and not run.settled(outcome)}
+    causes |= {own.message for run in runs if not run.complete for own in run.attempts[-1:] if own.state == "refused"}
+    return f"Mend what failed ({', '.join(sorted(causes))}). Then, to" if causes else "To"
+
+
+def _ways_to_complete(run: Run) -> list[Remedy]:
+    path, left = run.path.absolute(), [outcome for outcome in run.outcomes if not run.settled(outcome)]
+    if all(outcome.cause == "extractor" or _awaits_extraction(run, outcome) for outcome in left):
+        text = "Every item has its reply. To complete the run, given an extractor that works:"
+        return [Remedy(text, command("score", path))]
+    if run.record["source"] == "import":
+        again = Remedy("Imported replies cannot be asked for again, so mend the files and import them anew.")
+    elif is_from_python(run):
+        again = Remedy(f"{_opening([run])} complete the run, repeat its Python call with shard='0/1'.")
+    else:
+        again = Remedy(f"{_opening([run])} complete the run:", _continuing(run))
+    if not all(outcome.cause for outcome in left) or run.settings.benchmark.startswith(PREFIX):
+        return [again]
+    return [again, Remedy("Or, to close it without the failed items:", command("score", path, "--allow-failed"))]
+
+
+def _continuing(run: Run) -> str:
+    path = run.path.absolute()
+    return command("run", "--config", path / "run.json", "--out", path, *_WHOLE, *_latest_flags(run))
+
+
+def _latest_flags(run: Run) -> list[str]:
+    """run.json has the first attempt's settings, and a later one may have given another address, say."""
+    recorded = run.record["settings"]
+    latest = (run.attempts[-1].settings if run.attempts else {}) | run.answers.settings()
+    changed = {name: value for name, value in latest.items() if value != recorded.get(name)}
+    return flags_of(changed | _larger_budgets(recorded | latest, [run], 1), every=True)
+
+
+def _larger_budgets(settings: dict[str, Any], runs: Sequence[Run], planned: int) -> dict[str, Any]:
+    """A budget that stopped the work would stop it again. These allow for the rest, at the rate so far."""
+    done = sum(run.scores.overall.n for run in runs)
+    if not done or all(attempt.state != "stopped" for run in runs for attempt in run.attempts[-1:]):
+        return {}
+    factor = _MARGIN * sum(len(run.outcomes) for run in runs) * planned / len(runs) / done
+    usages = [run.scores.usage for run in runs]
+    spent = {
+        "budget": sum(usage.get("cost", 0) for usage in usages),
+        "token_budget": sum(usage["input_tokens"] + usage["output_tokens"] for usage in usages),
+    }
+    needed = {name: max(settings[name], used) * factor for name, used in spent.items() if settings.get(name)}
+    return {name: float(f"{need:.3g}") if name == "budget" else round(need) for name, need in needed.items()}
+
+
+def sweep_remedies(sweep: Sweep) -> list[Remedy]:
+    if sweep.complete:
+        return []
+    if any(map(is_from_python, sweep.runs)):
+        return [Remedy(f"{_opening(sweep.runs)} complete the sweep, repeat its Python call with shard='0/1'.")]
+    path = sweep.path.absolute()
+    earlier = {sweep.path / name for name in sweep_record(path).get("earlier", ())}
+    steps = [_continuing(run) for run in sweep.runs if run.path in earlier and not run.complete]
+    budgets = _larger_budgets(read_config(path / "sweep.json"), sweep.runs, sweep.planned)
+    steps.append(command("sweep", "--config", path / "sweep.json", "--out", path, *_WHOLE, *flags_of(budgets)))
+    return [Remedy(f"{_opening(sweep.runs)} complete the sweep:", " && ".join(steps))]

@@ -1,0 +1,193 @@
+"""What the terminal ends with: one small table, and what must be known to trust it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from hsri_eval.analysis.ranking import ranking
+from hsri_eval.benchmarks.base import ACCURACY
+from hsri_eval.records import Metric, Section, grouped
+from hsri_eval.report import score_tables
+from hsri_eval.report.captions import heading, missing_items_note, run_names
+from hsri_eval.report.choices import Choices
+from hsri_eval.report.contrast_tables import detail_tables
+from hsri_eval.report.glossary import RANGE, words
+from hsri_eval.report.paper_tables import reading_tables
+from hsri_eval.report.ranking_table import ranking_table
+from hsri_eval.report.remedies import run_remedies, sweep_remedies
+from hsri_eval.report.score_tables import HEADLINE, UNSCORED, figure, metrics_in
+from hsri_eval.report.table import Cell, Rows, Table, as_cell, height, percent, table_of
+from hsri_eval.report.verdict_tables import answer_tables, main_task, task_answer_tables
+from hsri_eval.scoring.run import Run
+from hsri_eval.scoring.sections import OVERALL, sections
+from hsri_eval.sweeps.curves import ALL_ITEMS, Sweep
+from hsri_eval.sweeps.verdicts import varies_frames
+
+RUN_LINES = 25
+SWEEP_LINES = 50
+_PATH_LINES = 2
+"""The page's path follows the tables, and may wrap."""
+_TASK_ROWS = 9
+INCOMPLETE_SWEEP = "INCOMPLETE: the sweep has items or runs still to do, which are outside these scores."
+
+
+def run_tables(run: Run, *, verbose: bool = False) -> list[Table]:
+    """The scores come last, where a terminal leaves them in sight."""
+    remedies = [*map(str, run_remedies(run))]
+    if verbose:
+        left_out, scores = score_tables.left_out_table(run.record["data"]["left_out"]), score_tables.score_table(run)
+        context = [left_out, *score_tables.breakdown_tables(run, brief=True), score_tables.baseline_table(run)]
+        return [*filter(None, context), replace(scores, notes=[*scores.notes, *remedies])]
+    table = _scores(run)
+    warnings = [*_warnings(run), *_left_out(run), *score_tables.spending_notes(run)]
+    ending = [*filter(None, [missing_items_note(run)]), *remedies]
+
+    def with_notes(count: int) -> list[Table]:
+        return [replace(table, notes=[*table.notes, *_first(warnings, count), *ending])]
+
+    return _fitted(with_notes, len(warnings), RUN_LINES + max(0, len(table.rows) - _TASK_ROWS))
+
+
+def _fitted(tables: Callable[[int], list[Table]], most: int, lines: int) -> list[Table]:
+    """Those of the largest size, up to the `most`, that take no more than so many lines."""
+    smaller = map(tables, range(most, 0, -1))
+    return next((own for own in smaller if height(own) + _PATH_LINES <= lines), tables(0))
+
+
+def _first(notes: Sequence[str], count: int) -> list[str]:
+    more = len(notes) - count
+    return [*notes[:count], *([f"Notes that only --verbose and the page have room for: {more}."] if more > 0 else [])]
+
+
+def _columns(run: Run) -> list[Metric]:
+    return [metric for metric in metrics_in(run, sections(run.scores).values(), HEADLINE) if metric != ACCURACY]
+
+
+def _scores(run: Run) -> Table:
+    parts, others = sections(run.scores), _columns(run)
+    counts = [name for name in UNSCORED if run.scores.overall.counts[name]]
+    rows: Rows = [
+        [
+            task,
+            f"{section.n:,}",
+            figure(ACCURACY, section.metrics.get(ACCURACY.name)),
+            percent(section.baselines.get("chance")),
+            *(figure(metric, section.metrics.get(metric.name), interval=False) for metric in others),
+            *(f"{section.counts[name]:,}" for name in counts),
+        ]
+        for task, section in parts.items()
+    ]
+    has_intervals = any(section.metrics[ACCURACY.name].ci95 for section in parts.values())
+    note = score_tables.units([ACCURACY, *others]) + (", with 95% intervals in brackets." if has_intervals else ".")
+    columns = ["task", "n", "accuracy", "chance", *map(str, others), *map(words, counts)]
+    return Table(heading(run), columns, rows, [note, *_other_figures(run)])
+
+
+def _warnings(run: Run) -> list[str]:
+    """Those about this run come before those about its data, and those about single figures last."""
+    overall, data = run.scores.overall, run.record["data"]["notices"]
+    asked = [f"{overall.by_follow_up:,} replies were read by a follow-up question."] if overall.by_follow_up else []
+    remarks = score_tables.remarks_on(sections(run.scores))
+    return [*(warning for warning in run.scores.warnings if warning not in data), *data, *asked, *remarks]
+
+
+def _left_out(run: Run) -> list[str]:
+    counts = run.record["data"]["left_out"]
+    if not counts:
+        return []
+    largest = max(counts, key=counts.__getitem__)
+    others = f", and others for {len(counts) - 1} more {'reason' if len(counts) == 2 else 'reasons'}"
+    return [f"Left out of the data: {largest} ({counts[largest]:,}){others if len(counts) > 1 else ''}."]
+
+
+def _other_figures(run: Run) -> Iterator[str]:
+    """Those that a paper's table has beside the headline ones, such as Partial Match."""
+
+    def figures(section: Section) -> str:
+        metrics = metrics_in(run, [section], ["table"])
+        return "; ".join(f"{m} {figure(m, section.metrics[m.name], interval=False)}" for m in metrics)
+
+    if said := [f"{task}: {own}." for task, section in sections(run.scores).items() if (own := figures(section))]:
+        yield " ".join(said)
+
+
+def sweep_tables(sweep: Sweep, *, verbose: bool = False) -> list[Table]:
+    """The answers come last. Where they do not fit they lose their reasons, and then their later rows."""
+    if not sweep.runs:
+        return [_about([INCOMPLETE_SWEEP, *map(str, sweep_remedies(sweep))])]
+    tables = [_curves(sweep) if varies_frames(sweep) else _ranking(sweep), *answer_tables(sweep)]
+    notes = [*_cautions(sweep), *sweep.notes]
+    ending = [] if sweep.complete else [INCOMPLETE_SWEEP, *map(str, sweep_remedies(sweep))]
+    if verbose:
+        about = [_about([*notes, *ending])] if notes or ending else []
+        return [*detail_tables(sweep), *task_answer_tables(sweep), *tables, *about]
+
+    def with_notes(shown: Sequence[Table], count: int) -> list[Table]:
+        return [*shown, _about([*_first(notes, count), *ending])] if notes or ending else list(shown)
+
+    def fits(shown: Sequence[Table]) -> bool:
+        return height(with_notes(shown, min(3, len(notes)))) + _PATH_LINES <= SWEEP_LINES
+
+    longest = min(SWEEP_LINES, max(len(table.rows) for table in tables))
+    briefer = ([_brief(table, rows) for table in tables] for rows in range(longest, 0, -1))
+    shown = tables if fits(tables) else next(filter(fits, briefer), [_brief(table, 1) for table in tables])
+    return _fitted(lambda count: with_notes(shown, count), min(len(notes), SWEEP_LINES), SWEEP_LINES)
+
+
+def report_tables(runs: Sequence[Run], sweeps: Sequence[Sweep], choices: Choices, *, verbose: bool) -> list[Table]:
+    """The table that was asked for, or else the summary of the one run or sweep, or else the runs' accuracies."""
+    if choices.shape_the_table:
+        return reading_tables(runs, choices)
+    if len(sweeps) == 1 and len(runs) == len(sweeps[0].runs):
+        return sweep_tables(sweeps[0], verbose=verbose)
+    if len(runs) == 1:
+        return run_tables(runs[0], verbose=verbose)
+    return reading_tables(runs, choices if verbose else replace(choices, metrics=[ACCURACY.name]))
+
+
+def _about(notes: Sequence[str]) -> Table:
+    return Table("About the whole sweep", [], [], notes, labels=0)
+
+
+def _cautions(sweep: Sweep) -> list[str]:
+    """Each once, with the runs that it is of."""
+    said = [(str(caution), run) for run in sweep.runs for caution in run.cautions(run.scores.overall)]
+    notes = []
+    for text, own in grouped(said, lambda pair: pair[0]).items():
+        first = own[0][1].path.relative_to(sweep.path)
+        others = f" and {len(own) - 1} more" if len(own) > 1 else ""
+        if text not in sweep.notes:
+            notes.append(f"{'Every run' if len(own) == len(sweep.runs) else f'{first}{others}'}: {text}")
+    return notes
+
+
+def _curves(sweep: Sweep) -> Table:
+    task = main_task(sweep)
+    points = [point for point in sweep.points if (point.task, point.part, point.control) == (task, ALL_ITEMS, None)]
+    rows = [
+        {"model": series} | {point.asked: figure(ACCURACY, point.accuracy, interval=False) for point in own}
+        for series, own in grouped(points, lambda point: point.model).items()
+    ]
+    notes = [RANGE] if any(point.accuracy.at_most is not None for point in points) else []
+    return table_of(f"Accuracy in percent, by frames asked · {words(task)}", rows, notes)
+
+
+def _ranking(sweep: Sweep) -> Table:
+    """Without the column of each task, or the controls, which have their own answers."""
+    runs = [run for run in sweep.runs if not run.settings.control] or sweep.runs
+    whole = ranking_table(ranking(runs), dict(zip(runs, run_names(runs), strict=True)))
+    kept = whole.columns.index("against the best") + 1
+    note = f"Figures are {OVERALL} accuracies in percent, with 95% intervals in brackets where there are any."
+    notes = [note, *([RANGE] if any(run.scores.overall.metrics[ACCURACY.name].at_most for run in runs) else [])]
+    return replace(whole, columns=whole.columns[:kept], rows=[row[:kept] for row in whole.rows], notes=notes)
+
+
+def _brief(table: Table, count: int) -> Table:
+    def answer(cell: str | Cell) -> Cell:
+        own = as_cell(cell)
+        return Cell(own.text.removesuffix(":") + (" (with doubts)" if "Beware:" in own.spread else ""))
+
+    rows = [[answer(cell) if at in table.prose else cell for at, cell in enumerate(row)] for row in table.rows[:count]]
+    missing = [f"{len(table.rows) - count} more rows"] if len(table.rows) > count else []
+    missing += ["the reasons"] if table.prose else []
+    notes = [f"--verbose and the page have {' and '.join(missing)}."] if missing else []
+    return replace(table, rows=rows, notes=[*(note for note in table.notes if note == RANGE), *notes])

@@ -1,0 +1,144 @@
+"""Each command that the product suggests is provoked here, and then run as it stands."""
+
+import ast
+import html
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+from support.fakes import replay, stand_in, watch
+
+import hsri_eval
+from hsri_eval.cli import app
+from hsri_eval.errors import ItemFailure
+
+SOURCES = sorted(Path(hsri_eval.__file__).parent.rglob("*.py"))
+
+
+@pytest.fixture
+def follow(cli, tmp_path, monkeypatch):
+    """Run the command that comes after some words in a result, as a user would paste it."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("hsri_eval.api.publishing.save_figures", lambda *arguments: [])
+
+    def run(result, words):
+        line = re.search(rf"{words}[^\n]*?: (hsri-eval .*)", result.out + result.err)
+        assert line, result.out + result.err
+        return [cli(*shlex.split(step)[1:]) for step in line[1].split(" && ")][-1]
+
+    return run
+
+
+@pytest.fixture
+def given(demo_data):
+    return ["hsri", "--data", demo_data, "--tasks", "detection", "--extractor", "rules", "--out", "it's $here"]
+
+
+@pytest.mark.parametrize(("verb", "frames"), [("run", "2"), ("sweep", "0,2")])
+@pytest.mark.parametrize("launched", [False, True])
+def test_one_shard_of_two_is_completed(verb, frames, launched, cli, follow, given, monkeypatch):
+    if launched:
+        monkeypatch.setenv("RANK", "0")
+        monkeypatch.setenv("WORLD_SIZE", "2")
+    shard = [] if launched else ["--shard", "0/2"]
+    first = cli(verb, *given, "--model", "baseline:first", "--label", "Ours", "--frames", frames, *shard)
+    assert follow(first, "See").code == 1
+    assert follow(cli("report", given[-1]), "To complete").code == 0
+    assert cli("status", given[-1]).code == 0 and "Ours" in cli("report", given[-1]).out
+
+
+def test_a_sweep_is_completed_in_the_runs_that_an_earlier_command_began(cli, follow, given):
+    cli("sweep", *given, "--model", "baseline:first", "--frames", "0,2", "--shard", "0/2")
+    cli("sweep", *given, "--model", "baseline:longest", "--frames", "4", "--shard", "0/2")
+    assert follow(cli("report", given[-1]), "To complete").code == 0
+    sweep = hsri_eval.load_sweep(given[-1])
+    assert sweep.complete and len(sweep.runs) == 3 and "INCOMPLETE" not in (sweep.path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("verb", "frames"), [("run", "0"), ("sweep", "0,1")])
+def test_what_a_budget_stopped_is_completed_with_a_larger_one(verb, frames, cli, follow, given, monkeypatch):
+    class Counted(hsri_eval.Model):
+        takes = frozenset({"images"})
+
+        def reply(self, request):
+            return hsri_eval.Reply("(A)", input_tokens=100, output_tokens=1)
+
+    stand_in(monkeypatch, Counted)
+    stopped = cli(verb, *given, "--model", "toy:a", "--frames", frames, "--token-budget", "500")
+    assert stopped.code == 1
+    assert follow(stopped, "To complete").code == 0
+
+
+@pytest.mark.parametrize("way", ["to complete", "to close it"])
+def test_failed_items_are_asked_again_or_left_out(way, cli, follow, given, monkeypatch):
+    def script(request):
+        if len(requests) == 1:
+            raise ItemFailure("server", "It is down.")
+        return "(A)"
+
+    requests = watch(monkeypatch, script)
+    failed = cli("run", *given, "--model", "toy:a", "--frames", "0")
+    assert failed.code == 1 and follow(failed, way).code == 0
+    assert hsri_eval.load_run(given[-1]).scores.overall.n == (24 if way == "to complete" else 23)
+
+
+def test_replies_that_were_never_read_are_read(cli, follow, given):
+    cli("run", *given, "--model", "baseline:first")
+    for path in Path(given[-1]).glob("answers/*/*.jsonl"):
+        path.unlink()
+    assert follow(cli("report", given[-1]), "Every item has its reply").code == 0
+    assert hsri_eval.load_run(given[-1]).complete
+
+
+def test_undecided_replies_are_listed_and_a_review_is_begun(cli, follow, given, demo_data, tmp_path):
+    items = hsri_eval.load_items("hsri", data=demo_data, tasks="detection")
+    model = replay(tmp_path / "replies.jsonl", {item.id: "It went rather oddly." for item in items})
+    assert "rather oddly" in follow(cli("run", *given, "--model", model), "To read the undecided").out
+    assert follow(cli("report", given[-1], "--reviewed"), "For a sheet").code == 0
+    assert "rather oddly" in (tmp_path / "sheet.csv").read_text()
+
+
+def test_an_extractors_answers_are_added(cli, follow, given):
+    cli("run", *given, "--model", "baseline:first", "--extractor", "openai:x", "--extractor-url", "http://127.0.0.1:9")
+    assert follow(cli("audit", given[-1], "--extractor", "rules"), "To add them").code == 0
+    assert cli("audit", given[-1], "--extractor", "rules").code == 0
+
+
+def test_the_pages_commands_repeat_the_run_and_write_its_items(cli, follow, given, demo_data, monkeypatch, tmp_path):
+    monkeypatch.setattr("hsri_eval.report.browser.MAX_ITEMS", 1)
+    ids = [item.id for item in hsri_eval.load_items("hsri", data=demo_data, tasks="detection")[:3]]
+    cli("run", *given, "--model", "baseline:random", "--seed", "0", "--circular", "--only", ",".join(ids))
+    first = hsri_eval.load_run(tmp_path / given[-1])
+    commands = re.findall(r'<pre class="command">(.*?)</pre>', (first.path / "report.html").read_text())
+    assert len(commands) == 3
+    for number, text in enumerate(commands):
+        (tmp_path / str(number)).mkdir()
+        monkeypatch.chdir(tmp_path / str(number))
+        assert cli(*shlex.split(html.unescape(text))[1:]).code == 0
+    assert (
+        hsri_eval.load_run(tmp_path / "0/NEW").scores == hsri_eval.load_run(tmp_path / "1/NEW").scores == first.scores
+    )
+    assert len((tmp_path / "2/items.csv").read_text().split("/detection")) == 4
+
+
+def test_a_missing_benchmark_or_kind_of_model_is_answered_by_the_list(cli, given):
+    for arguments in (["--model", "baseline:first", "--out", "unused"], [*given, "--model", "first"]):
+        [suggested] = re.findall("`hsri-eval (.*?)`", cli("run", *arguments).err)
+        assert all(name in cli(suggested).out for name in ("hellaswag", "baseline"))
+
+
+def texts_of(path):
+    nodes = ast.walk(ast.parse(path.read_text()))
+    return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+
+
+def test_every_command_and_flag_that_a_message_names_exists():
+    commands = typer.main.get_command(app).commands
+    flags = {name for own in commands.values() for p in own.params for name in (*p.opts, *p.secondary_opts)}
+    sentences = [text for path in SOURCES for text in texts_of(path) if " " in text]
+    assert {name for text in sentences for name in re.findall("`hsri-eval ([a-z]+)", text)} <= commands.keys()
+    named = {name for text in sentences for name in re.findall(r"(?<![\w-])--[a-z][a-z-]*[a-z]", text)}
+    of_vllm = {"--limit-mm-per-prompt", "--worker-extension-cls"}
+    assert named - flags - {"--help"} == of_vllm
