@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import typer
-from support.fakes import replay, stand_in, watch
+from support.fakes import replay, stand_in, watch, write_lines
 
 import hsri_eval
 from hsri_eval.cli import app
@@ -127,6 +127,15 @@ def test_a_missing_benchmark_or_kind_of_model_is_answered_by_the_list(cli, given
     for arguments in (["--model", "baseline:first", "--out", "unused"], [*given, "--model", "first"]):
         [suggested] = re.findall("`hsri-eval (.*?)`", cli("run", *arguments).err)
         assert all(name in cli(suggested).out for name in ("hellaswag", "baseline"))
+
+
+def test_footage_that_stops_an_export_is_listed_by_check(cli, tmp_path):
+    rows = [{"video": f"{name}.mp4", "question": "Why?", "options": ["so", "no"], "answer": "A"} for name in "ab"]
+    for row in rows:
+        (tmp_path / row["video"]).write_text("This is no video.")
+    flags = ["table", "--data", write_lines(tmp_path / "table.jsonl", rows)]
+    assert "`hsri-eval check`, with the same flags but --out" in cli("export", *flags, "--out", tmp_path / "out").err
+    assert all(row["video"] in cli("check", *flags).out for row in rows)
 
 
 def texts_of(path):

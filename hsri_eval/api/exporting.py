@@ -102,7 +102,8 @@ def _write_chats(plan: Plan, root: Path) -> tuple[int, int]:
         if sees:
             [shown] = views.show(items[0], [plan.settings])
             if isinstance(shown, FrameError):
-                raise InputError(f"{shown} Nothing was written. `hsri-eval check` lists all such footage.")
+                listing = "`hsri-eval check`, with the same flags but --out, lists all such footage."
+                raise InputError(f"{shown} Nothing was written. {listing}")
             view = shown.view
             names = [_saved(root / side, shown.footage, picture) for picture in view.pictures] if view else []
         askings = (own for item in items for own in _askings(plan, item, has_no_frame=sees and not view))

@@ -144,12 +144,19 @@ METRICS = (
     Metric("stderr", "Accuracy's standard error, if the trials were independent.", _stderr, shown="note"),
     Metric(
         "weighted_accuracy",
-        "The authors' accuracy, with tuples and sizes weighed alike.",
+        "The authors' accuracy, in which problems, sizes and tuples weigh alike. In Compl, answers 1 and 2 count as "
+        "one, so chance is 50 for every problem.",
         partial(_weighted, 0),
         shown="chart",
         best="highest",
     ),
-    Metric("weighted_bias", "How far the answers lean to affirming.", partial(_weighted, 1), "signed share", "chart"),
+    Metric(
+        "weighted_bias",
+        "How far the answers lean to TRUE, POSSIBLE, 1 and 2 (+), or to the others (-).",
+        partial(_weighted, 1),
+        "signed share",
+        "chart",
+    ),
 )
 
 

@@ -70,7 +70,15 @@ def check(benchmark: BenchmarkName = None, config: Config = None, as_json: Json 
 
 
 @takes(flags.GRID)
-def fetch(benchmark: BenchmarkName = None, config: Config = None, as_json: Json = False, **settings: Any) -> None:
+def fetch(
+    benchmark: BenchmarkName = None,
+    config: Config = None,
+    as_json: Json = False,
+    of_a_run: Annotated[
+        list[str] | None, typer.Option("--out", "--label", "--shard", help="Ignored, so that a run's flags serve.")
+    ] = None,
+    **settings: Any,
+) -> None:
     """Download the data, frames and models of a run or sweep, for compute nodes with no network."""
     _finish_check(hsri_eval.fetch(benchmark, config=config, **settings), as_json)
 

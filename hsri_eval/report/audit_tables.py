@@ -56,7 +56,7 @@ def _effect(audit: Audit) -> Table:
     ]
     notes = [
         "The range has every item without an option go wrong, then right.",
-        "The false positives and negatives are errors of raw containment, the published recipe, and not of accuracy. "
+        "The false positives and negatives are errors of raw containment, HSRI's published recipe, not of accuracy. "
         "A false positive holds the gold's label without choosing it, and a false negative chooses it without the "
         "label. Undecided replies are neither.",
         *(

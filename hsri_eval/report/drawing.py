@@ -84,6 +84,11 @@ class Drawing:
     level: str = ""
     notes: Sequence[str] = ()
 
+    @property
+    def has_level(self) -> bool:
+        shapes = (shape for panel in self.panels for shape in panel.shapes)
+        return bool(self.level) and any(isinstance(shape, Line) and shape.style == "level" for shape in shapes)
+
 
 def y_axis(ticks: Mapping[float, str]) -> list[Shape]:
     """A grid line and a label at each height."""

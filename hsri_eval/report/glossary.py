@@ -8,7 +8,7 @@ from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, sections
 
 BASELINES = {
-    "chance": "The accuracy of choosing at random. It can depend on how many options the model chose.",
+    "chance": "The accuracy of choosing at random.",
     "majority": "The accuracy of always giving the run's most common gold answer.",
     "duration_only": "The accuracy of answering from the clip's length alone.",
     "mechanics_only": "The accuracy of picking an option about Conversational Mechanics, the usual attribute.",
@@ -54,6 +54,8 @@ def meanings(runs: Sequence[Run]) -> dict[str, str]:
     found = _COUNTS | CONTROLS
     for name in dict.fromkeys(name for _, section in parts for name in section.baselines):
         found[words(name)] = BASELINES.get(name, "An accuracy that this benchmark gives to read the scores against.")
+    if "chance" in found and any(item.multiple for run in runs for item in run.items):
+        found["chance"] += " Where several options can be right, it can depend on how many the model chose."
     for metric in map(
         partial(metric_of, benchmark), dict.fromkeys(name for _, section in parts for name in section.metrics)
     ):

@@ -150,7 +150,7 @@ def _as_squares(panels: Sequence[Panel]) -> _Plan:
 def draw(chart: Drawing, notices: Sequence[str]) -> Figure:
     plan = {"rows": _as_rows, "grid": _as_grid, "square": _as_squares}[chart.layout](chart.panels)
     keys = [(name, _baseline(number)) for number, name in enumerate(chart.symbols)]
-    if chart.level:
+    if chart.has_level:
         keys.append((chart.level, _LEVEL))
     figure, bottom = _canvas(chart, (plan.width, plan.height + 0.1), keys, notices)
     height = figure.get_figheight()

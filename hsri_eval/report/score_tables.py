@@ -14,7 +14,7 @@ from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, sections
 
 HEADLINE = ("chart", "headline")
-UNSCORED = ("no_answer", "undecided", "failed", "pending")
+_UNSCORED = ("no_answer", "undecided", "failed", "pending")
 _LONGEST_BREAKDOWN = 12
 _ROWS_NAMED = 12
 
@@ -57,17 +57,19 @@ def units(metrics: Sequence[Metric]) -> str:
     return f"Figures other than {', '.join(plain)} are percentages" if plain else "Figures are percentages"
 
 
-def score_table(run: Run) -> Table:
-    parts = sections(run.scores)
-    metrics = metrics_in(run, parts.values(), HEADLINE)
-    counts = [name for name in UNSCORED if name == "no_answer" or run.scores.overall.counts[name]]
-    asked = ["by follow-up"] if run.scores.overall.by_follow_up else []
+def bare_scores(run: Run, *, brief: bool = False) -> Table:
+    """Chance is accuracy's, and so stands next to it. A `brief` table has one interval, and no count of 0."""
+    parts, overall = sections(run.scores), run.scores.overall
+    others = [metric for metric in metrics_in(run, parts.values(), HEADLINE) if metric.name != ACCURACY.name]
+    counts = [name for name in _UNSCORED if overall.counts[name] or (name == "no_answer" and not brief)]
+    asked = ["by follow-up"] if overall.by_follow_up and not brief else []
     rows: Rows = [
         [
             task,
             f"{section.n:,}",
-            *(figure(metric, section.metrics.get(metric.name)) for metric in metrics),
+            figure(ACCURACY, section.metrics.get(ACCURACY.name)),
             percent(section.baselines.get("chance")),
+            *(figure(metric, section.metrics.get(metric.name), interval=not brief) for metric in others),
             *(f"{section.counts[name]:,}" for name in counts),
             *(f"{section.by_follow_up:,}" for _ in asked),
         ]
@@ -76,16 +78,27 @@ def score_table(run: Run) -> Table:
     shown = metrics_in(run, parts.values(), (*HEADLINE, "table", "note"))
     has_intervals = any(estimate.ci95 for section in parts.values() for estimate in section.metrics.values())
     notes = [units(shown) + (", with 95% intervals in brackets." if has_intervals else ".")]
+    return Table(
+        heading(run), ["task", "n", "accuracy", "chance", *map(str, others), *map(words, counts), *asked], rows, notes
+    )
+
+
+def score_table(run: Run) -> Table:
+    table, parts = bare_scores(run), sections(run.scores)
+    notes = list(table.notes)
     if OVERALL in parts:
         notes.append(f"Overall accuracy is {overall_meaning(run)}.")
-    notes += [*_guards(run), *remarks_on(parts)]
-    if references := [f"{who} {percent(level)}" for who, level in run.benchmark.references.items()]:
-        notes.append(f"As others report them: {', '.join(references)}.")
-    notes += spending_notes(run)
+    notes += [*other_figures(run, ("table", "note")), *remarks_on(parts)]
+    notes += [*reference_notes(run), *spending_notes(run)]
     notes += run.scores.warnings
     if missing := missing_items_note(run):
         notes.append(missing)
-    return Table(heading(run), ["task", "n", *map(str, metrics), "chance", *map(words, counts), *asked], rows, notes)
+    return replace(table, notes=notes)
+
+
+def reference_notes(run: Run) -> list[str]:
+    references = [f"{who} {percent(level)}" for who, level in run.benchmark.references.items()]
+    return [f"As others report them: {', '.join(references)}."] if references else []
 
 
 def dollars(amount: float) -> str:
@@ -110,13 +123,15 @@ def spending_notes(run: Run) -> list[str]:
     return [f"{said} The run cost {dollars(usage['cost'])}{extractor}."]
 
 
-def _guards(run: Run) -> list[str]:
-    """The figures beside the headline ones that keep those honest."""
-    lines = []
+def other_figures(run: Run, shown: Collection[str], *, interval: bool = True) -> list[str]:
+    """One note, if any, of the figures beside the headline ones that keep those honest."""
+    said = []
     for task, section in sections(run.scores).items():
-        if metrics := metrics_in(run, [section], ("table", "note")):
-            lines.append(f"{task}: " + "; ".join(f"{m} {figure(m, section.metrics[m.name])}" for m in metrics) + ".")
-    return lines
+        figures = [
+            f"{m} {figure(m, section.metrics[m.name], interval=interval)}" for m in metrics_in(run, [section], shown)
+        ]
+        said += [f"{task}: {'; '.join(figures)}."] if figures else []
+    return [" ".join(said)] if said else []
 
 
 def remarks_on(parts: Mapping[str, Section]) -> list[str]:

@@ -1,21 +1,21 @@
 """What the terminal ends with: one small table, and what must be known to trust it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from hsri_eval.analysis.ranking import ranking
 from hsri_eval.benchmarks.base import ACCURACY
-from hsri_eval.records import Metric, Section, grouped
+from hsri_eval.records import grouped
 from hsri_eval.report import score_tables
-from hsri_eval.report.captions import heading, missing_items_note, run_names
+from hsri_eval.report.captions import missing_items_note, run_names
 from hsri_eval.report.choices import Choices
 from hsri_eval.report.contrast_tables import detail_tables
 from hsri_eval.report.glossary import RANGE, words
 from hsri_eval.report.paper_tables import reading_tables
 from hsri_eval.report.ranking_table import ranking_table
 from hsri_eval.report.remedies import run_remedies, sweep_remedies
-from hsri_eval.report.score_tables import HEADLINE, UNSCORED, figure, metrics_in
-from hsri_eval.report.table import Cell, Rows, Table, as_cell, height, percent, table_of
+from hsri_eval.report.score_tables import figure
+from hsri_eval.report.table import Cell, Table, as_cell, height, table_of
 from hsri_eval.report.verdict_tables import answer_tables, main_task, task_answer_tables
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, sections
@@ -37,12 +37,15 @@ def run_tables(run: Run, *, verbose: bool = False) -> list[Table]:
         left_out, scores = score_tables.left_out_table(run.record["data"]["left_out"]), score_tables.score_table(run)
         context = [left_out, *score_tables.breakdown_tables(run, brief=True), score_tables.baseline_table(run)]
         return [*filter(None, context), replace(scores, notes=[*scores.notes, *remedies])]
-    table = _scores(run)
-    warnings = [*_warnings(run), *_left_out(run), *score_tables.spending_notes(run)]
+    table, figures = (
+        score_tables.bare_scores(run, brief=True),
+        score_tables.other_figures(run, ["table"], interval=False),
+    )
+    warnings = [*_warnings(run), *_left_out(run), *score_tables.spending_notes(run), *score_tables.reference_notes(run)]
     ending = [*filter(None, [missing_items_note(run)]), *remedies]
 
     def with_notes(count: int) -> list[Table]:
-        return [replace(table, notes=[*table.notes, *_first(warnings, count), *ending])]
+        return [replace(table, notes=[*table.notes, *figures, *_first(warnings, count), *ending])]
 
     return _fitted(with_notes, len(warnings), RUN_LINES + max(0, len(table.rows) - _TASK_ROWS))
 
@@ -56,30 +59,6 @@ def _fitted(tables: Callable[[int], list[Table]], most: int, lines: int) -> list
 def _first(notes: Sequence[str], count: int) -> list[str]:
     more = len(notes) - count
     return [*notes[:count], *([f"Notes that only --verbose and the page have room for: {more}."] if more > 0 else [])]
-
-
-def _columns(run: Run) -> list[Metric]:
-    return [metric for metric in metrics_in(run, sections(run.scores).values(), HEADLINE) if metric != ACCURACY]
-
-
-def _scores(run: Run) -> Table:
-    parts, others = sections(run.scores), _columns(run)
-    counts = [name for name in UNSCORED if run.scores.overall.counts[name]]
-    rows: Rows = [
-        [
-            task,
-            f"{section.n:,}",
-            figure(ACCURACY, section.metrics.get(ACCURACY.name)),
-            percent(section.baselines.get("chance")),
-            *(figure(metric, section.metrics.get(metric.name), interval=False) for metric in others),
-            *(f"{section.counts[name]:,}" for name in counts),
-        ]
-        for task, section in parts.items()
-    ]
-    has_intervals = any(section.metrics[ACCURACY.name].ci95 for section in parts.values())
-    note = score_tables.units([ACCURACY, *others]) + (", with 95% intervals in brackets." if has_intervals else ".")
-    columns = ["task", "n", "accuracy", "chance", *map(str, others), *map(words, counts)]
-    return Table(heading(run), columns, rows, [note, *_other_figures(run)])
 
 
 def _warnings(run: Run) -> list[str]:
@@ -97,17 +76,6 @@ def _left_out(run: Run) -> list[str]:
     largest = max(counts, key=counts.__getitem__)
     others = f", and others for {len(counts) - 1} more {'reason' if len(counts) == 2 else 'reasons'}"
     return [f"Left out of the data: {largest} ({counts[largest]:,}){others if len(counts) > 1 else ''}."]
-
-
-def _other_figures(run: Run) -> Iterator[str]:
-    """Those that a paper's table has beside the headline ones, such as Partial Match."""
-
-    def figures(section: Section) -> str:
-        metrics = metrics_in(run, [section], ["table"])
-        return "; ".join(f"{m} {figure(m, section.metrics[m.name], interval=False)}" for m in metrics)
-
-    if said := [f"{task}: {own}." for task, section in sections(run.scores).items() if (own := figures(section))]:
-        yield " ".join(said)
 
 
 def sweep_tables(sweep: Sweep, *, verbose: bool = False) -> list[Table]:

@@ -45,14 +45,14 @@ def answer_tables(sweep: Sweep) -> list[Table]:
 def _with_tasks(verdict: Verdict, every: Sequence[Verdict], found: Doubts) -> Cell:
     """A mean over tasks can hide that frames help on one and hurt on another."""
     tasks = [own for own in every if own.series == verdict.series and own is not verdict]
-    ways = {"help": [own for own in tasks if own.helps], "hurt": [own for own in tasks if own.hurts]}
+    ways = {"rises": [own for own in tasks if own.helps], "falls": [own for own in tasks if own.hurts]}
     said = [
         f"{way} on {'every one' if len(own) == len(tasks) else ', '.join(words(one.task) for one in own)}"
         for way, own in ways.items()
         if own
     ]
     cell = verdict_cell(verdict, found)
-    return replace(cell, spread=f"{cell.spread} Task by task, they {'; and '.join(said)}.") if said else cell
+    return replace(cell, spread=f"{cell.spread} Task by task, the score {'; and it '.join(said)}.") if said else cell
 
 
 def task_answer_tables(sweep: Sweep) -> list[Table]:
@@ -120,7 +120,7 @@ def _against_the_transcript(verdict: Verdict) -> Iterator[str]:
             yield "The interval misses zero, but among so many comparisons that could be luck."
         return
     if helps and hurts:
-        yield f"they help by {_largest(helps)}. They hurt by {_largest(hurts)}."
+        yield f"{_largest(helps)}; but {_largest(hurts)}."
     else:
         yield f"{_largest(helps or hurts)}."
     if level := [point.frames for point in verdict.measured if point not in (*helps, *hurts)]:
@@ -146,7 +146,7 @@ def _against_the_decoy(verdict: Verdict) -> Iterator[str]:
         count = _frames(verdict.decoy.frames)
         yield f"Another recording's frames were tried only with {count}, where no gain is found."
     elif falls(verdict.decoy.contrast):
-        yield f"Another recording's frames do worse than the right ones, by {size}."
+        yield f"Another recording's frames do worse than the right ones: {size}."
     elif verdict.decoy_keeps_the_gain:
         yield f"Another recording's frames do as well as the right ones: {size}."
     else:

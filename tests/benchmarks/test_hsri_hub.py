@@ -45,6 +45,15 @@ def test_fetch_takes_only_the_frames_needed_waits_out_the_limit_and_then_works_o
     assert (missing.returncode, "cannot download its frames" in missing.stdout) == (1, True)
 
 
+def test_fetch_with_the_same_flags_is_the_remedy_for_a_run_with_no_network(hub, tmp_path):
+    command, _ = hub
+    flags = ["hsri", "--subset", "empathic", "--model", "baseline:first", "--frames", 0, "--extractor", "rules"]
+    flags += ["--out", tmp_path / "run"]
+    assert "`hsri-eval fetch` with the same flags" in command("run", *flags, HF_HUB_OFFLINE="1").stderr
+    assert command("fetch", *flags, "--label", "First").returncode == 0
+    assert command("run", *flags, HF_HUB_OFFLINE="1").returncode == 0
+
+
 def test_the_default_is_all_three_subsets_pinned_to_their_commits(hub, tmp_path):
     command, state = hub
     assert command("run", "hsri", "--model", "baseline:first", "--out", tmp_path / "run").returncode == 0

@@ -51,7 +51,7 @@ def test_no_word_of_the_data_or_the_user_reaches_a_shared_page_table_or_figure(m
 def test_a_shared_page_keeps_the_benchmarks_own_classes_and_breakdowns(seen, tmp_path, read):
     share([seen], tmp_path / "page.html", [])
     shared, full = read(tmp_path / "page.html"), read(seen.path / "report.html")
-    for title in ("detection", "By attribute", "By source", "F1 for each option · attribute"):
+    for title in ("detection", "By attribute", "By source", "By subset", "F1 for each option · attribute"):
         assert shared.tables[title] == full.tables[title]
     assert "Scores on them say nothing about HSRI" in shared.header and "<a class" not in shared.html
 

@@ -54,7 +54,7 @@ def test_raw_containment_stands_in_the_audit_alone(seen, cli, read):
 
 @pytest.mark.parametrize(
     ("name", "answer"),
-    [("humped", "They hurt by -50.0"), ("fooled", "do as well as the right ones"), ("ten", "The highest score.")],
+    [("humped", "but -50.0"), ("fooled", "do as well as the right ones"), ("ten", "The highest score.")],
 )
 def test_a_sweep_takes_at_most_50_lines_with_its_answer(name, answer, request, cli):
     sweep = request.getfixturevalue(name)

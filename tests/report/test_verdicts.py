@@ -77,8 +77,8 @@ def test_an_interval_that_misses_zero_without_a_star_gets_a_word(sweep):
 
 def test_a_curve_that_rises_and_falls_is_told_whole(humped):
     said = answers(humped)["hump"]
-    assert said.startswith("Frames help at some counts and hurt at others: they help by +50.0")
-    assert "with 1 frame" in said and "They hurt by -50.0" in said and "with 4 frames" in said
+    assert said.startswith("Frames help at some counts and hurt at others: +50.0")
+    assert "with 1 frame" in said and "but -50.0" in said and "with 4 frames" in said
     assert "No difference is found with 2 frames." in said
     assert "From 1 to 4 frames, the score moves by -100.0" in said
 
@@ -144,4 +144,4 @@ def test_tasks_that_go_opposite_ways_are_named(scripted):
         return bool(request.view) == request.id.endswith("rationale")
 
     said = answers(scripted(hsri_eval.sweep, "toy:a", share, frames="0,1", tasks="rationale,detection"))["a"]
-    assert said.startswith("No evidence") and said.endswith("they help on rationale; and hurt on detection.")
+    assert said.startswith("No evidence") and said.endswith("the score rises on rationale; and it falls on detection.")

@@ -8,6 +8,7 @@ from frame_sampling import Source
 from hsri_eval.benchmarks.base import Benchmark, Dataset
 from hsri_eval.benchmarks.hsri import context, footage, prompts, published, scoring, task_files
 from hsri_eval.benchmarks.hsri.corpus import Corpus
+from hsri_eval.benchmarks.hsri.local import UNKNOWN_SUBSET
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
 from hsri_eval.benchmarks.hsri.release import SUBSETS
 from hsri_eval.benchmarks.hsri.tasks import FAR_EXCERPT, TASKS, HSRITask
@@ -43,7 +44,7 @@ class HSRI(Benchmark):
             *prompts.MULTI_OPTIONS.values(),
             *prompts.DETECTION_KEYS,
             *SUBSETS,
-            "demo",
+            UNKNOWN_SUBSET,
             "verbal",
             "non-verbal",
             "The demo recordings are invented, drawn and model-labelled. Scores on them say nothing about HSRI.",
