@@ -26,7 +26,14 @@ def checkout(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh") or blocks(p, "python")], ids=lambda p: p.name)
+WITH_EXAMPLES = [
+    pytest.param(page, id=page.name, marks=[pytest.mark.real] if page.name == "tutorial.md" else [])
+    for page in PAGES
+    if blocks(page, "sh") or blocks(page, "python")
+]
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_a_pages_examples_run(page, checkout, cli):
     for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
         if words := shlex.split(line, comments=True):
@@ -34,6 +41,16 @@ def test_a_pages_examples_run(page, checkout, cli):
             assert (words[0], done.code) == ("hsri-eval", 0), f"{line}\n{done.err}"
     for block in blocks(page, "python"):
         exec(block, {})
+
+
+def test_the_example_template_runs(checkout):
+    (checkout / "pepper.jinja").write_text(blocks(ROOT / "docs" / "prompts.md", "jinja")[0])
+    run = hsri_eval.evaluate("hsri", "baseline:first", data="data/demo", limit=1, prompt="pepper.jinja")
+    assert [row["task"] for row in run.rows() if "Pepper" in row["prompt"]] == ["rationale"]
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in PAGES) < 20_000
 
 
 def test_the_extension_example_is_listed_and_runs(checkout, cli, monkeypatch):
@@ -51,5 +68,8 @@ def test_the_extension_example_is_listed_and_runs(checkout, cli, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, part in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text(encoding="utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        headings = re.findall("^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE) if part else [""]
+        assert part in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]

@@ -45,6 +45,7 @@ class HSRI(Benchmark):
             *prompts.DETECTION_KEYS,
             *SUBSETS,
             UNKNOWN_SUBSET,
+            "demo",
             "verbal",
             "non-verbal",
             "The demo recordings are invented, drawn and model-labelled. Scores on them say nothing about HSRI.",
