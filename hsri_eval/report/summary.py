@@ -136,7 +136,8 @@ def _curves(sweep: Sweep) -> Table:
         for series, own in grouped(points, lambda point: point.model).items()
     ]
     notes = [RANGE] if any(point.accuracy.at_most is not None for point in points) else []
-    return table_of(f"Accuracy in percent, by frames asked · {words(task)}", rows, notes)
+    title = f"Accuracy in percent, by frames asked · {words(task)} · sampler {samplers(points)}"
+    return table_of(title, rows, [*notes, extractor_note(sweep.runs)])
 
 
 def _ranking(sweep: Sweep) -> Table:
@@ -145,7 +146,10 @@ def _ranking(sweep: Sweep) -> Table:
     whole = ranking_table(ranking(runs), dict(zip(runs, run_names(runs), strict=True)))
     kept = whole.columns.index("against the best") + 1
     note = f"Figures are {OVERALL} accuracies in percent, with 95% intervals in brackets where there are any."
-    notes = [note, *([RANGE] if any(run.scores.overall.metrics[ACCURACY.name].at_most for run in runs) else [])]
+    notes = [
+        f"{note} {extractor_note(runs)}",
+        *([RANGE] if any(run.scores.overall.metrics[ACCURACY.name].at_most for run in runs) else []),
+    ]
     return replace(whole, columns=whole.columns[:kept], rows=[row[:kept] for row in whole.rows], notes=notes)
 
 

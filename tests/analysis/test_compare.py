@@ -126,7 +126,7 @@ def test_a_shuffle_of_one_frame_is_pointed_out(demo_data, monkeypatch):
 
 
 def test_an_overall_of_fewer_tasks_says_so_in_every_table(cli, demo_data, tmp_path):
-    flags = ["--data", demo_data, "--model", "baseline:first", "--extractor", "rules", "--out"]
+    flags = ["--data", demo_data, "--model", "baseline:first", "--extractor", "rules", "--verbose", "--out"]
     assert "kind: competence: the mean of 7 of the 8 tasks" in cli("run", "hsri", *flags, tmp_path / "all").out
     cli("run", "hsri", "--tasks", "detection,rationale", *flags, tmp_path / "two")
     for name in ("t.md", "t.csv"):

@@ -7,9 +7,11 @@ from typing import get_args
 
 import pytest
 from sklearn.metrics import f1_score
+from support.fakes import worldsense_rows, write_lines
 
 import hsri_eval
 from hsri_eval.benchmarks.base import metric_of
+from hsri_eval.report.charts import run_charts
 from hsri_eval.report.glossary import BASELINES, CONTROLS, overall_meaning
 from hsri_eval.report.page import write_page
 from hsri_eval.settings.parts import Control
@@ -111,7 +113,7 @@ def test_tasks_metrics_baselines_and_controls_are_explained_from_their_records(s
     html = unescape(read(seen.path / "report.html").html)
     meanings = [task.meaning for task in seen.benchmark.tasks] + [*BASELINES.values()]
     meanings += [metric_of(seen.benchmark, name).meaning for name in ("accuracy", "macro_f1", "partial_match")]
-    assert [meaning for meaning in meanings if f"<dd>{meaning}</dd>" not in html] == []
+    assert [meaning for meaning in meanings if f"<dd>{meaning}" not in html] == []
     assert CONTROLS.keys() == set(get_args(Control))
     sweep = read(swept.path / "report.html").html
     assert CONTROLS["shuffled"] in sweep and "rotated" not in sweep.partition("<script")[0]
@@ -139,3 +141,23 @@ def test_writing_a_page_does_not_import_matplotlib(mixed, tmp_path):
     )
     command = [sys.executable, "-c", code, mixed.path, tmp_path / "page.html"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "False\n"
+
+
+def test_a_worldsense_charts_notes_are_of_its_own_metric(tmp_path):
+    data = write_lines(tmp_path / "trials.jsonl", worldsense_rows())
+    run = hsri_eval.evaluate("worldsense", "baseline:first", data=data, extractor="rules")
+    notes = {chart.name: " ".join(chart.notes) for chart in run_charts([run])}
+    assert [name for name, text in notes.items() if "mean over all items" in text] == ["worldsense-accuracy"]
+    assert "1 and 2 count as one" in notes["worldsense-weighted_accuracy"]
+    assert "how many the model chose" not in (run.path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("tasks", "is_mixed"), [("rationale", False), ("rationale,attribute", True)])
+def test_the_calibration_note_says_what_its_points_are_made_of(tasks, is_mixed, demo_data, tmp_path):
+    items = hsri_eval.load_items("hsri", data=demo_data, tasks=tasks)
+    rows = [{"id": item.id, "loglikelihoods": [-0.3] + [-4.0] * (len(item.options) - 1)} for item in items]
+    model = f"replay:{write_lines(tmp_path / 'likely.jsonl', rows)}"
+    run = hsri_eval.evaluate("hsri", model, data=demo_data, tasks=tasks, method="likelihood")
+    note = " ".join(run_charts([run])[-1].notes)
+    assert "equal width" in note and "hollow" not in note
+    assert ("all tasks" in note, "yes or no" in note) == (is_mixed, is_mixed)

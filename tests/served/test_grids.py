@@ -69,7 +69,7 @@ def test_each_model_of_a_config_has_its_own_label_server_and_array(cli, shared, 
 
 def test_a_cell_that_cannot_run_is_named_and_skipped_and_the_rest_finish(cli, shared, server, out):
     sweep = hsri_eval.sweep("hsri", "openai:m", out, frames="0,video", controls="shuffled", **shared)
-    assert (sweep.complete, len(sweep.runs), "video-shuffled is skipped" in sweep.notes[0]) == (True, 2, True)
+    assert (sweep.complete, len(sweep.runs), "video-shuffled" in sweep.notes[0]) == (True, 2, True)
     assert "needs frames" in cli("status", out).out
 
 

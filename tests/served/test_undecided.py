@@ -112,7 +112,7 @@ def test_a_local_model_makes_room_for_the_llm_and_is_asked_only_what_that_leaves
 
     def read(*arguments):
         events.append("llm")
-        return Answer(("B",), "answered", "llm") if events.count("llm") == 1 else Answer((), "undecided", "llm")
+        return Answer(("2",), "answered", "llm") if events.count("llm") == 1 else Answer((), "undecided", "llm")
 
     stand_in(monkeypatch, Local)
     monkeypatch.setattr("postprocess.llm.ask_llm", read)
