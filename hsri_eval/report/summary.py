@@ -7,7 +7,7 @@ from hsri_eval.analysis.ranking import ranking
 from hsri_eval.benchmarks.base import ACCURACY
 from hsri_eval.records import grouped
 from hsri_eval.report import score_tables
-from hsri_eval.report.captions import missing_items_note, run_names
+from hsri_eval.report.captions import extractor_note, missing_items_note, run_names, samplers
 from hsri_eval.report.choices import Choices
 from hsri_eval.report.contrast_tables import detail_tables
 from hsri_eval.report.glossary import RANGE, words
