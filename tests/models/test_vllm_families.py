@@ -21,7 +21,7 @@ WINDOWS = {"one frame": (1.31, 1.38), "an odd count": (3, 5.5), "470 s": (8, 478
 PROMPT = """\
 A robot talks.
 {{ frames("At {time} s: ") }}
-{{ transcript }}
+{{ transcript }} {{ ask }}
 {% for key, text in options.items() %}({{ key }}) {{ text[:6] }} {% endfor %}
 """
 
