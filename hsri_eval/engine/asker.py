@@ -66,6 +66,7 @@ class Asker:
         dollars: float | None,
     ) -> None:
         """`dollars` is what all the shards of these jobs may have spent in the end."""
+        model.prices.load()
         self._purse = None if dollars is None else _purse(jobs, model, shard, cancel, dollars)
         self._was_stopped_by_cost = False
         self._jobs, self._model, self._shard, self._cancel = jobs, model, shard, cancel
