@@ -77,7 +77,8 @@ def compare(data, vllm_command, written, tmp_path):
         assert len(served) + copies == len(frames) * len(WINDOWS)
         local, served = (np.array([outcome.reply.loglikelihoods for outcome in own]) for own in outcomes)
         print(f"The largest difference in an option's log-probability is {np.abs(served - local).max():.1e}.")
-        assert np.abs(served - local).max(axis=1) == pytest.approx(0, abs=1e-2)
+        # These models spell by the byte, and vLLM rules out stray bytes after a spelling's second token.
+        assert np.abs(served - local).max(axis=1) == pytest.approx(0, abs=2e-2)
         # A random model writes stray bytes, which the two sides mend in different ways.
         local, served = ([reply.reply.encode("ascii", "ignore").strip() for reply in own] for own in written)
         assert served == local
