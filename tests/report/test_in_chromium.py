@@ -214,7 +214,9 @@ def printed(page, folder):
     if not shutil.which("pdftotext"):
         pytest.skip("pdftotext is not on PATH")
     page.pdf(path=folder / "page.pdf")
-    return subprocess.run(["pdftotext", folder / "page.pdf", "-"], capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        ["pdftotext", "-raw", folder / "page.pdf", "-"], capture_output=True, text=True, check=True
+    ).stdout
 
 
 @pytest.mark.parametrize(
