@@ -102,6 +102,10 @@ def sweep(
         say_shard_is_complete(result.path)
     else:
         emit(sweep_rows(result), lambda: sweep_tables(result, verbose=verbose), as_json)
+        # The tables hold the runs' warnings, and the rows of JSON do not.
+        for one in result.runs if as_json else ():
+            for warning in one.cautions(one.scores.overall):
+                say(f"{one.path.relative_to(result.path)}: {warning}")
         say_where(result.path)
     raise typer.Exit(0 if complete else 1)
 

@@ -69,3 +69,9 @@ def test_a_large_grid_says_what_it_has_no_room_for(cli, demo_data, tmp_path, mon
     given = ["--data", demo_data, "--tasks", "detection", "--model", "baseline:first", "--extractor", "rules"]
     said = lines(cli("sweep", "hsri", *given, *grid, "--out", tmp_path))
     assert 40 < len(said) <= 50 and any("more rows" in line for line in said)
+
+
+def test_a_sweep_that_prints_json_still_says_what_failed(cli, demo_data, tmp_path):
+    model = replay(tmp_path / "replies.jsonl", {"stray": "(A)"})
+    given = ["--data", demo_data, "--tasks", "detection", "--model", model, "--extractor", "rules", "--frames", "0,1"]
+    assert cli("sweep", "hsri", *given, "--out", tmp_path / "sweep", "--json").err.count("24 failed") == 2
