@@ -88,6 +88,11 @@ class Prompt:
     keys: tuple[str, ...] = ()
     each: tuple[str, ...] = ()
 
+    @property
+    def question_count(self) -> int:
+        """One, or one for each option that is asked about in turn."""
+        return len(self.each) or 1
+
     def __str__(self) -> str:
         return self.setting + self.text
 

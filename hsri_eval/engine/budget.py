@@ -12,6 +12,7 @@ from hsri_eval.models.base import Model
 from hsri_eval.prices import Prices, listed_as
 from hsri_eval.records import Item, Reply, Request, grouped
 from hsri_eval.scoring.spending import priced
+from hsri_eval.settings.parts import DEFAULT_FRAMES
 from hsri_eval.store.folder import RunFolder
 from hsri_eval.store.rounds import are_done, round_count
 
@@ -54,7 +55,7 @@ def divide(budget: float, groups: Sequence[tuple[Model, Sequence[tuple[Plan, Run
 def _share(model: Model, runs: Sequence[tuple[Plan, RunFolder]]) -> Share:
     weight, spent, is_done = 0.0, 0.0, True
     for plan, folder in runs:
-        frames = (plan.settings.frames or 0) + 15 * (plan.settings.sees_footage and not plan.settings.frames)
+        frames = plan.settings.frames or (DEFAULT_FRAMES if plan.settings.sees_footage else 0)
         askings = sum(round_count(item, plan.settings) for item in plan.items)
         read = _ROUGH_TOKENS["frame"] * frames * len(by_unit(plan.items)) + _ROUGH_TOKENS["question"] * askings
         rough = Reply(output_tokens=_ROUGH_TOKENS["reply"], input_tokens=read // askings, tier=plan.settings.tier)

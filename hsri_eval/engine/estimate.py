@@ -80,7 +80,7 @@ def _tokens(model: Model, request: Request, frames: int, size: tuple[int, int], 
     if not frames:
         return 0, words
     opening = len(request.prompt.setting) // CHARACTERS_A_TOKEN
-    questions = len(request.prompt.each) or 1
+    questions = request.prompt.question_count
     prefix = opening + math.ceil(frames * model.frame_tokens(size, is_video=is_video))
     return questions * prefix, max(0, words - questions * opening)
 
@@ -194,12 +194,12 @@ def _habits(plan: Plan, model: Model, clips: Sequence[Sequence[_Guess]], saved: 
 
 
 def _is_cacheable(model: Model, guess: _Guess) -> bool:
-    return bool(guess.prefix) and guess.prefix / (len(guess.request.prompt.each) or 1) >= (model.least_cached or 0)
+    return bool(guess.prefix) and guess.prefix / guess.request.prompt.question_count >= (model.least_cached or 0)
 
 
 def _likely(model: Model, clip: Sequence[_Guess], habits: _Habits) -> Iterator[Reply]:
     """The first question of a clip writes its prefix to the cache, and the others read it."""
-    questions = [(guess, len(guess.request.prompt.each) or 1) for guess in clip]
+    questions = [(guess, guess.request.prompt.question_count) for guess in clip]
     is_written, is_shared = False, sum(count for _, count in questions) > 1
     for guess, count in questions:
         prefix = (

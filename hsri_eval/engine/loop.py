@@ -67,10 +67,9 @@ def _ask_and_extract(asker: Asker, extractions: Sequence[Extraction], cancel: th
     def until_halted(ask: Callable[[], None]) -> str:
         try:
             ask()
-            message = ""
         except Halt as halt:
-            message = "" if cancel.is_set() else str(halt)
-        return message
+            return "" if cancel.is_set() else str(halt)
+        return ""
 
     try:
         message = until_halted(asker.ask_all)

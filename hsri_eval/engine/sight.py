@@ -10,10 +10,10 @@ from frame_sampling import Window
 from hsri_eval.errors import Halt, InputError
 from hsri_eval.models.base import Model, attempt
 from hsri_eval.records import Picture, Prompt, Reply, Request, View
+from hsri_eval.scoring.warnings import FEWEST_TOKENS_A_FRAME
 
 DROPPED = "footage dropped"
 FEWEST_BYTES_A_TOKEN = 2.5
-FEWEST_TOKENS_A_FRAME = 32
 TOKENS_FOR_A_GAP = 5
 """What a server may put in the place of a picture, such as a line break or the word "image"."""
 _COLOUR = "green"
@@ -35,7 +35,7 @@ class Sight:
             return reply
         is_video, frames = bool(view.video), len(view.pictures) or 1
         text = sum(len(message.text.encode(errors="replace")) for message in request.messages)
-        questions = len(request.prompt.each) or 1
+        questions = request.prompt.question_count
         if reply.input_tokens / questions >= text / FEWEST_BYTES_A_TOKEN + FEWEST_TOKENS_A_FRAME * frames:
             return reply
         with self._lock:

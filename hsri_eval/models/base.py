@@ -127,12 +127,12 @@ class Model:
 
     def count_requests(self, request: Request) -> int:
         """The calls that it takes to answer a request."""
-        return len(request.prompt.each) or 1
+        return request.prompt.question_count
 
     def count_tokens(self, request: Request) -> int:
         """Roughly the input tokens of a request's words, in all of its calls."""
         words = "".join([request.prompt.system, str(request.prompt), *request.turns])
-        calls = len(request.prompt.each) or 1
+        calls = request.prompt.question_count
         return (calls * len(words) + len("".join(request.prompt.endings))) // CHARACTERS_A_TOKEN
 
     def frame_tokens(self, size: tuple[int, int], *, is_video: bool) -> float:

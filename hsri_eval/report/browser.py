@@ -15,7 +15,7 @@ from hsri_eval.benchmarks.base import scores_keys
 from hsri_eval.engine.sheets import CLIPS_KEPT, clips_to_keep
 from hsri_eval.metrics.probabilities import option_probabilities
 from hsri_eval.records import FOLLOW_UP, Outcome
-from hsri_eval.report.item_index import ItemIndex, verdict_of
+from hsri_eval.report.item_index import ItemIndex, line_of, verdict_of
 from hsri_eval.report.table import percent
 from hsri_eval.rotation import meanings
 from hsri_eval.scoring.run import Run, other_replies
@@ -110,7 +110,6 @@ def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
     has_keys = scores_keys(run.benchmark)
     return {
         "id": item.id,
-        "task": item.task,
         "outcome": verdict_of(outcome),
         "status": outcome.status.replace("_", " "),
         "method": answer and answer.method,
@@ -130,8 +129,7 @@ def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
 
 
 def _round(outcome: Outcome) -> list[str]:
-    chosen = ", ".join(outcome.chosen) or outcome.status.replace("_", " ")
-    return [verdict_of(outcome), f"{chosen} · gold {', '.join(outcome.item.gold)}", _cut(outcome.text)]
+    return [verdict_of(outcome), line_of(outcome), _cut(outcome.text)]
 
 
 def _cut(text: str) -> str:

@@ -70,6 +70,11 @@ def verdict_of(outcome: Outcome) -> str:
     return "right" if outcome.correct else "wrong"
 
 
+def line_of(outcome: Outcome) -> str:
+    chosen = ", ".join(outcome.chosen) or outcome.status.replace("_", " ")
+    return f"{chosen} · gold {', '.join(outcome.item.gold)}"
+
+
 def _result(outcome: Outcome, has_classes: bool) -> tuple[Facets, str, tuple[int, ...]]:
     """Its facets, its line in a list, and its choice in a form that is the same in every order of the options."""
     item, verdict, status = outcome.item, verdict_of(outcome), outcome.status.replace("_", " ")
@@ -87,6 +92,5 @@ def _result(outcome: Outcome, has_classes: bool) -> tuple[Facets, str, tuple[int
         facets.append(
             ("rounds", "right in some" if len(right) > 1 else f"right in {'all' if True in right else 'none'}")
         )
-    line = f"{', '.join(outcome.chosen) or status} · gold {', '.join(item.gold)}"
     every = sorted(meanings(item, tuple(item.options)))
-    return tuple(facets), line, tuple(sorted(map(every.index, meanings(item, outcome.chosen))))
+    return tuple(facets), line_of(outcome), tuple(sorted(map(every.index, meanings(item, outcome.chosen))))

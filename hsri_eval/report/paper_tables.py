@@ -298,7 +298,8 @@ def _reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: Choic
         (words(column.task), [_marked(column.cell(row), tests.get((at, column))) for at, row in enumerate(rows)])
         for column in scores
     ]
-    notes = [f"{units([metric])}{_spread_note(rows, scores, mean_over)}"]
+    estimates = [column.estimate(row) for column in scores for row in rows]
+    notes = [f"{units([metric])}{_spread_note(rows, estimates, mean_over)}"]
     if (reference := _reference(rows, choices)) is not None:
         notes.append(_test_note(" · ".join(own[reference] for own in labels.values()), tests, rows, scores, mean_over))
     for name, counts in (("runs", [len(row) for row in rows]), ("n", [row[0].scores.overall.n for row in rows])):
@@ -309,7 +310,7 @@ def _reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: Choic
         shares = [share if row[0].scores.overall.n else None for share, row in zip(unread, rows, strict=True)]
         figures.append(("unread", [*map(percent, shares)]))
         notes.append("Unread is the percentage of replies in which no answer was found.")
-    if any(column.estimate(row).at_most is not None for column in scores for row in rows):
+    if any(estimate.at_most is not None for estimate in estimates):
         notes.append(RANGE)
     body: list[list[str | Cell]] = [
         list(line) for line in zip(*labels.values(), *(cells for _, cells in figures), strict=True)
@@ -366,17 +367,16 @@ def _blind_rows(rows: Sequence[Row], names: Sequence[str]) -> list[str]:
     ]
 
 
-def _spread_note(rows: Sequence[Row], scores: Sequence[Column], mean_over: Sequence[str]) -> str:
+def _spread_note(rows: Sequence[Row], estimates: Sequence[Estimate], mean_over: Sequence[str]) -> str:
     if mean_over:
         counts = {len(row) for row in rows}
         size = f" ({min(counts)} runs each)" if len(counts) == 1 and min(counts) > 1 else ""
         note = f": the mean ± the sample standard deviation over {' and '.join(map(words, mean_over))}{size}."
-        if any(column.estimate(row).ci95 for column in scores for row in rows):
+        if any(estimate.ci95 for estimate in estimates):
             note += f" The 95% intervals in brackets allow for both that and the {rows[0][0].benchmark.cluster_name}s."
         covered = {frozenset(key(conditions(run), mean_over) for run in row) for row in rows}
         return note + (" The rows are not all means over the same values." if len(covered) > 1 else "")
-    known = [e for column in scores for row in rows if (e := column.estimate(row)).value is not None]
-    known = [estimate for estimate in known if estimate.at_most is None]
+    known = [estimate for estimate in estimates if estimate.value is not None and estimate.at_most is None]
     if not any(estimate.ci95 for estimate in known):
         return "."
     lacking = (

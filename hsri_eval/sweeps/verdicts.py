@@ -145,6 +145,8 @@ def _verdict(series: str, task: str, points: Sequence[Point], sweep: Sweep, foun
     if not measured and not obstacles:
         obstacles["no run with frames has begun"] = []
     counts = {point.frames for point in measured}
-    steps = [step for step in sweep.steps[series] if step.contrast.task == task and {step.fewer, step.more} <= counts]
+    # The steps pair every two counts, and are read only where frames help.
+    every = sweep.steps[series] if any(rises(point.contrast) for point in measured) else []
+    steps = [step for step in every if step.contrast.task == task and {step.fewer, step.more} <= counts]
     decoy = next((point for point in points if point.control == DECOY and not found.obstacle(point)), None)
     return Verdict(series, task, measured, obstacles, steps, decoy)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from hsri_eval.benchmarks.base import Fault
-from hsri_eval.benchmarks.table.columns import OPTION_COLUMN, SPELLINGS
+from hsri_eval.benchmarks.table.columns import unread
 from hsri_eval.benchmarks.table.faults import NO_GOLD, Faults, are_many
 from hsri_eval.benchmarks.table.options import KEYS, LETTERED, Question
 from hsri_eval.errors import InputError
@@ -95,9 +95,8 @@ def _read(reading: str, column: str, questions: Sequence[Question]) -> list[int 
 
 
 def _better_column(questions: Sequence[Question]) -> str:
-    for column in questions[0].row.cells:
-        is_unread = column and column not in SPELLINGS and not OPTION_COLUMN.fullmatch(column)
-        if is_unread and any(None not in _read(reading, column, questions) for reading in _READINGS):
+    for column in unread(questions[0].row.cells):
+        if any(None not in _read(reading, column, questions) for reading in _READINGS):
             return f"If the column {column} holds them, pass --rename {column}=answer."
     return "All of a table's answers must be of one kind."
 

@@ -60,7 +60,7 @@ def check_near_misses(names: Collection[str], exempt: Collection[str], where: st
     """Stop at a column that may be one of ours which the table seems to lack."""
     has_answers = any(name in names for name in ("answer", "answer_text", "answer_letter"))
     for ours, pattern in _NEARLY.items():
-        others = [name for name in _unread(names) if name not in exempt]
+        others = [name for name in unread(names) if name not in exempt]
         near = [*filter(pattern.search, others), *get_close_matches(ours, others, cutoff=0.8)]
         if near and ours not in names and not (ours == "answer" and has_answers):
             unit = ", if it is in seconds" if ours in ("start", "end") else ""
@@ -72,8 +72,8 @@ def check_near_misses(names: Collection[str], exempt: Collection[str], where: st
 
 def unused_times(names: Collection[str]) -> list[str]:
     """Columns such as time_stamp, which could be a start, an end or neither."""
-    return [] if "start" in names or "end" in names else [*filter(_OF_TIME.search, _unread(names))]
+    return [] if "start" in names or "end" in names else [*filter(_OF_TIME.search, unread(names))]
 
 
-def _unread(names: Iterable[str]) -> list[str]:
+def unread(names: Iterable[str]) -> list[str]:
     return [name for name in names if name and name not in SPELLINGS and not OPTION_COLUMN.fullmatch(name)]

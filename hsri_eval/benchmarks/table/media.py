@@ -28,7 +28,6 @@ class Media:
 
     def __init__(self, footage: str | None, tables: Sequence[Path]) -> None:
         paths: Iterable[Path]
-        self._in_a_language: dict[str, list[Path]] = {}
         if footage:
             if not Path(footage).is_dir():
                 raise InputError(f"--footage {footage} is not a folder.")
@@ -43,8 +42,8 @@ class Media:
         subtitles = (
             path for paths in self._by_stem.values() for path in paths if path.suffix.lower() in SUBTITLE_SUFFIXES
         )
-        for path in [path for path in subtitles if _LANGUAGE.search(path.stem)]:
-            self._in_a_language.setdefault(_LANGUAGE.sub("", path.stem), []).append(path)
+        in_a_language = (path for path in subtitles if _LANGUAGE.search(path.stem))
+        self._in_a_language = grouped(in_a_language, lambda path: _LANGUAGE.sub("", path.stem))
 
     def _matches(self, name: str, suffixes: Collection[str]) -> list[Path]:
         wanted = PurePosixPath(without_suffix(name))

@@ -85,7 +85,7 @@ class TransformersModel(Model):
         return found
 
     def count_tokens(self, request: Request) -> int:
-        text = str(request.prompt) * (len(request.prompt.each) or 1) + "".join(request.prompt.endings)
+        text = str(request.prompt) * request.prompt.question_count + "".join(request.prompt.endings)
         return len(self._chat.tokens(text))
 
     def frame_tokens(self, size: tuple[int, int], *, is_video: bool) -> float:
