@@ -22,7 +22,7 @@ class Sampler:
 
     - uniform: the centres of `count` equal parts.
     - nested: `count` times that include those of every smaller count, and are the uniform ones at `base`.
-    - rate: the centres of parts that last 1 / `fps` seconds.
+    - rate: the centres of parts that last 1 / `fps` seconds, or of `max_frames` equal parts if there would be more.
     - authors: the HSRI authors' rule. Of the window's n frames, every (n // `count`)th from the first, up to `count`.
     """
 
@@ -30,11 +30,13 @@ class Sampler:
     count: int = 15
     base: int = 15
     fps: float = 1.0
+    max_frames: int = MAX_FRAMES
 
     def __post_init__(self) -> None:
         if self.kind not in get_args(Kind):
             raise FrameError(f"there is no sampler {self.kind!r}; choose one of {', '.join(get_args(Kind))}")
-        for label, value, least in (("frame count", self.count, 0), ("base count", self.base, 1)):
+        counts = ("frame count", self.count, 0), ("base count", self.base, 1), ("frame cap", self.max_frames, 1)
+        for label, value, least in counts:
             if not (isinstance(value, Integral) and least <= value <= MAX_FRAMES):
                 raise FrameError(f"the {label} must be a whole number from {least} to {MAX_FRAMES}, not {value!r}")
         if not 0 < self.fps < math.inf:
@@ -63,14 +65,17 @@ class Sampler:
             parts, places = self.count, tuple(part + 0.5 for part in range(self.count))
         return [start + (end - start) * place / parts for place in places]
 
+    def count_at_rate(self, start: float, end: float) -> int:
+        """How many frames the rate gives, before any thinning."""
+        return max(1, math.ceil(round((end - start) * self.fps - 0.5, 9)))
+
     def _at_rate(self, start: float, end: float) -> list[float]:
-        periods = round((end - start) * self.fps - 0.5, 9)
-        if periods > MAX_FRAMES:
-            raise FrameError(
-                f"{self.fps:g} frames a second over {end - start:g} s is more than the limit of {MAX_FRAMES} frames; "
-                "lower the rate or shorten the window"
-            )
-        return [start + (period + 0.5) / self.fps for period in range(math.ceil(periods))] or [(start + end) / 2]
+        count = self.count_at_rate(start, end)
+        if count > self.max_frames:
+            return Sampler(count=self.max_frames).times(start, end)
+        if round((end - start) * self.fps, 9) <= 0.5:
+            return [(start + end) / 2]
+        return [start + (period + 0.5) / self.fps for period in range(count)]
 
 
 def sample(source: Source, start: float = 0.0, end: float | None = None, sampler: Sampler = Sampler()) -> Sample:

@@ -14,7 +14,7 @@ from frame_sampling.geometry import Geometry
 from frame_sampling.png import StoredPng
 from frame_sampling.records import Frame, FrameError, Window
 
-MAX_FRAMES = 1024
+MAX_FRAMES = 2048
 # Far below any frame's length, and far above rounding error: 0.12 - 0.04 must find the frame that starts at 0.08.
 TOLERANCE = 1e-6
 

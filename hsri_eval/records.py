@@ -30,6 +30,15 @@ class Clip:
     end: float | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A line of a transcript, as the transcript prints it, and the seconds of the recording in which it is said."""
+
+    start: float
+    end: float
+    text: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Item:
     """One question, and the `target` that its task's scorer scores an answer against.
@@ -40,7 +49,8 @@ class Item:
     `footage` is the name that `Benchmark.open_footage` gets. Both default to the group.
 
     `question` is all the text before the options. `transcript` and `ask` are its parts, for a template or an extractor
-    that needs them apart. Unless it is given, `ask` is the last paragraph.
+    that needs them apart. Unless it is given, `ask` is the last paragraph. `lines` are the transcript's lines with
+    their times, for --interleave. `pictures` name images that belong to the question, for `Benchmark.open_picture`.
     """
 
     id: str
@@ -57,6 +67,8 @@ class Item:
     meta: Mapping[str, Any] = field(default_factory=dict)
     transcript: str = ""
     ask: str = ""
+    lines: tuple[Line, ...] = ()
+    pictures: tuple[str, ...] = ()
     unit: str = field(init=False, compare=False, repr=False)
     """Names the clip, or else the group. Items with the same unit are sampled, sharded and asked together."""
 
@@ -135,6 +147,11 @@ class Video:
 
     source: Source
     window: Window
+    max_frames: int = 64
+    fps: float | None = None
+    """The rate at which the model must see it. None leaves the rate to the model."""
+    tokens: int | None = None
+    """The most that its frames may cost, by the model's own count."""
 
 
 Part = str | Picture | Video
@@ -152,11 +169,11 @@ class Message:
 
 @dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
 class View:
-    """What a model sees of a clip: `pictures`, or the `window` of `video` as raw video. `clip` is the item's unit."""
+    """What a model sees of a clip: `pictures`, or raw `video`. `clip` is the item's unit."""
 
     window: Window
     pictures: tuple[Picture, ...] = ()
-    video: Source | None = None
+    video: Video | None = None
     clip: str = ""
 
     def decode(self) -> None:
@@ -166,7 +183,7 @@ class View:
 
     @property
     def media(self) -> tuple[Picture | Video, ...]:
-        return (Video(self.video, self.window),) if self.video else self.pictures
+        return (self.video,) if self.video else self.pictures
 
 
 @dataclass(frozen=True, slots=True)
@@ -206,7 +223,7 @@ class Request:
         """The chat for a back end to send. The most shared parts come first, so a prefix cache reads a clip once."""
         parts: list[Part] = [str(self.prompt)]
         if view := self.view:
-            media: list[Part] = [Video(view.video, view.window)] if view.video else []
+            media: list[Part] = [view.video] if view.video else []
             # The labels rise even where the pictures are shuffled, or they would give the true order away.
             for time, picture in zip(sorted(picture.time for picture in view.pictures), view.pictures, strict=True):
                 media += [self.prompt.frame_label.replace("{time}", f"{time:.1f}"), picture]
@@ -240,6 +257,10 @@ class Reply:
     """What the model thought before its `reply`. No answer is read from it."""
     clip_frames: int | None = None
     """How many frames the raw clip had."""
+    thinned_from: int | None = None
+    """How many frames the rate or the raw clip would have given, if a cap or a budget made them fewer."""
+    shrunk_to: tuple[int, int] | None = None
+    """The frames' width and height, if a budget of tokens made them smaller."""
     outside: float | None = None
     """The probability that the reply would have begun with something other than an option's key."""
     cached_tokens: int | None = None

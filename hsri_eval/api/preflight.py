@@ -27,7 +27,6 @@ from hsri_eval.scoring.extractors import download_extractor
 from hsri_eval.scoring.sections import count_caveats
 from hsri_eval.scoring.warnings import caveat_notes
 from hsri_eval.settings.flat import Settings, parse
-from hsri_eval.settings.parts import VIDEO_FRAMES
 from hsri_eval.store.configs import gather
 from hsri_eval.store.folder import RunFolder
 from hsri_eval.sweeps.grid import as_single_run, cells_of, is_sweep_request
@@ -105,8 +104,8 @@ def _check_alike(plans: Sequence[Plan]) -> DataCheck:
                 return shown
             try:
                 if shown.view and shown.view.video:
-                    fetch_whole(shown.view.video, shown.view.window)
-                    encode_clip(shown.view.video, shown.view.window, VIDEO_FRAMES)
+                    fetch_whole(shown.view.video.source, shown.view.window)
+                    encode_clip(shown.view.video.source, shown.view.window, shown.view.video.max_frames)
                 elif shown.view:
                     shown.view.decode()
             except FrameError as error:

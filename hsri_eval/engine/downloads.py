@@ -48,7 +48,7 @@ class _FetchingViews(BlankViews):
             return shown
         if shown.view and shown.view.video:
             try:
-                fetch_whole(shown.view.video, shown.view.window)
+                fetch_whole(shown.view.video.source, shown.view.window)
             except FrameError as error:
                 return error
         return None

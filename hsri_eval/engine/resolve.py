@@ -5,7 +5,7 @@ from dataclasses import MISSING, fields, replace
 from pathlib import Path
 from typing import Any
 
-from frame_sampling import MAX_SIDE, FrameError, Sampler
+from frame_sampling import MAX_FRAMES, MAX_SIDE, FrameError, Sampler
 from hsri_eval.benchmarks.base import Benchmark, has_footage, open_benchmark, task_name
 from hsri_eval.errors import InputError
 from hsri_eval.identity import FRAME_CONTROLS, changed_settings
@@ -55,7 +55,7 @@ def open_model(first: Settings, *others: Settings) -> Backend:
 def sampler_for(view: ViewSettings) -> Sampler:
     default = AUTHORS_FRAMES if view.sampler == "authors" else DEFAULT_FRAMES
     count = default if view.frames is None else view.frames
-    return Sampler(view.sampler or "uniform", count, view.base_frames, view.fps)
+    return Sampler(view.sampler or "uniform", count, view.base_frames, view.fps or 1.0, view.max_frames or MAX_FRAMES)
 
 
 def resolve(asked: Settings, model: Backend | None) -> Settings:
@@ -192,15 +192,21 @@ def _view(asked: Settings, benchmark: Benchmark) -> ViewSettings:
     if view.max_side and view.max_side > MAX_SIDE:
         raise InputError(f"--max-side {view.max_side} is past the limit of {MAX_SIDE}.")
     if control == "options-only":
-        return replace(view, frames=0, video=False, sampler=None)
+        return replace(view, frames=0, video=False, sampler=None, fps=None, max_frames=None)
     if control and (need := unmet_need(control, view)):
         raise InputError(f"--control {control} needs {need}.")
-    if view.fps != ViewSettings().fps and view.sampler != "rate":
-        raise InputError("--fps needs --sampler rate. With --video, the model or its server sets the rate.")
-    if view.video or view.sampler == "rate":
+    if view.max_frames and view.max_frames > MAX_FRAMES:
+        raise InputError(f"--max-frames {view.max_frames} is past the limit of {MAX_FRAMES}.")
+    if view.video or view.has_rate:
         if view.frames is not None:
-            raise InputError(f"Give --frames or {'--video' if view.video else '--sampler rate'}, not both.")
-        return replace(view, sampler=None) if view.video else view
+            raise InputError(f"Give --frames or {'--video' if view.video else '--fps'}, not both.")
+        if view.video:
+            return replace(view, sampler=None)
+        if view.sampler not in (None, "rate"):
+            raise InputError(f"--sampler {view.sampler} takes a count of frames, and not --fps.")
+        return replace(view, sampler="rate", fps=view.fps or 1.0)
+    if view.max_frames and view.frames != 0:
+        raise InputError("--max-frames thins --fps or --video. For a fixed count, give --frames alone.")
     try:
         sampler = sampler_for(view)
     except FrameError as error:

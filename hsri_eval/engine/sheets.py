@@ -30,7 +30,9 @@ def save_sheet(view: View, path: Path) -> None:
     with suppress(FrameError):
         frames = [Frame(picture.time, picture.image) for picture in view.pictures]
         if view.video:
-            frames += sample(view.video, view.window.start, view.window.end, Sampler(count=VIDEO_PREVIEW_FRAMES)).frames
+            frames += sample(
+                view.video.source, view.window.start, view.window.end, Sampler(count=VIDEO_PREVIEW_FRAMES)
+            ).frames
         sheet = contact_sheet(_as_tiles(frames))
         sheet.thumbnail((SHEET_SIDE, SHEET_SIDE))
         with replacing(path) as scratch:

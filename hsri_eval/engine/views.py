@@ -18,7 +18,7 @@ from hsri_eval.engine.resolve import sampler_for
 from hsri_eval.files.digests import digest, seeded
 from hsri_eval.process.progress import log
 from hsri_eval.process.resources import usable_cores
-from hsri_eval.records import Item, Picture, View
+from hsri_eval.records import Item, Picture, Video, View
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.parts import NEAR_SECONDS, VIDEO_FRAMES, ViewSettings
 
@@ -124,7 +124,7 @@ class Views:
             return []
         source, window = found
         if view.video:
-            return clip_times(source, window, VIDEO_FRAMES)[:-1]
+            return clip_times(source, window, view.max_frames or VIDEO_FRAMES)[:-1]
         # The authors' rule takes no frame from outside the clip as it was annotated.
         return sampler_for(view).pick(source, _annotated_window(item, source) if view.sampler == "authors" else window)
 
@@ -165,7 +165,8 @@ class Views:
     ) -> Shown:
         footage = item.footage
         if settings.video:
-            view = View(window, video=source, clip=item.unit)
+            video = Video(source, window, settings.max_frames or VIDEO_FRAMES, settings.fps, settings.clip_tokens)
+            view = View(window, video=video, clip=item.unit)
             return Shown(view, footage, self.frames_digest(footage, self.times(item, settings)))
         if not frames:
             return Shown(None, footage, self.frames_digest(footage, []))

@@ -15,7 +15,6 @@ from frame_sampling import FrameError, StoredPng, clip_times, encode_clip
 from hsri_eval.errors import ItemFailure
 from hsri_eval.records import Picture, Video, View
 from hsri_eval.settings.options import ImageFormat
-from hsri_eval.settings.parts import VIDEO_FRAMES
 
 JPEG_QUALITY = 95
 VIDEOS_KEPT = 32
@@ -73,7 +72,7 @@ def _as_url(media_type: str, content: bytes) -> str:
 
 def clip_frames(view: View | None) -> int | None:
     """How many frames the view's raw clip has."""
-    return len(clip_times(view.video, view.window, VIDEO_FRAMES)) - 1 if view and view.video else None
+    return len(clip_times(view.video.source, view.window, view.video.max_frames)) - 1 if view and view.video else None
 
 
 def _once(part: Picture | Video, form: str, make: Callable[[], T]) -> T:
@@ -89,7 +88,7 @@ def _once(part: Picture | Video, form: str, make: Callable[[], T]) -> T:
 def _encode(part: Picture | Video, image_format: ImageFormat) -> tuple[str, bytes]:
     if isinstance(part, Video):
         try:
-            return "video/mp4", encode_clip(part.source, part.window, VIDEO_FRAMES)
+            return "video/mp4", encode_clip(part.source, part.window, part.max_frames)
         except FrameError as error:
             raise ItemFailure("footage", str(error)) from None
     return _encode_frame(part.pixels, image_format)

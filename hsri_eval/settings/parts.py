@@ -11,7 +11,7 @@ DEFAULT_FRAMES = 15
 AUTHORS_FRAMES = 5
 RELEASE_FRAME = (896, 512)
 VIDEO_FRAMES = 64
-"""The most frames in a raw clip. At the release's size, that many fit a context of 32,768 tokens."""
+"""The default cap on a raw clip's frames. At the release's size, that many fit a context of 32,768 tokens."""
 TIMEOUT = 300.0
 MOST_REPEATS = 256
 """The limit exists because a run holds every round of every item in memory."""
@@ -97,6 +97,7 @@ class PromptSettings:
     cot: bool = option(False, "Ask for reasoning before the answer (chain of thought).", "questions")
     prompt: str | None = option(None, "A template of your own. `hsri-eval prompt` writes ours out to edit.", "content")
     system: str | None = option(None, "A system message.", "questions")
+    interleave: bool = option(False, "Put the transcript's lines among the frames, by time.", "questions")
     control: Control | None = option(None, "Run a control in place of the real question.", "questions")
 
 
@@ -122,11 +123,12 @@ class ViewSettings:
             Depends("control"),
             Depends("video", "conflict", turned_on),
             Depends("sampler", "conflict", _sets_the_count),
+            Depends("fps", "conflict", always),
         ],
     )
     video: bool = option(
         False,
-        f"Pass each clip as raw video, of {VIDEO_FRAMES} frames at most.",
+        "Pass each clip as raw video.",
         "view",
         depends=[Depends("frames", "conflict", always), Depends("sampler", "conflict", always)],
     )
@@ -137,26 +139,42 @@ class ViewSettings:
         depends=[
             Depends("frames", "default", lambda frames: frames.stored.get("sampler") == "rate"),
             Depends("video", "default", turned_on),
+            Depends("fps", "default", lambda fps: fps.stored.get("sampler") != "rate"),
         ],
     )
     base_frames: int = option(DEFAULT_FRAMES, "The count at which nested frames are uniform.", "view", least=1)
-    fps: float = option(
-        1.0,
-        "Frames a second, for --sampler rate.",
+    fps: float | None = option(
+        None,
+        "Frames a second, in place of a count.",
         "view",
         least=0.001,
         depends=[
             Depends("frames", "conflict", always),
-            Depends("video", "conflict", turned_on),
+            Depends("video", "conflict", lambda video: video.changes_stored_value),
             Depends("sampler", "conflict", lambda sampler: sampler.value != "rate"),
         ],
     )
+    max_frames: int | None = option(
+        None,
+        f"Thin a rate or a raw clip evenly to this many frames. Default: 2,048, or {VIDEO_FRAMES} for --video.",
+        "view",
+        least=1,
+        depends=[Depends("frames", "conflict", always)],
+    )
+    clip_tokens: int | None = option(
+        None, "Shrink a clip's frames until they cost the model no more tokens than this.", "view", least=1
+    )
+    lead_in: float = option(0.0, "Add frames from up to this many seconds before the clip.", "view", least=0)
     max_side: int | None = option(None, "Shrink frames to this longest side, in pixels.", "view", least=1)
     decoder: Decoder = option("pyav", "The library that reads video files.", "view")
 
     @property
     def sees_footage(self) -> bool:
-        return self.video or bool(self.frames) or self.sampler == "rate"
+        return self.video or bool(self.frames) or self.has_rate
+
+    @property
+    def has_rate(self) -> bool:
+        return self.fps is not None or self.sampler == "rate"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -97,6 +97,8 @@ def read_reply(row: Row) -> SavedReply:
         row[name] = intern(row[name]) if type(row[name]) is str else row[name]
     if "frames" in row:
         row["frames"] = _shared(tuple(row["frames"]))
+    if "shrunk_to" in row:
+        row["shrunk_to"] = _shared(tuple(row["shrunk_to"]))
     if "loglikelihoods" in row:
         row["loglikelihoods"] = tuple(row["loglikelihoods"])
     return SavedReply(**row)

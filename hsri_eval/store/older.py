@@ -28,8 +28,21 @@ _FEWEST_TOKENS_A_FRAME = 32
 
 
 def settings_of(saved: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the settings that no longer exist."""
-    return {name: value for name, value in saved.items() if name not in _RETIRED}
+    """Without the settings that no longer exist, or the rate of 1 that used to be saved beside a count of frames."""
+    unused = (*_RETIRED, *(["fps"] if _has_unused_rate(saved) else []))
+    return {name: value for name, value in saved.items() if name not in unused}
+
+
+def _has_unused_rate(saved: Mapping[str, Any]) -> bool:
+    return "max_frames" not in saved and saved.get("sampler") != "rate"
+
+
+def _identity_of(saved: dict[str, Any]) -> dict[str, Any]:
+    """With the defaults of the settings that came later."""
+    view = saved["view"]
+    if "decoder" in view:
+        view = {"lead_in": 0.0} | view | ({"fps": None} if _has_unused_rate(view) else {})
+    return saved | {"view": view, "causes": {"interleave": False} | saved["causes"]}
 
 
 def is_follow_up(reply: SavedReply) -> bool:
@@ -44,7 +57,7 @@ def run_record(record: dict[str, Any], folder: Path) -> dict[str, Any]:
         # Up to format 3, growing replaced the versions that the run began with.
         record |= {"versions": {}, "grown_with": [record["versions"]]}
     if record["format"] > 2:
-        return record
+        return record | {"identity": _identity_of(record["identity"])}
     settings, data = parse_recorded(record["settings"]), record["data"]
     kind, _, name = settings.model.partition(":")
     source = record.get("source") or _SOURCES.get(kind, "model")

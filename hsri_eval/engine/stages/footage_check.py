@@ -13,7 +13,7 @@ from hsri_eval.engine.job import Call, Query
 from hsri_eval.engine.stages.base import Save, Stage
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.models.base import Backend, attempt, part_thinking
-from hsri_eval.records import FOOTAGE_CHECK, Picture, Prompt, Reply, Request, SavedReply, View
+from hsri_eval.records import FOOTAGE_CHECK, Picture, Prompt, Reply, Request, SavedReply, Video, View
 from hsri_eval.scoring.warnings import FEWEST_TOKENS_A_FRAME
 from hsri_eval.settings.options import NEW_TOKENS
 
@@ -79,7 +79,9 @@ class FootageCheck(Stage):
         with tempfile.TemporaryDirectory() as folder:
             plain.save(path := Path(folder, "plain.png"))
             if call.request.view.video:
-                view = View(window, video=FrameFolder([(0, path), (_VIDEO_SECONDS, path)], name="plain", fps=4))
+                view = View(
+                    window, video=Video(FrameFolder([(0, path), (_VIDEO_SECONDS, path)], name="plain", fps=4), window)
+                )
             else:
                 view = View(window, (Picture("colour", 0.0, plain),))
             prompt = Prompt(f"Which colour fills this {'video' if view.video else 'picture'}? Answer with one word.")

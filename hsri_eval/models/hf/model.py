@@ -28,7 +28,7 @@ from hsri_eval.models.loops import is_looping
 from hsri_eval.process.ahead import ahead
 from hsri_eval.process.gpus import Claims
 from hsri_eval.process.progress import log
-from hsri_eval.records import Reply, Request, Video
+from hsri_eval.records import Reply, Request
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import TransformersOptions
 
@@ -220,7 +220,7 @@ class TransformersModel(Backend):
                 yield index, Reply(loglikelihoods=totals, input_tokens=_size(prepared, index))
             return
         decoding, view = self._decoding(prepared.requests[0]), prepared.requests[0].view
-        clip = self._chat.pick(Video(view.video, view.window)).for_reply() if view and view.video else {}
+        clip = self._chat.pick(view.video).for_reply() if view and view.video else {}
         if prepared.spans:
             for index, per_question in self._paths.score_keys(prepared, batch):
                 read = sum(prepared.questions[at]["input_ids"].shape[1] for at in prepared.spans[index])

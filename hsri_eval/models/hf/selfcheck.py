@@ -14,7 +14,7 @@ from frame_sampling import FrameFolder
 from hsri_eval.models.hf import copied, packed
 from hsri_eval.models.hf.features import takes_features, tensors
 from hsri_eval.models.hf.paths import PLAIN, Paths, Reuse
-from hsri_eval.records import Picture, Prompt, Request, View
+from hsri_eval.records import Picture, Prompt, Request, Video, View
 
 Kind = Literal["text", "likelihoods", "images", "video"]
 TOLERANCES = {torch.float32: 1e-4, torch.float16: 0.01, torch.bfloat16: 0.05}
@@ -97,7 +97,10 @@ def _fixed_requests(kind: Kind, folder: Path) -> list[Request]:
         image.save(folder / f"{second}.png")
     source = FrameFolder([(second, folder / f"{second}.png") for second in range(2)], name="self-check")
     pictures = tuple(Picture(f"self-check {second}", second, image) for second, image in enumerate(images))
-    view = {"images": View(source.window(), pictures), "video": View(source.window(), video=source)}.get(kind)
+    view = {
+        "images": View(source.window(), pictures),
+        "video": View(source.window(), video=Video(source, source.window())),
+    }.get(kind)
     endings = (" It did, twice.", " It did not move at all.") if kind == "likelihoods" else ()
     return [Request(text, Prompt(text, "Look closely.\n", endings), {}, view=view) for text in _TEXTS]
 

@@ -114,7 +114,7 @@ class ViewEncoder:
                 tokens = max(tokens, self._pictures_space(view).tokens)
                 continue
             try:
-                clip_length, clip_size = self._extent(view, Video(view.video, view.window))
+                clip_length, clip_size = self._extent(view, view.video)
             except FrameError:
                 continue  # It is reported when the clip's turn comes.
             frames, size = max(frames, clip_length), max(size, clip_size, key=math.prod)
@@ -124,7 +124,7 @@ class ViewEncoder:
 
     def _prepare(self, view: View) -> EncodedView:
         if view.video:
-            return self._prepare_video(view, Video(view.video, view.window))
+            return self._prepare_video(view, view.video)
         processing: dict[str, Any] = {GRIDS: self.grid} if self.grid else {}
         if self.chat and self.chat.tiles_only_a_lone_picture and len(view.pictures) > 1:
             processing["one_of_several"] = True  # `inside/hsri_eval_families.py` reads this.
