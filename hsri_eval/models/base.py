@@ -7,13 +7,15 @@ import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.identity import decoding_of
 from hsri_eval.models.chat_template import Layout
+from hsri_eval.models.fitting import FrameFit as FrameFit
+from hsri_eval.models.fitting import Size, fit
 from hsri_eval.models.request_queue import RequestQueue
 from hsri_eval.prices import Listed, PriceList, Prices
 from hsri_eval.records import Decoding, Item, Note, Reply, Request, SavedReply, View
@@ -94,6 +96,10 @@ class Model:
     def identity(self) -> Mapping[str, Any]:
         """What the name does not pin down, such as the weights' version. A run cannot continue if this changes."""
         return {}
+
+    def picture_tokens(self, size: tuple[int, int]) -> int | None:
+        """Exactly how many tokens a picture of this width and height costs. --clip-tokens needs this, before `load`."""
+        return None
 
     def load(self) -> None:
         """Get ready for requests. A run with nothing left to ask never calls this."""
@@ -183,6 +189,33 @@ class Backend(Model):
     def frame_tokens(self, size: tuple[int, int], *, is_video: bool) -> float:
         """Roughly the tokens of a picture of this size, or of a second of video."""
         return TOKENS_A_FRAME
+
+    @property
+    def token_side(self) -> int | None:
+        """The side in pixels of the square that one token covers, if the model cuts pictures into such a grid."""
+        return None
+
+    def fit_frames(self, count: int, size: Size, budget: int, *, may_thin: bool) -> FrameFit | None:
+        """The size, no larger than `size`, at which `count` pictures cost at most `budget` by the model's own count.
+
+        If no size is small enough, then `may_thin` gives the most pictures that fit. None means that nothing fits.
+        """
+        return self._cached_fit(count, size, budget, self._known_tokens, grid=self.token_side, may_thin=may_thin)
+
+    @cached_property
+    def _cached_fit(self) -> Callable[..., FrameFit | None]:
+        return cache(fit)
+
+    def _known_tokens(self, size: Size) -> int:
+        tokens = self.picture_tokens(size)
+        if tokens is None:
+            raise InputError(
+                f"--clip-tokens needs the model's own count of a picture's tokens, and that of {self.name} is not "
+                "known. Use --max-side and --max-frames instead, or a Model class that defines picture_tokens."
+            )
+        if tokens < 1:
+            raise InputError(f"{self.name} counts {tokens} tokens for a picture, and --clip-tokens needs at least 1.")
+        return tokens
 
     def check_setup(self) -> None:
         """Raise InputError if `load` would lack a program, or could not serve the `workload`. This starts nothing."""

@@ -1,9 +1,10 @@
 """Turn a request into a model's input tensors, through its chat template."""
 
 import threading
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,7 @@ class Chat:
         self._template_arguments = dict(self._call_arguments.pop("chat_template_kwargs", {}))
         self._lock = threading.RLock()
         self._known_prefixes: dict[Any, tuple[Inputs, list[int]]] = {}
+        self.media_tokens = cache(self._count_media_tokens)
         given = self._template_arguments.pop("chat_template", None) or getattr(processor, "chat_template", None)
         self._published: str = (given.get("default") if isinstance(given, dict) else given) or ""
         self.template = self._published
@@ -183,11 +185,26 @@ class Chat:
 
     def measure(self, image: Image.Image, frames: int = 0) -> tuple[int, int]:
         """Count the tokens and the pixel values of an image, or of a video that repeats it `frames` times."""
+        inputs = self._encode_still(image, frames)
+        return inputs["input_ids"].shape[1], sum(inputs[name].numel() for name in inputs if is_pixels(name))
+
+    def _count_media_tokens(self, size: tuple[int, int], frames: int = 0) -> int:
+        """How often a picture, or a video of `frames` frames, repeats its placeholder. No marker around it counts."""
+        tokens = Counter(self._encode_still(Image.new("RGB", size), frames)["input_ids"][0].tolist())
+        return max((tokens - Counter(self._without_media(Request("", Prompt("?"), {})))).values())
+
+    def _encode_still(self, image: Image.Image, frames: int) -> Inputs:
         arguments = dict(self._call_arguments)
         metadata = {"total_num_frames": frames, "fps": 1, "duration": frames, "frames_indices": list(range(frames))}
         part = self._video([image] * frames, metadata, arguments) if frames else self._picture(image)
-        inputs = self._template([{"role": "user", "content": [part]}], arguments)
-        return inputs["input_ids"].shape[1], sum(inputs[name].numel() for name in inputs if is_pixels(name))
+        return self._template([{"role": "user", "content": [part]}], arguments)
+
+    @property
+    def token_side(self) -> int | None:
+        """The side in pixels of one token, for a processor that merges patches as Qwen's does."""
+        images = getattr(self._processor, "image_processor", None)
+        patch, merged = (getattr(images, name, None) for name in ("patch_size", "merge_size"))
+        return patch * merged if isinstance(patch, int) and isinstance(merged, int) else None
 
     def encode_image(self, image: Image.Image) -> Inputs:
         return self._template([{"role": "user", "content": [self._picture(image)]}], self._call_arguments)

@@ -95,6 +95,13 @@ class TransformersModel(Backend):
             self._frame_tokens[size] = int(self._chat.encode_image(Image.new("RGB", size))["input_ids"].shape[1])
         return self._frame_tokens[size]
 
+    def picture_tokens(self, size: tuple[int, int]) -> int | None:
+        return self._chat.media_tokens(size)
+
+    @property
+    def token_side(self) -> int | None:
+        return self._chat.token_side
+
     def download(self) -> None:
         self._checkpoint.download()
 

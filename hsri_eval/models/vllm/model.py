@@ -93,6 +93,13 @@ class VllmModel(OpenAIModel):
         }
         return [way for way, is_used in ways.items() if is_used]
 
+    def picture_tokens(self, size: tuple[int, int]) -> int | None:
+        return self._encoder.chat.media_tokens(size) if self._encoder.chat else None
+
+    @property
+    def token_side(self) -> int | None:
+        return self._encoder.chat.token_side if self._encoder.chat else None
+
     def download(self) -> None:
         self._checkpoint.download()
 
