@@ -44,6 +44,7 @@ class FrameFolder(Source):
         super().__init__(name, starts, float(starts[-1] + last_stays), fps)
         self._paths = [path for _, path in ordered]
         self._geometry = Geometry(name, max_side)
+        self._first_size: tuple[int, int] | None = None
 
     def files(self, times: Iterable[float]) -> list[Path]:
         """The distinct files that `read(times)` would open, in order of time."""
@@ -54,14 +55,23 @@ class FrameFolder(Source):
             return None  # The subclass may change the frames, for example to blur faces.
         [index] = self._indices([time])
         path = self._paths[index]
-        size = plain_size(path, min(self._geometry.max_side or MAX_SIDE, self._longest_side or MAX_SIDE))
-        return StoredPng(path, size, partial(self._load, path)) if size else None
+        size = plain_size(path, min(self._geometry.max_side or MAX_SIDE, self._scaling.max_side or MAX_SIDE))
+        if size is None or self._scaling.size_of(size) != size:
+            return None
+        return StoredPng(path, size, partial(self._load, path))
 
     def close(self) -> None:
         """Nothing stays open between reads."""
 
     def _images(self, indices: Sequence[int]) -> list[Image.Image]:
-        return [self._geometry.show(self._load(self._paths[index])) for index in indices]
+        return [self._scaling.apply(self._geometry.show(self._load(self._paths[index]))) for index in indices]
+
+    def _unscaled_size(self) -> tuple[int, int]:
+        if self._first_size is None:
+            self.fetch([0.0])
+            # Any other file may say anywhere in it that it is rotated, so it is decoded.
+            self._first_size = plain_size(self._paths[0], MAX_SIDE) or self._load(self._paths[0]).size
+        return self._geometry.upright_size(*self._first_size)
 
     def _load(self, path: Path) -> Image.Image:
         try:

@@ -7,6 +7,8 @@ from typing import BinaryIO, NamedTuple
 from frame_sampling.records import FrameError
 
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
+_GIF_END = b"\0;"
+_GIF_PADDING = 4096
 
 
 class Box(NamedTuple):
@@ -46,6 +48,9 @@ def is_whole(path: Path, container: str) -> bool | None:
             return _mp4_is_whole(file, size)
         if container == "matroska":
             return _matroska_is_whole(file, size)
+        if container == "gif":
+            file.seek(max(0, size - _GIF_PADDING))
+            return file.read().rstrip(b"\0\r\n").endswith(_GIF_END)
     return None
 
 

@@ -28,6 +28,7 @@ _CONTAINERS = {
     "mpeg": (".mpg", ".mpeg"),
     "flv": (".flv",),
     "asf": (".wmv",),
+    "gif": (".gif",),
 }
 VIDEO_SUFFIXES = tuple(suffix for suffixes in _CONTAINERS.values() for suffix in suffixes)
 
@@ -94,6 +95,9 @@ def _open_video(path: Path, *, strict: bool = False, as_stored: bool = False) ->
         streams[0].codec_context.thread_count = 1
         if strict or streams[0].codec_context.name != "h264":
             streams[0].codec_context.options = {"err_detect": "explode"}
+        if streams[0].codec_context.name == "gif":
+            # FFmpeg would make transparent pixels white. They are black in a frame folder, as in a player.
+            streams[0].codec_context.options["trans_color"] = "0"
         return container, streams[0]
     container.close()
     raise FrameError(f"{path}: {problem}")

@@ -4,13 +4,14 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from frame_sampling.geometry import Geometry
+from frame_sampling.geometry import MAX_SIDE, Scaling, check_longest_side, is_side
 from frame_sampling.png import StoredPng
 from frame_sampling.records import Frame, FrameError, Window
 
@@ -25,7 +26,7 @@ class Source(ABC):
     `duration` is the second at which the last frame leaves the screen, and `fps` is the nominal rate.
     """
 
-    _longest_side: int | None = None
+    _scaling = Scaling()
 
     def __init__(self, name: str, starts: NDArray[np.float64], duration: float, fps: float) -> None:
         self.name = name
@@ -35,9 +36,20 @@ class Source(ABC):
 
     def within(self, max_side: int | None) -> Self:
         """The same source, with any frame that is larger scaled down to this longest side."""
-        smaller = copy.copy(self)
-        smaller._longest_side = max_side
-        return smaller
+        check_longest_side(self.name, max_side)
+        return self._scaled_by(replace(self._scaling, max_side=max_side))
+
+    def sized(self, size: tuple[int, int]) -> Self:
+        """The same source, with every upright frame scaled to exactly this width and height."""
+        width, height = size
+        if not (is_side(width) and is_side(height)):
+            raise FrameError(f"{self.name}: each side must be from 1 to {MAX_SIDE} pixels, not {width!r}x{height!r}")
+        return self._scaled_by(Scaling(size=(width, height)))
+
+    @property
+    def frame_size(self) -> tuple[int, int]:
+        """The width and height of the frames that `read` gives. If their size varies, this is the first frame's."""
+        return self._scaling.size_of(self._scaling.size or self._unscaled_size())
 
     def window(self, start: float = 0.0, end: float | None = None) -> Window:
         """Check a window, and cut it at the end of the source."""
@@ -83,8 +95,6 @@ class Source(ABC):
             raise FrameError(f"{self.name}: {len(distinct)} frames at once is past the limit of {MAX_FRAMES}")
         self.fetch(times)
         images = dict(zip(distinct, self._images(distinct), strict=True))
-        if self._longest_side:
-            images = {index: Geometry(self.name, self._longest_side).show(image) for index, image in images.items()}
         frames = {index: Frame(float(self._starts[index]), image) for index, image in images.items()}
         return [frames[index] for index in indices]
 
@@ -105,6 +115,11 @@ class Source(ABC):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _scaled_by(self, scaling: Scaling) -> Self:
+        scaled = copy.copy(self)
+        scaled._scaling = scaling
+        return scaled
+
     def _indices(self, times: Iterable[float]) -> list[int]:
         asked = np.fromiter(times, dtype=np.float64)
         for time in asked:
@@ -117,7 +132,11 @@ class Source(ABC):
 
     @abstractmethod
     def _images(self, indices: Sequence[int]) -> list[Image.Image]:
-        """The images of these frames. The indices are distinct and in ascending order."""
+        """The images of these frames, each scaled as it arrives. The indices are distinct and in ascending order."""
+
+    @abstractmethod
+    def _unscaled_size(self) -> tuple[int, int]:
+        """The size of the first frame, upright, before `within` or `sized` applies."""
 
     @abstractmethod
     def _clip_times(self, window: Window) -> list[float]:

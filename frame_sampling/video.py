@@ -23,7 +23,7 @@ class VideoFile(Source):
         # The file is opened again later, and FFmpeg would take the start of "take:1.mp4" for a protocol.
         probe = probe_video(path.absolute())
         geometry = replace(geometry, pixel_aspect=probe.pixel_aspect, orientation=probe.orientation)
-        geometry.scaled_size(*probe.size)  # Refuses an oversized picture before the whole file is read.
+        self._size = geometry.upright_size(*probe.size)  # Refuses an oversized picture before the whole file is read.
         timeline = read_timeline(probe)
         starts, self._stored, duration = timeline.starts, np.arange(len(timeline.starts)), timeline.duration
         if probe.pieces:
@@ -54,8 +54,11 @@ class VideoFile(Source):
             if self._decoder is None:
                 raise FrameError(f"{self.name}: the source is closed")
             stored, places = np.unique(self._stored[list(indices)], return_inverse=True)
-            images = self._decoder.images(stored.tolist())
+            images = self._decoder.images(stored.tolist(), self._scaling)
         return [images[place] for place in places]
+
+    def _unscaled_size(self) -> tuple[int, int]:
+        return self._size
 
     def _clip_times(self, window: Window) -> list[float]:
         self._check_time(window.end)

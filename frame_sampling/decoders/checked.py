@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from frame_sampling.decoders.pyav import PyAVDecoder
-from frame_sampling.geometry import MAX_SIDE, Geometry
+from frame_sampling.geometry import MAX_SIDE, Geometry, Scaling
 from frame_sampling.probe import Probe
 from frame_sampling.records import FrameError
 from frame_sampling.timeline import Timeline
@@ -42,16 +42,16 @@ class CheckedDecoder:
         self._as_stored = Geometry(geometry.name, MAX_SIDE)
         self._reference = PyAVDecoder(probe, timeline, self._as_stored)
 
-    def images(self, indices: Sequence[int]) -> list[Image.Image]:
+    def images(self, indices: Sequence[int], scaling: Scaling) -> list[Image.Image]:
         images = []
         for offset in range(0, len(indices), _FRAMES_AT_ONCE):
             batch = indices[offset : offset + _FRAMES_AT_ONCE]
-            for index, expected in zip(batch, self._reference.images(batch), strict=True):
+            for index, expected in zip(batch, self._reference.images(batch, Scaling()), strict=True):
                 image = self._reader.stored_image(index)
                 if not _alike(self._as_stored.show(image), expected):
                     time = self._starts[index]
                     raise decoder_error(self._name, self._probe, f"gave the wrong picture at {time:.2f} s")
-                images.append(self._geometry.show(image))
+                images.append(scaling.apply(self._geometry.show(image)))
         return images
 
     def close(self) -> None:

@@ -17,7 +17,7 @@ from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 from PIL import Image
 
-from frame_sampling.geometry import Geometry
+from frame_sampling.geometry import Geometry, Scaling
 from frame_sampling.probe import Probe
 from frame_sampling.records import FrameError
 from frame_sampling.timeline import Keyframe, Timeline, picture_packets, stamp_of
@@ -36,9 +36,9 @@ class PyAVDecoder:
         self._new_cursor = partial(_Cursor, probe, timeline, geometry)
         self._idle: list[_Cursor] = []
 
-    def images(self, indices: Sequence[int]) -> list[Image.Image]:
+    def images(self, indices: Sequence[int], scaling: Scaling) -> list[Image.Image]:
         with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
-            return list(chain.from_iterable(pool.map(self._run_images, self._runs(indices))))
+            return list(chain.from_iterable(pool.map(partial(self._run_images, scaling=scaling), self._runs(indices))))
 
     def close(self) -> None:
         while self._idle:
@@ -55,13 +55,13 @@ class PyAVDecoder:
             reach = max(reach, int(self._timeline.packet_of[index]))
         return runs
 
-    def _run_images(self, run: list[int]) -> list[Image.Image]:
+    def _run_images(self, run: list[int], scaling: Scaling) -> list[Image.Image]:
         try:
             cursor = self._idle.pop()
         except IndexError:
             cursor = self._new_cursor()
         try:
-            return cursor.images(run)
+            return cursor.images(run, scaling)
         finally:
             self._idle.append(cursor)
 
@@ -82,21 +82,21 @@ class _Cursor:
     def close(self) -> None:
         self._container.close()
 
-    def images(self, run: list[int]) -> list[Image.Image]:
+    def images(self, run: list[int], scaling: Scaling) -> list[Image.Image]:
         keyframe = int(self._timeline.keyframe_of[run].min())
-        images = self._decode(keyframe, run)
+        images = self._decode(keyframe, run, scaling)
         if images is None and self._skips:
             # Skipping frames needs a strict decoder, which tells a lost frame from a skipped one but rejects a start in
             # an open group of pictures. Try again without skipping.
             self._skips = False
             self._reopen()
-            images = self._decode(keyframe, run)
+            images = self._decode(keyframe, run, scaling)
         if images is None:
             time = self._timeline.starts[run[-1]]
             raise FrameError(f"{self._probe.path}: the picture is damaged at or shortly before {time:.2f} s")
         return images
 
-    def _decode(self, keyframe: int, run: list[int]) -> list[Image.Image] | None:
+    def _decode(self, keyframe: int, run: list[int], scaling: Scaling) -> list[Image.Image] | None:
         """The run's images, or None if any of them, or any frame they may depend on, is damaged or out of order."""
         key = self._timeline.keyframes[keyframe]
         wanted = set(run)
@@ -109,7 +109,7 @@ class _Cursor:
             first = list(islice(frames, 1))
             if keyframe > 0 and [frame.pts for frame in first] != [key.number]:
                 # With gradual refresh a keyframe is not a complete picture, so decode from the start of the file.
-                return self._decode(0, run)
+                return self._decode(0, run, scaling)
             for frame in chain(first, frames):
                 if frame.is_corrupt or frame.pts is None:
                     return None
@@ -117,7 +117,7 @@ class _Cursor:
                 if index >= 0:
                     shown.append(index)
                 if index in wanted:
-                    images.append(self._image(frame))
+                    images.append(scaling.apply(self._image(frame)))
         except av.FFmpegError:
             return None
         if len(images) != len(run):

@@ -72,6 +72,14 @@ def test_the_longest_side_is_limited_after_turning_and_never_enlarged(footage, d
 
 
 @pytest.mark.parametrize("decoder", DECODERS)
+def test_a_source_states_and_changes_the_size_of_its_upright_frames(footage, decoder):
+    with open_source(footage("wide_pixels_turned").path, decoder=decoder) as source:
+        for scaled, size in [(source, (128, 64)), (source.within(64), (64, 32)), (source.sized((140, 56)), (140, 56))]:
+            (frame,) = scaled.read([1.0])
+            assert (scaled.frame_size, frame.image.size, number_on(frame.image)) == (size, size, 25)
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
 def test_threads_can_share_one_source(footage, decoder):
     video = footage("plain")
     with open_source(video.path, decoder=decoder) as source, ThreadPoolExecutor(4) as pool:
