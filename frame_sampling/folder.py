@@ -55,7 +55,7 @@ class FrameFolder(Source):
             return None  # The subclass may change the frames, for example to blur faces.
         [index] = self._indices([time])
         path = self._paths[index]
-        size = plain_size(path, min(self._geometry.max_side or MAX_SIDE, self._scaling.max_side or MAX_SIDE))
+        size = plain_size(path, self._geometry.max_side or MAX_SIDE)
         if size is None or self._scaling.size_of(size) != size:
             return None
         return StoredPng(path, size, partial(self._load, path))

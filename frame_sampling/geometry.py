@@ -37,13 +37,16 @@ def _resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
 
 @dataclass(frozen=True)
 class Scaling:
-    """The size at which a caller wants upright frames: exactly `size` if it is given, and then within `max_side`."""
+    """The size at which a caller wants upright frames: exactly `size` if it is given, or else within `max_side`."""
 
     size: tuple[int, int] | None = None
     max_side: int | None = None
 
     def size_of(self, upright: tuple[int, int]) -> tuple[int, int]:
-        width, height = self.size or upright
+        return self.size or self.limited(upright)
+
+    def limited(self, size: tuple[int, int]) -> tuple[int, int]:
+        width, height = size
         return _fitted(Fraction(width), Fraction(height), self.max_side)
 
     def apply(self, upright: Image.Image) -> Image.Image:
@@ -75,7 +78,10 @@ class Geometry:
 
     def upright_size(self, width: int, height: int) -> tuple[int, int]:
         """The size at which a stored frame is shown."""
-        width, height = self.scaled_size(width, height)
+        return self.turned(*self.scaled_size(width, height))
+
+    def turned(self, width: int, height: int) -> tuple[int, int]:
+        """A size before rotation as the size after it, or the other way round."""
         return (height, width) if self.orientation in _SWAPS_SIDES else (width, height)
 
     def upright(self, scaled: Image.Image) -> Image.Image:

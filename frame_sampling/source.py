@@ -37,19 +37,26 @@ class Source(ABC):
     def within(self, max_side: int | None) -> Self:
         """The same source, with any frame that is larger scaled down to this longest side."""
         check_longest_side(self.name, max_side)
-        return self._scaled_by(replace(self._scaling, max_side=max_side))
+        scaling = Scaling(max_side=max_side)
+        if self._scaling.size:
+            scaling = replace(scaling, size=scaling.limited(self._scaling.size))
+        return self._scaled_by(scaling)
 
     def sized(self, size: tuple[int, int]) -> Self:
-        """The same source, with every upright frame scaled to exactly this width and height."""
+        """The same source, with every upright frame scaled to exactly this width and height.
+
+        FFmpeg scales a video's frames as it converts their colours, in a fraction of the time that `within` takes.
+        A frame that already has this size keeps its pixels.
+        """
         width, height = size
         if not (is_side(width) and is_side(height)):
             raise FrameError(f"{self.name}: each side must be from 1 to {MAX_SIDE} pixels, not {width!r}x{height!r}")
-        return self._scaled_by(Scaling(size=(width, height)))
+        return self._scaled_by(replace(self._scaling, size=(width, height)))
 
     @property
     def frame_size(self) -> tuple[int, int]:
         """The width and height of the frames that `read` gives. If their size varies, this is the first frame's."""
-        return self._scaling.size_of(self._scaling.size or self._unscaled_size())
+        return self._scaling.size or self._scaling.limited(self._unscaled_size())
 
     def window(self, start: float = 0.0, end: float | None = None) -> Window:
         """Check a window, and cut it at the end of the source."""

@@ -1,6 +1,5 @@
 """A video file as a source. Times come from its timeline, and images from the chosen decoder."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from frame_sampling.decoders import Decoder, open_decoder
+from frame_sampling.decoders import open_decoder
 from frame_sampling.edits import splice
 from frame_sampling.geometry import Geometry
 from frame_sampling.probe import probe_video
@@ -32,14 +31,10 @@ class VideoFile(Source):
             starts, self._stored, duration = splice(path, probe.pieces, starts, duration)
         super().__init__(str(path), starts, duration, timeline.fps)
         self._truncated_at = timeline.truncated_at
-        self._lock = threading.Lock()
-        self._decoder: Decoder | None = open_decoder(decoder, probe, timeline, geometry)
+        self._decoder = open_decoder(decoder, probe, timeline, geometry)
 
     def close(self) -> None:
-        with self._lock:
-            if self._decoder is not None:
-                self._decoder.close()
-                self._decoder = None
+        self._decoder.close()
 
     def _check_time(self, time: float) -> None:
         super()._check_time(time)
@@ -50,11 +45,8 @@ class VideoFile(Source):
             )
 
     def _images(self, indices: Sequence[int]) -> list[Image.Image]:
-        with self._lock:
-            if self._decoder is None:
-                raise FrameError(f"{self.name}: the source is closed")
-            stored, places = np.unique(self._stored[list(indices)], return_inverse=True)
-            images = self._decoder.images(stored.tolist(), self._scaling)
+        stored, places = np.unique(self._stored[list(indices)], return_inverse=True)
+        images = self._decoder.images(stored.tolist(), self._scaling)
         return [images[place] for place in places]
 
     def _unscaled_size(self) -> tuple[int, int]:

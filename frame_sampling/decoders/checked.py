@@ -3,6 +3,7 @@
 After a damaged packet or a missed seek, both libraries return a patched or a neighbouring frame with no error.
 """
 
+import threading
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -41,8 +42,18 @@ class CheckedDecoder:
         self._geometry = geometry
         self._as_stored = Geometry(geometry.name, MAX_SIDE)
         self._reference = PyAVDecoder(probe, timeline, self._as_stored)
+        self._lock = threading.Lock()  # The reader has one position in the file.
 
     def images(self, indices: Sequence[int], scaling: Scaling) -> list[Image.Image]:
+        with self._lock:
+            return self._checked_images(indices, scaling)
+
+    def close(self) -> None:
+        with self._lock:
+            self._reader.close()
+            self._reference.close()
+
+    def _checked_images(self, indices: Sequence[int], scaling: Scaling) -> list[Image.Image]:
         images = []
         for offset in range(0, len(indices), _FRAMES_AT_ONCE):
             batch = indices[offset : offset + _FRAMES_AT_ONCE]
@@ -53,10 +64,6 @@ class CheckedDecoder:
                     raise decoder_error(self._name, self._probe, f"gave the wrong picture at {time:.2f} s")
                 images.append(scaling.apply(self._geometry.show(image)))
         return images
-
-    def close(self) -> None:
-        self._reader.close()
-        self._reference.close()
 
 
 def _alike(image: Image.Image, expected: Image.Image) -> bool:

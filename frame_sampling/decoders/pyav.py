@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -29,20 +30,30 @@ _NEAREST_MATRIX = {3: 2, 10: 9}
 
 
 class PyAVDecoder:
-    """Decodes groups of pictures in parallel, each with a separate decoder, because FFmpeg's threads hide damage."""
+    """Decodes groups of pictures in parallel, each with a separate decoder, because FFmpeg's threads hide damage.
+
+    Reads from several threads share those decoders, so short windows of one video are also decoded side by side.
+    """
 
     def __init__(self, probe: Probe, timeline: Timeline, geometry: Geometry) -> None:
         self._timeline = timeline
         self._new_cursor = partial(_Cursor, probe, timeline, geometry)
+        self._name = geometry.name
+        self._threads = min(_MOST_THREADS, os.cpu_count() or 1)
+        self._turns = threading.Semaphore(self._threads)
+        self._lock = threading.Lock()
         self._idle: list[_Cursor] = []
+        self._closed = False
 
     def images(self, indices: Sequence[int], scaling: Scaling) -> list[Image.Image]:
-        with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(self._threads) as pool:
             return list(chain.from_iterable(pool.map(partial(self._run_images, scaling=scaling), self._runs(indices))))
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        with self._lock:
+            self._closed = True
+            while self._idle:
+                self._idle.pop().close()
 
     def _runs(self, indices: Sequence[int]) -> list[list[int]]:
         """Group frames so that each group takes one seek, and no packet between groups is decoded."""
@@ -56,14 +67,25 @@ class PyAVDecoder:
         return runs
 
     def _run_images(self, run: list[int], scaling: Scaling) -> list[Image.Image]:
-        try:
-            cursor = self._idle.pop()
-        except IndexError:
-            cursor = self._new_cursor()
-        try:
-            return cursor.images(run, scaling)
-        finally:
-            self._idle.append(cursor)
+        with self._turns:
+            cursor = self._idle_cursor() or self._new_cursor()
+            try:
+                return cursor.images(run, scaling)
+            finally:
+                self._put_back(cursor)
+
+    def _idle_cursor(self) -> _Cursor | None:
+        with self._lock:
+            if self._closed:
+                raise FrameError(f"{self._name}: the source is closed")
+            return self._idle.pop() if self._idle else None
+
+    def _put_back(self, cursor: _Cursor) -> None:
+        with self._lock:
+            if self._closed:
+                cursor.close()
+            else:
+                self._idle.append(cursor)
 
 
 class _Cursor:
@@ -117,7 +139,7 @@ class _Cursor:
                 if index >= 0:
                     shown.append(index)
                 if index in wanted:
-                    images.append(scaling.apply(self._image(frame)))
+                    images.append(self._image(frame, scaling))
         except av.FFmpegError:
             return None
         if len(images) != len(run):
@@ -175,8 +197,10 @@ class _Cursor:
         old.close()
         return packets
 
-    def _image(self, frame: VideoFrame) -> Image.Image:
+    def _image(self, frame: VideoFrame, scaling: Scaling) -> Image.Image:
         size = self._geometry.scaled_size(frame.width, frame.height)
+        if scaling.size and scaling.size != scaling.limited(self._geometry.turned(*size)):
+            size = self._geometry.turned(*scaling.size)
         frame.colorspace = _NEAREST_MATRIX.get(frame.colorspace, frame.colorspace)
         try:
             rgb = self._reformatter.reformat(frame, *size, format="rgb0", interpolation="BICUBIC", threads=1).planes[0]
@@ -185,4 +209,5 @@ class _Cursor:
                 f"{self._probe.path}: FFmpeg cannot turn its colours into RGB ({frame.format.name}, colour matrix "
                 f"{frame.colorspace} of H.273); export it again as BT.709"
             ) from error
-        return self._geometry.upright(Image.frombytes("RGB", size, memoryview(rgb), "raw", "RGBX", rgb.line_size))
+        image = Image.frombytes("RGB", size, memoryview(rgb), "raw", "RGBX", rgb.line_size)
+        return scaling.apply(self._geometry.upright(image))

@@ -1,11 +1,13 @@
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 import frame_sampling
 from frame_sampling import DECODERS, FrameError, open_source
@@ -77,6 +79,45 @@ def test_a_source_states_and_changes_the_size_of_its_upright_frames(footage, dec
         for scaled, size in [(source, (128, 64)), (source.within(64), (64, 32)), (source.sized((140, 56)), (140, 56))]:
             (frame,) = scaled.read([1.0])
             assert (scaled.frame_size, frame.image.size, number_on(frame.image)) == (size, size, 25)
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_closing_a_source_closes_its_scaled_copies(footage, decoder):
+    with open_source(footage("plain").path, decoder=decoder) as source:
+        scaled = source.sized((56, 28))
+        scaled.read([0.0])
+    with pytest.raises(FrameError, match="the source is closed"):
+        scaled.read([0.0])
+
+
+@pytest.mark.parametrize("name", ["plain", "mirrored", "mirrored_90", "wide_pixels_turned"])
+def test_scaled_frames_match_full_frames_that_pillow_scales(footage, name):
+    with open_source(footage(name).path) as source:
+        (full,), (within,), (sized,) = (s.read([1.0]) for s in (source, source.within(50), source.sized((84, 56))))
+    assert within.image == full.image.resize(within.image.size, Image.Resampling.BICUBIC)
+    expected = np.asarray(full.image.resize((84, 56), Image.Resampling.BICUBIC), dtype=int)
+    assert np.abs(expected - np.asarray(sized.image)).mean() < 3
+
+
+def test_asking_for_the_size_that_a_frame_has_changes_no_pixel(footage):
+    with open_source(footage("wide_pixels_turned").path) as source:
+        for before in (source, source.within(50)):
+            assert before.sized(before.frame_size).read([1.0]) == before.read([1.0])
+
+
+def test_one_read_does_not_wait_for_another_on_the_same_source(footage, monkeypatch):
+    both_decoding, frombytes = threading.Barrier(2, timeout=20), Image.frombytes
+
+    def meet(*arguments):
+        both_decoding.wait()
+        return frombytes(*arguments)
+
+    video = footage("plain")
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    monkeypatch.setattr(Image, "frombytes", meet)
+    with open_source(video.path) as source, ThreadPoolExecutor(2) as pool:
+        frames = list(pool.map(source.read, [video.times[3:4], video.times[9:10]]))
+    assert [number_on(frame.image) for (frame,) in frames] == [3, 9]
 
 
 @pytest.mark.parametrize("decoder", DECODERS)
