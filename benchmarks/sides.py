@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from long_video import loads, our_frames, qwen_frames
+
 Result = dict[str, Any]
 
 
@@ -80,5 +82,6 @@ def decoding() -> Result:
 
 if __name__ == "__main__":
     name, arguments, out = sys.argv[1:]
-    side = {"ours": ours, "lm_eval": lm_eval, "lmms_eval": lmms_eval, "decoding": decoding}[name]
+    sides = (ours, lm_eval, lmms_eval, decoding, loads, qwen_frames, our_frames)
+    side = {function.__name__: function for function in sides}[name]
     Path(out).write_text(json.dumps(side(**json.loads(arguments))))
