@@ -38,6 +38,10 @@ class Line:
     end: float
     text: str
 
+    @property
+    def middle(self) -> float:
+        return (self.start + self.end) / 2
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Item:
@@ -67,7 +71,7 @@ class Item:
     meta: Mapping[str, Any] = field(default_factory=dict)
     transcript: str = ""
     ask: str = ""
-    lines: tuple[Line, ...] = ()
+    lines: tuple[Line, ...] = field(default=(), compare=False)
     pictures: tuple[str, ...] = ()
     unit: str = field(init=False, compare=False, repr=False)
     """Names the clip, or else the group. Items with the same unit are sampled, sharded and asked together."""
@@ -99,7 +103,9 @@ class Prompt:
     """The words of a request. `setting` describes the scene before any pictures, and `text` comes after them.
 
     `frame_label` goes before each picture, with its second in the recording in place of `{time}`. `no_frames` is a
-    user's template as it reads for a window that has no frame.
+    user's template as it reads for a window that has no frame. `between` holds texts that go among the pictures, in
+    this order, each after the last picture that is no later than its time. `lead_in` holds the words that open a
+    lead-in, and those that end it.
 
     With `endings` or `keys`, the model writes no reply. It gives the likelihood of each ending after the text, or of
     each key as the start of a reply. Where several options can be right, the keys are Yes and No, and `each` holds
@@ -114,14 +120,21 @@ class Prompt:
     no_frames: Prompt | None = None
     keys: tuple[str, ...] = ()
     each: tuple[str, ...] = ()
+    between: tuple[tuple[float, str], ...] = ()
+    lead_in: tuple[str, ...] = ()
 
     @property
     def question_count(self) -> int:
         """One, or one for each option that is asked about in turn."""
         return len(self.each) or 1
 
+    @property
+    def opening(self) -> str:
+        """All the words that come before `text`."""
+        return self.setting + "".join(text for _, text in self.between)
+
     def __str__(self) -> str:
-        return self.setting + self.text
+        return self.opening + self.text
 
 
 @dataclass(frozen=True, slots=True, weakref_slot=True)
@@ -175,6 +188,10 @@ class View:
     pictures: tuple[Picture, ...] = ()
     video: Video | None = None
     clip: str = ""
+    lead_in: int = 0
+    """How many of the first pictures come from before the window."""
+    stands_for: tuple[float, ...] = ()
+    """If the pictures are another recording's, the times of the item's own that they replace."""
 
     def decode(self) -> None:
         """Decode the pictures now. This raises FrameError for a stored file whose checksums hid its damage."""
@@ -212,6 +229,8 @@ class Request:
     """The number of the item's rotation or sample, from 0."""
     variant: str = ""
     """Which of the workload's `variants` must answer, if there are any."""
+    pictures: tuple[Picture, ...] = ()
+    """The pictures that belong to the question. They follow the footage."""
 
     @property
     def draw(self) -> str:
@@ -219,15 +238,57 @@ class Request:
         return request_key(self.id, None, self.round)
 
     @property
+    def prefix(self) -> tuple[Part, ...]:
+        """The first user message up to the end of the footage. Empty if there is no footage."""
+        parts = self._opening()
+        while parts and isinstance(parts[-1], str):
+            parts.pop()
+        return tuple(self._tidied(parts))
+
+    def _tidied(self, parts: Iterable[Part]) -> list[Part]:
+        """Some chat templates put a line break between two texts, so those that we add join their neighbours."""
+        joins = self.prompt.between or self.prompt.lead_in or self.pictures
+        tidied: list[Part] = []
+        for part in filter(None, parts):
+            if joins and tidied and isinstance(tidied[-1], str) and isinstance(part, str):
+                tidied[-1] += part
+            else:
+                tidied.append(part)
+        return tidied
+
+    def _opening(self) -> list[Part]:
+        """The footage, and all the words that come before the prompt's `text`."""
+        prompt, view = self.prompt, self.view
+        if view is None or view.video:
+            return [prompt.opening, *(view.media if view else ())]
+        # The labels rise even where the pictures are shuffled, or they would give the true order away.
+        labels = sorted(picture.time for picture in view.pictures)
+        waiting = list(reversed(prompt.between))
+        parts: list[Part] = [prompt.setting]
+
+        def add_texts_before(time: float) -> None:
+            while waiting and waiting[-1][0] < time:
+                parts.append(waiting.pop()[1])
+
+        for place, (time, picture) in enumerate(zip(view.stands_for or labels, view.pictures, strict=True)):
+            if view.lead_in and prompt.lead_in and place == 0:
+                parts.append(prompt.lead_in[0])
+            elif view.lead_in and prompt.lead_in and place == view.lead_in:
+                add_texts_before(view.window.start)
+                parts.append(prompt.lead_in[1])
+            add_texts_before(time)
+            parts += [prompt.frame_label.replace("{time}", f"{labels[place]:.1f}"), picture]
+        return [*parts, *(text for _, text in reversed(waiting))]
+
+    @property
     def messages(self) -> list[Message]:
         """The chat for a back end to send. The most shared parts come first, so a prefix cache reads a clip once."""
         parts: list[Part] = [str(self.prompt)]
-        if view := self.view:
-            media: list[Part] = [view.video] if view.video else []
-            # The labels rise even where the pictures are shuffled, or they would give the true order away.
-            for time, picture in zip(sorted(picture.time for picture in view.pictures), view.pictures, strict=True):
-                media += [self.prompt.frame_label.replace("{time}", f"{time:.1f}"), picture]
-            parts = [part for part in (self.prompt.setting, *media, self.prompt.text) if part]
+        if self.view or self.pictures:
+            parts = self._opening()
+            for number, picture in enumerate(self.pictures, 1):
+                parts += [f"\nImage {number} of the question:", picture]
+            parts = self._tidied([*parts, self.prompt.text])
         later = [Message("user" if index % 2 else "assistant", (turn,)) for index, turn in enumerate(self.turns)]
         system = [Message("system", (self.prompt.system,))] if self.prompt.system else []
         return [*system, Message("user", tuple(parts)), *later]
@@ -314,6 +375,8 @@ class SavedReply(Reply):
     """Whether the item was asked without pictures, because its window has none."""
     window_cut_at: float | None = None
     """The end of the recording, if the clip runs past it."""
+    lead_in_frames: int | None = None
+    """With a lead-in, how many of the `frames` come from before the window."""
     frames_from: str | None = None
     """The recording that the frames came from, if it is not the item's."""
     footage_digest: str | None = None
@@ -337,6 +400,11 @@ class SavedReply(Reply):
     @property
     def key(self) -> str:
         return request_key(self.id, self.asking, self.round)
+
+    @property
+    def window_frames(self) -> int:
+        """How many frames of the window itself the model was given."""
+        return len(self.frames) - (self.lead_in_frames or 0) if self.frames else self.clip_frames or 0
 
     @property
     def final(self) -> bool:

@@ -76,6 +76,8 @@ def export(
         raise InputError("An export has one setting of each kind, and this config is a sweep's. Give --frames N.")
     if plan.settings.video or plan.settings.method == "likelihood":
         raise InputError("An export holds frames and a reply in words, so it takes no --video or --method likelihood.")
+    if plan.settings.clip_tokens:
+        raise InputError("--clip-tokens counts by a model, and an export has none. Give --max-side.")
     if not all(item.gold for item in plan.items):
         raise InputError("This data has no answers among options, so there is no right reply to export.")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
@@ -113,11 +115,17 @@ def _write_folder(plan: Plan, root: Path) -> tuple[int, int]:
                 listing = "`hsri-eval check`, with the same flags but --out, lists all such footage."
                 raise InputError(f"{error} Nothing was written. {listing}") from None
             names = [_save_picture(root / side, shown.footage, picture) for picture in view.pictures] if view else []
-        return [
-            Chat(item.id, item.task, _turns(plan, shown_item, prompt, view), names)
-            for item in items
-            for _, shown_item, prompt in _rotations(plan, item, has_no_frame=sees and not view)
-        ]
+        made = []
+        for item in items:
+            try:
+                pictures = views.question_pictures(item, plan.settings)
+            except FrameError as error:
+                raise InputError(f"{error} Nothing was written.") from None
+            all_names = names + [_save_picture(root / side, picture.key, picture) for picture in pictures]
+            for _, rotated, prompt in _rotations(plan, item, has_no_frame=sees and not view):
+                request = Request(item.id, prompt, rotated.options, item.multiple, view, pictures=pictures)
+                made.append(Chat(item.id, item.task, _turns(plan, rotated, request), all_names))
+        return made
 
     with progress("Exporting", len(units)) as advance:
         for unit_rows in ahead(chats, units, 2 * decoding_threads(), decoding_threads()):
@@ -137,7 +145,7 @@ def _save_picture(folder: Path, footage: str, picture: Picture) -> str:
     return name
 
 
-def _turns(plan: Plan, item: Item, prompt: Prompt, view: View | None) -> list[Turn]:
-    messages = Request(item.id, prompt, item.options, item.multiple, view).messages
+def _turns(plan: Plan, item: Item, request: Request) -> list[Turn]:
+    messages = request.messages
     turns = [Turn(turn.role, [part if isinstance(part, str) else None for part in turn.parts]) for turn in messages]
     return [*turns, Turn("assistant", [("Answer: " if plan.settings.cot else "") + ", ".join(item.gold)])]

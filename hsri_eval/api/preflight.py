@@ -84,7 +84,7 @@ def check_data(
 
 def check_plans(plans: Sequence[Plan]) -> DataCheck:
     """Count the first plan's items, and look for problems in the footage of every plan."""
-    alike = grouped(plans, lambda plan: (id(plan.dataset), plan.settings.max_side, plan.settings.decoder))
+    alike = grouped(plans, lambda plan: (id(plan.dataset), id(plan.model), plan.settings.max_side, plan.settings.decoder))
     first, *others = map(_check_alike, alike.values())
     return replace(first, problems={name: n for found in (*others, first) for name, n in found.problems.items()})
 
@@ -113,6 +113,11 @@ def _check_alike(plans: Sequence[Plan]) -> DataCheck:
         return shown
 
     problems: Counter[str] = Counter()
+    for item in plan.items:
+        try:
+            views.question_pictures(item, plan.settings)
+        except FrameError as error:
+            problems[str(error)] += 1
     cut = no_frames = 0
     with progress("Reading footage", len(clips)) as advance:
         for items, shown in zip(clips, ahead(read, clips, depth=8, threads=4), strict=True):

@@ -7,6 +7,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from PIL.Image import Image
+
 from frame_sampling import Source
 from hsri_eval.benchmarks.templates import Frames, Template, UsersTemplate, our_template
 from hsri_eval.errors import InputError
@@ -122,22 +124,26 @@ class Benchmark:
         """All that a template can know of an item. Nothing here may give the gold away, as its id or `meta` can."""
         settings, first = self.settings, next(iter(item.options), "")
         shown = settings.sees_footage and item.clip is not None
-        question, ask, transcript = item.question, item.ask, item.transcript
+        question, ask, transcript, lines = item.question, item.ask, item.transcript, item.lines
         # A control blanks these variables here, so that no template can undo the control.
         if settings.control == "options-only":
             question = ask = transcript = ""
         elif settings.control == "no-transcript" and transcript:
             question, transcript = ask, ""
+        if not transcript:
+            lines = ()
         return {
             "task": item.task,
             "question": question,
             "ask": ask,
             "transcript": transcript,
+            "lines": lines,
+            "interleave": settings.interleave and shown and bool(lines),
             "options": dict(item.options),
             "multiple": item.multiple,
             "option": None,
             "key_kind": "number" if first.isdigit() else "letter" if len(first) == 1 else "label",
-            "frames": Frames(shown),
+            "frames": Frames(shown, has_lead_in=settings.lead_in > 0),
             "video": shown and settings.video,
             "cot": settings.cot,
             "options_only": settings.control == "options-only",
@@ -148,9 +154,9 @@ class Benchmark:
         prompt = self._render(variables)
         if system:
             prompt = replace(prompt, system=system)
-        if self.settings.prompt and variables["frames"]:
+        if variables["frames"] and (self.settings.prompt or variables["interleave"] or prompt.lead_in):
             # Only the template knows which of its words are about the footage, and a run folder cannot render it.
-            no_frames = self._render(variables | {"frames": Frames(False), "video": False})
+            no_frames = self._render(variables | {"frames": Frames(False), "video": False, "interleave": False})
             no_frames = replace(no_frames, system=prompt.system)
             if no_frames != (self.without_footage(prompt) if isinstance(self, FullBenchmark) else prompt):
                 prompt = replace(prompt, no_frames=no_frames)
@@ -166,11 +172,15 @@ class Benchmark:
         if not variables["multiple"]:
             return replace(template.render(variables), keys=keys)
         prompts = [template.render({**variables, "option": key}) for key in keys]
-        if len({prompt.setting for prompt in prompts}) > 1 or len({prompt.text for prompt in prompts}) < len(keys):
+        if len({prompt.opening for prompt in prompts}) > 1 or len({prompt.text for prompt in prompts}) < len(keys):
             raise InputError(f"{template.name} must ask about each option after the frames, for {variables['task']}.")
         return replace(prompts[0], keys=("Yes", "No"), each=tuple(prompt.text for prompt in prompts))
 
     def open_footage(self, name: str) -> Source:
+        raise NotImplementedError
+
+    def open_picture(self, name: str) -> Image:
+        """One of an item's `pictures`, upright and in RGB. Raises FrameError if it cannot be read."""
         raise NotImplementedError
 
     def footage_digest(self, name: str) -> str:

@@ -52,3 +52,9 @@ def check_needs_options(items: Sequence[Item], benchmark: FullBenchmark) -> None
     flags = [flag for flag, is_given in given.items() if is_given]
     if flags and (tasks := [task for task in sorted({item.task for item in items}) if benchmark.task(task).scorer]):
         raise InputError(f"{flags[0]} is for multiple choice, which {tasks[0]} is not. Leave it out with --tasks.")
+
+
+def check_has_lines(items: Sequence[Item], benchmark: FullBenchmark) -> None:
+    settings = benchmark.settings
+    if settings.interleave and not any(item.lines and item.clip for item in items):
+        raise InputError(f"--interleave needs footage and a transcript with times, and these {settings.benchmark} items lack them.")

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from hsri_eval.benchmarks.base import Benchmark, FullBenchmark
+from hsri_eval.benchmarks.templates import LEAD_IN
 from hsri_eval.errors import InputError
 from hsri_eval.records import Item, Prompt
 
@@ -14,6 +15,10 @@ def overrides_prompt(benchmark: FullBenchmark) -> bool:
 def prompt_for(benchmark: FullBenchmark, item: Item) -> Prompt:
     """A benchmark's own `prompt` need not know of --prompt and --system, so they are applied over it."""
     prompt, settings = benchmark.prompt(item), benchmark.settings
+    if settings.lead_in and settings.sees_footage and item.clip and not prompt.lead_in:
+        prompt = replace(prompt, lead_in=LEAD_IN)
+    if settings.interleave and overrides_prompt(benchmark) and not settings.prompt:
+        raise InputError(f"{settings.benchmark} words its prompts in Python, so --interleave needs a --prompt.")
     if not (settings.prompt or settings.system) or not overrides_prompt(benchmark):
         return prompt
     if prompt.endings:
@@ -34,5 +39,8 @@ def as_shown(prompt: Prompt, footage: str) -> str:
     """A whole prompt for a person to read, with `footage` in brackets where the frames or the video go."""
     system = f"[system] {prompt.system}\n\n" if prompt.system else ""
     place = f"{prompt.frame_label}[{footage}]" if footage else ""
+    among = "".join(f"{prompt.frame_label}[{footage} up to {time:g} s]{text}" for time, text in prompt.between)
+    if prompt.lead_in and footage:
+        among = f"{prompt.lead_in[0]}[earlier {footage}]{prompt.lead_in[1]}{among}"
     endings = "".join(f"\n[ending]{ending}" for ending in prompt.endings)
-    return system + prompt.setting + place + prompt.text + endings
+    return system + prompt.setting + among + place + prompt.text + endings

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from hsri_eval.records import Prompt
@@ -26,6 +27,7 @@ def what_is_missing(
         for place, (key, text) in enumerate(variables["options"].items())
     }
     tried = {**variables, **numbers, "question": "\n\n".join(filter(None, numbers.values())), "options": options}
+    tried["lines"] = [replace(line, text=f"{9200 + place}") for place, line in enumerate(variables["lines"])]
     prompt = render(tried)
     rewords_question = "task" in names and tried["transcript"] and "?" in str(prompt) and "{ask}" not in str(prompt)
     return _missing(prompt, tried | {"ask": ""} if rewords_question else tried)
@@ -37,13 +39,14 @@ def _key_is_text(key: str, text: str) -> bool:
 
 
 def _missing(prompt: Prompt, variables: Mapping[str, Any]) -> str | None:
-    shown = _words(f"{prompt.setting} {prompt.text}")
+    shown = _words(f"{prompt.opening} {prompt.text}")
     if _words(variables["ask"]) not in shown:
         return (
             "does not show the question. Write {{ question }} or {{ ask }}, in double braces. To word it yourself, "
             'do so under {% if task == "NAME" %}'
         )
-    if _words(variables["transcript"]) not in shown:
+    has_each_line = variables["lines"] and all(_words(line.text) in shown for line in variables["lines"])
+    if not has_each_line and _words(variables["transcript"]) not in shown:
         return "does not show the transcript. Write {{ transcript }} or {{ question }}, or use --control no-transcript"
     if asked := variables["option"]:
         is_shown = _words(variables["options"][asked]) in shown

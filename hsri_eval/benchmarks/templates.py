@@ -21,10 +21,14 @@ from hsri_eval.records import Prompt
 
 DEFAULT = "default"
 """The name by which a user's template includes the benchmark's own."""
+LEAD_IN = (
+    "The first frames come from before the part that you are asked about.\n",
+    "\nThe part that you are asked about starts here.\n",
+)
 _WORDING = Path(__file__).parent / "wording"
 # Marks the footage's place. No transcript can contain it, and a filter such as `upper` leaves it unchanged.
 _MARK = f"\0{secrets.randbits(64)}\0"
-_SET_BY_FLAGS = {"cot": "--cot", "examples": "--shots", "earlier": "--context-turns"}
+_SET_BY_FLAGS = {"cot": "--cot", "examples": "--shots", "earlier": "--context-turns", "interleave": "--interleave"}
 _ABOUT_FOOTAGE = re.compile(r"\b(frames?|pictures?|images?|videos?|clips?|footage)\b", re.IGNORECASE)
 
 
@@ -33,17 +37,19 @@ class Frames:
     """The template variable `frames`. It is true if there is footage, and printing or calling it places the footage."""
 
     shown: bool
+    has_lead_in: bool = False
 
     def __bool__(self) -> bool:
         return self.shown
 
-    def __call__(self, label: str = "") -> str:
+    def __call__(self, label: str = "", until: float | None = None) -> str:
+        """With `until`, this places only the frames up to that second that are not placed yet."""
         if unknown := re.search(r"\{(?!time\})[^{}]*\}", label):
             raise ValueError(f"a frame's label can hold {{time}}, but not {unknown[0]}")
-        return f"{_MARK}{label}{_MARK}"
+        return f"{_MARK}{'' if until is None else float(until)} {label}{_MARK}"
 
     def __str__(self) -> str:
-        return _MARK + _MARK
+        return self()
 
 
 def _environment(kind: type[Environment], default: str = "") -> Environment:
@@ -73,17 +79,33 @@ class Template:
             place = f"{self.name}, line {lines[0]}" if lines else self.name
             raise InputError(f"{place}: {type(error).__name__}: {error}") from None
         pieces, shown = text.split(_MARK), variables["frames"].shown
-        if len(pieces) == 3:
-            setting, label, text = pieces
-            return Prompt(text, setting, frame_label=label if shown and not variables["video"] else "")
         if len(pieces) > 1:
-            raise InputError(f"{self.name} places the frames more than once, for the task {variables['task']}.")
+            return self._around_frames(pieces, variables)
         if shown:
             raise InputError(
                 f"{self.name} leaves out the frames, for the task {variables['task']}. Write {{{{ frames }}}} where "
                 "they go, or run with --frames 0."
             )
         return Prompt(text)
+
+    def _around_frames(self, pieces: list[str], variables: Mapping[str, Any]) -> Prompt:
+        """`pieces` are the words and the places of the frames, by turns."""
+        setting, *texts = pieces[::2]
+        times, labels = zip(*(place.split(" ", 1) for place in pieces[1::2]), strict=True)
+        where = f"for the task {variables['task']}"
+        if not all(times[:-1]):
+            raise InputError(f"{self.name} places the frames more than once, {where}.")
+        if times[-1]:
+            raise InputError(f"{self.name} leaves out the frames after {times[-1]} s, {where}. End with {{{{ frames }}}}.")
+        if len(set(labels)) > 1:
+            raise InputError(f"{self.name} must give the frames the same label in each place, {where}.")
+        frames, between = variables["frames"], tuple(zip(map(float, times[:-1]), texts[:-1], strict=True))
+        if frames and not variables["video"]:
+            lead_in = LEAD_IN if frames.has_lead_in else ()
+            return Prompt(texts[-1], setting, frame_label=labels[0], between=between, lead_in=lead_in)
+        if frames and between:
+            raise InputError(f"{self.name} puts words among the frames, {where}, so it takes no --video.")
+        return Prompt(texts[-1], setting + "".join(texts[:-1]))
 
 
 @cache

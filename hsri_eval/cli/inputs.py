@@ -115,9 +115,10 @@ def frames(
     start: Annotated[float, typer.Option(help="Seconds.")] = 0.0,
     end: Annotated[float | None, typer.Option(help="Seconds. Default: the end of the source.")] = None,
     count: Annotated[int | None, typer.Option("--frames", help=f"Default: {DEFAULT_FRAMES}.")] = None,
-    sampler: SamplerKind = "uniform",
+    sampler: Annotated[SamplerKind | None, typer.Option(help="Default: uniform, or rate with --fps.")] = None,
     base_frames: Annotated[int, typer.Option(help="The count at which nested frames are uniform.")] = DEFAULT_FRAMES,
-    fps: Annotated[float | None, typer.Option(help="Frames a second, for --sampler rate. Default: 1.")] = None,
+    fps: Annotated[float | None, typer.Option(help="Frames a second, in place of a count.")] = None,
+    max_frames: Annotated[int | None, typer.Option(help="Thin a rate evenly to this many frames.")] = None,
     max_side: Annotated[int | None, typer.Option(help="Shrink frames to this longest side.")] = None,
     decoder: Decoder = "pyav",
     framerate: Annotated[float, typer.Option(help="For a folder: frame numbers a second.")] = 15.0,
@@ -131,13 +132,15 @@ def frames(
     sheet_path = out / "sheet.png"
     if sheet:
         check_export(sheet_path)
-    misplaced = count if sampler == "rate" else fps
+    sampler = sampler or ("uniform" if fps is None else "rate")
+    misplaced = count if sampler == "rate" else fps or max_frames
     if misplaced is not None:
-        raise InputError("--fps goes with --sampler rate, and --frames with the other samplers.")
+        raise InputError("Give a rate, with --fps and --max-frames, or a count, with --frames and its --sampler.")
     if count is None:
         count = AUTHORS_FRAMES if sampler == "authors" else DEFAULT_FRAMES
     try:
-        rule = frame_sampling.Sampler(sampler, count, base_frames, 1.0 if fps is None else fps)
+        cap = frame_sampling.MAX_FRAMES if max_frames is None else max_frames
+        rule = frame_sampling.Sampler(sampler, count, base_frames, 1.0 if fps is None else fps, cap)
     except frame_sampling.FrameError as error:
         raise InputError(f"{source}: {error}.") from None
     try:
@@ -151,7 +154,9 @@ def frames(
     except frame_sampling.FrameError as error:
         raise InputError(str(error)) from None
     cut = f" The window was cut at the end, {found.window.end:g} s." if found.window.cut else ""
-    say(f"Wrote {len(found.frames)} frames to {out}.{cut}")
+    at_rate = rule.count_at_rate(found.window.start, found.window.end)
+    thinned = f" They were thinned from {at_rate:,}." if sampler == "rate" and at_rate > cap else ""
+    say(f"Wrote {len(found.frames)} frames to {out}.{thinned}{cut}")
 
 
 def list_everything(as_json: Json = False) -> None:

@@ -16,10 +16,11 @@ TEXT_BATCH = 256
 QUESTIONS_A_CLIP = 4
 MOST_CLIPS_FOR_A_BURST = 8
 Work = dict[Job, list[Query]]
+Unreadable = Callable[[Call, FrameError], None]
 
 
 def batches(
-    work: Work, model: Backend, on_unreadable: Callable[[Call, FrameError], None], *, in_fair_order: bool = False
+    work: Work, model: Backend, on_unreadable: Unreadable, *, in_fair_order: bool = False
 ) -> Iterator[list[Call]]:
     """A batch holds one clip's calls from all the runs, or many calls without footage from one run.
 
@@ -31,8 +32,9 @@ def batches(
         for unit, clip_queries in grouped(by_clip, lambda query: query.item.unit).items():
             clips.setdefault((job.views, unit), {})[job] = clip_queries
         text = [] if in_fair_order else [query for query in queries if not job.shows_footage(query.item)]
-        for start in range(0, len(text), TEXT_BATCH):
-            yield job.calls(text[start : start + TEXT_BATCH], None)
+        size = QUESTIONS_A_CLIP if any(query.item.pictures for query in text) else TEXT_BATCH
+        for start in range(0, len(text), size):
+            yield _calls(job, text[start : start + size], None, on_unreadable)
     order = list(clips)
     if in_fair_order:
         positions = {job.views: fair_order(job.plan.items, job.plan.settings.seed) for job in work}
@@ -43,14 +45,22 @@ def batches(
     in_order = [clips[clip] for clip in order]
     decoded = ahead(partial(_decode, model), in_order, max(threads + 1, burst), threads)
     for clip_work, shown_to in zip(in_order, decoded, strict=True):
-        batch = []
-        for job, queries in clip_work.items():
-            if isinstance(shown := shown_to.get(job), FrameError):
-                for call in job.calls(queries, None):
-                    on_unreadable(call, shown)
-            else:
-                batch += job.calls(queries, shown)
-        yield batch
+        yield [
+            call for job, queries in clip_work.items() for call in _calls(job, queries, shown_to.get(job), on_unreadable)
+        ]
+
+
+def _calls(job: Job, queries: list[Query], shown: Shown | FrameError | None, on_unreadable: Unreadable) -> list[Call]:
+    calls = []
+    for query in queries:
+        if isinstance(shown, FrameError):
+            on_unreadable(job.failed_call(query), shown)
+            continue
+        try:
+            calls.append(job.call(query, shown))
+        except FrameError as error:
+            on_unreadable(job.failed_call(query), error)
+    return calls
 
 
 def _decode(model: Backend, clip_work: Work) -> dict[Job, Shown | FrameError]:

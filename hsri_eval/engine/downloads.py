@@ -7,6 +7,7 @@ from pathlib import Path
 
 from frame_sampling import FrameError, Source
 from hsri_eval.engine.job import Job
+from hsri_eval.engine.picking import Size
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.shards import Shard
 from hsri_eval.engine.stand_ins import BlankViews, MemoryFolder
@@ -37,9 +38,9 @@ class Downloads:
 class _FetchingViews(BlankViews):
     """Downloads each frame that the run will decode, those of a control included, and decodes none."""
 
-    def _pictures(self, footage: str, source: Source, times: Sequence[float]) -> list[Picture]:
+    def _pictures(self, footage: str, source: Source, times: Sequence[float], size: Size | None) -> list[Picture]:
         source.fetch(times)
-        return super()._pictures(footage, source, times)
+        return super()._pictures(footage, source, times, size)
 
     def fetch(self, clip: tuple[Item, Settings]) -> FrameError | None:
         item, settings = clip

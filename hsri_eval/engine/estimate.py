@@ -176,7 +176,7 @@ class DryJob(Job):
         first = Reply(input_tokens=prefix + rest, written_tokens=prefix, output_tokens=self._limit, tier=settings.tier)
         if not settings.reask or request.turns:
             return [first]
-        opening = len(request.prompt.setting) // CHARACTERS_A_TOKEN
+        opening = len(request.prompt.opening) // CHARACTERS_A_TOKEN
         return [first, replace(first, input_tokens=opening + rest + self._limit + REASK_TOKENS, written_tokens=0)]
 
 

@@ -66,6 +66,7 @@ class Job:
             model.prices.learn(saved)
         self.sheets: Collection[str] = ()
         """The clips of which a contact sheet is saved."""
+        self._reads_prompts = model.reads_prompts
         self._shows_footage = model.reads_prompts and plan.settings.sees_footage
         self._decoding = decoding_of(plan.settings, is_greedy_at_zero=model.decodes_by_request)
 
@@ -87,8 +88,13 @@ class Job:
         # Items that always fail go last, or they could pass for an outage and stop every attempt at the same place.
         return sorted(pending, key=lambda query: query.key in self.replies)
 
-    def calls(self, queries: Sequence[Query], shown: Shown | None) -> list[Call]:
-        return [Call(self, query, shown, self._request(query, shown)) for query in queries]
+    def call(self, query: Query, shown: Shown | None) -> Call:
+        """Raises FrameError if a picture that belongs to a question cannot be read."""
+        return Call(self, query, shown, self._request(query, shown))
+
+    def failed_call(self, query: Query) -> Call:
+        """The call of a query whose footage or pictures cannot be read. It is never sent."""
+        return Call(self, query, None, Request(query.item.id, self.plan.prompts[query.item.id], query.item.options))
 
     def _request(self, query: Query, shown: Shown | None) -> Request:
         item = in_round(query.item, query.round, self.plan.settings)
@@ -97,6 +103,8 @@ class Job:
             prompt = prompt_without_footage(self.plan.benchmark, prompt)
         turns = (query.follows.reply or "", query.follows.follow_up or "") if query.follows else ()
         request = Request(item.id, prompt, item.options, item.multiple, view, turns, self._decoding, round=query.round)
+        if item.pictures and self._reads_prompts:
+            request = replace(request, pictures=self.views.question_pictures(item, self.plan.settings))
         return replace(request, variant=self.plan.variant.name) if self.plan.variant else request
 
     def check_ready(self) -> None:
@@ -184,6 +192,9 @@ class WritingJob(Job):
                 "window_cut_at": view.window.end if view.window.cut else None,
                 "frames_from": shown.footage if shown.footage != item.footage else None,
             }
+        if view and not view.video:
+            notes |= {"thinned_from": shown.thinned_from, "shrunk_to": shown.shrunk_to}
+            notes["lead_in_frames"] = view.lead_in if self.plan.settings.lead_in else None
         return notes | {"footage_digest": self.views.digest(shown.footage), "frames_digest": shown.frames_digest}
 
     def close(self) -> None:

@@ -1,7 +1,8 @@
 """What a run will ask: its items and their prompts, which depend on the data and the settings alone."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,9 +15,10 @@ from hsri_eval.benchmarks.base import (
     open_benchmark,
     with_settings,
 )
-from hsri_eval.benchmarks.checks import check_needs_options, checked
+from hsri_eval.benchmarks.checks import check_has_lines, check_needs_options, checked
 from hsri_eval.benchmarks.prompting import prompt_for
 from hsri_eval.benchmarks.splits import held_out
+from hsri_eval.engine.fitting import check_pictures_fit
 from hsri_eval.engine.only import named_ids
 from hsri_eval.engine.resolve import model_class, open_model, resolve, with_model_defaults
 from hsri_eval.errors import InputError
@@ -61,6 +63,8 @@ class Plan:
     """Settings that should change no reply, and that a sweep varies to see whether they do."""
     variant: Variant | None = None
     """This run's own model, if the model that answers it serves other variants too."""
+    model: Backend | None = None
+    """The model by whose count the frames must fit a budget of tokens."""
 
     @cached_property
     def prompts(self) -> dict[str, Prompt]:
@@ -87,7 +91,12 @@ class Plan:
         """Endings are scored after a bare text, so their prompts have no shape."""
         pairs = zip(self.items, self.prompts.values(), strict=True)
         return {
-            PromptShape(item.clip is not None, bool(prompt.setting), bool(prompt.frame_label), bool(prompt.system))
+            PromptShape(
+                has_clip=item.clip is not None,
+                has_opening=bool(prompt.setting),
+                has_labels=bool(prompt.frame_label or prompt.between or prompt.lead_in),
+                has_system=bool(prompt.system),
+            )
             for item, prompt in pairs
             if not prompt.endings
         }
@@ -95,6 +104,8 @@ class Plan:
 
 def fingerprint(prompt: Prompt) -> str:
     words = "\1".join((prompt.setting, prompt.text, *prompt.endings, *prompt.keys, *prompt.each))
+    if prompt.between or prompt.lead_in:
+        words += f"\4{prompt.between}{prompt.lead_in}"
     if prompt.no_frames:
         words += "\3" + fingerprint(prompt.no_frames)
     return "\2".join((words, prompt.system, prompt.frame_label)) if prompt.system or prompt.frame_label else words
@@ -114,16 +125,24 @@ def plan_runs(
             check_has_price(model)
         for settings in alike:
             extractor_class(settings)  # A misspelt extractor is refused before anything is written.
-            try:
+            with _noting_refusal(settings, refusals):
                 resolved.append((model, settings, resolve(settings, model)))
-            except InputError as error:
-                if refusals is None:
-                    raise
-                refusals.append((settings, error))
     groups: dict[int, tuple[Backend, list[Plan]]] = {}
     for (model, settings, _), plan in zip(resolved, make_plans([full for _, _, full in resolved]), strict=True):
-        groups.setdefault(id(model), (model, []))[1].append(replace(plan, asked=settings))
+        with _noting_refusal(settings, refusals):
+            check_pictures_fit(plan.items, plan.benchmark, model)
+            groups.setdefault(id(model), (model, []))[1].append(replace(plan, asked=settings, model=model))
     return [*map(_as_one, grouped(groups.values(), lambda group: _base_key(*group)).values())]
+
+
+@contextmanager
+def _noting_refusal(settings: Settings, refusals: list[tuple[Settings, InputError]] | None) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if refusals is None:
+            raise
+        refusals.append((settings, error))
 
 
 def check_has_price(model: Backend) -> None:
@@ -179,6 +198,7 @@ def make_plans(resolved: Sequence[Settings]) -> list[Plan]:
         benchmark = with_settings(loaded[key][0], settings.but(**dataset.pinned))
         items = _select(dataset.items, settings, benchmark)
         check_needs_options(items, benchmark)
+        check_has_lines(items, benchmark)
         if settings.control == "rotated":
             items = [*map(under_control, items)]
         plans.append(Plan(benchmark.settings, benchmark, dataset, items))

@@ -9,6 +9,8 @@ from typing import Any
 from PIL import Image
 
 from frame_sampling import FrameFolder, Source, Window
+from hsri_eval.engine.fitting import expected_size
+from hsri_eval.engine.picking import Size
 from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.provenance import make_record
 from hsri_eval.engine.views import Shown, Views
@@ -32,33 +34,24 @@ class InstantModel(Backend):
 
 
 class BlankViews(Views):
-    """Blank frames with the times and size of the real ones. One frame of each recording is decoded, for its size."""
+    """Blank frames with the times and size of the real ones. Nothing is decoded or downloaded."""
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
-        self.sizes: dict[str, tuple[int, int]] = {}
         self._blank = lru_cache(None)(lambda size: Image.new("1", size))
+        self.sizes: dict[str, Size] = {}
+        """The size of each recording that is shown as raw video."""
 
-    def _size(self, footage: str, source: Source, time: float) -> tuple[int, int]:
-        """A frame that would have to be downloaded is assumed to have the size of the release's frames."""
-        if footage not in self.sizes:
-            if isinstance(source, FrameFolder) and self._plan.benchmark.download_notice():
-                shrink = min(1.0, (self._plan.settings.max_side or math.inf) / max(RELEASE_FRAME))
-                self.sizes[footage] = round(shrink * RELEASE_FRAME[0]), round(shrink * RELEASE_FRAME[1])
-            else:
-                self.sizes[footage] = source.read([time])[0].image.size
-        return self.sizes[footage]
+    def _size(self, source: Source) -> Size:
+        return expected_size(self._plan.benchmark, source)
 
-    def _pictures(self, footage: str, source: Source, times: Sequence[float]) -> list[Picture]:
-        starts = source.start_times(times)
-        return [self._picture(footage, time, self._blank(self._size(footage, source, time))) for time in starts]
+    def _pictures(self, footage: str, source: Source, times: Sequence[float], size: Size | None) -> list[Picture]:
+        blank = self._blank(size or self._size(source))
+        return [self._picture(footage, time, blank) for time in source.start_times(times)]
 
-    def _with_control(
-        self, item: Item, settings: Settings, source: Source, window: Window, frames: list[Picture]
-    ) -> Shown:
-        if settings.video:
-            self._size(item.footage, source, window.start)
-        return super()._with_control(item, settings, source, window, frames)
+    def _as_video(self, item: Item, settings: Settings, source: Source, window: Window) -> Shown:
+        self.sizes[item.footage] = self._size(source)
+        return super()._as_video(item, settings, source, window)
 
     def frames_digest(self, footage: str, times: Sequence[float]) -> None:
         """No digest is made, since only a saved reply needs one."""

@@ -5,20 +5,21 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
+from random import Random
 from typing import Self
 
 from cachetools import LRUCache, cached
 from PIL import Image
 
-from frame_sampling import FrameError, FrameFolder, Sampler, Source, StoredPng, Window, clip_times
+from frame_sampling import MAX_FRAMES, FrameError, FrameFolder, Sampler, Source, StoredPng, Window, clip_times
 from hsri_eval.engine.plan import Plan, by_unit, items_key
-from hsri_eval.engine.resolve import sampler_for
+from hsri_eval.engine.picking import Picks, Size, pick
 from hsri_eval.files.digests import digest, seeded
 from hsri_eval.process.progress import log
 from hsri_eval.process.resources import usable_cores
-from hsri_eval.records import Item, Picture, Video, View
+from hsri_eval.records import Item, Picture, Video, View, grouped
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.parts import NEAR_SECONDS, VIDEO_FRAMES, ViewSettings
 
@@ -34,6 +35,8 @@ class Shown:
     view: View | None
     footage: str
     frames_digest: str | None = None
+    thinned_from: int | None = None
+    shrunk_to: Size | None = None
 
 
 def decoding_threads() -> int:
@@ -48,6 +51,13 @@ def _annotated_window(item: Item, source: Source) -> Window:
 
 def _every_moment(source: Source, window: Window) -> list[float]:
     return [*clip_times(source, window)[:-1], window.end]
+
+
+def _shuffled(frames: list[Picture], generator: Random) -> list[Picture]:
+    """In any order but the true one."""
+    while len(frames) > 1 and frames == sorted(frames, key=lambda frame: frame.time):
+        generator.shuffle(frames)
+    return frames
 
 
 def fetch_whole(source: Source, window: Window) -> None:
@@ -68,9 +78,12 @@ class Views:
         self._open = lru_cache(kept_open)(lambda name: plan.benchmark.open_footage(name).within(max_side))
         # Neighbouring clips overlap, and a thread waits for a frame that another is decoding.
         read_once = cached(
-            LRUCache(FRAMES_KEPT), lambda footage, time, source: (footage, time), condition=threading.Condition()
+            LRUCache(FRAMES_KEPT),
+            lambda footage, time, source, size: (footage, time, size),
+            condition=threading.Condition(),
         )
         self._stored = read_once(self._read_stored)
+        self._question_picture = lru_cache(FRAMES_KEPT)(self._read_question_picture)
         self.digest = cached({}, condition=threading.Condition())(plan.benchmark.footage_digest)
 
     @classmethod
@@ -87,17 +100,30 @@ class Views:
         with self._lock:
             return self._open(footage)
 
+    def _size(self, source: Source) -> Size:
+        return source.frame_size
+
     def _picture(self, footage: str, time: float, pixels: Image.Image | StoredPng) -> Picture:
-        return Picture(f"{footage} {time} {self._name}", time, pixels)
+        return Picture(f"{footage} {time} {pixels.size} {self._name}", time, pixels)
 
-    def _pictures(self, footage: str, source: Source, times: Sequence[float]) -> list[Picture]:
+    def _pictures(self, footage: str, source: Source, times: Sequence[float], size: Size | None) -> list[Picture]:
+        if size:
+            source = source.sized(size)
         if not isinstance(source, FrameFolder):
-            return [self._picture(footage, frame.time, frame.image) for frame in source.read(times)]
+            batches = (source.read(times[first : first + MAX_FRAMES]) for first in range(0, len(times), MAX_FRAMES))
+            return [self._picture(footage, frame.time, frame.image) for batch in batches for frame in batch]
         source.fetch(times)
-        return [self._stored(footage, time, source) for time in source.start_times(times)]
+        return [self._stored(footage, time, source, size) for time in source.start_times(times)]
 
-    def _read_stored(self, footage: str, time: float, source: Source) -> Picture:
+    def _read_stored(self, footage: str, time: float, source: Source, size: Size | None) -> Picture:
         return self._picture(footage, time, source.stored_png(time) or source.read([time])[0].image)
+
+    def question_pictures(self, item: Item, settings: Settings) -> tuple[Picture, ...]:
+        """They are part of the question, so no setting of the footage changes them, not even --frames 0."""
+        return () if settings.control == "options-only" else tuple(map(self._question_picture, item.pictures))
+
+    def _read_question_picture(self, name: str) -> Picture:
+        return Picture(f"picture {name}", 0.0, self._plan.benchmark.open_picture(name))
 
     def frames_digest(self, footage: str, times: Sequence[float]) -> str | None:
         """A digest of the names and sizes of the frame files at these times. None for a video file."""
@@ -122,11 +148,16 @@ class Views:
         """The times in the recording at which an item's frames are taken."""
         if (found := self.window(item)) is None:
             return []
-        source, window = found
         if view.video:
-            return clip_times(source, window, view.max_frames or VIDEO_FRAMES)[:-1]
+            return clip_times(*found, view.max_frames or VIDEO_FRAMES)[:-1]
+        return list(self._pick(item, view, *found).times)
+
+    def _pick(self, item: Item, view: ViewSettings, source: Source, window: Window) -> Picks:
+        fit = None
+        if view.clip_tokens and (model := self._plan.model) and model.reads_prompts:
+            fit = partial(model.fit_frames, size=self._size(source), budget=view.clip_tokens, may_thin=view.has_rate)
         # The authors' rule takes no frame from outside the clip as it was annotated.
-        return sampler_for(view).pick(source, _annotated_window(item, source) if view.sampler == "authors" else window)
+        return pick(source, _annotated_window(item, source) if view.sampler == "authors" else window, view, fit)
 
     def announce_downloads(self, wanted: Iterable[tuple[Item, ViewSettings]], *, for_any_model: bool = False) -> None:
         if not (notice := self._plan.benchmark.download_notice()):
@@ -146,54 +177,74 @@ class Views:
             if (found := self.window(item)) is None:
                 return [Shown(None, item.footage, self.frames_digest(item.footage, []))] * len(variants)
             source, window = found
-            times = [[] if settings.video else self.times(item, settings) for settings in variants]
-            all_times = sorted({time for variant_times in times for time in variant_times})
-            frames = dict(zip(all_times, self._pictures(item.footage, source, all_times), strict=True))
+            picks = [self._try_to_pick(item, settings, source, window) for settings in variants]
+            frames: dict[tuple[float, Size | None], Picture] = {}
+            for size, alike in grouped((p for p in picks if isinstance(p, Picks)), lambda p: p.size).items():
+                times = sorted({time for picked in alike for time in picked.times})
+                pictures = self._pictures(item.footage, source, times, size)
+                frames |= {(time, size): picture for time, picture in zip(times, pictures, strict=True)}
         except FrameError as error:
             return [error] * len(variants)
         shown: list[Shown | FrameError] = []
-        for settings, variant_times in zip(variants, times, strict=True):
-            distinct = list({frames[time].time: frames[time] for time in variant_times}.values())
+        for settings, picked in zip(variants, picks, strict=True):
             try:
-                shown.append(self._with_control(item, settings, source, window, distinct))
+                if isinstance(picked, FrameError):
+                    raise picked
+                if settings.video:
+                    shown.append(self._as_video(item, settings, source, window))
+                else:
+                    pictures = [frames[time, picked.size] for time in picked.times]
+                    shown.append(self._as_pictures(item, settings, source, window, picked, pictures))
             except FrameError as error:
                 shown.append(error)
         return shown
 
-    def _with_control(
-        self, item: Item, settings: Settings, source: Source, window: Window, frames: list[Picture]
+    def _try_to_pick(self, item: Item, settings: Settings, source: Source, window: Window) -> Picks | FrameError:
+        """Frames that do not fit one run's budget fail that run alone."""
+        try:
+            return Picks() if settings.video else self._pick(item, settings, source, window)
+        except FrameError as error:
+            return error
+
+    def _as_video(self, item: Item, settings: Settings, source: Source, window: Window) -> Shown:
+        video = Video(source, window, settings.max_frames or VIDEO_FRAMES, settings.fps, settings.clip_tokens)
+        view = View(window, video=video, clip=item.unit)
+        return Shown(view, item.footage, self.frames_digest(item.footage, self.times(item, settings)))
+
+    def _as_pictures(
+        self, item: Item, settings: Settings, source: Source, window: Window, picks: Picks, frames: list[Picture]
     ) -> Shown:
-        footage = item.footage
-        if settings.video:
-            video = Video(source, window, settings.max_frames or VIDEO_FRAMES, settings.fps, settings.clip_tokens)
-            view = View(window, video=video, clip=item.unit)
-            return Shown(view, footage, self.frames_digest(footage, self.times(item, settings)))
+        footage, lead_in = item.footage, len(picks.lead_in)
         if not frames:
             return Shown(None, footage, self.frames_digest(footage, []))
         if settings.control == "shuffled":
+            # A frame stays on its side of the window's start, where the prompt says that it is.
             generator = seeded(settings.seed, "shuffled", item.unit)
-            while len(frames) > 1 and frames == sorted(frames, key=lambda frame: frame.time):
-                generator.shuffle(frames)
+            own = _shuffled(frames[lead_in:], generator)
+            frames = _shuffled(frames[:lead_in], generator) + own
         elif settings.control == "other-recording":
-            footage, frames = self._borrow(item, len(frames), settings.seed)
-        times = [frame.time for frame in frames]
-        return Shown(View(window, tuple(frames), clip=item.unit), footage, self.frames_digest(footage, times))
+            footage, frames = self._borrow(item, len(frames), settings.seed, picks.size)
+        stands_for = picks.times if footage != item.footage else ()
+        view = View(window, tuple(frames), clip=item.unit, lead_in=lead_in, stands_for=stands_for)
+        shrunk_to = picks.size if picks.size and picks.size != self._size(source) else None
+        frames_digest = self.frames_digest(footage, [frame.time for frame in frames])
+        return Shown(view, footage, frames_digest, picks.thinned_from, shrunk_to)
 
     @cached_property
     def _donors(self) -> list[Item]:
         return [unit[0] for unit in by_unit(self._plan.dataset.items).values() if unit[0].clip]
 
-    def _borrow(self, item: Item, count: int, seed: int) -> tuple[str, list[Picture]]:
+    def _borrow(self, item: Item, count: int, seed: int, size: Size | None) -> tuple[str, list[Picture]]:
         """For the `other-recording` control: `count` frames from around a clip of another recording."""
         others = [donor for donor in self._donors if donor.footage != item.footage]
         for donor in seeded(seed, "other-recording", item.unit).sample(others, min(len(others), DONORS_TRIED)):
             # A recording that cannot be read fails its own items, and no others.
             with suppress(FrameError):
-                if len(frames := self._around(donor, count)) == count:
+                if len(frames := self._around(donor, count, size)) == count:
                     return donor.footage, frames
         raise FrameError(f"{item.footage}: found no other recording that has {count} frames to lend")
 
-    def _around(self, item: Item, count: int) -> list[Picture]:
+    def _around(self, item: Item, count: int, size: Size | None) -> list[Picture]:
         """The clip is widened until it has `count` frames, or is the whole recording."""
         if (found := self.window(item)) is None:
             return []
@@ -201,7 +252,7 @@ class Views:
         start, end = window.start, window.end
         while True:
             times = Sampler(count=count).pick(source, source.window(start, end))
-            frames = {frame.time: frame for frame in self._pictures(item.footage, source, times)}.values()
+            frames = {frame.time: frame for frame in self._pictures(item.footage, source, times, size)}.values()
             if len(frames) == count or (start, end) == (0, source.duration):
                 return list(frames)
             margin = max(1.0, (end - start) / 2)

@@ -36,10 +36,13 @@ def _asked(run: Run) -> str:
         return f"method {settings.method}"
     if settings.frames == 0:
         return "no frames"
+    cap = f", at most {settings.max_frames:,}" if settings.max_frames else ""
     if settings.video:
-        return "raw video"
-    count = f"{settings.fps:g} a second" if settings.sampler == "rate" else f"{settings.frames}"
-    return f"{count} {settings.sampler} {'frame' if settings.frames == 1 else 'frames'}"
+        rate = f" at {settings.fps:g} a second" if settings.fps else ""
+        return f"raw video{rate}{cap}{cap and ' frames'}"
+    if settings.has_rate:
+        return f"{settings.fps:g} {'frame' if settings.fps == 1 else 'frames'} a second{cap}"
+    return f"{settings.frames} {settings.sampler} {'frame' if settings.frames == 1 else 'frames'}"
 
 
 def view(*runs: Run, with_control: bool = False) -> str:
@@ -60,15 +63,18 @@ def view(*runs: Run, with_control: bool = False) -> str:
 
 def departures(run: Run) -> dict[str, str]:
     """For each setting that changed the usual prompt or items, a few words about it."""
-    settings = run.settings
+    settings, sees = run.settings, run.settings.sees_footage
     captions = {
+        "clip_tokens": sees and settings.clip_tokens and f"{settings.clip_tokens:,} tokens a clip",
+        "lead_in": sees and settings.lead_in and f"{settings.lead_in:g} s of lead-in",
+        "interleave": sees and settings.interleave and settings.control != "no-transcript" and "interleaved",
         "cot": settings.cot and "chain of thought",
         **run.benchmark.captions(),
         "split": settings.split and f"{settings.split} split",
         "circular": settings.circular and "every rotation",
         "repeats": settings.repeats > 1 and f"{settings.repeats} samples",
     }
-    return {} if run.record["source"] == "import" else {name: text for name, text in captions.items() if text}
+    return {} if run.record["source"] == "import" else {name: str(text) for name, text in captions.items() if text}
 
 
 def extras(*runs: Run) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from statistics import fmean
 
 from hsri_eval.analysis.conditions import model_name
 from hsri_eval.analysis.estimates import runs_shift
@@ -156,7 +157,7 @@ def _frames(runs: Sequence[Run]) -> Iterator[str]:
     with_frames = [run for run in asked if run.settings.frames]
     for sampler, group in grouped(with_frames, lambda run: run.settings.sampler).items():
         counts = _listed(sorted({run.settings.frames or 0 for run in group}), "or")
-        sent = _span((run.scores.mean_frames_sent or 0.0 for run in group), ".1f")
+        sent = _span(map(_mean_window_frames, group), ".1f")
         which = "The model" if len(group) == len(runs) else f"In {len(group)} of the {len(runs)} runs, the model"
         noun = "frame" if counts == "1" else "frames"
         yield f"{which} was shown up to {counts} {noun} of each clip ({sent} on average), {_SAMPLERS[str(sampler)]}."
@@ -173,16 +174,33 @@ def _source(run: Run) -> str:
     return "The replies were made elsewhere, and read from a file."
 
 
+def _mean_window_frames(run: Run) -> float:
+    replies = [outcome.reply for outcome in run.outcomes if outcome.reply and outcome.reply.final]
+    counts = [reply.window_frames for reply in replies if reply.frames is not None]
+    return fmean(counts) if counts else 0.0
+
+
 def _other_view(run: Run) -> str:
     settings, parts = run.settings, []
     if settings.video:
-        parts.append("each clip was passed as raw video")
-    elif settings.sampler == "rate":
-        parts.append(f"the model was shown {settings.fps:g} frames a second")
+        parts.append("each clip was passed as raw video" + (f" at {settings.fps:g} frames a second" if settings.fps else ""))
+    elif settings.has_rate:
+        parts.append(f"the model was shown {settings.fps:g} frames a second ({_mean_window_frames(run):.1f} a clip on average)")
     elif settings.frames == 0:
         parts.append("the model was shown no footage")
-    if settings.max_side and settings.sees_footage:
+    if not settings.sees_footage:
+        return _sentence(parts) if _was_asked(run) else ""
+    if settings.max_frames:
+        parts.append(f"a clip had at most {settings.max_frames:,} frames")
+    if settings.max_side:
         parts.append(f"frames were at most {settings.max_side} pixels on their longest side")
+    if settings.clip_tokens:
+        parts.append(f"a clip's frames were fitted to {settings.clip_tokens:,} tokens by the model's own count")
+    if thinned := sum(bool(outcome.reply and outcome.reply.thinned_from) for outcome in run.outcomes):
+        parts.append(f"{thinned:,} items' clips were thinned evenly")
+    if settings.lead_in:
+        beyond = ", beyond that budget" if settings.clip_tokens else ""
+        parts.append(f"frames from up to {settings.lead_in:g} s before each clip were added at its spacing{beyond}")
     return _sentence(parts) if _was_asked(run) else ""
 
 
@@ -193,6 +211,7 @@ def _prompt(run: Run) -> str:
         "shots": f"{settings.shots} solved examples from {source}",
         "context_turns": f"{settings.context_turns} earlier turns of the transcript",
         "excerpt": "all the words spoken near the clip as the excerpt",
+        "interleave": "the transcript's lines among the frames, by time",
         "cot": "a request to reason step by step",
     }
     used = [text for name, text in additions.items() if name in departures(run)]

@@ -1,9 +1,11 @@
 """The warnings that go with a run's scores."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
 
 from hsri_eval.benchmarks.base import FullBenchmark
-from hsri_eval.records import REASK, Note, Outcome, Section
+from hsri_eval.records import REASK, Note, Outcome, SavedReply, Section
 from hsri_eval.scoring.sections import NO_FRAMES, failures, versions
 from hsri_eval.settings.parts import VIDEO_FRAMES
 from hsri_eval.store.attempts import Attempt
@@ -81,8 +83,7 @@ def warnings_about(outcomes: Sequence[Outcome]) -> list[Note]:
         warnings.append(f"{unread:,} of {len(replies):,} replies ended with thinking alone, and count as wrong.")
     if cut := sum(reply.window_cut_at is not None for reply in replies):
         warnings.append(f"{cut:,} items' windows ran past the end of their footage, and were cut there.")
-    if thinned := sum(reply.clip_frames == VIDEO_FRAMES for reply in replies):
-        warnings.append(f"{thinned:,} items' raw clips were thinned to {VIDEO_FRAMES} frames.")
+    warnings += _about_frames(replies)
     if again := sum((reply.asking or "").startswith(REASK) for reply in replies):
         warnings.append(f"{again:,} items were asked once more after a reply that was not an option.")
     for who, names in versions(outcomes).items():
@@ -93,3 +94,16 @@ def warnings_about(outcomes: Sequence[Outcome]) -> list[Note]:
         for cause, failed in failures(outcomes).items()
     ]
     return [*of_failures, *map(Note, warnings)]
+
+
+def _about_frames(replies: Sequence[SavedReply]) -> Iterator[str]:
+    if thinned := [reply for reply in replies if reply.thinned_from]:
+        wanted = fmean(reply.thinned_from or 0 for reply in thinned)
+        kept = fmean(reply.window_frames for reply in thinned)
+        yield f"{len(thinned):,} of {len(replies):,} items' clips were thinned evenly, from {wanted:,.1f} frames to {kept:,.1f} on average."
+    if sizes := sorted({reply.shrunk_to for reply in replies if reply.shrunk_to}, key=math.prod):
+        span = " to ".join(dict.fromkeys(f"{width}x{height}" for width, height in (sizes[0], sizes[-1])))
+        shrunk = sum(bool(reply.shrunk_to) for reply in replies)
+        yield f"{shrunk:,} of {len(replies):,} items' frames were shrunk to fit the budget of tokens. They have {span} pixels."
+    if without := sum(reply.lead_in_frames == 0 for reply in replies):
+        yield f"{without:,} of {len(replies):,} items got no lead-in, since it holds no earlier frame at their window's spacing."

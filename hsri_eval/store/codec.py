@@ -35,6 +35,8 @@ def item_row(item: Item, prompt: Prompt) -> Row:
         row["target"] = item.target
     if item.transcript or "\n\n" in item.ask:
         row |= {"transcript": item.transcript, "ask": item.ask}
+    if item.pictures:
+        row["pictures"] = item.pictures
     if (prompt_row := _prompt_row(prompt)) != {"setting": "", "text": item.question, "endings": ()}:
         row["prompt"] = prompt_row
     return row
@@ -48,13 +50,19 @@ def _prompt_row(prompt: Prompt) -> Row:
         row["frame_label"] = prompt.frame_label
     if prompt.keys:
         row |= {"keys": prompt.keys, "each": prompt.each}
+    if prompt.between:
+        row["between"] = prompt.between
+    if prompt.lead_in:
+        row["lead_in"] = prompt.lead_in
     if prompt.no_frames:
         row["no_frames"] = _prompt_row(prompt.no_frames)
     return row
 
 
 def _read_prompt(row: Row) -> Prompt:
-    row |= {name: tuple(row[name]) for name in row.keys() & {"endings", "keys", "each"}}
+    row |= {name: tuple(row[name]) for name in row.keys() & {"endings", "keys", "each", "lead_in"}}
+    if "between" in row:
+        row["between"] = tuple(map(tuple, row["between"]))
     if "no_frames" in row:
         row["no_frames"] = _read_prompt(row["no_frames"])
     return Prompt(**row)
@@ -63,6 +71,8 @@ def _read_prompt(row: Row) -> Prompt:
 def read_item(row: Row) -> tuple[Item, Prompt]:
     prompt = row.pop("prompt", None)
     row = _interned(row)
+    if "pictures" in row:
+        row["pictures"] = tuple(row["pictures"])
     row.update(gold=_shared(tuple(row["gold"])), clip=row["clip"] and _clip(**row["clip"]))
     row.update(options=_interned(row["options"]), meta=_interned(row["meta"]))
     return Item(**row), _read_prompt(prompt) if prompt else Prompt(row["question"])
@@ -80,7 +90,8 @@ def _shared(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def items_digest(items: Iterable[Item]) -> str:
     return digest(
-        f"{i.id}|{i.task}|{i.cluster}|{i.unit}|{i.question}|{[*i.options.items()]!a}|{_target(i)}" for i in items
+        f"{i.id}|{i.task}|{i.cluster}|{i.unit}|{i.question}|{[*i.options.items()]!a}|{_target(i)}{i.pictures or ""}"
+        for i in items
     )
 
 

@@ -45,6 +45,7 @@ class HSRITask(Task):
             task=self.name,
             group=recording.id,
             **prompts.words(self.ask.format(kind=moment.kind), [str(turn) for turn in turns]),
+            lines=tuple(turn.line for turn in turns),
             options=draft.options,
             gold=tuple(draft.gold),
             multiple=self.multiple,

@@ -7,11 +7,13 @@ from functools import cached_property
 
 from hsri_eval.benchmarks.hsri.damage import Damaged, Ledger, rename_advice
 from hsri_eval.benchmarks.hsri.names import ROBOT, Names
+from hsri_eval.records import Line
 
 MARGIN_SECONDS = 5
 WORDS_A_SECOND = 2.5
 """Used to estimate how long a turn lasts when only its start has a time."""
 _TIME = re.compile(r"[(\[](\d+):(\d\d):(\d\d(?:\.\d+)?)[)\]]")
+_LAST_TIME = re.compile(f".*{_TIME.pattern}(.*)", re.DOTALL)
 _ANY_TIME = r"[(\[]?\d+:\d\d(?::\d\d)?(?:\.\d+)?[)\]]?"
 _LABELLED = re.compile(
     rf"[\s*>-]*(?P<before>{_ANY_TIME})?[\s*-]*(?P<label>[^\W\d](?:(?!{_ANY_TIME})[^:]){{0,40}}?)[\s*,-]*"
@@ -42,6 +44,13 @@ class Turn:
         untimed, *parts = _TIME.split(self.timed)
         timed = [(_seconds(*parts[at : at + 3]), parts[at + 3].split()) for at in range(0, len(parts), 4)]
         return [(self.start, untimed.split()), *timed]
+
+    @cached_property
+    def line(self) -> Line:
+        """Its end is estimated from its own words. The next turn's start would say something about that turn."""
+        last = _LAST_TIME.match(self.timed)
+        time, words = (_seconds(*last.groups()[:3]), last[4]) if last else (self.start, self.text)
+        return Line(self.start, max(self.start, round(time + len(words.split()) / WORDS_A_SECOND, 3)), str(self))
 
     def __str__(self) -> str:
         return spoken_by(self.speaker, self.text)
@@ -135,8 +144,11 @@ def spoken_near(turns: Sequence[Turn], start: float, end: float) -> dict[int, Tu
     """The turns that have words within the margin of a window, by index. Each keeps only those words."""
     near = {}
     for index, turn in enumerate(turns):
-        if words := _words_between(turn, start - MARGIN_SECONDS, end + MARGIN_SECONDS):
-            near[index] = replace(turn, text=" ".join(words))
+        if pieces := _pieces_between(turn, start - MARGIN_SECONDS, end + MARGIN_SECONDS):
+            text = " ".join(word for _, words in pieces for word in words)
+            last_time, last_words = pieces[-1]
+            timed = f"({last_time // 3600:.0f}:{last_time // 60 % 60:02.0f}:{last_time % 60:06.3f}) {' '.join(last_words)}"
+            near[index] = replace(turn, start=pieces[0][0], text=text, timed=timed)
     return near
 
 
@@ -145,15 +157,15 @@ def is_near(turns: Sequence[Turn], start: float, end: float) -> bool:
     earliest, latest = start - MARGIN_SECONDS, end + MARGIN_SECONDS
     if any(turn.text and earliest <= turn.start <= latest for turn in turns):
         return True
-    return any(_words_between(turn, earliest, latest) for turn in turns)
+    return any(_pieces_between(turn, earliest, latest) for turn in turns)
 
 
-def _words_between(turn: Turn, earliest: float, latest: float) -> list[str]:
+def _pieces_between(turn: Turn, earliest: float, latest: float) -> list[tuple[float, list[str]]]:
     if turn.start > latest:
         return []
     kept = []
     for time, words in turn.pieces:
         last_word_at = time + (len(words) - 1) / WORDS_A_SECOND
-        if time <= latest and last_word_at >= earliest:
-            kept += words
+        if words and time <= latest and last_word_at >= earliest:
+            kept.append((time, words))
     return kept

@@ -152,7 +152,7 @@ class _Forecaster:
         return self._model.prices.cost(likely) or 0.0, self._model.prices.cost(most) or 0.0
 
     def reask_cost(self, request: Request, reply: Reply) -> float:
-        repeated_text = len(request.prompt.setting + (reply.reply or "")) // CHARACTERS_A_TOKEN
+        repeated_text = len(request.prompt.opening + (reply.reply or "")) // CHARACTERS_A_TOKEN
         tokens = input_tokens(self._model, request).rest + repeated_text + REASK_TOKENS
         reask = Reply(input_tokens=tokens, output_tokens=reply.output_tokens, tier=reply.tier)
         return self._model.prices.cost(reask) or 0.0

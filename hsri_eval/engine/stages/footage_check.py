@@ -38,9 +38,9 @@ class FootageCheck(Stage):
 
     def before_save(self, call: Call, reply: SavedReply) -> SavedReply:
         request, view = call.request, call.request.view
-        if not view or call.query.name == FOOTAGE_CHECK or reply.copied_from:
+        if not (view or request.pictures) or call.query.name == FOOTAGE_CHECK or reply.copied_from:
             return reply
-        medium = "video" if view.video else "pictures"
+        medium = "video" if view and view.video else "pictures"
         if reply.error is not None or not self._is_suspect(request, reply):
             return reply
         with self._lock:
@@ -74,11 +74,10 @@ class FootageCheck(Stage):
 
     def _names_a_colour(self, call: Call) -> bool:
         """Some servers show the model its footage, but leave it out of the token count, or give no count."""
-        assert call.request.view is not None
         plain, window = Image.new("RGB", (224, 224), _COLOUR), Window(0, _VIDEO_SECONDS)
         with tempfile.TemporaryDirectory() as folder:
             plain.save(path := Path(folder, "plain.png"))
-            if call.request.view.video:
+            if call.request.view and call.request.view.video:
                 view = View(
                     window, video=Video(FrameFolder([(0, path), (_VIDEO_SECONDS, path)], name="plain", fps=4), window)
                 )
@@ -104,11 +103,12 @@ class FootageCheck(Stage):
 
 
 def _frame_count(request: Request) -> int:
-    return (len(request.view.pictures) if request.view else 0) or 1
+    return (len(request.view.pictures) if request.view else 0) + len(request.pictures) or 1
 
 
 def _without_footage(request: Request) -> Request:
     """The same text, including the frames' labels."""
     prompt = request.prompt
     [asked] = [message for message in replace(request, turns=()).messages if message.role == "user"]
-    return replace(request, view=None, prompt=replace(prompt, setting=asked.text.removesuffix(prompt.text)))
+    words = replace(prompt, setting=asked.text.removesuffix(prompt.text), between=())
+    return replace(request, view=None, pictures=(), prompt=words)

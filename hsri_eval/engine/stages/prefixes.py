@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from hsri_eval.engine.stages.base import Batches, Stage
 from hsri_eval.files.digests import digest
-from hsri_eval.records import Prompt, View
+from hsri_eval.records import Picture, Request
 
 
 class SharedPrefixes(Stage):
     def send(self, batches: Batches) -> Batches:
         for batch in batches:
-            prefixes = {call: _prefix(call.request.prompt, call.request.view) for call in batch if call.request.view}
+            prefixes = {call: _prefix(call.request) for call in batch if call.request.view}
             uses: Counter[str] = Counter()
             for call, prefix in prefixes.items():
                 uses[prefix] += call.request.prompt.question_count
@@ -21,6 +21,10 @@ class SharedPrefixes(Stage):
             yield batch
 
 
-def _prefix(prompt: Prompt, view: View) -> str:
-    pictures = (f"{picture.time} {picture.size}" for picture in view.pictures)
-    return digest([prompt.system, prompt.setting, prompt.frame_label, view.clip, *pictures])[:32]
+def _prefix(request: Request) -> str:
+    assert request.view is not None
+    parts = (
+        part if isinstance(part, str) else f"{part.time} {part.size}" if isinstance(part, Picture) else ""
+        for part in request.prefix
+    )
+    return digest([request.prompt.system, request.view.clip, *parts])[:32]
