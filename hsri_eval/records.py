@@ -319,7 +319,10 @@ class Reply:
     clip_frames: int | None = None
     """How many frames the raw clip had."""
     thinned_from: int | None = None
-    """How many frames the rate or the raw clip would have given, if a cap or a budget made them fewer."""
+    """How many frames the rate or the raw clip would have given, if a cap or a budget made them fewer.
+
+    0 says that the clip was thinned, and that its count was not recorded.
+    """
     shrunk_to: tuple[int, int] | None = None
     """The frames' width and height, if a budget of tokens made them smaller."""
     outside: float | None = None

@@ -21,7 +21,7 @@ from hsri_eval.files.write import scratch_beside, write_lines, write_text
 from hsri_eval.models.media import encode
 from hsri_eval.process.ahead import ahead
 from hsri_eval.process.progress import log, progress
-from hsri_eval.records import Item, Picture, Prompt, Request, View
+from hsri_eval.records import Item, Picture, Prompt, Request
 from hsri_eval.store.codec import item_row
 from hsri_eval.store.configs import gather
 from hsri_eval.store.exports import check_export

@@ -84,7 +84,9 @@ def check_data(
 
 def check_plans(plans: Sequence[Plan]) -> DataCheck:
     """Count the first plan's items, and look for problems in the footage of every plan."""
-    alike = grouped(plans, lambda plan: (id(plan.dataset), id(plan.model), plan.settings.max_side, plan.settings.decoder))
+    alike = grouped(
+        plans, lambda plan: (id(plan.dataset), id(plan.model), plan.settings.max_side, plan.settings.decoder)
+    )
     first, *others = map(_check_alike, alike.values())
     return replace(first, problems={name: n for found in (*others, first) for name, n in found.problems.items()})
 

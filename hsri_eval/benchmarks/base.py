@@ -143,7 +143,7 @@ class Benchmark:
             "multiple": item.multiple,
             "option": None,
             "key_kind": "number" if first.isdigit() else "letter" if len(first) == 1 else "label",
-            "frames": Frames(shown, has_lead_in=settings.lead_in > 0),
+            "frames": Frames(shown),
             "video": shown and settings.video,
             "cot": settings.cot,
             "options_only": settings.control == "options-only",
@@ -154,7 +154,7 @@ class Benchmark:
         prompt = self._render(variables)
         if system:
             prompt = replace(prompt, system=system)
-        if variables["frames"] and (self.settings.prompt or variables["interleave"] or prompt.lead_in):
+        if variables["frames"] and (self.settings.prompt or variables["interleave"]):
             # Only the template knows which of its words are about the footage, and a run folder cannot render it.
             no_frames = self._render(variables | {"frames": Frames(False), "video": False, "interleave": False})
             no_frames = replace(no_frames, system=prompt.system)

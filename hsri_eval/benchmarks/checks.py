@@ -57,4 +57,6 @@ def check_needs_options(items: Sequence[Item], benchmark: FullBenchmark) -> None
 def check_has_lines(items: Sequence[Item], benchmark: FullBenchmark) -> None:
     settings = benchmark.settings
     if settings.interleave and not any(item.lines and item.clip for item in items):
-        raise InputError(f"--interleave needs footage and a transcript with times, and these {settings.benchmark} items lack them.")
+        raise InputError(
+            f"--interleave needs footage and a transcript with times, and these {settings.benchmark} items lack them."
+        )

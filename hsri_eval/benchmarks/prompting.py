@@ -3,9 +3,13 @@
 from dataclasses import replace
 
 from hsri_eval.benchmarks.base import Benchmark, FullBenchmark
-from hsri_eval.benchmarks.templates import LEAD_IN
 from hsri_eval.errors import InputError
 from hsri_eval.records import Item, Prompt
+
+LEAD_IN = (
+    "The first frames come from before the part that you are asked about.\n",
+    "\nThe part that you are asked about starts here.\n",
+)
 
 
 def overrides_prompt(benchmark: FullBenchmark) -> bool:
@@ -13,10 +17,13 @@ def overrides_prompt(benchmark: FullBenchmark) -> bool:
 
 
 def prompt_for(benchmark: FullBenchmark, item: Item) -> Prompt:
+    prompt, settings = _worded(benchmark, item), benchmark.settings
+    return replace(prompt, lead_in=LEAD_IN) if settings.lead_in and settings.sees_footage and item.clip else prompt
+
+
+def _worded(benchmark: FullBenchmark, item: Item) -> Prompt:
     """A benchmark's own `prompt` need not know of --prompt and --system, so they are applied over it."""
     prompt, settings = benchmark.prompt(item), benchmark.settings
-    if settings.lead_in and settings.sees_footage and item.clip and not prompt.lead_in:
-        prompt = replace(prompt, lead_in=LEAD_IN)
     if settings.interleave and overrides_prompt(benchmark) and not settings.prompt:
         raise InputError(f"{settings.benchmark} words its prompts in Python, so --interleave needs a --prompt.")
     if not (settings.prompt or settings.system) or not overrides_prompt(benchmark):

@@ -21,10 +21,6 @@ from hsri_eval.records import Prompt
 
 DEFAULT = "default"
 """The name by which a user's template includes the benchmark's own."""
-LEAD_IN = (
-    "The first frames come from before the part that you are asked about.\n",
-    "\nThe part that you are asked about starts here.\n",
-)
 _WORDING = Path(__file__).parent / "wording"
 # Marks the footage's place. No transcript can contain it, and a filter such as `upper` leaves it unchanged.
 _MARK = f"\0{secrets.randbits(64)}\0"
@@ -37,7 +33,6 @@ class Frames:
     """The template variable `frames`. It is true if there is footage, and printing or calling it places the footage."""
 
     shown: bool
-    has_lead_in: bool = False
 
     def __bool__(self) -> bool:
         return self.shown
@@ -96,13 +91,14 @@ class Template:
         if not all(times[:-1]):
             raise InputError(f"{self.name} places the frames more than once, {where}.")
         if times[-1]:
-            raise InputError(f"{self.name} leaves out the frames after {times[-1]} s, {where}. End with {{{{ frames }}}}.")
+            raise InputError(
+                f"{self.name} leaves out the frames after {times[-1]} s, {where}. End with {{{{ frames }}}}."
+            )
         if len(set(labels)) > 1:
             raise InputError(f"{self.name} must give the frames the same label in each place, {where}.")
         frames, between = variables["frames"], tuple(zip(map(float, times[:-1]), texts[:-1], strict=True))
         if frames and not variables["video"]:
-            lead_in = LEAD_IN if frames.has_lead_in else ()
-            return Prompt(texts[-1], setting, frame_label=labels[0], between=between, lead_in=lead_in)
+            return Prompt(texts[-1], setting, frame_label=labels[0], between=between)
         if frames and between:
             raise InputError(f"{self.name} puts words among the frames, {where}, so it takes no --video.")
         return Prompt(texts[-1], setting + "".join(texts[:-1]))

@@ -46,7 +46,9 @@ def batches(
     decoded = ahead(partial(_decode, model), in_order, max(threads + 1, burst), threads)
     for clip_work, shown_to in zip(in_order, decoded, strict=True):
         yield [
-            call for job, queries in clip_work.items() for call in _calls(job, queries, shown_to.get(job), on_unreadable)
+            call
+            for job, queries in clip_work.items()
+            for call in _calls(job, queries, shown_to.get(job), on_unreadable)
         ]
 
 

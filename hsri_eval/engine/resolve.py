@@ -198,7 +198,9 @@ def _view(asked: Settings, benchmark: Benchmark) -> ViewSettings:
     if view.max_frames and view.max_frames > MAX_FRAMES:
         raise InputError(f"--max-frames {view.max_frames} is past the limit of {MAX_FRAMES}.")
     if view.video and (view.lead_in or asked.interleave):
-        raise InputError(f"{'--lead-in' if view.lead_in else '--interleave'} puts words among frames, so it takes no --video.")
+        raise InputError(
+            f"{'--lead-in' if view.lead_in else '--interleave'} puts words among frames, so it takes no --video."
+        )
     if view.video or view.has_rate:
         if view.frames is not None:
             raise InputError(f"Give --frames or {'--video' if view.video else '--fps'}, not both.")

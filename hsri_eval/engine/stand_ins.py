@@ -1,6 +1,5 @@
 """What a dry run has in place of the model, the decoded frames and the run folder."""
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 from PIL import Image
 
-from frame_sampling import FrameFolder, Source, Window
+from frame_sampling import Source, Window
 from hsri_eval.engine.fitting import expected_size
 from hsri_eval.engine.picking import Size
 from hsri_eval.engine.plan import Plan
@@ -17,7 +16,6 @@ from hsri_eval.engine.views import Shown, Views
 from hsri_eval.models.base import Backend
 from hsri_eval.records import Item, Picture, Reply, Request
 from hsri_eval.settings.flat import Settings
-from hsri_eval.settings.parts import RELEASE_FRAME
 from hsri_eval.store.folder import Replies, RunFolder
 
 

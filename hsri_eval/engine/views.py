@@ -14,8 +14,8 @@ from cachetools import LRUCache, cached
 from PIL import Image
 
 from frame_sampling import MAX_FRAMES, FrameError, FrameFolder, Sampler, Source, StoredPng, Window, clip_times
-from hsri_eval.engine.plan import Plan, by_unit, items_key
 from hsri_eval.engine.picking import Picks, Size, pick
+from hsri_eval.engine.plan import Plan, by_unit, items_key
 from hsri_eval.files.digests import digest, seeded
 from hsri_eval.process.progress import log
 from hsri_eval.process.resources import usable_cores

@@ -182,10 +182,11 @@ def _mean_window_frames(run: Run) -> float:
 
 def _other_view(run: Run) -> str:
     settings, parts = run.settings, []
+    rate = settings.fps and f"{settings.fps:g} {'frame' if settings.fps == 1 else 'frames'} a second"
     if settings.video:
-        parts.append("each clip was passed as raw video" + (f" at {settings.fps:g} frames a second" if settings.fps else ""))
-    elif settings.has_rate:
-        parts.append(f"the model was shown {settings.fps:g} frames a second ({_mean_window_frames(run):.1f} a clip on average)")
+        parts.append("each clip was passed as raw video" + (f" at {rate}" if rate else ""))
+    elif rate:
+        parts.append(f"the model was shown {rate} ({_mean_window_frames(run):.1f} a clip on average)")
     elif settings.frames == 0:
         parts.append("the model was shown no footage")
     if not settings.sees_footage:

@@ -100,10 +100,21 @@ def _about_frames(replies: Sequence[SavedReply]) -> Iterator[str]:
     if thinned := [reply for reply in replies if reply.thinned_from]:
         wanted = fmean(reply.thinned_from or 0 for reply in thinned)
         kept = fmean(reply.window_frames for reply in thinned)
-        yield f"{len(thinned):,} of {len(replies):,} items' clips were thinned evenly, from {wanted:,.1f} frames to {kept:,.1f} on average."
+        yield (
+            f"{len(thinned):,} of {len(replies):,} items' clips were thinned evenly, from {wanted:,.1f} frames to "
+            f"{kept:,.1f} on average."
+        )
+    if uncounted := sum(reply.thinned_from == 0 for reply in replies):
+        yield f"{uncounted:,} items' raw clips were thinned to {VIDEO_FRAMES} frames."
     if sizes := sorted({reply.shrunk_to for reply in replies if reply.shrunk_to}, key=math.prod):
         span = " to ".join(dict.fromkeys(f"{width}x{height}" for width, height in (sizes[0], sizes[-1])))
         shrunk = sum(bool(reply.shrunk_to) for reply in replies)
-        yield f"{shrunk:,} of {len(replies):,} items' frames were shrunk to fit the budget of tokens. They have {span} pixels."
+        yield (
+            f"{shrunk:,} of {len(replies):,} items' frames were shrunk to fit the budget of tokens. They have {span} "
+            "pixels."
+        )
     if without := sum(reply.lead_in_frames == 0 for reply in replies):
-        yield f"{without:,} of {len(replies):,} items got no lead-in, since it holds no earlier frame at their window's spacing."
+        yield (
+            f"{without:,} of {len(replies):,} items got no lead-in, since it holds no earlier frame at their window's "
+            "spacing."
+        )

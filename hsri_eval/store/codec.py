@@ -90,7 +90,7 @@ def _shared(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def items_digest(items: Iterable[Item]) -> str:
     return digest(
-        f"{i.id}|{i.task}|{i.cluster}|{i.unit}|{i.question}|{[*i.options.items()]!a}|{_target(i)}{i.pictures or ""}"
+        f"{i.id}|{i.task}|{i.cluster}|{i.unit}|{i.question}|{[*i.options.items()]!a}|{_target(i)}{i.pictures or ''}"
         for i in items
     )
 

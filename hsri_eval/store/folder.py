@@ -250,10 +250,12 @@ class RunFolder:
     def replies(self) -> Replies:
         """Each request's first reply, or else its latest failure. A reply cut off at a lower limit does not count."""
         replies, limit = Replies(), self.raised_limit()
-        is_imported = self.record()["source"] == "import"
+        is_imported, saved_format = self.record()["source"] == "import", self.record()["format"]
         with _rows_of(self.journal.folder):
             for row in self.journal.read():
                 reply = codec.read_reply(older.reply_row(row, replies.get(row["id"])))
+                if reply.clip_frames and saved_format < 4:
+                    reply = older.with_thinning(reply)
                 known = replies.get(key := reply.key)
                 was_cut_off = limit and reply.finish == "length" and (reply.raised_limit or 0) < limit
                 if was_cut_off or older.is_follow_up(reply) or (known and known.error is None):

@@ -23,6 +23,7 @@ _RETIRED = ("follow_up",)
 _SOURCES = {"replay": "file", "function": "function", "imported": "import"}
 _GREEDY_AT_ZERO = ("hf", "vllm", "openai")
 _FINGERPRINTS = ("code", "code or bound values")
+_VIDEO_FRAMES = 64
 _MOST_CHARACTERS_A_TOKEN = 4.6
 _FEWEST_TOKENS_A_FRAME = 32
 
@@ -99,6 +100,11 @@ def reply_row(row: dict[str, Any], first: SavedReply | None) -> dict[str, Any]:
     row.pop("follow_up", None)
     tokens = {name: row[name] - getattr(first, name) for name in ("input_tokens", "output_tokens")}
     return row | tokens | {"asking": reask_name(first)}
+
+
+def with_thinning(reply: SavedReply) -> SavedReply:
+    """Up to format 3, a raw clip that had as many frames as the cap counted as thinned."""
+    return replace(reply, thinned_from=0) if reply.clip_frames == _VIDEO_FRAMES and not reply.thinned_from else reply
 
 
 def answered(row: Mapping[str, Any], replies: Mapping[str, SavedReply]) -> str:

@@ -42,7 +42,7 @@ def test_a_rate_a_size_limit_the_transcript_alone_and_raw_video(ask):
     assert request.view.pictures[0].image.size == (64, 36)
     assert ask(frames=0)[1][FIRST].view is None
     view = ask(video=True, limit=24)[1][FIRST].view
-    assert (view.pictures, view.window.start, view.window.end, view.video.duration) == ((), 11, 20.5, 61)
+    assert (view.pictures, view.window.start, view.window.end, view.video.source.duration) == ((), 11, 20.5, 61)
 
 
 def test_a_clips_questions_share_one_decoding(ask, monkeypatch):

@@ -33,6 +33,8 @@ class Turn:
     text: str
     timed: str = ""
     after_loss: bool = False
+    cut_at: float | None = None
+    """If `text` is only a part of the turn, when that part ends."""
 
     @property
     def by_robot(self) -> bool:
@@ -50,10 +52,14 @@ class Turn:
         """Its end is estimated from its own words. The next turn's start would say something about that turn."""
         last = _LAST_TIME.match(self.timed)
         time, words = (_seconds(*last.groups()[:3]), last[4]) if last else (self.start, self.text)
-        return Line(self.start, max(self.start, round(time + len(words.split()) / WORDS_A_SECOND, 3)), str(self))
+        return Line(self.start, max(self.start, self.cut_at or _end_of(time, words.split())), str(self))
 
     def __str__(self) -> str:
         return spoken_by(self.speaker, self.text)
+
+
+def _end_of(time: float, words: Sequence[str]) -> float:
+    return round(time + len(words) / WORDS_A_SECOND, 3)
 
 
 def spoken_by(speaker: str, text: str) -> str:
@@ -146,9 +152,8 @@ def spoken_near(turns: Sequence[Turn], start: float, end: float) -> dict[int, Tu
     for index, turn in enumerate(turns):
         if pieces := _pieces_between(turn, start - MARGIN_SECONDS, end + MARGIN_SECONDS):
             text = " ".join(word for _, words in pieces for word in words)
-            last_time, last_words = pieces[-1]
-            timed = f"({last_time // 3600:.0f}:{last_time // 60 % 60:02.0f}:{last_time % 60:06.3f}) {' '.join(last_words)}"
-            near[index] = replace(turn, start=pieces[0][0], text=text, timed=timed)
+            end = _end_of(*pieces[-1])
+            near[index] = replace(turn, start=pieces[0][0], text=text, cut_at=end)
     return near
 
 
