@@ -53,9 +53,12 @@ def test_a_config_for_submit_serves_the_other_commands(cli, demo_data, tmp_path,
     assert len(hsri_eval.load_items(config=tmp_path / "swept" / "sweep.json")) == 8
 
 
-def test_a_rate_without_its_sampler_is_refused(settings):
-    with pytest.raises(hsri_eval.InputError, match="--fps needs --sampler rate"):
-        hsri_eval.evaluate("hsri", "baseline:first", fps=4, **settings)
+def test_a_rate_replaces_a_configs_count_and_a_count_its_rate(settings, tmp_path):
+    hsri_eval.evaluate("hsri", "baseline:first", tmp_path / "count", **settings)
+    rate = hsri_eval.evaluate(config=tmp_path / "count" / "run.json", out=tmp_path / "rate", fps=4, max_frames=9)
+    count = hsri_eval.evaluate(config=tmp_path / "rate" / "run.json", out=tmp_path / "again", frames=3)
+    assert (rate.settings.sampler, rate.settings.fps, rate.settings.frames) == ("rate", 4, None)
+    assert (count.settings.sampler, count.settings.fps, count.settings.max_frames) == ("uniform", None, None)
 
 
 def test_a_setting_depends_only_on_settings_that_exist():

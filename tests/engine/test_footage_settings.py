@@ -13,15 +13,15 @@ LINES = (Line(20.0, 22.0, "Ann: one"), Line(24.4, 24.6, "Bob: two"), Line(40.0, 
 
 @pytest.fixture
 def ask(monkeypatch, tmp_path):
-    """Runs one question about a recording of an hour, with a frame of 160x80 for each half second."""
+    """Runs one question about a recording of an hour, with a frame of 640x320 for each half second."""
     requests = []
-    Image.new("RGB", (160, 80), "red").save(tmp_path / "frame.png")
+    Image.new("RGB", (640, 320), "red").save(tmp_path / "frame.png")
 
     class Counting(hsri_eval.Model):
         takes = frozenset({"images", "video"})
 
         def picture_tokens(self, size):
-            return max(8, size[0] * size[1] // 100)
+            return max(8, size[0] * size[1] // 1600)
 
         def reply(self, request):
             requests.append(request)
@@ -96,10 +96,10 @@ def test_settings_that_cannot_be_honoured_are_refused(ask, settings, words):
 def test_more_frames_at_one_budget_are_smaller_and_none_is_dropped(ask):
     sizes = {count: ask(frames=count, clip_tokens=128)[1].view.pictures for count in (1, 4, 16)}
     assert {count: len(pictures) for count, pictures in sizes.items()} == {1: 1, 4: 4, 16: 16}
-    assert sizes[1][0].size == (160, 80)
+    assert sizes[1][0].size == (640, 320)
     for count in (4, 16):
         width, height = sizes[count][0].image.size
-        assert 0.85 * 128 < count * (width * height // 100) <= 128
+        assert 0.85 * 128 < count * (width * height // 1600) <= 128
         assert width / height == pytest.approx(2, abs=0.1)
 
 

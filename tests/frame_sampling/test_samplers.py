@@ -23,10 +23,10 @@ def test_rate_takes_the_centre_of_each_period_and_at_least_one_time(fps, end, ti
     assert Sampler("rate", fps=fps).times(10, end) == pytest.approx(times)
 
 
-def test_a_rate_is_refused_just_past_the_limit():
-    assert len(Sampler("rate").times(0, MAX_FRAMES)) == MAX_FRAMES
-    with pytest.raises(FrameError, match="limit"):
-        Sampler("rate").times(0, MAX_FRAMES + 1)
+def test_a_rate_past_the_cap_is_thinned_over_the_whole_window():
+    assert Sampler("rate", max_frames=4).times(0, 4.4) == [0.5, 1.5, 2.5, 3.5]
+    assert Sampler("rate", max_frames=4).times(0, 8) == [1, 3, 5, 7]
+    assert len(Sampler("rate", fps=2).times(0, 3600)) == MAX_FRAMES
 
 
 @pytest.mark.parametrize("kind", ["uniform", "nested", "rate"])
