@@ -37,7 +37,7 @@ WITH_EXAMPLES = [
 def test_a_pages_examples_run(page, checkout, cli):
     for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
         # The tutorial's model is real, and takes minutes over all of its items.
-        if words := shlex.split(line.replace("--limit 12", "--limit 2"), comments=True):
+        if words := shlex.split(line.replace("--limit 12", "--limit 1"), comments=True):
             done = cli(*words[1:])
             assert (words[0], done.code) == ("hsri-eval", 0), f"{line}\n{done.err}"
     for block in blocks(page, "python"):

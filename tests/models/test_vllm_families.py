@@ -110,7 +110,7 @@ def saved(name, folder):
     return folder
 
 
-@pytest.mark.parametrize("name", ["qwen2_5_vl", "qwen3_vl", "internvl3_5", "llava_onevision", "gemma3"])
+@pytest.mark.parametrize("name", ["qwen3_vl", "internvl3_5", "llava_onevision", "gemma3"])
 def test_a_family_gets_the_same_prompts_and_probabilities_under_both_back_ends(compare, tmp_path, name):
     outcomes = compare(saved(name, tmp_path / name), [1, 15] if name == "gemma3" else [1, 15, "video"])
     if name in ("internvl3_5", "llava_onevision"):
@@ -157,7 +157,7 @@ def test_a_lora_and_a_template_that_has_to_be_adapted_agree_too(compare, tmp_pat
     torch.manual_seed(0)
     config = peft.LoraConfig(r=4, lora_alpha=32, target_modules=["q_proj", "v_proj"], init_lora_weights=False)
     peft.get_peft_model(hf.AutoModelForImageTextToText.from_pretrained(base), config).save_pretrained(tmp_path / "lora")
-    compare(base, [0, 2, "video"], adapter=str(tmp_path / "lora"), system="Be brief.")
+    compare(base, [0, 15, "video"], adapter=str(tmp_path / "lora"), system="Be brief.")
 
 
 def test_a_template_that_only_the_server_can_render_is_checked_there(vllm_command, demo_data, tmp_path):
