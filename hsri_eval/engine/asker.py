@@ -11,7 +11,7 @@ from hsri_eval.engine.finish import with_known_finish
 from hsri_eval.engine.job import Call, Job, Query
 from hsri_eval.engine.stages.base import Stage
 from hsri_eval.engine.stages.row import choose_stages
-from hsri_eval.engine.workload import largest_views, workload_of
+from hsri_eval.engine.workload import count_pictures, largest_views, workload_of
 from hsri_eval.models.base import Backend
 from hsri_eval.process.progress import progress
 from hsri_eval.records import FOOTAGE_CHECK, Reply, Request, SavedReply, grouped
@@ -63,11 +63,13 @@ class Asker:
             clips = {(item.unit, job): (item, job.plan.settings) for job in jobs for item in with_footage[job]}
             views.announce_downloads(clips.values())
         first = next(iter(work))
+        footage = [(job.plan, job.views, with_footage[job]) for job in work]
         self._model.workload = replace(
             workload_of([job.plan for job in work]),
             logs=first.folder.path / "logs",
             shards=first.shard.count,
-            largest_views=partial(largest_views, [(job.plan, job.views, with_footage[job]) for job in work]),
+            largest_views=partial(largest_views, footage),
+            count_pictures=partial(count_pictures, footage, self._model),
         )
         self._model.load()
 

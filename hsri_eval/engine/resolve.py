@@ -146,6 +146,8 @@ def _with_model(settings: Settings, model: Backend) -> Settings:
             raise InputError(
                 f"{settings.model} cannot take {wanted}. Use {way_out}--frames 0 for the transcript alone."
             )
+        if settings.video:
+            model.check_video(settings.part(ViewSettings))
     if settings.base_url and extractor_class(settings).is_served and not settings.extractor_url:
         raise InputError("Say where the extractor is with --extractor-url: the model's address, or OpenAI's.")
     is_one_provider = settings.base_url or settings.extractor.partition(":")[0] == model.api

@@ -4,8 +4,9 @@ import math
 from typing import NamedTuple
 
 from hsri_eval.models.base import CHARACTERS_A_TOKEN, Backend
+from hsri_eval.models.parts import pictures_in, through_last_medium
 from hsri_eval.records import Request, View
-from hsri_eval.settings.parts import RELEASE_FRAME, VIDEO_FRAMES
+from hsri_eval.settings.parts import RELEASE_FRAME
 
 BRIEF_REPLY = 10
 REASONED_REPLY = 400
@@ -21,18 +22,22 @@ class InputTokens(NamedTuple):
 
 
 def frame_count(view: View | None) -> int:
-    """Raw video counts as one frame a second."""
+    """Raw video counts as one frame a second, unless it has a rate."""
     if view and view.video:
-        return min(VIDEO_FRAMES, max(1, math.ceil(view.window.end - view.window.start)))
+        seconds = view.window.end - view.window.start
+        return min(view.video.max_frames, max(1, math.ceil(seconds * (view.video.fps or 1))))
     return len(view.pictures) if view else 0
 
 
 def input_tokens(model: Backend, request: Request, video_size: tuple[int, int] = RELEASE_FRAME) -> InputTokens:
-    view, text = request.view, model.count_tokens(request)
+    view, text, questions = request.view, model.count_tokens(request), request.prompt.question_count
+    own_pictures = pictures_in(request)[len(view.pictures) if view else 0 :]
+    own = questions * math.ceil(sum(model.frame_tokens(picture.size, is_video=False) for picture in own_pictures))
     if not view:
-        return InputTokens(0, text)
+        return InputTokens(0, text + own)
     size = video_size if view.video else view.pictures[0].size
     footage = math.ceil(frame_count(view) * model.frame_tokens(size, is_video=bool(view.video)))
-    opening = len(request.prompt.setting) // CHARACTERS_A_TOKEN
-    questions = request.prompt.question_count
-    return InputTokens(questions * (opening + footage), max(0, text - questions * opening))
+    if view.video and view.video.tokens:
+        footage = min(footage, view.video.tokens)
+    opening = sum(len(part) for part in through_last_medium(request) if isinstance(part, str)) // CHARACTERS_A_TOKEN
+    return InputTokens(questions * (opening + footage), max(0, text - questions * opening) + own)

@@ -16,11 +16,13 @@ from hsri_eval.identity import decoding_of
 from hsri_eval.models.chat_template import Layout
 from hsri_eval.models.fitting import FrameFit as FrameFit
 from hsri_eval.models.fitting import Size, fit
+from hsri_eval.models.parts import text_in
 from hsri_eval.models.request_queue import RequestQueue
 from hsri_eval.prices import Listed, PriceList, Prices
 from hsri_eval.records import Decoding, Item, Note, Reply, Request, SavedReply, View
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import ModelOptions
+from hsri_eval.settings.parts import ViewSettings, flag
 from postprocess import split_thinking
 
 ADAPTED_TEMPLATE = "an adapted chat template"
@@ -44,7 +46,9 @@ class Workload:
     """What a model should know of its requests before it loads."""
 
     pictures: int = 0
-    """The most in one request."""
+    """No request has more than this."""
+    own_pictures: int = 0
+    """The most that belong to one question, beside its footage."""
     video: bool = False
     logs: Path | None = None
     layouts: frozenset[Layout] = frozenset()
@@ -55,6 +59,8 @@ class Workload:
     """How many processes the run has, on this node or others."""
     largest_views: Callable[[], Iterable[View]] = tuple
     """Opens the footage, to give views that are as large as any that will come."""
+    count_pictures: Callable[[], int] | None = None
+    """Opens the footage, to give a closer bound than `pictures`."""
     variants: Mapping[str, "Backend"] = field(default_factory=dict)
     """If models with one `shared_base` are loaded as one: those that will be asked, by their requests' `variant`."""
 
@@ -100,6 +106,14 @@ class Model:
     def picture_tokens(self, size: tuple[int, int]) -> int | None:
         """Exactly how many tokens a picture of this width and height costs. --clip-tokens needs this, before `load`."""
         return None
+
+    def check_video(self, view: ViewSettings) -> None:
+        """Raise InputError unless the model will keep to each `Video`'s `fps`, `max_frames` and `tokens`."""
+        if given := [flag(name) for name in ("fps", "max_frames", "clip_tokens") if getattr(view, name)]:
+            raise InputError(
+                f"{self.name} reads raw video by itself, and does not say that it keeps to {given[0]}. "
+                "Leave out --video, so that the model is given frames, or define its check_video."
+            )
 
     def load(self) -> None:
         """Get ready for requests. A run with nothing left to ask never calls this."""
@@ -182,12 +196,11 @@ class Backend(Model):
 
     def count_tokens(self, request: Request) -> int:
         """Roughly the input tokens of a request's text, in all of its calls."""
-        words = "".join([request.prompt.system, str(request.prompt), *request.turns])
         calls = request.prompt.question_count
-        return (calls * len(words) + len("".join(request.prompt.endings))) // CHARACTERS_A_TOKEN
+        return (calls * len(text_in(request)) + len("".join(request.prompt.endings))) // CHARACTERS_A_TOKEN
 
     def frame_tokens(self, size: tuple[int, int], *, is_video: bool) -> float:
-        """Roughly the tokens of a picture of this size, or of a second of video."""
+        """Roughly the tokens of a picture of this size, or of a frame of raw video."""
         return TOKENS_A_FRAME
 
     @property

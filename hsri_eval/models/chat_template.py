@@ -53,10 +53,10 @@ class Layout:
 
     def turns(self) -> Turns:
         parts = [_text(_OPENING)] if self.opening else []
-        for label in _LABELS[: self.pictures]:
-            parts += [_text(label), {"type": "image"}] if self.labels else [{"type": "image"}]
         if self.video:
             parts.append({"type": "video"})
+        for label in _LABELS[: self.pictures]:
+            parts += [_text(label), {"type": "image"}] if self.labels else [{"type": "image"}]
         turns = [_turn("system", _text(_SYSTEM))] if self.system else []
         turns.append(_turn("user", *parts, _text(_QUESTION)))
         if self.reask:

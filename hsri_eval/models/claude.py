@@ -11,6 +11,7 @@ from typing import Any
 from openai.types.chat import ChatCompletion
 
 from hsri_eval.errors import InputError, ItemFailure
+from hsri_eval.models.openai_cache import SharedPrefix
 from hsri_eval.models.openai_chat import OpenAIModel
 from hsri_eval.models.openai_server import Server
 from hsri_eval.models.server_errors import REFUSED, Transient
@@ -50,7 +51,7 @@ class ClaudeServer(Server):
         http_client = self.sdk().DefaultHttpxClient(follow_redirects=False)
         return self.sdk().Anthropic(**options, base_url=self.url.removesuffix("/v1"), http_client=http_client)
 
-    def _with_cache(self, request: dict[str, Any], shared: str | None) -> dict[str, Any]:
+    def _with_cache(self, request: dict[str, Any], shared: SharedPrefix | None) -> dict[str, Any]:
         return request | {"shared": shared}
 
     def _exchange(self, request: dict[str, Any]) -> Any:
@@ -66,8 +67,8 @@ class ClaudeServer(Server):
         }
         turns = [{"role": turn["role"], "content": _blocks(turn["content"])} for turn in request["messages"]]
         pictures = [block for turn in turns for block in turn["content"] if block["type"] == "image"]
-        if pictures and request.get("shared"):
-            pictures[-1]["cache_control"] = {"type": "ephemeral"}
+        if (shared := request.get("shared")) and shared.pictures:
+            pictures[shared.pictures - 1]["cache_control"] = {"type": "ephemeral"}
         if system := [block for turn in turns if turn["role"] == "system" for block in turn["content"]]:
             body["system"] = system
         if schema := request.get("response_format", {}).get("json_schema", {}).get("schema"):
@@ -144,6 +145,9 @@ class ClaudeModel(OpenAIModel):
 
     def check_setup(self) -> None:
         ClaudeServer.sdk()
+
+    def picture_tokens(self, size: tuple[int, int]) -> int | None:
+        return int(self.frame_tokens(size, is_video=False))
 
     def frame_tokens(self, size: tuple[int, int], *, is_video: bool) -> float:
         """A token for each patch. Anthropic shrinks a picture that would take more than the model's limit."""

@@ -11,6 +11,7 @@ from cachetools import cached
 
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.models.base import Backend, Model, as_backend
+from hsri_eval.models.parts import pictures_in
 from hsri_eval.records import Reply, Request
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import NoOptions
@@ -91,10 +92,12 @@ class FunctionModel(Backend):
 
     def reply(self, request: Request) -> Reply:
         prompt = "\n\n".join(message.text for message in request.messages)
+        pictures = pictures_in(request)
         if "images" in self.takes:
             # Other questions are shown the same pictures, and the function might draw on them.
-            pictures = request.view.pictures if request.view else ()
             text = self._function(prompt, frames=[picture.image.copy() for picture in pictures])
+        elif pictures:
+            raise InputError(f"Item {request.id} has pictures of its own. Give {self.name} a parameter `frames`.")
         else:
             text = self._function(prompt)
         if inspect.isawaitable(text):

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from hsri_eval.errors import Halt, InputError, ItemFailure
 from hsri_eval.files.digests import seeded
 from hsri_eval.models.base import TOKENS_A_FRAME, Backend
-from hsri_eval.models.media import clip_frames, encode
+from hsri_eval.models.media import about_clip, encode
+from hsri_eval.models.parts import media_in
 from hsri_eval.models.server_errors import EMPTY_REPLY, FILTERED, LONGEST_MESSAGE, Transient, explain
 from hsri_eval.models.serving import Retrier, hide_key, read_key, timeout_for
 from hsri_eval.prices import PriceList
 from hsri_eval.process.proxies import naming_bad_proxies
-from hsri_eval.records import Part, Reply, Request, View
+from hsri_eval.records import Part, Picture, Reply, Request, Video, View
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import ImageFormat, ServerOptions
+from hsri_eval.settings.parts import ViewSettings
 
 try:
     from google.genai import Client, errors, types
@@ -26,13 +30,22 @@ else:
     _HAS_SDK = True
 
 MAX_INLINE_BYTES = 70_000_000  # A request holds 100 MB, and base64 adds a third.
-MOST_FPS = 24
+DEFAULT_FPS, MOST_FPS = 1, 24
 TOKENS_A_PICTURE = 1120
 TOKENS_A_VIDEO_FRAME = 70
 _BEFORE_GEMINI_3 = re.compile(r"gemini-[12]\b|gemma")
+_FROM_GEMINI_3 = re.compile(r"gemini-([3-9]|\d\d)\b")
 _FINISHES = {"STOP": "stop", "MAX_TOKENS": "length"}
 _FILTERS = re.compile(r"(IMAGE_)?(SAFETY|PROHIBITED_CONTENT)|RECITATION|BLOCKLIST|SPII")
 _RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
+
+
+class _Clip(NamedTuple):
+    """A raw clip as it is sent, the rate at which Gemini must take its frames, and what the reply records of it."""
+
+    video: Video
+    fps: float | None
+    for_reply: dict[str, Any]
 
 
 class GeminiModel(Backend):
@@ -69,7 +82,41 @@ class GeminiModel(Backend):
 
     def frame_tokens(self, size: tuple[int, int], *, is_video: bool) -> float:
         each = TOKENS_A_VIDEO_FRAME if is_video else TOKENS_A_PICTURE
-        return (TOKENS_A_FRAME if _BEFORE_GEMINI_3.search(self.name) else each) * (self._fps or 1)
+        frames = (self._fps or 1) if is_video else 1
+        return (TOKENS_A_FRAME if _BEFORE_GEMINI_3.search(self.name) else each) * frames
+
+    def picture_tokens(self, size: tuple[int, int]) -> int | None:
+        return TOKENS_A_PICTURE if self._has_known_counts else None
+
+    @property
+    def _has_known_counts(self) -> bool:
+        return bool(_FROM_GEMINI_3.search(self.name)) and self._config.media_resolution is None
+
+    def check_video(self, view: ViewSettings) -> None:
+        if view.fps and self._fps:
+            raise InputError("Give --fps or the fps in --request-args, not both.")
+        if view.fps and view.fps > MOST_FPS:
+            raise InputError(f"Gemini takes at most {MOST_FPS} frames a second of a video. Lower --fps.")
+        if view.max_frames and not (view.fps or view.clip_tokens):
+            raise InputError("Gemini takes frames at a rate, however few a clip has, so --max-frames needs --fps.")
+        if view.clip_tokens and not self._has_known_counts:
+            raise InputError(
+                "--clip-tokens needs the model's own count of a frame's tokens, which is known only from Gemini 3 on, "
+                "at the default media_resolution. Use --fps with --max-frames instead."
+            )
+        if view.clip_tokens and view.clip_tokens < TOKENS_A_VIDEO_FRAME:
+            raise InputError(f"--clip-tokens {view.clip_tokens} is too few: one frame costs {TOKENS_A_VIDEO_FRAME}.")
+
+    def _clip(self, video: Video) -> _Clip:
+        """Gemini takes frames at a rate, however few the file has, so a thinned clip needs a lower rate."""
+        if not (video.fps or video.tokens):
+            return _Clip(video, self._fps, about_clip(video))
+        rate, seconds = video.fps or self._fps or DEFAULT_FPS, video.window.end - video.window.start
+        wanted = max(1, math.ceil(round(seconds * rate, 6)))
+        count = min(wanted, video.max_frames, video.tokens // TOKENS_A_VIDEO_FRAME if video.tokens else wanted)
+        sent, is_thinned = replace(video, max_frames=count), count < wanted
+        for_reply = about_clip(sent) | {"thinned_from": wanted if is_thinned else None}
+        return _Clip(sent, count / seconds if is_thinned else rate, for_reply)
 
     def load(self) -> None:
         if self.options.api_key_env:
@@ -90,11 +137,12 @@ class GeminiModel(Backend):
         self._retrier = Retrier(self.settings, self.stop, self.settings.tier)
 
     def encode_ahead(self, view: View) -> None:
-        for part in view.media:
+        for part in [self._clip(view.video).video] if view.video else view.pictures:
             encode(part, self.options.image_format)
 
     def reply(self, request: Request) -> Reply:
-        contents, config = _contents(request, self._fps, self.options.image_format), self._config
+        clip = self._clip(request.view.video) if request.view and request.view.video else None
+        contents, config = _contents(request, clip, self.options.image_format), self._config
         if request.prompt.system:
             config = config.model_copy(update={"system_instruction": request.prompt.system})
         if self.settings.is_sampled:
@@ -102,7 +150,7 @@ class GeminiModel(Backend):
             config = config.model_copy(update={"seed": seed})
         try:
             reply = self._retrier.call(lambda: _read(self._send(contents, config)))
-            return replace(reply, clip_frames=clip_frames(request.view))
+            return replace(reply, **clip.for_reply) if clip else reply
         except ItemFailure as error:
             if error.cause == FILTERED:
                 return Reply("", finish="content_filter")
@@ -127,17 +175,19 @@ class GeminiModel(Backend):
             raise Transient("connection", hide_key(f"{type(error).__name__}: {error}", self._key)) from None
 
 
-def _contents(request: Request, fps: float | None, image_format: ImageFormat) -> list[types.Content]:
+def _contents(request: Request, clip: _Clip | None, image_format: ImageFormat) -> list[types.Content]:
+    def encoded(part: Picture | Video) -> tuple[str, bytes]:
+        return encode(clip.video if clip and isinstance(part, Video) else part, image_format)
+
     def translate(part: Part) -> types.Part:
         if isinstance(part, str):
             return types.Part(text=part)
-        media_type, data = encode(part, image_format)
-        rate = types.VideoMetadata(fps=fps) if fps else None
+        media_type, data = encoded(part)
+        rate = types.VideoMetadata(fps=clip.fps) if clip and clip.fps and isinstance(part, Video) else None
         return types.Part(inline_data=types.Blob(data=data, mime_type=media_type), video_metadata=rate)
 
     messages = [message for message in request.messages if message.role != "system"]
-    media = request.view.media if request.view else ()
-    if sum(len(encode(part, image_format)[1]) for part in media) > MAX_INLINE_BYTES:
+    if sum(len(encoded(part)[1]) for part in media_in(request)) > MAX_INLINE_BYTES:
         raise ItemFailure("prompt too long", "the clip is over Gemini's limit for one request; lower --max-side")
     roles = {"user": "user", "assistant": "model"}
     return [types.Content(role=roles[m.role], parts=[*map(translate, m.parts)]) for m in messages]

@@ -13,7 +13,7 @@ from pybase64 import b64encode_as_string
 
 from frame_sampling import FrameError, StoredPng, clip_times, encode_clip
 from hsri_eval.errors import ItemFailure
-from hsri_eval.records import Picture, Video, View
+from hsri_eval.records import Picture, Video
 from hsri_eval.settings.options import ImageFormat
 
 JPEG_QUALITY = 95
@@ -70,9 +70,10 @@ def _as_url(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{b64encode_as_string(content)}"
 
 
-def clip_frames(view: View | None) -> int | None:
-    """How many frames the view's raw clip has."""
-    return len(clip_times(view.video.source, view.window, view.video.max_frames)) - 1 if view and view.video else None
+def about_clip(video: Video) -> dict[str, Any]:
+    """What a reply records of a raw clip that is sent as a file."""
+    whole = len(clip_times(video.source, video.window)) - 1
+    return {"clip_frames": min(whole, video.max_frames), "thinned_from": whole if whole > video.max_frames else None}
 
 
 def _once(part: Picture | Video, form: str, make: Callable[[], T]) -> T:

@@ -12,14 +12,16 @@ from hsri_eval.models.azure import azure_address
 from hsri_eval.models.base import CHARACTERS_A_TOKEN, Backend, failure
 from hsri_eval.models.keys import KeyProbabilities, Step, key_probabilities_from_top, questions_of, reply_from
 from hsri_eval.models.listing import TopLogprobs
-from hsri_eval.models.media import clip_frames, data_url
-from hsri_eval.models.openai_cache import has_cache
+from hsri_eval.models.media import about_clip, data_url
+from hsri_eval.models.openai_cache import SharedPrefix, has_cache, is_current
 from hsri_eval.models.openai_server import OPENAI_URL, Server, usage_of
+from hsri_eval.models.parts import text_before_endings
 from hsri_eval.models.server_errors import FILTERED, REFUSED
 from hsri_eval.prices import Listed, PriceList
 from hsri_eval.records import Part, Reply, Request, Video, View
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import ServerOptions
+from hsri_eval.settings.parts import ViewSettings
 
 _PATCH, _TOKENS_A_PATCH = 32, 1.2
 _LOW_DETAIL_SIDE = 512
@@ -83,6 +85,18 @@ class OpenAIModel(Backend):
         shrink = min(1.0, _LOW_DETAIL_SIDE / max(size)) if self._detail == "low" else 1.0
         return _TOKENS_A_PATCH * math.prod(math.ceil(side * shrink / _PATCH) for side in size)
 
+    def picture_tokens(self, size: tuple[int, int]) -> int | None:
+        """Older models have other rules, and a deployment on Azure can have any name."""
+        is_known = is_current(self.name) and not self._is_on_azure(self.settings.base_url)
+        return math.ceil(round(self.frame_tokens(size, is_video=False), 6)) if is_known else None
+
+    def check_video(self, view: ViewSettings) -> None:
+        if view.fps or view.clip_tokens:
+            raise InputError(
+                f"The server of {self.name} picks and sizes the frames of a raw video itself, so it would not keep to "
+                f"{'--fps' if view.fps else '--clip-tokens'}. Leave out --video, so that the model is sent frames."
+            )
+
     def load(self) -> None:
         self._server = self.server_class(
             self.options.base_url, self.options.api_key_env, "--api-key-env", self.settings, self.stop, tier=self._tier
@@ -140,10 +154,12 @@ class OpenAIModel(Backend):
         )
 
     def _about_clip(self, view: View | None) -> dict[str, Any]:
-        return {"clip_frames": clip_frames(view)}
+        return about_clip(view.video) if view and view.video else {}
 
     def _ask(self, request: Request, options: dict[str, Any]) -> Any:
-        return self._chat(translate(request, self._part), options | {"shared": request.shared})
+        footage = request.view.pictures if request.view else ()
+        shared = SharedPrefix(request.shared, len(footage)) if request.shared else None
+        return self._chat(translate(request, self._part), options | {"shared": shared})
 
     def _part(self, part: Part) -> dict[str, Any]:
         if isinstance(part, str):
@@ -194,7 +210,7 @@ class OpenAIModel(Backend):
         return self._top_logprobs.steps_of(completions[-1].choices[0])
 
     def _score(self, request: Request) -> Reply:
-        query = str(request.prompt)
+        query = text_before_endings(request)
         texts = [query.rstrip(), *(query + ending for ending in request.prompt.endings)]
         (context, *wholes), completions = zip(*map(self._prompt_logprobs, texts), strict=True)
         if any(len(whole) <= len(context) for whole in wholes):

@@ -19,7 +19,7 @@ from pydantic_core import to_json
 from hsri_eval.errors import InputError, ItemFailure
 from hsri_eval.models import azure, openrouter
 from hsri_eval.models.ollama import OllamaCheck
-from hsri_eval.models.openai_cache import CACHE_FIELDS, has_cache, with_cache_fields
+from hsri_eval.models.openai_cache import CACHE_FIELDS, SharedPrefix, has_cache, with_cache_fields
 from hsri_eval.models.server_errors import BROKE_OFF, EMPTY_REPLY, REFUSED, Transient, explain, is_moderation
 from hsri_eval.models.serving import Retrier, hide_key, read_key, timeout_for
 from hsri_eval.process.progress import log
@@ -182,8 +182,7 @@ class Server:
         http_client = openai.DefaultHttpxClient(trust_env=False) if self._is_ours else None
         return openai.OpenAI(**options, base_url=self.url, http_client=http_client)
 
-    def chat(self, *, shared: str | None = None, **request: Any) -> ChatCompletion:
-        """`shared` names a prefix that other requests have too."""
+    def chat(self, *, shared: SharedPrefix | None = None, **request: Any) -> ChatCompletion:
         return self._in_turn(partial(self._chat, request, shared))
 
     def complete(self, **request: Any) -> Completion:
@@ -209,11 +208,11 @@ class Server:
         finally:
             _DISCARDED.reset(token)
 
-    def _with_cache(self, request: dict[str, Any], shared: str | None) -> dict[str, Any]:
+    def _with_cache(self, request: dict[str, Any], shared: SharedPrefix | None) -> dict[str, Any]:
         model = (self._azure and self._served_model) or request["model"]
         return with_cache_fields(request, model, shared) if has_cache(model) and not self._is_ours else request
 
-    def _chat(self, request: dict[str, Any], shared: str | None) -> ChatCompletion:
+    def _chat(self, request: dict[str, Any], shared: SharedPrefix | None) -> ChatCompletion:
         left_out = set(self.refused)
         while True:
             sent = {name: value for name, value in request.items() if name not in left_out}

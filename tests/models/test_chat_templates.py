@@ -11,7 +11,7 @@ import hsri_eval
 from frame_sampling import Window, open_source
 from hsri_eval.models.chat_template import Layout
 from hsri_eval.models.hf.chat import Chat
-from hsri_eval.records import Picture, Prompt, Request, View
+from hsri_eval.records import Picture, Prompt, Request, Video, View
 
 TIMES = '{% if frames %}Look.\n{{ frames("At {time} s: ") }}{% endif %}\n{{ question }}\n{{ options }}\n'
 AS_IT_COMES = tiny_models.template("<image>")
@@ -79,7 +79,7 @@ def fed(tmp_path):
         chat = Chat(processor, {"chat_template_kwargs": {"chat_template": template}})
         chat.check([Layout(video=True, opening=True) if video else Layout(2, opening=True, labels=True)])
         pictures = tuple(Picture(str(time), time, Image.new("RGB", (56, 56))) for time in (0.0, 1.0))
-        view = View(Window(0, 2), video=video) if video else View(Window(0, 2), pictures)
+        view = View(Window(0, 2), video=Video(video, Window(0, 2))) if video else View(Window(0, 2), pictures)
         prompt = Prompt("Who?", setting="Look.", frame_label="At {time}:")
         ids = chat.encode(Request("q", prompt, {}, view=view))["input_ids"][0]
         return chat.tokenizer.convert_ids_to_tokens(ids)

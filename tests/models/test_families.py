@@ -10,7 +10,7 @@ from support import tiny_models
 from frame_sampling import FrameFolder, Window
 from hsri_eval import Prompt, Request
 from hsri_eval.engine.resolve import open_model
-from hsri_eval.records import Picture, View
+from hsri_eval.records import Picture, Video, View
 from hsri_eval.settings.flat import parse
 
 pytestmark = pytest.mark.slow
@@ -84,7 +84,7 @@ def test_reuse_changes_no_reply_to_a_raw_video(load, tmp_path, name):
     for picture in frames(0).pictures:
         picture.image.save(tmp_path / f"{picture.time}.png")
     source = FrameFolder([(second, tmp_path / f"{second}.png") for second in range(3)], name="clip")
-    view, fast = View(source.window(), video=source), load(name)
+    view, fast = View(source.window(), video=Video(source, source.window())), load(name)
     assert said(ask(fast, view)) == said(ask(load(name, reuse=False), view))
     assert "prefix" in fast.notes["reuse"]["video"]["used"]
 

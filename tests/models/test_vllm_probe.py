@@ -14,7 +14,7 @@ from hsri_eval.models.chat_template import Layout
 from hsri_eval.models.hf.chat import Chat
 from hsri_eval.models.hf.loading import TransformersCheckpoint
 from hsri_eval.models.vllm import probe
-from hsri_eval.records import Reply, View
+from hsri_eval.records import Reply, Video, View
 
 COLOUR = (200, 100, 50)
 
@@ -24,7 +24,7 @@ def footage(tmp_path):
     frames = [(second, tmp_path / f"{second}.png") for second in range(4)]
     for _, path in frames:
         Image.new("RGB", (112, 64), COLOUR).save(path)
-    return View(Window(0, 3), video=FrameFolder(frames, name="clip"))
+    return View(Window(0, 3), video=Video(FrameFolder(frames, name="clip"), Window(0, 3)))
 
 
 def chat_of(family, folder):

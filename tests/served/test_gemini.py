@@ -1,9 +1,11 @@
 """`gemini:`, through Google's real SDK and a mock of its API."""
 
 import base64
+import io
 import json
 import sys
 
+import av
 import pytest
 from support.chat_server import DROP, Response, items_by_text, saved_replies
 
@@ -166,3 +168,31 @@ def test_a_system_message_goes_as_the_system_instruction(gemini, server):
     [body] = server.requests
     assert body["systemInstruction"]["parts"] == [{"text": "Be brief."}]
     assert [turn["role"] for turn in body["contents"]] == ["user"]
+
+
+@pytest.mark.parametrize(("flags", "most"), [({"max_frames": 3}, 3), ({"clip_tokens": 150}, 2)])
+def test_a_thinned_video_is_sent_with_the_rate_that_gives_its_frames(gemini, server, out, flags, most):
+    assert gemini(model="gemini:gemini-3.5-flash", frames=None, video=True, fps=8, **flags).code == 0
+    [part] = [part for part in server.requests[0]["contents"][0]["parts"] if "inlineData" in part]
+    with av.open(io.BytesIO(base64.urlsafe_b64decode(part["inlineData"]["data"]))) as clip:
+        seconds, frames = clip.duration / av.time_base, len([*clip.decode(video=0)])
+    [reply] = saved_replies(out)
+    assert frames == reply["clip_frames"] == most == pytest.approx(part["videoMetadata"]["fps"] * seconds, abs=0.01)
+    assert reply["thinned_from"] == pytest.approx(8 * seconds, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "problem"),
+    [
+        ({"fps": 30}, "at most 24"),
+        ({"fps": 2, "request_args": {"fps": 1}}, "not both"),
+        ({"max_frames": 8}, "needs --fps"),
+        ({"clip_tokens": 500}, "from Gemini 3 on"),
+        ({"fps": 2, "model": "openai:mock"}, "would not keep to --fps"),
+        ({"clip_tokens": 500, "model": "openai:mock"}, "would not keep to --clip-tokens"),
+    ],
+)
+def test_what_a_server_would_not_do_with_a_video_is_refused_before_any_request(gemini, server, flags, problem):
+    result = gemini(frames=None, video=True, **flags)
+    assert (result.code, server.received) == (2, [])
+    assert problem in result.err

@@ -260,3 +260,10 @@ def test_a_child_and_its_own_children_end_when_their_owner_is_killed(tmp_path):
         assert [is_gone(pid) for pid in pids] == [False, False]
         os.kill(owner.pid, 9)
     wait_until(lambda: all(map(is_gone, pids)), "both have ended")
+
+
+@pytest.mark.parametrize(("flags", "cap"), [({}, 2048), ({"max_frames": 3}, 3)])
+def test_the_limit_on_pictures_is_the_most_that_a_rate_gives_any_clip(run, out, flags, cap):
+    assert run(frames=None, fps=1, **flags).code == 0
+    most = max(len(reply["frames"]) for reply in saved_replies(out))
+    assert json.loads(flag(servers(out)[0], "limit-mm-per-prompt"))["image"] == most <= cap

@@ -3,7 +3,6 @@
 import threading
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -17,8 +16,9 @@ from hsri_eval.errors import InputError
 from hsri_eval.models import chat_template
 from hsri_eval.models.chat_template import Layout, Turns
 from hsri_eval.models.hf import tiling
-from hsri_eval.models.hf.video import Picked, pick
-from hsri_eval.records import Part, Picture, Prompt, Request, Video
+from hsri_eval.models.hf.video import FramePicker, token_side
+from hsri_eval.models.parts import media_in, through_last_medium
+from hsri_eval.records import Message, Part, Picture, Prompt, Request, Video
 from postprocess.thinking import MARK_TOKENS, ends_in_thinking
 
 Inputs = dict[str, Any]
@@ -147,7 +147,16 @@ class Chat:
 
     def encode(self, request: Request) -> Inputs:
         """The processor's own inputs for one request."""
-        messages, arguments = request.messages, dict(self._call_arguments)
+        inputs = self._encode(request.messages)
+        if media := media_in(request):
+            fewest_tokens = len(self._without_media(request)) + len(media)
+            if not any(map(is_pixels, inputs)) or inputs["input_ids"].shape[1] < fewest_tokens:
+                medium = "video" if isinstance(media[0], Video) else "image"
+                raise InputError(f"The model's chat template leaves out the {medium}, so it would run blind.")
+        return inputs
+
+    def _encode(self, messages: Sequence[Message]) -> Inputs:
+        arguments = dict(self._call_arguments)
         turns: Sequence[Any]
         if self._processor is not self.tokenizer:
             turns = [[self._part(part, arguments) for part in message.parts] for message in messages]
@@ -158,11 +167,6 @@ class Chat:
             return {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
         chat = [{"role": message.role, "content": turn} for message, turn in zip(messages, turns, strict=True)]
         inputs = self._template(chat, arguments)
-        if view := request.view:
-            fewest_tokens = len(self._without_media(request)) + max(1, len(view.pictures))
-            if not any(map(is_pixels, inputs)) or inputs["input_ids"].shape[1] < fewest_tokens:
-                medium = "video" if view.video else "image"
-                raise InputError(f"The model's chat template leaves out the {medium}, so it would run blind.")
         if "video_second_per_grid" in inputs:
             # Omni's processor takes every video to have two frames a second, whichever frames it is given.
             seconds = self._processor.video_processor.temporal_patch_size / arguments["video_metadata"][0].sampled_fps
@@ -175,7 +179,8 @@ class Chat:
             return {"type": "text", "text": self._as_text(part)}
         if isinstance(part, Picture):
             return self._picture(part.image)
-        picked = self.pick(part)
+        picked = self.picker.pick(part)
+        arguments |= picked.processing
         return self._video(picked.read(), picked.metadata(), arguments)
 
     def _video(self, images: Sequence[Any], metadata: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
@@ -191,7 +196,9 @@ class Chat:
     def _count_media_tokens(self, size: tuple[int, int], frames: int = 0) -> int:
         """How often a picture, or a video of `frames` frames, repeats its placeholder. No marker around it counts."""
         tokens = Counter(self._encode_still(Image.new("RGB", size), frames)["input_ids"][0].tolist())
-        return max((tokens - Counter(self._without_media(Request("", Prompt("?"), {})))).values())
+        added = tokens - Counter(self._without_media(Request("", Prompt("?"), {})))
+        with self._lock:
+            return max((added[token] for token in self.tokenizer.added_tokens_decoder), default=0)
 
     def _encode_still(self, image: Image.Image, frames: int) -> Inputs:
         arguments = dict(self._call_arguments)
@@ -201,10 +208,7 @@ class Chat:
 
     @property
     def token_side(self) -> int | None:
-        """The side in pixels of one token, for a processor that merges patches as Qwen's does."""
-        images = getattr(self._processor, "image_processor", None)
-        patch, merged = (getattr(images, name, None) for name in ("patch_size", "merge_size"))
-        return patch * merged if isinstance(patch, int) and isinstance(merged, int) else None
+        return token_side(getattr(self._processor, "image_processor", None))
 
     def encode_image(self, image: Image.Image) -> Inputs:
         return self._template([{"role": "user", "content": [self._picture(image)]}], self._call_arguments)
@@ -213,24 +217,16 @@ class Chat:
         return {"type": "image", "image": tiling.fit(self._processor, self.arguments, image)}
 
     def encode_tokens(self, requests: Sequence[Request], first: Inputs | None = None) -> list[Inputs]:
-        """The inputs, without pixels, of requests that share a view. `first` is the first request's inputs, if known.
+        """The inputs, without pixels, of requests that are the same up to their last picture or video.
 
-        Image tokens depend only on the images' sizes. So each question's tokens are joined to a prefix that is already
-        encoded, and no image is processed again.
+        `first` is the first request's inputs, if known. Image tokens depend only on the images' sizes. So each
+        question's tokens are joined to a prefix that is already encoded, and no image is processed again.
         """
-        view = requests[0].view
-        assert view is not None
-        prompt = requests[0].prompt
-        # Frame labels contain each clip's times, so a labelled prefix can be reused only at the same times.
-        times = tuple(picture.time for picture in view.pictures) if prompt.frame_label else ()
-        sizes = tuple(picture.image.size for picture in view.pictures)
-        key = view if view.video else (prompt.system, prompt.setting, prompt.frame_label, times, sizes)
+        parts = through_last_medium(requests[0])
+        key = (requests[0].prompt.system, *(part.size if isinstance(part, Picture) else part for part in parts))
         known = None if first else self._known_prefixes.get(key)
         encoded = []
         for request in requests:
-            if request.prompt.frame_label != prompt.frame_label:
-                encoded += self.encode_tokens([request])
-                continue
             text = self._without_media(request)
             inputs = _replace_ending(*known, text) if known else None
             if inputs is None:
@@ -238,15 +234,18 @@ class Chat:
                 inputs = {name: value for name, value in whole.items() if not is_pixels(name)}
                 known = (inputs, text)
             encoded.append(inputs)
-        if known and not view.video and len(self._known_prefixes) < _PREFIXES_KEPT:
+        has_video = any(isinstance(part, Video) for part in parts)
+        if known and not has_video and len(self._known_prefixes) < _PREFIXES_KEPT:
             self._known_prefixes[key] = known
         return encoded
 
-    def pick(self, video: Video) -> Picked:
-        return pick(self._processor.video_processor, self.arguments, video)
+    @cached_property
+    def picker(self) -> FramePicker:
+        return FramePicker(self._processor.video_processor, self.arguments, self.media_tokens)
 
     def _without_media(self, request: Request) -> list[int]:
-        return list(self.encode(replace(request, view=None))["input_ids"][0].tolist())
+        messages = [Message(message.role, (message.text,)) for message in request.messages]
+        return list(self._encode(messages)["input_ids"][0].tolist())
 
     def _as_text(self, text: str) -> str:
         return text if self._sanitizes else chat_template.escape_control_tokens(text, self._special_tokens)

@@ -5,7 +5,6 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
 import torch
@@ -25,12 +24,14 @@ from hsri_eval.models.hf.selfcheck import Kind, choose_reuse, describe, kind_of
 from hsri_eval.models.hf.tiling import GRIDS
 from hsri_eval.models.keys import reply_from
 from hsri_eval.models.loops import is_looping
+from hsri_eval.models.parts import media_in, text_in, through_last_medium
 from hsri_eval.process.ahead import ahead
 from hsri_eval.process.gpus import Claims
 from hsri_eval.process.progress import log
-from hsri_eval.records import Reply, Request
+from hsri_eval.records import Reply, Request, grouped
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import TransformersOptions
+from hsri_eval.settings.parts import ViewSettings
 
 LEAST_ROOM = 256
 """A prompt fails unless the context has room for this many new tokens. The reply then gets what is left."""
@@ -87,7 +88,7 @@ class TransformersModel(Backend):
         return found
 
     def count_tokens(self, request: Request) -> int:
-        text = str(request.prompt) * request.prompt.question_count + "".join(request.prompt.endings)
+        text = text_in(request) * request.prompt.question_count + "".join(request.prompt.endings)
         return len(self._chat.tokens(text))
 
     def frame_tokens(self, size: tuple[int, int], *, is_video: bool) -> float:
@@ -101,6 +102,9 @@ class TransformersModel(Backend):
     @property
     def token_side(self) -> int | None:
         return self._chat.token_side
+
+    def check_video(self, view: ViewSettings) -> None:
+        self._chat.picker.check(view)
 
     def download(self) -> None:
         self._checkpoint.download()
@@ -126,14 +130,19 @@ class TransformersModel(Backend):
 
     @torch.inference_mode()
     def answer(self, batches: Iterable[Sequence[Request]], deliver: Deliver) -> None:
-        alike = (list(same) for batch in batches for _, same in groupby(batch, self._decoding))
+        alike = (same for batch in batches for same in grouped(batch, self._group_key).values())
         groups = ((batch, self._reuse_for(batch[0])) for batch in alike)
         for requests, prepared in ahead(lambda group: (group[0], self._prepare(*group)), groups, depth=1):
             if self.stop.is_set():
                 return
             self._answer_group(requests, prepared, deliver)
 
+    def _group_key(self, request: Request) -> object:
+        return self._decoding(request), through_last_medium(request)
+
     def _reuse_for(self, request: Request) -> Reuse:
+        if len({type(part) for part in media_in(request)}) > 1:
+            return PLAIN  # The shared paths hold the features of pictures or of a video, and not of both.
         kind = kind_of(request)
         if kind not in self._reuse:
             try:
@@ -227,7 +236,7 @@ class TransformersModel(Backend):
                 yield index, Reply(loglikelihoods=totals, input_tokens=_size(prepared, index))
             return
         decoding, view = self._decoding(prepared.requests[0]), prepared.requests[0].view
-        clip = self._chat.pick(view.video).for_reply() if view and view.video else {}
+        clip = self._chat.picker.pick(view.video).for_reply() if view and view.video else {}
         if prepared.spans:
             for index, per_question in self._paths.score_keys(prepared, batch):
                 read = sum(prepared.questions[at]["input_ids"].shape[1] for at in prepared.spans[index])

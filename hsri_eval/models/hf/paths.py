@@ -17,6 +17,7 @@ from hsri_eval.models.keys import (
     questions_of,
     tokenize_keys,
 )
+from hsri_eval.models.parts import media_in, pictures_in, text_before_endings
 from hsri_eval.records import Request
 
 
@@ -39,7 +40,7 @@ PLAIN = Reuse()
 
 @dataclass
 class Prepared:
-    """A group of requests after all the preprocessing that needs no model. They share one view, or have none."""
+    """A group of requests after all the preprocessing that needs no model. They share their media, or have none."""
 
     requests: Sequence[Request]
     reuse: Reuse
@@ -78,13 +79,13 @@ class Paths:
         return replace(self._prepare(questions, reuse), requests=requests, spans=spans)
 
     def _prepare(self, requests: Sequence[Request], reuse: Reuse) -> Prepared:
-        prepared, view = Prepared(requests, reuse), requests[0].view
+        prepared, has_media = Prepared(requests, reuse), bool(media_in(requests[0]))
         if requests[0].prompt.endings:
             prepared.choices = [self._choice(request) for request in requests]
-        elif view and reuse.features == "frame":
+        elif has_media and reuse.features == "frame":
             prepared.questions = self.chat.encode_tokens(requests)
-            prepared.pixels = self.frames.prepare(view.pictures)
-        elif view and (reuse.features == "clip" or reuse.by_copy):
+            prepared.pixels = self.frames.prepare(pictures_in(requests[0]))
+        elif has_media and (reuse.features == "clip" or reuse.by_copy):
             prepared.whole = self.chat.encode(requests[0])
             prepared.questions = self.chat.encode_tokens(requests, prepared.whole)
         else:
@@ -92,7 +93,7 @@ class Paths:
         return prepared
 
     def _choice(self, request: Request) -> plain.Choice:
-        query = str(request.prompt)
+        query = text_before_endings(request)
         # Spaces that end the query belong to the ending's first token.
         context = self.chat.tokens(query.rstrip())
         return context, [self.chat.tokens(query + ending)[len(context) :] for ending in request.prompt.endings]
@@ -111,7 +112,7 @@ class Paths:
         for index in indices:
             tokens = self._tokenize_keys(prepared.requests[index].prompt.keys)
             key_tokens |= dict.fromkeys(prepared.spans[index], tokens)
-        if prepared.requests[0].view:
+        if media_in(prepared.requests[0]):
             found = self._key_probabilities_after_footage(prepared, key_tokens)
         else:
             found = {at: self._key_probabilities_after_text(prepared, at, tokens) for at, tokens in key_tokens.items()}
@@ -169,10 +170,10 @@ class Paths:
         return seen
 
     def _encode_footage(self, prepared: Prepared) -> None:
-        view, reuse = prepared.requests[0].view, prepared.reuse
-        if view and reuse.features and not prepared.features:
+        reuse = prepared.reuse
+        if reuse.features and not prepared.features:
             prepared.features = (
-                self.frames.features(view.pictures, prepared.pixels)
+                self.frames.features(pictures_in(prepared.requests[0]), prepared.pixels)
                 if reuse.features == "frame"
                 else encode_pixels(self.model, prepared.whole)
             )
@@ -181,7 +182,7 @@ class Paths:
         self, prepared: Prepared, indices: Sequence[int], choosers: Sequence[plain.Choose], limit: int
     ) -> Iterator[tuple[int, list[int]]]:
         questions = [prepared.questions[index] for index in indices]
-        view, reuse = prepared.requests[0].view, prepared.reuse
+        reuse = prepared.reuse
         self._encode_footage(prepared)
         media = {name: value for name, value in prepared.whole.items() if is_pixels(name)}
         if prepared.features:
@@ -194,7 +195,7 @@ class Paths:
                 (row, plain.generate(self.model, [question | media], [choosers[row]], limit, self.ends)[0])
                 for row, question in enumerate(questions)
             )
-        elif view:
+        elif media_in(prepared.requests[0]):
             replies = packed.generate(self.model, questions, prepared.features, choosers, limit, self.ends)
         else:
             replies = enumerate(plain.generate(self.model, questions, choosers, limit, self.ends))

@@ -14,6 +14,7 @@ from frame_sampling import FrameFolder
 from hsri_eval.models.hf import copied, packed
 from hsri_eval.models.hf.features import takes_features, tensors
 from hsri_eval.models.hf.paths import PLAIN, Paths, Reuse
+from hsri_eval.models.parts import media_in
 from hsri_eval.records import Picture, Prompt, Request, Video, View
 
 Kind = Literal["text", "likelihoods", "images", "video"]
@@ -34,8 +35,8 @@ class _Observation(NamedTuple):
 
 
 def kind_of(request: Request) -> Kind:
-    if request.view:
-        return "video" if request.view.video else "images"
+    if media := media_in(request):
+        return "video" if isinstance(media[0], Video) else "images"
     return "likelihoods" if request.prompt.endings or request.prompt.keys else "text"
 
 

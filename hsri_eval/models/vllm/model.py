@@ -16,6 +16,7 @@ from hsri_eval.models.checkpoint import VIDEO_LIKE_PICTURES, Checkpoint, full_na
 from hsri_eval.models.hf.tiling import GRIDS
 from hsri_eval.models.loops import REPETITION
 from hsri_eval.models.openai_chat import OpenAIModel
+from hsri_eval.models.parts import text_in
 from hsri_eval.models.vllm import lora, probe, rendering
 from hsri_eval.models.vllm.arguments import (
     Arguments,
@@ -37,6 +38,7 @@ from hsri_eval.process.resources import allow_open_files
 from hsri_eval.records import Reply, Request, View
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import VllmOptions
+from hsri_eval.settings.parts import ViewSettings
 from postprocess.thinking import MARK_TOKENS
 
 REQUESTS_FOR_A_REPLICA = 128
@@ -100,6 +102,12 @@ class VllmModel(OpenAIModel):
     def token_side(self) -> int | None:
         return self._encoder.chat.token_side if self._encoder.chat else None
 
+    def check_video(self, view: ViewSettings) -> None:
+        if self._encoder.chat and self._encoder.picks_frames:
+            self._encoder.chat.picker.check(view)
+        else:
+            super().check_video(view)
+
     def download(self) -> None:
         self._checkpoint.download()
 
@@ -139,6 +147,8 @@ class VllmModel(OpenAIModel):
         self.check_setup()
         if self._encoder.chat and self._encoder.chat.tokenizer_adds_tokens:
             self._fields = {"add_special_tokens": True} | self._fields
+        if self.workload.count_pictures:
+            self.workload = replace(self.workload, pictures=self.workload.count_pictures())
         arguments = self._arguments()
         config = arguments.get("hf-overrides")
         self._encoder.grid = config.get(GRIDS) if isinstance(config, dict) else None
@@ -219,7 +229,7 @@ class VllmModel(OpenAIModel):
             footage = self._encoder.sent(view).space
         except (ItemFailure, ValueError):  # Each request will hit the same failure, and record it.
             footage = CacheSpace(0, 0)
-        words = len(batch[0].prompt.setting) + sum(len(request.prompt.text) for request in batch)
+        words = len(text_in(batch[0])) + sum(len(request.prompt.text) for request in batch[1:])
         replies = sum(min(self._decoding(request).new_tokens, USUAL_REPLY_TOKENS) for request in batch)
         return replace(footage, tokens=footage.tokens + words / CHARACTERS_A_TOKEN + replies)
 

@@ -48,7 +48,7 @@ def _split(checkpoint: Checkpoint, arguments: Arguments, gpus: Sequence[Gpu], cl
     def fewest_for(tokens: float) -> int:
         return next((size for size in sizes if _bytes_on_each(checkpoint, arguments, size, tokens) <= space), sizes[-1])
 
-    to_start = fewest_for(_context(checkpoint, arguments))
+    to_start = fewest_for(_context(checkpoint, arguments, clip_tokens))
     to_be_busy = fewest_for(BUSY_CLIPS * (clip_tokens + WORDS_A_CLIP))
     # Speed is no reason to ask for GPUs that other programs hold, since the run would then not start at all.
     held = {gpu.uuid for gpu in in_use(gpus, share)} - claimed_names()
@@ -75,12 +75,13 @@ def _divides(checkpoint: Checkpoint, size: int) -> bool:
     return all(count % size == 0 for count in heads if count) and (shared % size == 0 or size % shared == 0)
 
 
-def _context(checkpoint: Checkpoint, arguments: Arguments) -> int:
-    """The tokens of one whole context."""
+def _context(checkpoint: Checkpoint, arguments: Arguments, clip_tokens: float) -> int:
+    """The tokens of one whole context, which holds the run's largest request if the model's own context does."""
     asked = arguments.get("max-model-len")
     if isinstance(asked, int) and asked > 0:
         return asked
-    return min(CONTEXT_TOKENS, checkpoint.text_config.get("max_position_embeddings") or CONTEXT_TOKENS)
+    needed = max(CONTEXT_TOKENS, math.ceil(clip_tokens) + WORDS_A_CLIP)
+    return min(needed, int(checkpoint.text_config.get("max_position_embeddings") or needed))
 
 
 def _bytes_on_each(checkpoint: Checkpoint, arguments: Arguments, size: int, tokens: float) -> float:

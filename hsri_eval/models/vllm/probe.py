@@ -104,8 +104,9 @@ def _views(workload: Workload, layout: Layout) -> Iterator[View | None]:
     for view in workload.largest_views():
         start, end = view.window.start, view.window.end
         if layout.video and view.video:
-            yield replace(view, window=Window(start, min(end, start + VIDEO_SECONDS)))
-        elif layout.pictures and view.pictures:
+            window = Window(start, min(end, start + VIDEO_SECONDS))
+            yield replace(view, window=window, video=replace(view.video, window=window))
+        elif layout.pictures and not layout.video and view.pictures:
             yield replace(view, pictures=(view.pictures * 2)[: layout.pictures])
 
 

@@ -65,9 +65,9 @@ class Replica(OpenAIModel):
 
     def _ask(self, request: Request, options: dict[str, Any]) -> Any:
         """Send each picture or video once, and then only its uuid, since vLLM decodes all the data in a request."""
-        if not request.view:
+        sent = self._encoder.for_request(request)
+        if sent is None:
             return self._send_request(request, None, (), options)
-        sent = self._encoder.sent(request.view)
         if self._keeps_media:
             try:
                 self._send_once(request, sent)
