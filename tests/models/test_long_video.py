@@ -18,7 +18,7 @@ TOKEN = 28 * 28
 
 def write_video(path, frames, rate, size):
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate=rate, options={"preset": "ultrafast"})
+        stream = container.add_stream("libx264", rate=rate, options={"preset": "ultrafast", "g": "4"})
         stream.width, stream.height = size
         frame = av.VideoFrame.from_image(Image.new("RGB", size, "teal")).reformat(format="yuv420p")
         for number in range(frames):
@@ -39,7 +39,7 @@ def request_for(video):
 @pytest.mark.parametrize(
     ("frames", "rate", "size", "fps", "cap", "budget", "thinned_from"),
     [
-        pytest.param(10_980, 3, (128, 72), 2, 768, 3072, 7320, id="61 minutes"),
+        pytest.param(3660, 1, (128, 72), 0.5, 768, 3072, 1830, id="61 minutes"),
         pytest.param(250, 25, (640, 360), 1.5, 768, 1000, None, id="shrunk"),
         pytest.param(9, 3, (1280, 720), 2, 768, 24_576, None, id="more budget than a frame may take"),
         pytest.param(50, 25, (200, 120), 0.5, 768, 24_576, None, id="too short for its rate"),
@@ -48,6 +48,7 @@ def request_for(video):
 def test_qwen_gets_the_frames_and_the_size_that_its_own_reader_gives(
     tiny, tmp_path, monkeypatch, frames, rate, size, fps, cap, budget, thinned_from
 ):
+    pytest.importorskip("decord")
     path = write_video(tmp_path / "clip.mp4", frames, rate, size)
     monkeypatch.setattr(vision_process, "get_video_reader_backend", lambda: "decord")
     # By default Qwen's reader keeps 128 tokens for a pair of frames, even where that breaks the budget.

@@ -24,6 +24,7 @@ SIZES = ("size", "min_pixels", "max_pixels", "cap_pixels_per_frame", "max_video_
 """The processor's arguments that choose the frames' size."""
 MOST_TOKENS_A_GROUP = 768
 """However large the budget, qwen-vl-utils gives a pair of frames no more than this."""
+_LEAST_SIZE = (LEAST_SIDE, LEAST_SIDE)
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class FramePicker:
             return
         if self._grid and (sizes := given.intersection(SIZES)):
             raise InputError(f"Give --clip-tokens or {min(sizes)} in --processor-args, not both.")
-        if view.clip_tokens < (least := self._group_tokens((LEAST_SIDE, LEAST_SIDE))):
+        if view.clip_tokens < (least := self._group_tokens(_LEAST_SIZE) + self._tokens_beside_frames()):
             raise InputError(f"--clip-tokens {view.clip_tokens} is too few: the model's least video costs {least}.")
 
     def pick(self, video: Video) -> Picked:
@@ -138,17 +139,21 @@ class FramePicker:
             size = source.frame_size
         except FrameError as error:
             raise ItemFailure("footage", str(error)) from None
-        groups = math.ceil(count / self._group)
+        groups, budget = math.ceil(count / self._group), budget - self._tokens_beside_frames()
         most = min(budget, groups * self._group_tokens(size), groups * MOST_TOKENS_A_GROUP if self._grid else budget)
         fitted = fit(groups, size, most, self._group_tokens, grid=self._grid, may_thin=True)
         if fitted is None:
-            raise ItemFailure("prompt too long", f"no frame of {source.name} fits in {budget}; raise --clip-tokens")
+            raise ItemFailure("prompt too long", f"not one frame of {source.name} fits; raise --clip-tokens")
         return min(count, fitted.count * self._group), None if fitted.size == size else fitted.size, most
 
     def _group_tokens(self, size: Size) -> int:
         if self._grid:
             return math.prod(max(1, round(side / self._grid)) for side in size)
-        return self._count_tokens(size, self._group)
+        return self._count_tokens(size, 2 * self._group) - self._count_tokens(size, self._group)
+
+    def _tokens_beside_frames(self) -> int:
+        """What a video costs once, such as the token that ends LLaVA-OneVision's."""
+        return 0 if self._grid else self._count_tokens(_LEAST_SIZE, self._group) - self._group_tokens(_LEAST_SIZE)
 
     def _processing(self, video: Video) -> dict[str, Any]:
         """Under a budget, lift the processor's own limits on size, or it would resize the frames once more."""
