@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -15,6 +16,7 @@ from frame_sampling.png import StoredPng, plain_size
 from frame_sampling.records import FrameError, Window
 from frame_sampling.source import TOLERANCE, Source
 
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 NUMBERED_PNG = re.compile(r"([0-9]+)\.png", re.IGNORECASE)
 
 
@@ -74,24 +76,32 @@ class FrameFolder(Source):
         return self._geometry.upright_size(*self._first_size)
 
     def _load(self, path: Path) -> Image.Image:
-        try:
-            with Image.open(path) as stored:
-                ImageOps.exif_transpose(stored, in_place=True)
-                image: Image.Image = stored
-                if image.mode.startswith("I"):
-                    # Pillow would clip 16-bit grey to white rather than scale it.
-                    image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-                if image.has_transparency_data:
-                    # The colour under a transparent pixel is whatever its editor left there. A player shows black.
-                    image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
-                return image if image.mode == "RGB" else image.convert("RGB")
-        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-            raise FrameError(f"{self.name}: cannot read the frame {path}: {error}") from error
+        return read_picture(path, f"{self.name}: cannot read the frame {path}")
 
     def _clip_times(self, window: Window) -> list[float]:
         # Frames are repeated at the nominal rate, as servers take a clip's n-th frame to be at n / rate.
         count = max(1, round((window.end - window.start) * self.fps))
         return [window.start + tick / self.fps for tick in range(count + 1)]
+
+
+def read_picture(file: Path | BinaryIO, failure: str, background: str = "black") -> Image.Image:
+    """An image file as an upright RGB picture. `failure` begins the error if it cannot be read.
+
+    The colour under a transparent pixel is whatever its editor left there, so `background` takes its place. A player
+    shows black.
+    """
+    try:
+        with Image.open(file) as stored:
+            ImageOps.exif_transpose(stored, in_place=True)
+            image: Image.Image = stored
+            if image.mode.startswith("I"):
+                # Pillow would clip 16-bit grey to white rather than scale it.
+                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            if image.has_transparency_data:
+                image = Image.alpha_composite(Image.new("RGBA", image.size, background), image.convert("RGBA"))
+            return image if image.mode == "RGB" else image.convert("RGB")
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise FrameError(f"{failure}: {error}") from error
 
 
 def open_folder(folder: Path, framerate: float, max_side: int | None) -> FrameFolder:

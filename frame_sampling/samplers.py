@@ -1,15 +1,18 @@
 """Which moments of a window to look at."""
 
 import math
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 from numbers import Integral
 from typing import Literal, get_args
 
 import numpy as np
 
+from frame_sampling.playlist import Playlist
 from frame_sampling.records import FrameError, Sample, Window
-from frame_sampling.source import MAX_FRAMES, Source
+from frame_sampling.source import MAX_FRAMES, TOLERANCE, Source
 
 Kind = Literal["uniform", "nested", "rate", "authors"]
 
@@ -44,6 +47,26 @@ class Sampler:
 
     def pick(self, source: Source, window: Window) -> list[float]:
         """The sorted times to look at in a window of a source."""
+        if isinstance(source, Playlist) and self.count and len(parts := source.parts(window)) > 1:
+            if self.kind == "authors":  # That rule takes the frame at a window's end, which is the next video's.
+                parts = [Window(part.start, part.end - 2 * TOLERANCE) for part in parts]
+            shares = zip(self._shared_among(parts), parts, strict=True)
+            return [time for sampler, part in shares for time in sampler._pick_within(source, part)]
+        return self._pick_within(source, window)
+
+    def _shared_among(self, parts: list[Window]) -> list["Sampler"]:
+        """A sampler for each video of a playlist. They get equal shares of a count, however long each is."""
+        total = self.max_frames if self.kind == "rate" else self.count
+        if total < len(parts):
+            raise FrameError(f"{len(parts)} videos need at least {len(parts)} frames, not {total}")
+        if self.kind == "rate":
+            wanted = [self.count_at_rate(part.start, part.end) for part in parts]
+            return [replace(self, max_frames=share) for share in _shares(total, wanted)]
+        unlimited = [MAX_FRAMES] * len(parts)
+        shares = zip(_shares(total, unlimited), _shares(self.base, unlimited), strict=True)
+        return [replace(self, count=count, base=max(1, base)) for count, base in shares]
+
+    def _pick_within(self, source: Source, window: Window) -> list[float]:
         if self.kind != "authors" or self.count == 0:
             return self.times(window.start, window.end)
         times = source.frame_times(window.start, window.end)
@@ -76,6 +99,13 @@ class Sampler:
         if round((end - start) * self.fps, 9) <= 0.5:
             return [(start + end) / 2]
         return [start + (period + 0.5) / self.fps for period in range(count)]
+
+
+def _shares(total: int, limits: list[int]) -> list[int]:
+    """Deal out `total` one at a time, in turn, to those that are still under their limit."""
+    turns = (place for dealt in range(max(limits)) for place, limit in enumerate(limits) if dealt < limit)
+    counts = Counter(islice(turns, total))
+    return [counts[place] for place in range(len(limits))]
 
 
 def sample(source: Source, start: float = 0.0, end: float | None = None, sampler: Sampler = Sampler()) -> Sample:

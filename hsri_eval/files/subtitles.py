@@ -1,17 +1,23 @@
 """The cues of a subtitle file, and times as tables write them."""
 
 import html
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from hsri_eval.errors import InputError
-from hsri_eval.files.cells import as_number
+from hsri_eval.files.cells import as_number, fold, is_blank
+from hsri_eval.files.literals import parse_literal
 from hsri_eval.files.text import read_text
 
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
+JSON_SUFFIX = ".json"
+_LISTS = ("segments", "chunks", "subtitles")
+"""Where Whisper, transformers' speech pipeline and others keep the cues in an object."""
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
 _VOICE = re.compile(r"<v(?:\.\S+)? ([^>]+)>")
 _MARKUP = re.compile(r"</?(?:[biucv]|font|lang|ruby|rt)\b[^>]*>|<[\d:.]+>|\{\\[^{}]*\}", re.IGNORECASE)
@@ -19,6 +25,8 @@ _MARKUP = re.compile(r"</?(?:[biucv]|font|lang|ruby|rt)\b[^>]*>|<[\d:.]+>|\{\\[^
 
 @dataclass(frozen=True, slots=True)
 class Cue:
+    """`end` is infinite for a last cue that states no end."""
+
     start: float
     end: float
     text: str
@@ -32,6 +40,42 @@ def as_seconds(value: object, where: str) -> float:
 
 
 def read_cues(path: Path) -> list[Cue]:
+    cues = _json_cues(path) if path.suffix.lower() == JSON_SUFFIX else _subtitle_cues(path)
+    cues = _without_rolling_repeats([cue for cue in cues if cue.text])
+    return [replace(cue, text=" ".join(cue.text.split())) for cue in cues if cue.text]
+
+
+def _json_cues(path: Path) -> list[Cue]:
+    content = parse_literal(read_text(path), str(path))
+    if isinstance(content, dict):
+        content = next((value for name, value in content.items() if fold(str(name)) in _LISTS), None)
+    if not isinstance(content, list):
+        raise InputError(f"{path} should hold a list of subtitles, or an object with one under {' or '.join(_LISTS)}.")
+    cues = [_json_cue(entry, f"{path}, entry {number}") for number, entry in enumerate(content, 1)]
+    cues.sort(key=lambda cue: cue.start)
+    # A cue that states no end lasts until the next begins.
+    ended = (replace(cue, end=after.start) if cue.end == math.inf else cue for cue, after in pairwise(cues))
+    return [*ended, *cues[-1:]]
+
+
+def _json_cue(entry: Any, where: str) -> Cue:
+    fields = {fold(str(name)): value for name, value in entry.items()} if isinstance(entry, dict) else {}
+    if isinstance(pair := fields.get("timestamp"), list | tuple) and len(pair) == 2:
+        fields["start"], fields["end"] = pair
+    has_end, has_text = "end" in fields or "duration" in fields, "text" in fields or "line" in fields
+    text = fields.get("line", fields.get("text"))
+    if not ("start" in fields and has_end and has_text) or isinstance(text, list | dict):
+        raise InputError(f"{where} should have `text` or `line`, with `start` and `end` or a pair in `timestamp`.")
+    start, end = as_seconds(fields["start"], f"{where}, start"), math.inf
+    if not is_blank(fields.get("end")):
+        end = as_seconds(fields["end"], f"{where}, end")
+    elif not is_blank(fields.get("duration")):
+        end = start + as_seconds(fields["duration"], f"{where}, duration")
+    # Whisper sometimes ends a cue before it starts.
+    return Cue(start, max(start, end), "" if is_blank(text) else _spoken(str(text)))
+
+
+def _subtitle_cues(path: Path) -> list[Cue]:
     from pysubs2 import SSAFile
 
     text, form = read_text(path), path.suffix.lower()[1:]
@@ -41,9 +85,7 @@ def read_cues(path: Path) -> list[Cue]:
         raise InputError(f"{path} cannot be read as subtitles: {error}.") from None
     if not events and text.strip() and not text.startswith("WEBVTT"):
         raise InputError(f"{path} has no line such as 00:00:01,000 --> 00:00:02,000, so it is not a subtitle file.")
-    cues = [Cue(event.start / 1000, event.end / 1000, _spoken(event.text)) for event in events if not event.is_comment]
-    cues = _without_rolling_repeats([cue for cue in cues if cue.text])
-    return [replace(cue, text=" ".join(cue.text.split())) for cue in cues if cue.text]
+    return [Cue(event.start / 1000, event.end / 1000, _spoken(event.text)) for event in events if not event.is_comment]
 
 
 def _spoken(text: str) -> str:

@@ -30,6 +30,9 @@ class TableOptions(DataOptions):
         None, "0 or 1: the first option's index, where answers are indices.", "questions", least=0
     )
     group_by: tuple[str, ...] = option((), "A column by which to break the scores down; can repeat.")
+    folder_fps: float | None = option(
+        None, "Pictures a second, where a video is a folder of frames.", "content", least=0
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -102,6 +102,7 @@ def test_each_reported_layout_is_read_and_a_bad_row_is_counted(cli, shared_data,
     ("name", "transcript"),
     [
         ("near-miss-columns.csv", "Mind the can!"),
+        ("subtitle-json/q.json", "Mind the can!"),
         ("rolling/q.csv", "could I have some water\nyes still or sparkling\nstill is fine thanks"),
         ("language-suffix/q.csv", "Some water, please."),
         ("subtitle-encoding/q.csv", "A café crème, please."),
@@ -120,8 +121,6 @@ def test_the_other_reported_files(shared_data):
         "All of the above",
         "Both B and A",
     ]
-    with pytest.raises(hsri_eval.InputError, match=r"names the file yard_en\.json"):
-        load(folder / "subtitle-json" / "q.json")
     metrics = hsri_eval.evaluate("table", "baseline:first", data=folder / "mean-of-tasks.csv").scores.overall.metrics
     assert (metrics["accuracy"].value, metrics["mean_of_tasks"].value) == (0.75, 0.5)
 

@@ -79,7 +79,7 @@ def test_options_that_are_numbers_need_the_user_to_say(load):
         ([{"start_frame": 5}], {}, "--rename start_frame=start"),
         ([{"clip_end": 5}], {}, "--rename clip_end=end"),
         ([{"transcipt": "Hi"}], {}, "--rename transcipt=transcript"),
-        ([{"transcript": "my talk.json"}], {}, "names the file my talk.json"),
+        ([{"transcript": "my talk.lrc"}], {}, "names the file my talk.lrc"),
         ([{"correct": 1}], {"rename": "answer="}, "--rename correct=answer"),
         ([{"options": ["A. Ann", "and Al", "B. Bo"]}], {}, "do not run from A"),
         ([{}], {"group_by": "length"}, "no column length"),

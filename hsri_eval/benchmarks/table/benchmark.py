@@ -1,32 +1,37 @@
 """Any multiple-choice video benchmark, from its own table."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from contextlib import suppress
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, get_args
 
-from frame_sampling import FrameError, Source, open_source
+from PIL import Image
+
+from frame_sampling import Source
 from hsri_eval.benchmarks.base import Dataset, FullBenchmark, estimate_of
 from hsri_eval.benchmarks.table.answers import has_answers, read_golds
-from hsri_eval.benchmarks.table.columns import SPELLINGS, check_near_misses, table_columns, unused_times
+from hsri_eval.benchmarks.table.columns import SPELLINGS, check_near_misses, series_cells, table_columns, unused_times
 from hsri_eval.benchmarks.table.faults import DAMAGED, NO_LENGTH, OPEN, BadRow, Faults
-from hsri_eval.benchmarks.table.media import Media, without_suffix
+from hsri_eval.benchmarks.table.footage import Footage, clusters, group_name
+from hsri_eval.benchmarks.table.media import Media, in_folder, without_suffix
 from hsri_eval.benchmarks.table.options import Question, read_question
+from hsri_eval.benchmarks.table.pictures import Pictures, unread_picture_columns
+from hsri_eval.benchmarks.table.transcripts import Transcripts
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row, fold, is_blank
 from hsri_eval.files.columns import MissingColumns, Renames
-from hsri_eval.files.digests import quick_digest
 from hsri_eval.files.rows import read_rows_or_errors
-from hsri_eval.files.subtitles import SUBTITLE_SUFFIXES, as_seconds, read_cues
-from hsri_eval.records import Clip, Estimate, Item, Metric, Outcome, grouped
+from hsri_eval.files.subtitles import as_seconds
+from hsri_eval.records import Clip, Estimate, Item, Metric, Outcome, Prompt, grouped
 from hsri_eval.scorers.task import Task
 from hsri_eval.settings.options import TableOptions
 from hsri_eval.settings.parts import Control
 
 REPEATED_GOLD = "repeated_gold"
+MISSING_SUBTITLES = "missing_subtitles"
 MEAN_OF_TASKS = Metric(
     "mean_of_tasks",
     "The mean of the tasks' accuracies, which weigh alike.",
@@ -35,13 +40,13 @@ MEAN_OF_TASKS = Metric(
     by_task=True,
 )
 _GROUP_PREFIX = "by "
-_FILE_NAME = re.compile(r"\S+\.[a-z][a-z0-9]{1,4}|.+\.(jsonl?|txt|[ct]sv|xml|lrc|sbv|sub|smi|ttml|json3|srv\d)")
 
 
 class _Entry(NamedTuple):
     id: str
     question: Question
-    video: str
+    videos: tuple[str, ...]
+    pictures: tuple[str, ...]
     clip: Clip
 
 
@@ -56,7 +61,12 @@ class Table(FullBenchmark):
     supports = frozenset({"cot", "keys", *get_args(Control)})
     Options = TableOptions
     other_metrics = (MEAN_OF_TASKS,)
-    caveats: ClassVar[Mapping[str, str]] = {REPEATED_GOLD: "list their right option twice, and either counts as right"}
+    caveats: ClassVar[Mapping[str, str]] = {
+        REPEATED_GOLD: "list their right option twice, and either counts as right",
+        MISSING_SUBTITLES: "name a subtitle file that is missing, and are asked without it",
+    }
+    _footage: Footage | None = None
+    """None until `load`, as in a run that is opened to be scored."""
 
     def task(self, name: str) -> Task:
         return Task(name, is_right=_chose_the_golds_text)
@@ -65,8 +75,9 @@ class Table(FullBenchmark):
         tables = [Path(path) for path in self.settings.data]
         if not tables:
             raise InputError("Name the table of questions with --data FILE.")
-        self._media, self._cues = Media(self.options.footage, tables), cache(read_cues)
-        self._subtitled: set[str] = set()
+        media = Media(self.options.footage, tables)
+        footage = self._footage = Footage(media, self.options.folder_fps)
+        self._pictures, self._transcripts = Pictures(media), Transcripts(media, footage)
         # A column that groups the scores is never read as a transcript, whatever it is called.
         unshown = [
             f"{name}=" for name in self.options.group_by if fold(name) in ("transcript", *SPELLINGS["transcript"])
@@ -79,7 +90,7 @@ class Table(FullBenchmark):
         entries = []
         for name, row in zip(ids, rows, strict=True):
             with faults.reading():
-                entries.append(_entry(name, row))
+                entries.append(_entry(name, row, self._pictures))
         faults.check(len(rows))
         notices += self._check_columns([entry.question.row for entry in entries])
         questions = [entry.question for entry in entries]
@@ -89,10 +100,14 @@ class Table(FullBenchmark):
             faults.check(len(rows))
         else:
             notices.append("The table has no answers, so there is no score. predictions.csv has what was chosen.")
-        items = [self._item(entry, gold) for entry, gold in zip(entries, golds, strict=True) if gold is not None]
-        if self._subtitled:
-            videos = len({item.group for item in items})
-            notices.append(f"Subtitle files give the transcripts of {len(self._subtitled):,} of {videos:,} videos.")
+        kept = [(entry, gold) for entry, gold in zip(entries, golds, strict=True) if gold is not None]
+        cluster_of = clusters(entry.videos for entry, _ in kept)
+        items = [self._item(entry, gold, footage.add(entry.videos), cluster_of) for entry, gold in kept]
+        notices += self._transcripts.notices(len(cluster_of))
+        if with_pictures := sum(bool(item.pictures) for item in items):
+            notices.append(f"Pictures are sent with {with_pictures:,} of {len(items):,} questions.")
+        if footage.without_rate:
+            notices.append("Folders of frames are shown in order, with no real times. --folder-fps states their rate.")
         return Dataset(items, faults.counts(), notices=notices, faults=faults, files=tables)
 
     def _check_columns(self, rows: Sequence[Row]) -> list[str]:
@@ -106,52 +121,54 @@ class Table(FullBenchmark):
             names = list(dict.fromkeys(name for row in rows_of_file for name in row.cells))
             check_near_misses(names, groups, str(path))
             times += [name for name in unused_times(names) if name not in groups]
-        if not times:
-            return []
-        return [
-            "The table has a column of times that is not read, so the model is shown each whole video. To end a clip "
-            "at such a time, pass --rename COLUMN=end."
+        notices = [
+            f"The column {name} names pictures that are not shown. To send them, pass --rename {name}=image."
+            for name in unread_picture_columns(rows)
+            if name not in groups
         ]
+        if times:
+            notices.append(
+                "The table has a column of times that is not read, so the model is shown each whole video. To end a "
+                "clip at such a time, pass --rename COLUMN=end."
+            )
+        return notices
 
-    def _item(self, entry: _Entry, gold: str) -> Item:
+    def _item(self, entry: _Entry, gold: str, footage: str, cluster_of: Mapping[str, str]) -> Item:
         question, row = entry.question, entry.question.row
         options = dict(zip(question.letters, question.options, strict=True))
-        transcript = self._transcript(row, entry.clip)
+        transcript = self._transcripts.of_row(row, entry.videos, entry.clip)
         file_task = row.path.stem if len(self.settings.data) > 1 else "questions"
         task = row.name("task") if row.has("task") else file_task
         if task == "overall":
             raise InputError(f"{row.where()}: overall is our name for all tasks together. Call this task otherwise.")
         meta: dict[str, Any] = {_GROUP_PREFIX + fold(name): _parts(row, fold(name)) for name in self.options.group_by}
+        if gold and question.options.count(options[gold]) > 1:
+            meta[REPEATED_GOLD] = True
+        if transcript.lacks_a_file:
+            meta[MISSING_SUBTITLES] = True
         return Item(
             id=entry.id,
             task=task,
-            group=without_suffix(entry.video),
-            footage=entry.video,
-            clip=entry.clip,
-            question=f"Transcript:\n{transcript}\n\n{question.ask}" if transcript else question.ask,
-            transcript=transcript,
+            group=group_name(entry.videos) or entry.pictures[0],
+            cluster=cluster_of[without_suffix(entry.videos[0])] if entry.videos else "",
+            footage=footage,
+            clip=entry.clip if entry.videos else None,
+            question=f"Transcript:\n{transcript.text}\n\n{question.ask}" if transcript.text else question.ask,
+            transcript=transcript.text,
+            lines=transcript.lines,
+            pictures=entry.pictures,
             ask=question.ask,
             options=options,
             gold=(gold,) if gold else (),
-            meta=meta | {REPEATED_GOLD: True} if gold and question.options.count(options[gold]) > 1 else meta,
+            meta=meta,
         )
 
-    def _transcript(self, row: Row, clip: Clip) -> str:
-        cell = row.text("transcript").strip()
-        if cell and not cell.lower().endswith(SUBTITLE_SUFFIXES):
-            if _FILE_NAME.fullmatch(cell):
-                raise InputError(
-                    f"{row.where('transcript')} names the file {cell}, and we read only "
-                    f"{', '.join(SUBTITLE_SUFFIXES)}. Convert it, or ignore its column with --rename COLUMN=."
-                )
-            return cell
-        if (path := self._media.subtitles(cell or row.name("video"))) is None:
-            if cell:
-                raise InputError(f"{row.where('transcript')}: {cell} is not among the footage. See --footage.")
-            return ""
-        self._subtitled.add(without_suffix(row.name("video")))
-        cues = [cue for cue in self._cues(path) if cue.end > clip.start and (clip.end is None or cue.start < clip.end)]
-        return "\n".join(cue.text for cue in cues)
+    def prompt(self, item: Item) -> Prompt:
+        prompt = super().prompt(item)
+        # One load serves every setting of a sweep, so this is where an item first meets each of them.
+        if self._footage and item.clip and self.settings.sees_footage:
+            self._footage.check_can_show(item, prompt, self.settings)
+        return prompt
 
     def overall(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
         metrics = self.metrics(outcomes)
@@ -168,13 +185,18 @@ class Table(FullBenchmark):
         return [(name, part) for name, parts in groups for part in parts]
 
     def open_footage(self, name: str) -> Source:
-        return open_source(self._media.video(name), decoder=self.settings.decoder, max_side=self.settings.max_side)
+        assert self._footage is not None
+        return self._footage.open(name, self.settings.decoder, self.settings.max_side)
 
     def footage_digest(self, name: str) -> str:
-        try:
-            return quick_digest(self._media.video(name))[:16]
-        except (FrameError, OSError):
-            return ""  # Its items fail when their frames are read.
+        assert self._footage is not None
+        return self._footage.digest(name)
+
+    def open_picture(self, name: str) -> Image.Image:
+        return self._pictures.open(name)
+
+    def picture_digest(self, name: str) -> str:
+        return self._pictures.digest(name)
 
 
 def _ids(rows: Sequence[Row | InputError]) -> tuple[list[str], list[str]]:
@@ -196,19 +218,35 @@ def _ids(rows: Sequence[Row | InputError]) -> tuple[list[str], list[str]]:
 
 
 def _id_and_video(row: Row | InputError, number: int) -> tuple[str, str]:
-    if isinstance(row, InputError) or not row.has("video"):
+    if isinstance(row, InputError):
         return f"row {number}", ""
+    video = ""
+    with suppress(InputError):  # The row is left out when it is read.
+        video = "+".join(map(without_suffix, _video_names(row)))
     if "id" not in row.cells:
         return str(number), ""
-    return row.name("id") if row.has("id") else f"row {number}", without_suffix(row.name("video"))
+    return row.name("id") if row.has("id") else f"row {number}", video
 
 
-def _entry(name: str, row: Row | InputError) -> _Entry:
+def _video_names(row: Row) -> list[str]:
+    return [replace(row, cells={"video": cell}).name("video") for cell in series_cells(row, "video")]
+
+
+def _entry(name: str, row: Row | InputError, pictures: Pictures) -> _Entry:
     if isinstance(row, MissingColumns) and "question" in row.names:
         raise BadRow(OPEN, str(row))
     if isinstance(row, InputError):
         raise row
-    return _Entry(name, read_question(row), row.name("video"), _clip(row))
+    question = read_question(row)
+    folder = row.name("prefix") if row.has("prefix") else ""
+    videos = tuple(in_folder(folder, video) for video in _video_names(row))
+    own_pictures = pictures.of_row(row, [question.ask, *question.options])
+    if not videos and not own_pictures:
+        raise InputError(f"{row.where('video')} is empty.")
+    clip = _clip(row)
+    if len(videos) != 1 and clip != Clip():
+        raise InputError(f"{row.where()}: a start or an end needs one video, and the row has {len(videos)}.")
+    return _Entry(name, question, videos, own_pictures, clip)
 
 
 def _parts(row: Row, column: str) -> list[str]:
