@@ -147,6 +147,15 @@ def test_a_rows_pictures_are_files_or_are_in_its_cells(put, plan):
     assert made.benchmark.picture_digest("b.png") != before
 
 
+def test_a_row_is_asked_with_its_picture_or_not_at_all(put, run):
+    put("v.mp4", "red"), put("images/g.png", "green")
+    rows = [ROW | {"image": "g.png"}, ROW | {"image": "gone.png"}, ROW | {"video": None, "image": "g.png"}]
+    result, requests = run(*rows, frames=1)
+    sent = ([colour(part.image) for part in r.messages[0].parts if not isinstance(part, str)] for r in requests)
+    assert sorted(sent) == [["green"], ["red", "green"]]
+    assert [outcome.status for outcome in result.outcomes] == ["answered", "failed", "answered"]
+
+
 def test_a_picture_that_is_missing_damaged_or_elsewhere_cannot_be_opened(put, plan):
     put("private/p.png", "red"), put("broken.jpg", "not a picture")
     benchmark = plan(ROW).benchmark
