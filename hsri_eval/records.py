@@ -192,6 +192,8 @@ class View:
     """How many of the first pictures come from before the window."""
     stands_for: tuple[float, ...] = ()
     """If the pictures are another recording's, the times of the item's own that they replace."""
+    videos: tuple[int, ...] = ()
+    """If the item has several videos, the number of each picture's video, from 1."""
 
     def decode(self) -> None:
         """Decode the pictures now. This raises FrameError for a stored file whose checksums hid its damage."""
@@ -247,7 +249,7 @@ class Request:
 
     def _tidied(self, parts: Iterable[Part]) -> list[Part]:
         """Some chat templates put a line break between two texts, so those that we add join their neighbours."""
-        joins = self.prompt.between or self.prompt.lead_in or self.pictures
+        joins = self.prompt.between or self.prompt.lead_in or self.pictures or (self.view and self.view.videos)
         tidied: list[Part] = []
         for part in filter(None, parts):
             if joins and tidied and isinstance(tidied[-1], str) and isinstance(part, str):
@@ -277,6 +279,8 @@ class Request:
                 add_texts_before(view.window.start)
                 parts.append(prompt.lead_in[1])
             add_texts_before(time)
+            if view.videos and view.videos.index(view.videos[place]) == place:
+                parts.append(f"\nVideo {view.videos[place]}:")
             parts += [prompt.frame_label.replace("{time}", f"{labels[place]:.1f}"), picture]
         return [*parts, *(text for _, text in reversed(waiting))]
 
@@ -385,6 +389,8 @@ class SavedReply(Reply):
     footage_digest: str | None = None
     frames_digest: str | None = None
     """Digests of the whole recording, and of the frame files that the model saw."""
+    pictures_digest: str | None = None
+    """A digest of the pictures that belong to the question."""
     raised_limit: int | None = None
     """The limit on new tokens for this reply, if the run began with a smaller limit."""
     request: str | None = None

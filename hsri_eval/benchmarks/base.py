@@ -183,6 +183,10 @@ class Benchmark:
         """One of an item's `pictures`, upright and in RGB. Raises FrameError if it cannot be read."""
         raise NotImplementedError
 
+    def picture_digest(self, name: str) -> str:
+        """A digest that changes when the picture does."""
+        return ""
+
     def footage_digest(self, name: str) -> str:
         """A digest that changes when the recording's pictures do."""
         return ""

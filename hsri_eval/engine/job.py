@@ -149,6 +149,8 @@ class WritingJob(Job):
         if query.name != FOOTAGE_CHECK and (problem := self._malformed(item, reply)):
             reply = replace(reply.failed("model", problem), reply=None, loglikelihoods=None)
         notes = self._footage_notes(item, reply, call.shown)
+        if call.request.pictures:
+            notes["pictures_digest"] = self.views.pictures_digest(item)
         if settings.reask and not query.name and reply.error is None and reply.reply is not None:
             notes["follow_up"] = self.plan.benchmark.follow_up(item, reply.reply)
         reply = replace(

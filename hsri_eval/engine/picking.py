@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from frame_sampling import FrameError, Sampler, Source, Window
+from frame_sampling import FrameError, Playlist, Sampler, Source, Window
 from hsri_eval.engine.resolve import sampler_for
 from hsri_eval.models.base import FrameFit
 from hsri_eval.settings.parts import NEAR_SECONDS, ViewSettings
@@ -40,22 +40,31 @@ def pick(source: Source, window: Window, view: ViewSettings, fit: Fit | None) ->
             raise FrameError(f"{source.name}: {does_not_fit(view, len(own))}")
         size = fitted.size
         if fitted.count < len(own):
-            times = Sampler(count=fitted.count).pick(source, window)
+            times = replace(sampler, max_frames=fitted.count).pick(source, window)
             own = _distinct(source, times)
     spacing, thinned_from = (window.end - window.start) / len(times), None
     if view.sampler == "rate":
-        unthinned = sampler.count_at_rate(window.start, window.end)
-        if len(times) == unthinned:
+        unthinned = _unthinned(source, window, sampler)
+        if len(times) == len(unthinned):
             spacing = 1 / sampler.fps
-        else:
-            at_rate = [window.start + (period + 0.5) / sampler.fps for period in range(unthinned)]
-            thinned_from = wanted if (wanted := len(_distinct(source, at_rate))) > len(own) else None
+        elif (wanted := len(_distinct(source, unthinned))) > len(own):
+            thinned_from = wanted
     return Picks(_lead_in(source, window, own, spacing, view.lead_in), own, size, thinned_from)
 
 
 def does_not_fit(view: ViewSettings, count: int) -> str:
     frames = "even one frame costs" if view.has_rate or count == 1 else f"{count:,} frames cost"
     return f"{frames} more than --clip-tokens {view.clip_tokens} at the model's smallest size"
+
+
+def _unthinned(source: Source, window: Window, rate: Sampler) -> list[float]:
+    """The times that a rate would give with no cap."""
+    parts = source.parts(window) if isinstance(source, Playlist) else [window]
+    return [
+        min(part.end, part.start + (period + 0.5) / rate.fps)
+        for part in parts
+        for period in range(rate.count_at_rate(part.start, part.end))
+    ]
 
 
 def _distinct(source: Source, times: list[float]) -> tuple[float, ...]:

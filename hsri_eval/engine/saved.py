@@ -18,7 +18,11 @@ def check_footage(folder: RunFolder, replies: Mapping[str, SavedReply], plan: Pl
     """Compare only the frames that each reply was shown, so that a user can restore a missing frame and continue."""
     for item in plan.items:
         reply = replies.get(item.id)
-        if reply is None or reply.error is not None or reply.footage_digest is None:
+        if reply is None or reply.error is not None:
+            continue
+        if reply.pictures_digest and reply.pictures_digest != views.pictures_digest(item):
+            raise InputError(f"The pictures of {item.id} have changed since {folder.path} saw them. {way_out}")
+        if reply.footage_digest is None:
             continue
         footage = reply.frames_from or item.footage
         if reply.footage_digest != views.digest(footage) and not _has_same_frames(item, reply, plan, views):

@@ -13,7 +13,7 @@ from typing import Self
 from cachetools import LRUCache, cached
 from PIL import Image
 
-from frame_sampling import MAX_FRAMES, FrameError, FrameFolder, Sampler, Source, StoredPng, Window, clip_times
+from frame_sampling import MAX_FRAMES, FrameError, FrameFolder, Playlist, Sampler, Source, StoredPng, Window, clip_times
 from hsri_eval.engine.picking import Picks, Size, pick
 from hsri_eval.engine.plan import Plan, by_unit, items_key
 from hsri_eval.files.digests import digest, seeded
@@ -122,6 +122,9 @@ class Views:
         """They are part of the question, so no setting of the footage changes them, not even --frames 0."""
         return () if settings.control == "options-only" else tuple(map(self._question_picture, item.pictures))
 
+    def pictures_digest(self, item: Item) -> str:
+        return digest(map(self._plan.benchmark.picture_digest, item.pictures))[:16]
+
     def _read_question_picture(self, name: str) -> Picture:
         return Picture(f"picture {name}", 0.0, self._plan.benchmark.open_picture(name))
 
@@ -225,7 +228,8 @@ class Views:
         elif settings.control == "other-recording":
             footage, frames = self._borrow(item, len(frames), settings.seed, picks.size)
         stands_for = picks.times if footage != item.footage else ()
-        view = View(window, tuple(frames), clip=item.unit, lead_in=lead_in, stands_for=stands_for)
+        videos = tuple(source.part_at(time) + 1 for time in picks.times) if isinstance(source, Playlist) else ()
+        view = View(window, tuple(frames), clip=item.unit, lead_in=lead_in, stands_for=stands_for, videos=videos)
         shrunk_to = picks.size if picks.size and picks.size != self._size(source) else None
         frames_digest = self.frames_digest(footage, [frame.time for frame in frames])
         return Shown(view, footage, frames_digest, picks.thinned_from, shrunk_to)

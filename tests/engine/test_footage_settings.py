@@ -2,7 +2,7 @@
 
 import pytest
 from PIL import Image
-from support.fakes import stand_in
+from support.fakes import stand_in, watch, write_lines
 
 import hsri_eval
 from frame_sampling import FrameError, FrameFolder
@@ -173,8 +173,6 @@ def test_a_questions_own_picture_is_sent_with_or_without_footage(ask):
 
 
 def test_no_flow_task_is_shown_its_hidden_turn_or_shares_a_prefix_that_holds_it(demo_data, monkeypatch):
-    from support.fakes import watch
-
     requests = watch(monkeypatch)
     settings = {"tasks": "pre_condition,post_condition,rationale", "frames": 2, "max_side": 32, "limit": 4}
     run = hsri_eval.evaluate("hsri", "fake:", data=demo_data, interleave=True, extractor="rules", **settings)
@@ -187,3 +185,21 @@ def test_no_flow_task_is_shown_its_hidden_turn_or_shares_a_prefix_that_holds_it(
         assert text.count(item.options[item.gold[0]]) == 1  # As an option.
         assert text.count(item.transcript) == 1
         assert item.transcript in request.prompt.opening
+
+
+def test_each_of_several_videos_is_named_and_a_changed_picture_stops_a_run_from_continuing(monkeypatch, tmp_path):
+    requests = watch(monkeypatch)
+    for name, count in (("long", 6), ("short", 2)):
+        (tmp_path / name).mkdir()
+        for number in range(count):
+            Image.new("RGB", (8, 8), "red").save(tmp_path / name / f"{number}.png")
+    Image.new("RGB", (8, 8), "blue").save(tmp_path / "drawing.png")
+    row = {"video": ["long", "short"], "image": "drawing.png", "question": "?", "options": ["x", "y"], "answer": "A"}
+    settings = {"data": write_lines(tmp_path / "table.jsonl", [row]), "footage": tmp_path, "folder_fps": 1}
+    settings |= {"fps": 1, "max_frames": 4, "extractor": "rules", "out": tmp_path / "out", "report": False}
+    run = hsri_eval.evaluate("table", "fake:", **settings)
+    assert layout(requests[0])[:6] == ["\nVideo 1:", 1, 4, "\nVideo 2:", 6, 7]
+    assert "from 8.0 frames to 4.0" in str(run.scores.warnings)
+    Image.new("RGB", (9, 9), "green").save(tmp_path / "drawing.png")
+    with pytest.raises(hsri_eval.InputError, match="pictures of 1 have changed"):
+        hsri_eval.evaluate("table", "fake:", **settings)

@@ -21,7 +21,7 @@ from hsri_eval.settings.options import ServerOptions, TableOptions, Transformers
 
 CHANGES = {
     **{"tasks": "attribute", "limit": 3, "seed": 1, "cot": True, "system": "Be brief.", "control": "rotated"},
-    **{"circular": True},
+    **{"circular": True, "interleave": True, "lead_in": 9},
     **{"exclude": "D01,D02,D03", "annotators": 1, "excerpt": "window", "shots": 1, "context_turns": 2, "subset": "x"},
     **{"frames": 3, "video": True, "sampler": "authors", "base_frames": 4, "max_side": 24, "image_format": "png"},
     **{"model": "openai:other", "request_args": {"top_k": 1}, "max_new_tokens": 9, "temperature": 0.5},
@@ -33,7 +33,7 @@ NOT_THIS_MODELS = {*names_in(TransformersOptions), *names_in(VllmOptions)} - set
 TRIED_APART = {
     *("benchmark", "data", "footage", "prompt", "task_files", "sample", "method", "fps", "decoder", "model_version"),
     *("base_url", "price_in", "price_out", "extractor", "extract_all", "trust_extractor", "extractor_url", "reask"),
-    *("only", "split", "test_share", "repeats", "budget", "tier", *names_in(TableOptions)),
+    *("only", "split", "test_share", "repeats", "budget", "tier", "max_frames", "clip_tokens", *names_in(TableOptions)),
 }
 
 
