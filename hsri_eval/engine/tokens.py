@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 from hsri_eval.models.base import CHARACTERS_A_TOKEN, Backend
-from hsri_eval.models.parts import pictures_in, through_last_medium
 from hsri_eval.records import Request, View
 from hsri_eval.settings.parts import RELEASE_FRAME
 
@@ -31,13 +30,13 @@ def frame_count(view: View | None) -> int:
 
 def input_tokens(model: Backend, request: Request, video_size: tuple[int, int] = RELEASE_FRAME) -> InputTokens:
     view, text, questions = request.view, model.count_tokens(request), request.prompt.question_count
-    own_pictures = pictures_in(request)[len(view.pictures) if view else 0 :]
-    own = questions * math.ceil(sum(model.frame_tokens(picture.size, is_video=False) for picture in own_pictures))
+    own = questions * math.ceil(sum(model.frame_tokens(picture.size, is_video=False) for picture in request.pictures))
     if not view:
         return InputTokens(0, text + own)
     size = video_size if view.video else view.pictures[0].size
-    footage = math.ceil(frame_count(view) * model.frame_tokens(size, is_video=bool(view.video)))
+    frames = frame_count(view) / (model.frames_sharing_tokens if view.video and view.video.fps else 1)
+    footage = math.ceil(frames * model.frame_tokens(size, is_video=bool(view.video)))
     if view.video and view.video.tokens:
         footage = min(footage, view.video.tokens)
-    opening = sum(len(part) for part in through_last_medium(request) if isinstance(part, str)) // CHARACTERS_A_TOKEN
+    opening = sum(len(part) for part in request.prefix if isinstance(part, str)) // CHARACTERS_A_TOKEN
     return InputTokens(questions * (opening + footage), max(0, text - questions * opening) + own)

@@ -208,6 +208,11 @@ class Backend(Model):
         """The side in pixels of the square that one token covers, if the model cuts pictures into such a grid."""
         return None
 
+    @property
+    def frames_sharing_tokens(self) -> int:
+        """How many frames in a row of a raw video cost as much as one picture."""
+        return 1
+
     def fit_frames(self, count: int, size: Size, budget: int, *, may_thin: bool) -> FrameFit | None:
         """The size, no larger than `size`, at which `count` pictures cost at most `budget` by the model's own count.
 

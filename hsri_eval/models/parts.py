@@ -1,4 +1,4 @@
-"""Read a request's pictures and video from its messages, which are all that a back end may go by."""
+"""Read a request's pictures and video from its messages."""
 
 from hsri_eval.errors import InputError
 from hsri_eval.records import Part, Picture, Request, Video

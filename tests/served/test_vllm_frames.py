@@ -43,17 +43,21 @@ def run(footage, tmp_path, out, monkeypatch):
     (tmp_path / "model").mkdir()
     (tmp_path / "model" / "config.json").write_text('{"model_type": "fake"}')
 
-    def run(clips=((0, 4),), **flags):
+    def run(clips=((0, 4),), pictures=(), **flags):
         class Takes(hsri_eval.Benchmark):
             def load(self):
                 shared = {"task": "t", "group": "g", "question": "?", "options": {"A": "x", "B": "y"}, "gold": ("A",)}
                 items = [
-                    hsri_eval.Item(id=f"q{n}", clip=hsri_eval.Clip(*clip), **shared) for n, clip in enumerate(clips)
+                    hsri_eval.Item(id=f"q{n}", clip=clip and hsri_eval.Clip(*clip), pictures=pictures, **shared)
+                    for n, clip in enumerate(clips)
                 ]
                 return hsri_eval.Dataset(items)
 
             def open_footage(self, name):
                 return open_source(footage)
+
+            def open_picture(self, name):
+                return frame(int(name))
 
         usual = {"model": f"vllm:{tmp_path / 'model'}", "vllm": FAKE, "frames": 4, "extractor": "rules", "out": out}
         result = hsri_eval.evaluate(Takes, **usual | flags)
@@ -135,3 +139,27 @@ def test_check_and_export_find_a_frame_that_is_damaged_under_right_checksums(dem
     assert "cannot read the frame" in str(hsri_eval.check_data("hsri", **settings).problems)
     with pytest.raises(hsri_eval.InputError, match="cannot read the frame"):
         hsri_eval.export("hsri", tmp_path / "chats", **settings)
+
+
+@pytest.mark.parametrize(
+    ("flags", "seconds", "limit"),
+    [({"clips": [None]}, [], 3), ({"clips": [(2, 4)], "lead_in": 2}, [0, 1, 2, 3], 5)],
+    ids=["no footage", "lead-in"],
+)
+def test_a_questions_own_picture_follows_the_frames_within_the_servers_limit(run, out, flags, seconds, limit):
+    result, frames = run(pictures=("9",), frames=2, **flags)
+    assert (result.complete, [sent[2] for sent in frames]) == (True, [checksum(frame(n)) for n in (*seconds, 9)])
+    assert f'"image\\": {limit}' in next(out.glob("logs/*")).read_text()
+
+
+def test_a_raw_video_reaches_the_server_at_the_rate_and_the_size_of_its_budget(run, footage, tmp_path, out):
+    for second in range(4):
+        frame(second).resize((336, 224)).save(footage / f"{15 * second:04}.png")
+    tiny_models.save("qwen2_5_vl", tmp_path / "qwen")
+    flags = {"model": f"vllm:{tmp_path / 'qwen'}", "frames": None, "video": True, "fps": 8, "max_frames": 4}
+    result, frames = run(pictures=("9",), clip_tokens=48, **flags)
+    [reply] = saved_replies(out)
+    # Each of two pairs of frames gets 24 tokens of 28 pixels a side.
+    assert (result.complete, reply["shrunk_to"], reply["thinned_from"] > 4) == (True, [6 * 28, 4 * 28], True)
+    small = open_source(footage).sized((168, 112)).read(reply["frames"])
+    assert [sent[2] for sent in frames] == [*(checksum(each.image) for each in small), checksum(frame(9))]

@@ -103,6 +103,10 @@ class TransformersModel(Backend):
     def token_side(self) -> int | None:
         return self._chat.token_side
 
+    @property
+    def frames_sharing_tokens(self) -> int:
+        return self._chat.picker.group
+
     def check_video(self, view: ViewSettings) -> None:
         self._chat.picker.check(view)
 

@@ -83,7 +83,7 @@ class FramePicker:
 
     def __init__(self, processor: Any, arguments: Mapping[str, Any], count_tokens: Callable[[Size, int], int]) -> None:
         self._processor, self._arguments, self._count_tokens = processor, arguments, count_tokens
-        self._group: int = getattr(processor, "temporal_patch_size", None) or 1
+        self.group: int = getattr(processor, "temporal_patch_size", None) or 1
         """How many frames in a row share their tokens."""
         self._grid = token_side(processor)
 
@@ -107,7 +107,7 @@ class FramePicker:
         indices = spread(count)
         # Repeat the last frame to fill its group. Processors that pair frames refuse a single frame, and their versions
         # disagree on an odd count.
-        indices += indices[-1:] * (-len(indices) % self._group)
+        indices += indices[-1:] * (-len(indices) % self.group)
         thinned_from = wanted if count < wanted else None
         return Picked(video, indices, total, thinned_from, shrunk_to, most_tokens, self._processing(video))
 
@@ -131,7 +131,7 @@ class FramePicker:
         return total, len(indices), partial(_thinned, indices)
 
     def _in_whole_groups(self, count: int) -> int:
-        return count // self._group * self._group or count
+        return count // self.group * self.group or count
 
     def _within_budget(self, source: Source, count: int, budget: int) -> tuple[int, Size | None, int]:
         """How many frames fit, their size if they must shrink, and the most that they could have cost."""
@@ -139,28 +139,28 @@ class FramePicker:
             size = source.frame_size
         except FrameError as error:
             raise ItemFailure("footage", str(error)) from None
-        groups, budget = math.ceil(count / self._group), budget - self._tokens_beside_frames()
+        groups, budget = math.ceil(count / self.group), budget - self._tokens_beside_frames()
         most = min(budget, groups * self._group_tokens(size), groups * MOST_TOKENS_A_GROUP if self._grid else budget)
         fitted = fit(groups, size, most, self._group_tokens, grid=self._grid, may_thin=True)
         if fitted is None:
             raise ItemFailure("prompt too long", f"not one frame of {source.name} fits; raise --clip-tokens")
-        return min(count, fitted.count * self._group), None if fitted.size == size else fitted.size, most
+        return min(count, fitted.count * self.group), None if fitted.size == size else fitted.size, most
 
     def _group_tokens(self, size: Size) -> int:
         if self._grid:
             return math.prod(max(1, round(side / self._grid)) for side in size)
-        return self._count_tokens(size, 2 * self._group) - self._count_tokens(size, self._group)
+        return self._count_tokens(size, 2 * self.group) - self._count_tokens(size, self.group)
 
     def _tokens_beside_frames(self) -> int:
         """What a video costs once, such as the token that ends LLaVA-OneVision's."""
-        return 0 if self._grid else self._count_tokens(_LEAST_SIZE, self._group) - self._group_tokens(_LEAST_SIZE)
+        return 0 if self._grid else self._count_tokens(_LEAST_SIZE, self.group) - self._group_tokens(_LEAST_SIZE)
 
     def _processing(self, video: Video) -> dict[str, Any]:
         """Under a budget, lift the processor's own limits on size, or it would resize the frames once more."""
         if not (video.tokens and self._grid):
             return {}
         pixels = self._grid**2
-        most = max(video.tokens * pixels * self._group, self._processor.size["longest_edge"])
+        most = max(video.tokens * pixels * self.group, self._processor.size["longest_edge"])
         return {"size": {"shortest_edge": pixels, "longest_edge": most}}
 
 

@@ -132,10 +132,10 @@ class ViewEncoder:
 
     def for_request(self, request: Request) -> EncodedView | None:
         """The request's footage, together with the question's own pictures."""
-        view, pictures = request.view, pictures_in(request)
-        if len(pictures) == (len(view.pictures) if view else 0):
+        view = request.view
+        if not request.pictures:
             return self.sent(view) if view else None
-        encoded = self._prepare_pictures(pictures)
+        encoded = self._prepare_pictures(pictures_in(request))
         if not (view and view.video):
             return encoded
         video = self.sent(view)

@@ -102,6 +102,10 @@ class VllmModel(OpenAIModel):
     def token_side(self) -> int | None:
         return self._encoder.chat.token_side if self._encoder.chat else None
 
+    @property
+    def frames_sharing_tokens(self) -> int:
+        return self._encoder.chat.picker.group if self._encoder.chat and self._encoder.picks_frames else 1
+
     def check_video(self, view: ViewSettings) -> None:
         if self._encoder.chat and self._encoder.picks_frames:
             self._encoder.chat.picker.check(view)
