@@ -162,9 +162,9 @@ def _of_questions(before: Identity, after: Identity) -> dict[str, Difference]:
     return {} if describe_other_footage else {"prompts": Difference("prompts", before.prompts, after.prompts)}
 
 
-def _footage(identity: Identity) -> tuple[bool, bool]:
-    """All that a prompt knows of the view: whether there is any footage, and whether it is raw video."""
-    return "decoder" in identity.view, identity.view["video"]
+def _footage(identity: Identity) -> tuple[bool, bool, bool]:
+    """All that a prompt knows of the view: whether there is any footage, raw video or a lead-in."""
+    return "decoder" in identity.view, identity.view["video"], bool(identity.view.get("lead_in"))
 
 
 def _allowed(allow: Collection[str]) -> set[str]:

@@ -1,7 +1,7 @@
 """Pair the items of two runs, and compare the runs task by task."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -53,7 +53,7 @@ def _compare(reference: Run, run: Run) -> Comparison:
         run=str(run.path),
         settings=_what_differs(reference, run),
         left_out=len(every_id) - len(pairs),
-        contrasts=contrasts(pairs, run.benchmark),
+        contrasts=contrasts([pairs], run.benchmark),
         flipped=[
             {
                 "run": str(run.path),
@@ -139,27 +139,31 @@ def without_unrotated(reference: Run, run: Run, pairs: Pairs) -> Pairs:
     return [(old, new) for old, new in pairs if is_rotated(new.item if run.settings.control == "rotated" else old.item)]
 
 
-def by_task(pairs: Pairs, benchmark: Benchmark) -> dict[str, Pairs]:
-    """Each task's pairs, and all of them as the overall ones where there are several tasks."""
-    tasks = grouped(pairs, lambda pair: pair[1].item.task)
-    parts: dict[str, Pairs] = {task: tasks[task] for task in in_order(benchmark, tasks)}
-    return parts | {OVERALL: pairs} if len(parts) > 1 else parts
+def by_task(runs: Sequence[Pairs], benchmark: Benchmark) -> dict[str, list[Pairs]]:
+    """For each task, the pairs of each run that has any. Where there are several tasks, all are the overall ones."""
+    of_runs = [grouped(pairs, lambda pair: pair[1].item.task) for pairs in runs]
+    tasks = in_order(benchmark, dict.fromkeys(task for of_run in of_runs for task in of_run))
+    parts: dict[str, list[Pairs]] = {task: [of_run[task] for of_run in of_runs if task in of_run] for task in tasks}
+    return parts | {OVERALL: [pairs for pairs in runs if pairs]} if len(parts) > 1 else parts
 
 
-def contrasts(pairs: Pairs, benchmark: Benchmark, *, with_no_answer: bool = False) -> list[Contrast]:
+def contrasts(
+    runs: Sequence[Pairs], benchmark: Benchmark, *, mean_over: Collection[str] = (), with_no_answer: bool = False
+) -> list[Contrast]:
     """Each task's difference in its headline and in the gold's probability, and the share of equal answers."""
     task_contrasts = []
-    for task, part in by_task(pairs, benchmark).items():
-        alike = _chosen_alike(part)
+    for task, parts in by_task(runs, benchmark).items():
+        pairs = [pair for part in parts for pair in part]
+        alike = _chosen_alike(pairs)
         items = [item for item, _ in alike]
         same = share([is_alike for _, is_alike in alike], [item.cluster for item in items], benchmark.strata(items))
-        has_probabilities = scores_keys(benchmark) and any(old.reply and old.reply.loglikelihoods for old, _ in part)
+        has_probabilities = scores_keys(benchmark) and any(old.reply and old.reply.loglikelihoods for old, _ in pairs)
         gold = (
-            difference(task, [part], benchmark, GOLD_PROBABILITY, with_no_answer=with_no_answer)
+            difference(task, parts, benchmark, GOLD_PROBABILITY, mean_over=mean_over, with_no_answer=with_no_answer)
             if has_probabilities
             else None
         )
-        contrast = headline_difference(task, part, benchmark, with_no_answer=with_no_answer)
+        contrast = headline_difference(task, parts, benchmark, mean_over=mean_over, with_no_answer=with_no_answer)
         task_contrasts.append(replace(contrast, same_choice=same, gold_probability=gold))
     return task_contrasts
 

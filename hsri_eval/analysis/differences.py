@@ -117,9 +117,16 @@ def difference(
     )
 
 
-def headline_difference(task: str, pairs: Pairs, benchmark: Benchmark, *, with_no_answer: bool = False) -> Contrast:
-    metric = headline(benchmark, (new.item.task for _, new in pairs))
-    return difference(task, [pairs], benchmark, metric, with_no_answer=with_no_answer)
+def headline_difference(
+    task: str,
+    runs: Sequence[Pairs],
+    benchmark: Benchmark,
+    *,
+    mean_over: Collection[str] = (),
+    with_no_answer: bool = False,
+) -> Contrast:
+    metric = headline(benchmark, (new.item.task for pairs in runs for _, new in pairs))
+    return difference(task, runs, benchmark, metric, mean_over=mean_over, with_no_answer=with_no_answer)
 
 
 def _at_best(

@@ -89,4 +89,4 @@ def _best_by_seed(best: Run, runs: Sequence[Run]) -> dict[int, Run]:
 
 def _against(reference: Run, run: Run) -> Contrast | None:
     pairs = pairs_or_none(reference, run)
-    return headline_difference(OVERALL, pairs, run.benchmark) if pairs else None
+    return headline_difference(OVERALL, [pairs], run.benchmark) if pairs else None

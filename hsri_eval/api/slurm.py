@@ -24,12 +24,12 @@ from hsri_eval.api.sweeping import sweep_values
 from hsri_eval.engine.budget import divide
 from hsri_eval.engine.downloads import download_frames, unfinished_jobs
 from hsri_eval.engine.estimate import DryRun
-from hsri_eval.engine.workload import workload_of
+from hsri_eval.engine.setup import check_setup
 from hsri_eval.errors import InputError, command
 from hsri_eval.files import PathLike
 from hsri_eval.process.progress import log
 from hsri_eval.process.signals import GRACE_SECONDS, stop_on_signals
-from hsri_eval.scoring.extractors import download_extractor, extractor_for
+from hsri_eval.scoring.extractors import download_extractor
 from hsri_eval.settings.configs import SLURM_FLAGS
 from hsri_eval.store.configs import gather
 from hsri_eval.store.folder import RunFolder
@@ -205,13 +205,7 @@ def _check_job(values: Mapping[str, Any]) -> int:
     """Check a job's input now, so that it does not fail after hours in the queue. Returns the number of runs."""
     groups = plan_request(values)
     for model, plans in groups:
-        extractor_for(plans[0][0].settings, model.settings).check_setup()
-        model.workload = workload_of([plan for plan, _ in plans])
-        model.check_setup()
-        if model.remote:
-            # This reads the key, and sends nothing.
-            model.load()
-            model.close()
+        check_setup(model, [plan for plan, _ in plans])
     return sum(len(plans) for _, plans in groups)
 
 

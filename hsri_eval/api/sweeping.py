@@ -9,8 +9,10 @@ from hsri_eval.api.objects import objects_named
 from hsri_eval.api.publishing import publish_run, publish_sweep, share_is_complete
 from hsri_eval.benchmarks.objects import GivenBenchmark
 from hsri_eval.engine.budget import divide
+from hsri_eval.engine.downloads import unfinished_jobs
 from hsri_eval.engine.loop import execute
 from hsri_eval.engine.provenance import open_folder
+from hsri_eval.engine.setup import check_setup
 from hsri_eval.engine.shards import Shard, find_shard
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
@@ -23,6 +25,7 @@ from hsri_eval.store.configs import gather
 from hsri_eval.store.folder import RunFolder
 from hsri_eval.sweeps.curves import Sweep, load_sweep
 from hsri_eval.sweeps.plan import Placed, SweepPlan, plan_sweep, sibling_runs
+from hsri_eval.sweeps.series import setting_name
 
 
 def sweep(
@@ -59,6 +62,7 @@ def _sweep(values: Mapping[str, Any], cancel: threading.Event, is_part: bool) ->
             open_folder(RunFolder(out / name), plan, model)
     if not is_part:
         planned.save()
+    _warn_of_bad_setups(planned, out)
     finished: set[int] = set()
     refusals: dict[str, InputError] = {}
     for index in _turns(planned, finished):
@@ -81,6 +85,19 @@ def _sweep(values: Mapping[str, Any], cancel: threading.Event, is_part: bool) ->
     if is_part and not result.complete and load_sweep(out).complete:
         result = publish_sweep(out, shard, report=report)
     return result, len(finished) == len(planned.groups) and not refusals
+
+
+def _warn_of_bad_setups(planned: SweepPlan, out: Path) -> None:
+    """A later model's missing key must not wait for the earlier models to finish. The first checks itself at once."""
+    for model, cells in planned.groups[1:]:
+        try:
+            if jobs := unfinished_jobs(cells, model, out):
+                check_setup(model, [job.plan for job in jobs])
+        except InputError as error:
+            first, _ = cells[0]
+            log.warning("Some or all cells of %s cannot run: %s", first.label or first.settings.model, error)
+        for plan, _ in cells:
+            plan.forget_prompts()
 
 
 def _turns(planned: SweepPlan, finished: set[int]) -> Iterator[int]:
@@ -114,7 +131,7 @@ def _execute(
     except InputError as error:
         all_refused = {name: error for _, name in cells}
     by_variant = list(grouped(cells, lambda cell: cell[0].variant).values())
-    by_view = list(grouped(cells, lambda cell: (cell[0].settings.frames, cell[0].settings.video)).values())
+    by_view = list(grouped(cells, lambda cell: setting_name(cell[0].settings.but(control=None))).values())
     parts = by_variant if len(by_variant) > 1 else by_view
     if len(parts) == 1:
         return all_refused

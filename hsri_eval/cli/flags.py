@@ -20,10 +20,11 @@ _VERBOSE_HELP = "Print every table and note, and not only the summary."
 
 @dataclass(frozen=True)
 class Several:
-    """In a sweep, these take the place of a run's one model and one count."""
+    """In a sweep, these take the place of a run's one model, count and rate."""
 
     model: tuple[str, ...] = option((), "A model, such as hf:NAME; can repeat in a sweep.")
     frames: str | None = option(None, "Frame counts, such as 0,1,2,4,8,15,video.")
+    fps: str | None = option(None, "Frames a second, such as 0.5,1,2. With --frames video, raw video's.")
     controls: str | None = option(None, "all, or any of the values of `run --control`, with commas between.")
     vary: tuple[str, ...] = option((), "NAME=A,B, for a setting to vary; can repeat.")
 

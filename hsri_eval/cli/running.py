@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from hsri_eval.scoring.run import Run
     from hsri_eval.sweeps.curves import Sweep
 
-SWEPT = ("video", "control", "fps")
+SWEPT = ("video", "control")
 
 
 def _start(values: dict[str, Any], work: Callable[[dict[str, Any], Event], tuple["Run | Sweep", bool]]) -> None:
@@ -68,6 +68,8 @@ def sweep(benchmark: BenchmarkName = None, config: Config = None, **given: Any) 
     from hsri_eval.sweeps.grid import DEFAULT_COUNTS, is_sweep_request
 
     values = gather(config, given | {"benchmark": benchmark})
+    if values.get("fps") is not None:
+        values["fps"] = split_list(values["fps"])
     if not is_sweep_request(values):
         values["frames"] = split_list(DEFAULT_COUNTS if values.get("frames") is None else values["frames"])
     _start(values, sweep_values)

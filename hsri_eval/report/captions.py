@@ -21,7 +21,7 @@ from hsri_eval.records import grouped
 from hsri_eval.report.glossary import words
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL
-from hsri_eval.sweeps.curves import Point
+from hsri_eval.sweeps.points import Point
 
 
 def by_benchmark(runs: Sequence[Run]) -> list[list[Run]]:

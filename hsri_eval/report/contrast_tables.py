@@ -15,12 +15,15 @@ from hsri_eval.report.score_tables import figure
 from hsri_eval.report.table import MISSING, Cell, Table, percent, table_of, with_interval, with_remarks
 from hsri_eval.report.undecided import SWEEP_MARK_NOTE, mark_if, unreadable_runs, with_mark_explained, with_undecided
 from hsri_eval.scoring.run import Run
-from hsri_eval.sweeps.curves import ALL_ITEMS, Point, Sweep
+from hsri_eval.sweeps.axes import FRAMES, Axis
+from hsri_eval.sweeps.curves import Curves, Sweep
+from hsri_eval.sweeps.points import ALL_ITEMS, Point, Step
+from hsri_eval.sweeps.trends import has_trends
 from hsri_eval.sweeps.verdicts import SweepWarnings
 
 _CURVE_FAMILY = "the settings of frames, apart for each source, and for the overall row apart from the tasks"
 _CONTROL_FAMILY = "the tasks of each control, apart from its overall row"
-_NOT_COLUMNS = ("metric", "score", "contrast", "folder", "against_folder")
+_NOT_COLUMNS = ("metric", "score", "contrast", "folders", "against_folders", "stop", "shrunk", "same_as")
 _SAME_CHOICE = "Same choice is of the items on which both have an answer."
 _GOLD = "difference in gold probability"
 _NO_INTERVAL = "A figure with no interval rests on fewer than five clusters."
@@ -118,28 +121,39 @@ def _has_marks(contrasts: Iterable[Contrast | None], *, with_gold: bool = True) 
     return any(test.could_be_overturned for test in tests)
 
 
-def _explained(table: Table, sweep: Sweep, points: Sequence[Point], *, with_gold: bool = False) -> Table:
+def _explained(table: Table, curves: Curves, points: Sequence[Point], *, with_gold: bool = False) -> Table:
     has_marks = _has_marks((point.contrast for point in points), with_gold=with_gold)
-    return with_mark_explained(table, sweep.runs, has_marks=has_marks, note=SWEEP_MARK_NOTE)
+    return with_mark_explained(table, curves.runs, has_marks=has_marks, note=SWEEP_MARK_NOTE)
 
 
 def detail_tables(sweep: Sweep) -> list[Table]:
-    tables, warnings = [], SweepWarnings(sweep)
-    for model, points in grouped(sweep.points, lambda point: point.model).items():
+    footage, *others = sweep.curves
+    return [
+        table
+        for curves in (footage, *others)
+        for table in _detail_tables(curves, has_scores=curves.has_several_stops or not others)
+    ]
+
+
+def _detail_tables(curves: Curves, *, has_scores: bool) -> list[Table]:
+    tables, warnings, axis = [], SweepWarnings(curves.runs), curves.axis
+    for model, points in grouped(curves.points, lambda point: point.model).items():
         about = f"{model} · sampler {samplers(points)}"
         curve, controls = [p for p in points if not p.control], [p for p in points if p.control]
-        if curve:
-            tables.append(_score_matrix(about, [point for point in curve if point.part == ALL_ITEMS], warnings))
+        if curve and has_scores:
+            tables.append(_score_matrix(about, [point for point in curve if point.part == ALL_ITEMS], axis, warnings))
+        if has_trends(curves) and curves.steps[model]:
+            tables.append(_step_matrix(about, curves.steps[model], curves))
         if any(point.contrast for point in curve):
             paired = [point for point in curve if point.against]
-            tables.append(_explained(_difference_matrix(about, paired, warnings), sweep, paired))
+            tables.append(_explained(_difference_matrix(about, paired, axis, warnings), curves, paired))
         golds = [replace(p, contrast=p.contrast.gold_probability) for p in curve if _has_gold(p) and p.contrast]
         if golds:
-            table = _difference_matrix(about, golds, warnings, " in the gold's probability")
-            tables.append(_explained(table, sweep, golds))
+            table = _difference_matrix(about, golds, axis, warnings, " in the gold's probability")
+            tables.append(_explained(table, curves, golds))
         if controls:
             whole = [point for point in controls if point.part == ALL_ITEMS]
-            tables.append(_explained(_controls(about, whole, warnings), sweep, whole, with_gold=True))
+            tables.append(_explained(_controls(about, whole, warnings), curves, whole, with_gold=True))
     return tables
 
 
@@ -151,13 +165,30 @@ def _sent(point: Point) -> str:
     return MISSING if point.frames_sent is None else f"{point.frames_sent:.1f}"
 
 
+def _corner(axis: Axis) -> str:
+    return "frames asked" if axis == FRAMES else axis.title
+
+
+def _step_matrix(about: str, steps: Sequence[Step], curves: Curves) -> Table:
+    rows: dict[str, dict[str, str | Cell]] = {}
+    for step in steps:
+        row = rows.setdefault(step.contrast.task, {"task": step.contrast.task})
+        row[f"{step.lower.label} to {step.higher.label}"] = _difference(step.contrast)
+    tests = [step.contrast for step in steps]
+    notes = _test_notes(tests, "all of the steps, with the overall row apart from the tasks")
+    table = table_of(f"Paired steps in {curves.axis.title} · {about}", list(rows.values()), notes)
+    return with_mark_explained(table, curves.runs, has_marks=_has_marks(tests), note=SWEEP_MARK_NOTE)
+
+
 def _score(point: Point, warnings: SweepWarnings) -> Cell:
+    if point.same_as:
+        return Cell(f"same as {point.same_as.label}")
     return with_remarks(with_interval(point.score), [warning.text for warning in warnings.of_score(point)])
 
 
-def _score_matrix(about: str, points: Sequence[Point], warnings: SweepWarnings) -> Table:
+def _score_matrix(about: str, points: Sequence[Point], axis: Axis, warnings: SweepWarnings) -> Table:
     rows: dict[str, dict[str, str | Cell]]
-    rows = {task: {"frames asked": task} for task in ("frames sent", *(point.task for point in points))}
+    rows = {task: {_corner(axis): task} for task in ("frames sent", *(point.task for point in points))}
     for point in points:
         rows["frames sent"][point.asked] = _sent(point)
         rows[point.task][point.asked] = _score(point, warnings)
@@ -166,19 +197,19 @@ def _score_matrix(about: str, points: Sequence[Point], warnings: SweepWarnings) 
         for metric in SPENDING:
             if (mean := getattr(point, metric.name)) is not None:
                 name = f"{metric} an item"
-                rows.setdefault(name, {"frames asked": name})[point.asked] = figure(metric, Estimate(mean))
+                rows.setdefault(name, {_corner(axis): name})[point.asked] = figure(metric, Estimate(mean))
     notes = [_NO_INTERVAL] if any(p.score.ci95 is None and p.score.value is not None for p in points) else []
-    return table_of(f"{metric_name(points).capitalize()} against frames · {about}", list(rows.values()), notes)
+    return table_of(f"{metric_name(points).capitalize()} against {axis.title} · {about}", list(rows.values()), notes)
 
 
-def _difference_matrix(about: str, points: Sequence[Point], warnings: SweepWarnings, of: str = "") -> Table:
-    sent = {"frames asked": "frames sent", "source": "", **{point.asked: _sent(point) for point in points}}
+def _difference_matrix(about: str, points: Sequence[Point], axis: Axis, warnings: SweepWarnings, of: str = "") -> Table:
+    sent = {_corner(axis): "frames sent", "source": "", **{point.asked: _sent(point) for point in points}}
     tasks: dict[str, dict[str, dict[str, str | Cell]]] = defaultdict(dict)
     for point in points:
         doubts = [warning.text for warning in warnings.of_difference(point)]
         if doubts and point.part != ALL_ITEMS:
             doubts = ["see the task's doubts, above"]
-        row = tasks[point.task].setdefault(point.part, {"frames asked": point.task, "source": point.part})
+        row = tasks[point.task].setdefault(point.part, {_corner(axis): point.task, "source": point.part})
         row[point.asked] = _difference(point.contrast, doubts)
     title = f"Paired difference{of} from the transcript alone · {about}"
     notes = _test_notes([point.contrast for point in points if point.contrast], _CURVE_FAMILY)
@@ -211,7 +242,7 @@ def sweep_rows(sweep: Sweep) -> list[dict[str, Any]]:
     """Every point, unrounded, for sweep.csv."""
     rows, has_gold = [], any(map(_has_gold, sweep.points))
     for point in sweep.points:
-        contrast = point.contrast
+        contrast, original = point.contrast, sweep.copies.get(point.folder)
         row = {name: value for name, value in vars(point).items() if name not in _NOT_COLUMNS}
         row |= _with_ends(point.metric.name, point.score)
         row |= _with_ends("difference", contrast.difference if contrast else None)
@@ -223,7 +254,7 @@ def sweep_rows(sweep: Sweep) -> list[dict[str, Any]]:
             gold = contrast and contrast.gold_probability
             row |= _with_ends("gold_difference", gold.difference if gold else None)
             row["gold_p_corrected"] = gold and gold.p_corrected
-        rows.append(row)
+        rows.append(row | {"same_as": original and original.name})
     return rows
 
 

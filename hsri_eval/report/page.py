@@ -32,15 +32,15 @@ from hsri_eval.report.remedies import run_remedies, sweep_remedies
 from hsri_eval.report.sharing import SharedRun
 from hsri_eval.report.summary import INCOMPLETE_SWEEP
 from hsri_eval.report.sweep_charts import DIFFERENCES, sweep_charts
+from hsri_eval.report.sweep_words import main_task
 from hsri_eval.report.table import Table, as_cell, percent
 from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.report.undecided import unreadable_runs
-from hsri_eval.report.verdict_tables import answer_tables, main_task, task_answer_tables
+from hsri_eval.report.verdict_tables import answer_tables, task_answer_tables
 from hsri_eval.scoring.run import Run, notices
 from hsri_eval.scoring.sections import OVERALL, sections
 from hsri_eval.scoring.warnings import share_in_words
 from hsri_eval.sweeps.curves import Sweep
-from hsri_eval.sweeps.verdicts import varies_frames
 
 LONGEST_TABLE = 300
 
@@ -53,6 +53,7 @@ def write_page(
     names = dict(zip(runs, captions.run_names(runs), strict=True))
     swept = {run.path for sweep in sweeps for run in sweep.runs}
     unfinished = {run.path for sweep in sweeps if not sweep.complete for run in sweep.runs}
+    copies = {folder for sweep in sweeps for folder in sweep.copies}
     groups = captions.by_benchmark(runs) if len(runs) > 1 or choices.shape_the_table else []
     page = _template().render(
         runs=[_about(run, names[run]) | {"has_own_banner": run.path not in unfinished} for run in runs],
@@ -60,7 +61,7 @@ def write_page(
         notices=notices(runs),
         unreadable=unreadable_runs(runs, list(names.values())),
         sweeps=[_about_sweep(sweep, choices, is_shared) for sweep in sweeps],
-        groups=[_together(group, names, swept, choices) for group in groups],
+        groups=[_together(group, names, swept, copies, choices) for group in groups],
         held=None if is_shared else browser.hold_items(runs),
         item_export=None if is_shared else _item_export(runs, sweeps),
     )
@@ -75,7 +76,7 @@ def _item_export(runs: Sequence[Run], sweeps: Sequence[Sweep]) -> str:
 
 def _about_sweep(sweep: Sweep, choices: TableFlags, is_shared: bool) -> dict[str, Any]:
     """What the template needs of a sweep. The charts in `curves` have only the main task's panel."""
-    has_curves = varies_frames(sweep) or choices.x_axis not in (None, "frames")
+    has_curves = sweep.drawn or choices.x_axis not in (None, "frames")
     charts = sweep_charts(sweep, choices.x_axis) if has_curves else []
     main = words(main_task(sweep))
     curves = [chart for chart in charts if chart.name != DIFFERENCES]
@@ -94,9 +95,13 @@ def _about_sweep(sweep: Sweep, choices: TableFlags, is_shared: bool) -> dict[str
 
 
 def _together(
-    runs: Sequence[Run], names: Mapping[Run, str], swept: Collection[Path], choices: TableFlags
+    runs: Sequence[Run],
+    names: Mapping[Run, str],
+    swept: Collection[Path],
+    copies: Collection[Path],
+    choices: TableFlags,
 ) -> dict[str, Any]:
-    standings = ranking(runs)
+    standings = ranking([run for run in runs if run.path not in copies])
     # A sweep's curves already set its runs side by side, and a chart has colours for only so many runs.
     unswept = [run for run in runs if run.path not in swept]
     return {

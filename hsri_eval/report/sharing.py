@@ -21,7 +21,8 @@ from hsri_eval.report.glossary import BASELINES
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL
 from hsri_eval.settings.flat import TYPES, Settings
-from hsri_eval.sweeps.curves import ALL_ITEMS, Point, Sweep
+from hsri_eval.sweeps.curves import Sweep
+from hsri_eval.sweeps.points import ALL_ITEMS, Point
 from postprocess import REASONS, UNDECIDED_REASONS
 
 _HUB_NAME = re.compile(r"\w[^/\\]*/[^/\\]+")
@@ -190,20 +191,32 @@ def shareable(runs: Sequence[Run], sweeps: Sequence[Sweep]) -> tuple[list[Run], 
 
 def _sweep(sweep: Sweep, shared: Mapping[Run, SharedRun]) -> Sweep:
     """A series' name may hold any setting, so each is named afresh from its shared runs."""
-    by_folder: dict[Path | None, SharedRun] = {run.path: shared[run] for run in sweep.runs}
-    members = {point.model: by_folder[point.folder] for point in sweep.points}
-    apart = differences(list(members.values()), ("model", *VIEW))
-    series = numbered(
-        " · ".join([model_name(run), *settings]) for run, settings in zip(members.values(), apart, strict=True)
-    )
-    names = dict(zip(members, series, strict=True))
-    points = [
-        _point(point, names[point.model], by_folder[point.folder].task_names[point.task])
-        for point in sweep.points
-        if point.part == ALL_ITEMS or by_folder[point.folder].may_show([point.part])
-    ]
-    remarks = [replace(remark.public(), subject=names.get(remark.subject, "")) for remark in sweep.remarks]
-    return Sweep(sweep.path, list(by_folder.values()), points, remarks, sweep.complete, sweep.planned)
+    by_folder = {run.path: shared[run] for run in sweep.runs}
+
+    def public(points: Sequence[Point], names: Mapping[str, str]) -> list[Point]:
+        return [
+            _point(point, names[point.model], by_folder[point.folder].task_names[point.task])
+            for point in points
+            if point.part == ALL_ITEMS or by_folder[point.folder].may_show([point.part])
+        ]
+
+    subjects = _series_names(sweep.points, by_folder, VIEW)
+    points, every = public(sweep.points, subjects), []
+    for curves in sweep.curves:
+        along = VIEW if curves.is_of_footage else [curves.axis.name]
+        names = _series_names(curves.points, by_folder, [*along, *curves.mean_over])
+        runs: list[Run] = [shared[run] for run in curves.runs]
+        every.append(replace(curves, runs=runs, points=public(curves.points, names)))
+        subjects = names | subjects
+    remarks = [replace(remark.public(), subject=subjects.get(remark.subject, "")) for remark in sweep.remarks]
+    return replace(sweep, runs=list(by_folder.values()), points=points, remarks=remarks, curves=every)
+
+
+def _series_names(points: Sequence[Point], runs: Mapping[Path, SharedRun], along: Sequence[str]) -> dict[str, str]:
+    members = {point.model: runs[point.folder] for point in points}
+    apart = differences(list(members.values()), ("model", *along))
+    names = (" · ".join([model_name(run), *settings]) for run, settings in zip(members.values(), apart, strict=True))
+    return dict(zip(members, numbered(names), strict=True))
 
 
 def _point(point: Point, series: str, task: str) -> Point:

@@ -14,14 +14,16 @@ from hsri_eval.report.paper_tables import reading_tables
 from hsri_eval.report.ranking_table import ranking_table
 from hsri_eval.report.remedies import run_remedies, sweep_remedies
 from hsri_eval.report.score_tables import figure
+from hsri_eval.report.sweep_words import main_task, seeds_note
 from hsri_eval.report.table import Cell, Table, as_cell, height, table_of
 from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.report.undecided import unreadable_runs, with_undecided
-from hsri_eval.report.verdict_tables import answer_tables, main_task, task_answer_tables
+from hsri_eval.report.verdict_tables import answer_tables, task_answer_tables
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, sections
-from hsri_eval.sweeps.curves import ALL_ITEMS, Sweep
-from hsri_eval.sweeps.verdicts import varies_frames
+from hsri_eval.sweeps.axes import FRAMES
+from hsri_eval.sweeps.curves import Curves, Sweep
+from hsri_eval.sweeps.points import ALL_ITEMS, Point
 
 RUN_LINES = 25
 SWEEP_LINES = 50
@@ -86,7 +88,7 @@ def sweep_tables(sweep: Sweep, *, verbose: bool = False) -> list[Table]:
     if not sweep.runs:
         return [_about([INCOMPLETE_SWEEP, *map(str, sweep_remedies(sweep))])]
     lead = unreadable_runs(sweep.runs, run_names(sweep.runs))
-    tables = _led_by(lead, [_curves(sweep) if varies_frames(sweep) else _ranking(sweep), *answer_tables(sweep)])
+    tables = _led_by(lead, [*([*map(_curves, sweep.drawn)] or [_ranking(sweep)]), *answer_tables(sweep)])
     notes = [*_notes_of_runs(sweep), *sweep.notes]
     ending = [] if sweep.complete else [INCOMPLETE_SWEEP, *map(str, sweep_remedies(sweep))]
     if verbose:
@@ -140,23 +142,26 @@ def _notes_of_runs(sweep: Sweep) -> list[str]:
     return notes
 
 
-def _curves(sweep: Sweep) -> Table:
-    task = main_task(sweep)
-    points = [point for point in sweep.points if (point.task, point.part, point.control) == (task, ALL_ITEMS, None)]
+def _curves(curves: Curves) -> Table:
+    def cell(point: Point) -> Cell:
+        if point.same_as:
+            return Cell(f"same as {point.same_as.label}")
+        return with_undecided(figure(point.metric, point.score), point.undecided)
+
+    task, along = main_task(curves), "frames asked" if curves.axis == FRAMES else curves.axis.title
+    points = [point for point in curves.points if (point.task, point.part, point.control) == (task, ALL_ITEMS, None)]
     rows = [
-        {"model": series}
-        | {point.asked: with_undecided(figure(point.metric, point.score), point.undecided) for point in curve}
+        {"model": series} | {point.asked: cell(point) for point in curve}
         for series, curve in grouped(points, lambda point: point.model).items()
     ]
-    title = (
-        f"{metric_name(points).capitalize()} in percent, by frames asked · {words(task)} · sampler {samplers(points)}"
-    )
-    return table_of(title, rows, [extractor_note(sweep.runs)])
+    title = f"{metric_name(points).capitalize()} in percent, by {along} · {words(task)}"
+    sampler = f" · sampler {samplers(points)}" if curves.is_of_footage else ""
+    return table_of(title + sampler, rows, [*seeds_note(curves), extractor_note(curves.runs)])
 
 
 def _ranking(sweep: Sweep) -> Table:
     """The ranking without the tasks' columns, and without the controls, which have their own table."""
-    runs = [run for run in sweep.runs if not run.settings.control] or sweep.runs
+    runs = [run for run in sweep.distinct_runs if not run.settings.control] or sweep.runs
     whole = ranking_table(ranking(runs), dict(zip(runs, run_names(runs), strict=True)))
     kept = whole.columns.index("against the best") + 1
     note = (

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from hsri_eval.analysis.conditions import differing, model_name, shown_conditions
 from hsri_eval.analysis.ranking import ranking
@@ -15,34 +16,45 @@ from hsri_eval.report.charts import Axis, batches, interval_notes, marks, overal
 from hsri_eval.report.drawing import Drawing, Label, Line, Panel, Shape, Spot, x_axis, y_axis
 from hsri_eval.report.glossary import words
 from hsri_eval.report.score_tables import overall_last
+from hsri_eval.report.sweep_words import seeds_note
 from hsri_eval.report.table import MISSING, with_interval
 from hsri_eval.scoring.sections import OVERALL
-from hsri_eval.sweeps.curves import ALL_ITEMS, Point, Sweep
-from hsri_eval.sweeps.verdicts import SweepWarnings, varies_frames
+from hsri_eval.sweeps import axes
+from hsri_eval.sweeps.curves import Curves, Sweep
+from hsri_eval.sweeps.points import ALL_ITEMS, Point
+from hsri_eval.sweeps.verdicts import SweepWarnings
 
 DIFFERENCES = "sweep-difference"
+_ABOVE_FRAMES_SENT = {"frames": "asked", "fps": "fps", "max_frames": "cap"}
+"""The axes that also show how many frames were sent, each with the label of its own values."""
 
 
 def sweep_charts(sweep: Sweep, along: str | None = None) -> list[Drawing]:
-    """The scores with a line for each model; then, for each model, its differences with a line for each source.
+    """For each axis, the scores with a line for each series; then each series' differences, by source.
 
-    One setting of frames makes no curve, so the runs are ranked instead.
+    If no number was varied there is no curve, so the runs are ranked instead.
     """
     if along and along != "frames":
-        return _against_setting(sweep, along)
-    if not varies_frames(sweep):
-        names = dict(zip(sweep.runs, run_names(sweep.runs), strict=True))
-        return [replace(ranking_chart(ranking(sweep.runs), names), name="sweep")] if sweep.runs else []
-    points, warnings = [point for point in sweep.points if not point.control], SweepWarnings(sweep)
-    models = list(dict.fromkeys(point.model for point in points))
-    whole = ([p for p in points if p.model in batch and p.part == ALL_ITEMS] for batch in batches(models))
-    paired = ([point for point in points if point.model == model and point.contrast] for model in models)
-    charts = [_scores(sweep, of_batch, warnings) for of_batch in whole]
-    return charts + [_differences(sweep, of_model, warnings) for of_model in paired if of_model]
+        named = [curves for curves in sweep.drawn if curves.axis.name == along]
+        return _score_charts(sweep, named[0] if named else _against_setting(sweep, along), f"sweep-{slug(along)}")
+    if not sweep.drawn:
+        names = dict(zip(sweep.distinct_runs, run_names(sweep.distinct_runs), strict=True))
+        return [replace(ranking_chart(ranking(sweep.distinct_runs), names), name="sweep")] if names else []
+    first, *others = sweep.drawn
+    charts = _score_charts(sweep, first, "sweep")
+    charts += [chart for curves in others for chart in _score_charts(sweep, curves, f"sweep-{slug(curves.axis.name)}")]
+    paired = grouped((point for point in first.points if point.contrast and not point.control), lambda p: p.model)
+    return charts + [_differences(sweep, first, points) for points in paired.values()]
 
 
-def _against_setting(sweep: Sweep, name: str) -> list[Drawing]:
-    """A line for each model and each way in which the runs differ otherwise."""
+def _score_charts(sweep: Sweep, curves: Curves, name: str) -> list[Drawing]:
+    points = [point for point in curves.points if not point.control and point.part == ALL_ITEMS]
+    series = list(dict.fromkeys(point.model for point in points))
+    return [_scores(sweep, curves, [p for p in points if p.model in batch], name) for batch in batches(series)]
+
+
+def _against_setting(sweep: Sweep, name: str) -> Curves:
+    """For a setting that has no curve of its own: a line for each model and each other way in which the runs differ."""
     runs = [run for run in sweep.runs if not run.settings.control]
     varied = differing(runs)
     if name not in varied:
@@ -55,13 +67,15 @@ def _against_setting(sweep: Sweep, name: str) -> list[Drawing]:
     lines = [" · ".join([model_name(run), *texts]) for run, texts in zip(runs, other_settings, strict=True)]
     places = {run.path: (line, setting_text(run, name)) for run, line in zip(runs, lines, strict=True)}
     moved = {}
+    first_stops: dict[tuple[str, Path], axes.Stop] = {}
     for point in sweep.points:
         if point.folder in places and point.part == ALL_ITEMS:
             line, text = places[point.folder]
-            moved[point.folder, point.task] = replace(point, model=line, setting=text, frames=order.index(text))
-    points, warnings = list(moved.values()), SweepWarnings(sweep)
-    series = list(dict.fromkeys(point.model for point in points))
-    return [_scores(sweep, [p for p in points if p.model in batch], warnings, words(name)) for batch in batches(series)]
+            stop = axes.Stop(text, order.index(text))
+            first = first_stops.setdefault((line, sweep.copies.get(point.folder, point.folder)), stop)
+            same_as = None if first == stop else first
+            moved[point.folder, point.task] = replace(point, model=line, stop=stop, same_as=same_as)
+    return Curves(axes.Axis(name, words(name), more=""), runs, list(moved.values()))
 
 
 def _frames_sent(points: Sequence[Point]) -> str:
@@ -78,37 +92,38 @@ def _curves(
     axis: Axis,
     lines: Mapping[str, Mapping[str, Estimate]],
     level: float | None,
-    along: str = "frames",
+    along: axes.Axis,
 ) -> list[Shape]:
-    """`lines` has each series' estimates by setting. Each series is shifted a little, so no interval hides another.
+    """`lines` has each series' estimates by label. Each series is shifted a little, so no interval hides another.
 
     Raw video has no count of frames, so it comes last, and no line joins it to the others.
     """
-    in_order = sorted(points, key=lambda point: math.inf if point.frames is None else point.frames)
-    settings = list(grouped(in_order, lambda point: point.setting).values())
+    in_order = sorted((point for point in points if not point.same_as), key=lambda point: point.stop.order)
+    settings = list(grouped(in_order, lambda point: point.asked).values())
     slots = {(number + 0.5) / len(settings): group[0] for number, group in enumerate(settings)}
-    edges = [number / len(slots) for number, group in enumerate(settings) if group[0].frames is None]
+    edges = [number / len(slots) for number, group in enumerate(settings) if group[0].stop.place is None]
     shapes = [
         *y_axis(axis.ticks),
         *x_axis({x: slot.asked for x, slot in slots.items()}),
         *(Line((x, 0), (x, 1), "grid") for x in edges),
     ]
-    if along == "frames":
+    if asked := _ABOVE_FRAMES_SENT.get(along.name):
         shapes += x_axis(dict(zip(slots, map(_frames_sent, settings), strict=True)), line=1)
-        shapes += [Label((0, 0), "asked", "end", (-6, 14), strong=True), Label((0, 0), "sent", "end", (-6, 29))]
+        shapes += [Label((0, 0), asked, "end", (-6, 14), strong=True), Label((0, 0), "sent", "end", (-6, 29))]
     else:
-        shapes.append(Label((0.5, 0), along, nudge=(0, 29)))
+        shapes.append(Label((0.5, 0), along.title, nudge=(0, 29)))
     if level is not None:
         shapes.append(Line((0, axis.place(level)), (1, axis.place(level)), "level"))
     for series, (name, estimates) in enumerate(lines.items()):
         shift = (series - (len(lines) - 1) / 2) * min(0.14, 0.6 / len(lines)) / len(slots)
         before = None
         for x, slot in slots.items():
-            estimate = estimates.get(slot.setting, Estimate(None))
+            if (estimate := estimates.get(slot.asked)) is None:
+                continue
             spot = None if estimate.value is None else _above(x + shift, axis, estimate.value)
-            if spot and before and slot.frames is not None:
+            if spot and before and slot.stop.place is not None:
                 shapes.append(Line(before, spot, "line", series))
-            tip = f"{name}, {slot.setting}: {with_interval(estimate, signed=axis.signed)}"
+            tip = f"{name}, {along.amount(slot.stop)}: {with_interval(estimate, signed=axis.signed)}"
             shapes += marks(estimate, partial(_above, x + shift, axis), series, tip)
             before = spot
     return shapes
@@ -118,24 +133,24 @@ def _remarks(points: Iterable[Point], warnings_of: Callable[[Point], list[Note]]
     """A line for each series that has any warning."""
     settings: dict[str, dict[str, list[str]]] = {}
     for point in points:
-        for warning in warnings_of(point):
-            settings.setdefault(point.model, {}).setdefault(warning.text, []).append(point.asked)
+        texts = [f"same requests as {point.same_as.label}"] if point.same_as else [w.text for w in warnings_of(point)]
+        for text in texts:
+            settings.setdefault(point.model, {}).setdefault(text, []).append(point.asked)
     return [
         (f"{model}: " if named else "") + "; ".join(f"{text} (at {', '.join(where)})" for text, where in texts.items())
         for model, texts in settings.items()
     ]
 
 
-def _notes(sweep: Sweep, points: Sequence[Point], drawn: Iterable[Estimate], along: str = "frames") -> list[str]:
+def _notes(sweep: Sweep, points: Sequence[Point], drawn: Iterable[Estimate], curves: Curves) -> list[str]:
     missing = [] if sweep.complete else ["INCOMPLETE: items or runs are missing from these scores."]
     if any(run.scores.closed_without_failed for run in sweep.runs):
         missing.append("Failed items are outside these scores.")
-    sent = (
-        f"Sampler: {samplers(points)}. Under the frames asked for is the mean number sent, over all of a run's items."
-    )
+    sent = f"Sampler: {samplers(points)}. Under each value is the mean number of frames sent, over a run's items."
     return [
         *missing,
-        *([sent] if along == "frames" else []),
+        *([sent] if curves.axis.name in _ABOVE_FRAMES_SENT else []),
+        *seeds_note(curves),
         *interval_notes(drawn),
         *overall_remarks(
             sweep.runs[0], [p.score for p in points if (p.task, p.part) == (OVERALL, ALL_ITEMS)], sweep.runs[0].headline
@@ -144,22 +159,22 @@ def _notes(sweep: Sweep, points: Sequence[Point], drawn: Iterable[Estimate], alo
     ]
 
 
-def _scores(sweep: Sweep, points: Sequence[Point], warnings: SweepWarnings, along: str = "frames") -> Drawing:
-    models = list(dict.fromkeys(point.model for point in points))
-    folders = {point.folder for point in points}
+def _scores(sweep: Sweep, curves: Curves, points: Sequence[Point], name: str) -> Drawing:
+    models, warnings = list(dict.fromkeys(point.model for point in points)), SweepWarnings(curves.runs)
+    folders = {folder for point in points for folder in point.folders}
     runs, panels = [run for run in sweep.runs if run.path in folders], []
     for task in overall_last(point.task for point in points):
         of_task = [point for point in points if point.task == task]
-        lines = {model: {p.setting: p.score for p in of_task if p.model == model} for model in models}
-        shapes = _curves(points, Axis(), lines, shared_chance(runs, task), along)
+        lines = {model: {p.asked: p.score for p in of_task if p.model == model and not p.same_as} for model in models}
+        shapes = _curves(points, Axis(), lines, shared_chance(runs, task), curves.axis)
         panels.append(Panel(shapes, words(task), remarks=_remarks(of_task, warnings.of_score, named=len(models) > 1)))
-    title, level = f"{metric_name(points).capitalize()} against {along}, in percent", "chance, where the runs share it"
-    notes = _notes(sweep, points, (point.score for point in points), along)
-    name = "sweep" if along == "frames" else f"sweep-{slug(along)}"
-    return Drawing(name, title, "grid", panels, models, level=level, notes=notes)
+    title = f"{metric_name(points).capitalize()} against {curves.axis.title}, in percent"
+    notes = _notes(sweep, points, (point.score for point in points), curves)
+    return Drawing(name, title, "grid", panels, models, level="chance, where the runs share it", notes=notes)
 
 
-def _differences(sweep: Sweep, points: Sequence[Point], warnings: SweepWarnings) -> Drawing:
+def _differences(sweep: Sweep, curves: Curves, points: Sequence[Point]) -> Drawing:
+    warnings = SweepWarnings(curves.runs)
     parts = {point.part: "all items" if point.part == ALL_ITEMS else point.part for point in points}
     estimates = [point.contrast.difference for point in points if point.contrast]
     widest = max((abs(end) for estimate in estimates for end in estimate.ci95 or [estimate.value or 0.0]), default=0.0)
@@ -168,14 +183,16 @@ def _differences(sweep: Sweep, points: Sequence[Point], warnings: SweepWarnings)
     for task in overall_last(point.task for point in points):
         of_task = [point for point in points if point.task == task]
         lines = {
-            name: {p.setting: p.contrast.difference for p in of_task if p.part == part and p.contrast}
+            name: {p.asked: p.contrast.difference for p in of_task if p.part == part and p.contrast}
             for part, name in parts.items()
         }
         remarks = _remarks((point for point in of_task if point.part == ALL_ITEMS), warnings.of_difference, named=False)
-        panels.append(Panel(_curves(points, Axis(-limit, limit), lines, 0.0), words(task), remarks=remarks))
+        panels.append(
+            Panel(_curves(points, Axis(-limit, limit), lines, 0.0, curves.axis), words(task), remarks=remarks)
+        )
     title = f"Paired difference from the transcript alone, in points · {points[0].model}"
     notes = [
-        *_notes(sweep, points, estimates),
+        *_notes(sweep, points, estimates, curves),
         "The intervals are not corrected for the number of comparisons. One that misses zero could still be luck.",
     ]
     return Drawing(DIFFERENCES, title, "grid", panels, list(parts.values()), level="no difference", notes=notes)

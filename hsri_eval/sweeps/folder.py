@@ -43,7 +43,7 @@ def started_folders(path: str | Path) -> list[Path]:
 
 def sweep_figures(path: Path) -> list[Path]:
     """The figures that a sweep draws in its folder. A name such as sweep-final.png is the user's."""
-    axes = "|".join(re.escape(slug(name)) for name in ("difference", "model", *sweep_record(path)["varied"]))
+    axes = "|".join(re.escape(slug(name)) for name in ("difference", "model", "fps", *sweep_record(path)["varied"]))
     return [file for file in path.iterdir() if re.fullmatch(rf"sweep(-({axes}))?(-\d+)?\.(png|pdf)", file.name)]
 
 

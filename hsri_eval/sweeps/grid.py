@@ -14,7 +14,7 @@ from hsri_eval.settings.flat import REPEATED, REPORT, Settings, listed, parse, s
 from hsri_eval.settings.parts import DEFAULT_FRAMES, Control
 
 DEFAULT_COUNTS = "0,1,2,4,8,15"
-_NOT_SETTINGS = ("frames", "controls", "vary", "label", "out", "shard", REPEATED, REPORT, *SLURM_FLAGS)
+_NOT_SETTINGS = ("frames", "fps", "controls", "vary", "label", "out", "shard", REPEATED, REPORT, *SLURM_FLAGS)
 _OTHER_FLAGS = {
     "video": "--frames video",
     "control": "--controls",
@@ -35,11 +35,12 @@ class Cell:
 
 
 def is_sweep_request(values: Mapping[str, Any]) -> bool:
-    """Several counts, several models, a varied setting or any controls make a sweep."""
+    """Several counts or rates, several models, a varied setting or any controls make a sweep."""
     one_count = str(values.get("frames") or 0).lstrip("-").isdigit()
     models = listed(values.get("model"))
     several_models = len(models) > 1 or any(isinstance(model, Mapping) for model in models)
-    return several_models or bool(values.get("controls") or values.get("vary")) or not one_count
+    has_rates = isinstance(values.get("fps"), list | tuple) or "," in str(values.get("fps"))
+    return several_models or bool(values.get("controls") or values.get("vary")) or not one_count or has_rates
 
 
 def as_single_run(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -99,16 +100,18 @@ def cells_of(values: Mapping[str, Any]) -> list[Cell]:
         merged = {**values, **({"api_key_env": None} if "base_url" in entry else {}), **entry}
         varied = varied_values(merged)
         frames = varied.pop("frames", None) or merged.get("frames")
+        rates = varied.pop("fps", None) or _rates(merged)
         # With another setting to vary, a whole curve of counts for each value is seldom what is meant.
-        default_frames = DEFAULT_FRAMES if varied else DEFAULT_COUNTS
+        default_frames = DEFAULT_FRAMES if varied or any(rates) else DEFAULT_COUNTS
+        counts = split_list(frames) if frames is not None else split_list(default_frames) if None in rates else None
         shared = {name: value for name, value in merged.items() if name not in _NOT_SETTINGS}
         unshared = tuple(name for name in {**entry, **varied} if name not in ("model", *_NOT_SETTINGS))
         label = str(entry["label"]) if entry.get("label") else None
         for choice in product(*varied.values()):
             settings = parse(shared | dict(zip(varied, choice, strict=True)))
             if has_footage(open_benchmark(settings)):
-                runs = _views(settings, split_list(default_frames if frames is None else frames))
-            elif frames is None:
+                runs = _views(settings, counts, [parse({"fps": rate}).fps for rate in rates])
+            elif frames is None and rates == [None]:
                 runs = [settings]
             else:
                 raise InputError(f"{settings.benchmark} is text alone, so it has no frames to sweep.")
@@ -117,19 +120,30 @@ def cells_of(values: Mapping[str, Any]) -> list[Cell]:
     return cells
 
 
-def _views(settings: Settings, asked: list[str]) -> list[Settings]:
-    if settings.control or settings.video or settings.sampler == "rate":
-        raise InputError("A sweep takes --frames 0,4,video and --controls, not --video, --control or --sampler rate.")
-    bad = [count for count in asked if not count.isdecimal() and count != "video"]
-    if bad or not asked:
+def _rates(values: Mapping[str, Any]) -> list[Any]:
+    """The values of --fps, where None stands for no rate."""
+    return varied_values({"vary": {"fps": values["fps"]}})["fps"] if values.get("fps") is not None else [None]
+
+
+def _views(settings: Settings, asked: list[str] | None, rates: list[float | None]) -> list[Settings]:
+    """The counts, and then the rates: of raw video if that is asked for, and otherwise of frames."""
+    if settings.control or settings.video:
+        raise InputError("A sweep takes --frames 0,4,video and --controls, not --video or --control.")
+    if settings.sampler == "rate" and (asked or None in rates):
+        raise InputError("A sweep takes its rates as --fps 0.5,1,2, not as --sampler rate.")
+    bad = [count for count in asked or () if not count.isdecimal() and count != "video"]
+    if bad or asked == []:
         raise InputError(f"--frames takes counts of 0 or more, and video, with commas between; not {asked and bad[0]}.")
-    settings = settings.but(sampler=settings.sampler or "nested")
-    runs = [settings.but(frames=count) for count in sorted({int(count) for count in asked if count != "video"})]
-    return [*runs, settings.but(video=True)] if "video" in asked else runs
+    counts, is_video = sorted({int(count) for count in asked or () if count != "video"}), "video" in (asked or ())
+    # A sampler picks a count of frames, and a cap thins the rest. Alone, either is left for the run to refuse.
+    timed = settings.but(sampler=None, video=is_video) if any(counts) or is_video else settings
+    timed_runs = [timed.but(fps=rate) for rate in sorted(set(rates), key=lambda rate: rate or 0) if rate or is_video]
+    counted = settings.but(sampler=settings.sampler or "nested", max_frames=None if timed_runs else settings.max_frames)
+    return [*(counted.but(frames=count) for count in counts), *timed_runs]
 
 
 def _controls(runs: list[Settings], asked: list[str]) -> list[Settings]:
-    """Each control is run at the largest count of frames, or else with the last view."""
+    """Each control is run at the largest count of frames, or else at the highest rate or with raw video."""
     if unknown := set(asked) - {"all", *get_args(Control)}:
         raise InputError(f"--controls {min(unknown)} is not all, or one of {', '.join(get_args(Control))}.")
     fullest = max(reversed(runs), key=lambda settings: settings.frames or 0)

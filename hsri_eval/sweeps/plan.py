@@ -18,14 +18,16 @@ from hsri_eval.process.progress import log
 from hsri_eval.records import grouped
 from hsri_eval.settings.flat import REPEATED, Settings, binds, names_in, parse, parse_recorded, split_list
 from hsri_eval.settings.options import ModelOptions
+from hsri_eval.settings.parts import ViewSettings
 from hsri_eval.store.codec import FORMAT
 from hsri_eval.store.folder import RunFolder
-from hsri_eval.sweeps.curves import setting_name, variant_name
+from hsri_eval.sweeps.axes import applies
 from hsri_eval.sweeps.folder import check_sweep_folder, is_sweep, started_folders, sweep_record
 from hsri_eval.sweeps.grid import Cell, cells_of, model_entries, varied_values
+from hsri_eval.sweeps.series import setting_name, variant_name
 
 PROMPTS_KEPT = 200_000
-_SWEPT = ("frames", "video", "sampler", "control")
+_SWEPT = ("frames", "fps", "video", "sampler", "control")
 Placed = list[tuple[Plan, str]]
 """Plans, each with the name of its folder within the sweep's."""
 
@@ -68,14 +70,17 @@ class SweepPlan:
         model, [(plan, _), *_] = self.groups[0]
         settings: dict[str, Any] = make_record(plan, model)["settings"]
         is_one_model = len(entries) == 1 and not self.varied
-        unshared = [*self.varied, *_SWEPT, *([] if is_one_model else ["method", *names_in(ModelOptions)])]
-        given = {name: values.get(name) for name in (*unshared, "benchmark") if name != "frames"}
+        # A cell with a count of frames drops the cap, so that is taken from the command too.
+        unshared = [*self.varied, *_SWEPT, "max_frames"]
+        unshared += [] if is_one_model else ["method", *names_in(ModelOptions)]
+        given = {name: values.get(name) for name in (*unshared, "benchmark") if name not in ("frames", "fps")}
         asked = parse(given | {"model": entries[0]["model"]}).recorded()
         settings |= with_full_paths({name: asked.get(name) for name in unshared})
         models = [{**entry, "model": full_model_name(entry["model"])} for entry in entries]
         return settings | {
             "model": [with_full_paths(entry) if len(entry) > 1 else entry["model"] for entry in models],
             "frames": split_list(values["frames"]) if values.get("frames") is not None else None,
+            "fps": split_list(values["fps"]) if values.get("fps") is not None else None,
             "controls": split_list(values.get("controls") or ()),
             "vary": with_full_paths(varied_values(values)),
         }
@@ -243,8 +248,18 @@ def _check_cells(
                 # A cell that this command continues or grows has its items and prompts checked separately.
                 if other.name in planned and (other.name != name or changed & {*GROWING}):
                     allow.add("version")
-                if found := what_differs(other.folder, plan.settings, record, allow):
+                found = what_differs(other.folder, plan.settings, record, allow)
+                if found := found or _unswept_view(other.settings, plan.settings, varied):
                     raise _refusal(other, found, is_planned=other.name in planned)
+
+
+def _unswept_view(saved: Settings, new: Settings, varied: Sequence[str]) -> list[Difference]:
+    """Allowing another count or rate allows any other view, but another size or budget would bend the curve."""
+    return [
+        Difference(name, getattr(saved, name), getattr(new, name), "view")
+        for name in names_in(ViewSettings)
+        if name in changed_settings(saved, new) - {*varied, *_SWEPT} and applies(name, saved) and applies(name, new)
+    ]
 
 
 def _refusal(cell: _SavedCell, found: Sequence[Difference], *, is_planned: bool) -> InputError:

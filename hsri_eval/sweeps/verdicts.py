@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from hsri_eval.analysis.differences import Contrast
 from hsri_eval.analysis.score_warnings import score_warnings
 from hsri_eval.records import Note, grouped
-from hsri_eval.sweeps.curves import ALL_ITEMS, Point, Step, Sweep
+from hsri_eval.scoring.run import Run
+from hsri_eval.sweeps.axes import RATE, Axis
+from hsri_eval.sweeps.curves import Curves
+from hsri_eval.sweeps.points import ALL_ITEMS, Point, Step
 
 OTHER_RECORDING = "other-recording"
 
@@ -14,14 +18,17 @@ OTHER_RECORDING = "other-recording"
 class SweepWarnings:
     """What undermines each point of a sweep."""
 
-    def __init__(self, sweep: Sweep) -> None:
-        self._by_folder = {run.path: score_warnings(run) for run in sweep.runs}
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self._by_folder = {run.path: score_warnings(run) for run in runs}
+
+    def _of(self, folders: Sequence[Path], task: str) -> list[Note]:
+        return list(dict.fromkeys(note for folder in folders for note in self._by_folder[folder].get(task, [])))
 
     def of_score(self, point: Point) -> list[Note]:
-        return self._by_folder[point.folder].get(point.task, []) if point.folder else []
+        return self._of(point.folders, point.task)
 
     def of_reference(self, point: Point) -> list[Note]:
-        warnings = self._by_folder[point.against_folder].get(point.task, []) if point.against_folder else []
+        warnings = self._of(point.against_folders, point.task)
         where = f"at {point.against}" if point.control else "with no frames"
         return [replace(warning, text=f"{warning.text} {where}") for warning in warnings]
 
@@ -59,7 +66,7 @@ def falls(contrast: Contrast | None) -> bool:
     return contrast is not None and contrast.sign < 0
 
 
-def _is_in_doubt(sign: int, tests: Sequence[Point] | Sequence[Step]) -> bool:
+def is_in_doubt(sign: int, tests: Sequence[Point] | Sequence[Step]) -> bool:
     """Whether some test could have this sign and none is sure to, depending on the replies that chose no option."""
     signs = [test.contrast.possible_signs for test in tests if test.contrast]
     return any(sign in possible for possible in signs) and {sign} not in signs
@@ -73,8 +80,10 @@ class Verdict:
     another recording's frames, where that could be measured.
     """
 
+    axis: Axis
     series: str
     task: str
+    points: list[Point]
     measured: list[Point]
     obstacles: dict[str, list[Point]]
     steps: list[Step]
@@ -92,7 +101,7 @@ class Verdict:
     def beyond_enough(self) -> list[Step]:
         """The steps to larger counts, from the smallest count that helps and that no larger count beats."""
         for point in self.helps:
-            onward = [step for step in self.steps if step.fewer == point.frames]
+            onward = [step for step in self.steps if step.lower == point.stop]
             if not any(rises(step.contrast) for step in onward):
                 return onward
         return []
@@ -126,7 +135,7 @@ class Verdict:
     def controlled(self) -> Point | None:
         """The point that shows a gain at the frame count where the other-recording control ran, if there is one."""
         control = self.other_recording
-        return next((point for point in self.helps if control and point.folder == control.against_folder), None)
+        return next((point for point in self.helps if control and point.folders == control.against_folders), None)
 
     @property
     def control_keeps_the_gain(self) -> bool:
@@ -140,6 +149,7 @@ class Verdict:
 
     @property
     def answer(self) -> str:
+        amounts = "rates" if self.axis == RATE else "counts"
         if not self.measured:
             return "Could not be measured"
         if not self.helps:
@@ -147,14 +157,14 @@ class Verdict:
                 return "Frames hurt"
             return "More frames do worse than fewer" if self.falls else "No evidence that frames help"
         if self.hurts:
-            return "Frames help at some counts and hurt at others"
+            return f"Frames help at some {amounts} and hurt at others"
         if self.control_keeps_the_gain:
             return "The gain does not come from these pictures"
         if self.controlled and self.other_recording and not falls(self.other_recording.contrast):
             return "The gain may not come from these pictures"
-        if {step.fewer for step in self.falls} & {point.frames for point in self.helps}:
+        if {step.lower for step in self.falls} & {point.stop for point in self.helps}:
             return "A few frames help, and more do worse"
-        return "Frames help at some counts, and the score falls between others" if self.falls else "Frames help"
+        return f"Frames help at some {amounts}, and the score falls between others" if self.falls else "Frames help"
 
     @property
     def could_be_overturned(self) -> bool:
@@ -163,29 +173,36 @@ class Verdict:
             return False
         control = self.other_recording.contrast if self.other_recording and self.controlled else None
         return (
-            _is_in_doubt(1, self.measured)
-            or _is_in_doubt(-1, self.measured)
-            or (not self.hurts and _is_in_doubt(-1, self.steps))
+            is_in_doubt(1, self.measured)
+            or is_in_doubt(-1, self.measured)
+            or (not self.hurts and is_in_doubt(-1, self.steps))
             or (control is not None and control.could_be_overturned)
         )
 
 
-def varies_frames(sweep: Sweep) -> bool:
-    return len({point.setting for point in sweep.points if not point.control}) > 1
-
-
-def verdicts(sweep: Sweep) -> list[Verdict]:
-    warnings = SweepWarnings(sweep)
-    whole = (point for point in sweep.points if point.part == ALL_ITEMS)
+def verdicts(curves: Curves) -> list[Verdict]:
+    warnings = SweepWarnings(curves.runs)
+    whole = (point for point in curves.points if point.part == ALL_ITEMS)
     groups = grouped(whole, lambda point: (point.model, point.task))
-    return [_verdict(series, task, points, sweep, warnings) for (series, task), points in groups.items()]
+    return [_verdict(series, task, points, curves, warnings) for (series, task), points in groups.items()]
 
 
-def _verdict(series: str, task: str, points: Sequence[Point], sweep: Sweep, warnings: SweepWarnings) -> Verdict:
+def usable_steps(points: Sequence[Point], curves: Curves, warnings: SweepWarnings) -> list[Step]:
+    """The steps between one series' points on one task that have a test, and whose two scores measure the model."""
+    plain = [point for point in points if not point.control]
+    sound = {point.stop for point in plain if not any(warning.is_fatal for warning in warnings.of_score(point))}
+    return [
+        step
+        for step in curves.steps[points[0].model]
+        if step.contrast.task == points[0].task and step.contrast.p is not None and {step.lower, step.higher} <= sound
+    ]
+
+
+def _verdict(series: str, task: str, points: Sequence[Point], curves: Curves, warnings: SweepWarnings) -> Verdict:
     measured: list[Point] = []
     obstacles: dict[str, list[Point]] = {}
     for point in points:
-        if point.frames != 0 and not point.control:
+        if point.frames != 0 and not point.control and not point.same_as:
             obstacle = warnings.obstacle(point)
             if obstacle:
                 obstacles.setdefault(obstacle, []).append(point)
@@ -194,13 +211,8 @@ def _verdict(series: str, task: str, points: Sequence[Point], sweep: Sweep, warn
     if not measured and not obstacles:
         obstacles["no run with frames has begun"] = []
     # Two counts can be compared with each other even where neither can be with the transcript alone.
-    counts = {
-        point.frames
-        for point in points
-        if not point.control and not any(warning.is_fatal for warning in warnings.of_score(point))
-    }
-    steps = [step for step in sweep.steps[series] if step.contrast.task == task and {step.fewer, step.more} <= counts]
+    steps = usable_steps(points, curves, warnings)
     other_recording = next(
         (point for point in points if point.control == OTHER_RECORDING and not warnings.obstacle(point)), None
     )
-    return Verdict(series, task, measured, obstacles, steps, other_recording)
+    return Verdict(curves.axis, series, task, list(points), measured, obstacles, steps, other_recording)

@@ -49,7 +49,8 @@ def test_it_is_swept_compared_ranked_and_tabled(tmp_path, cli):
     assert contrast.difference.value == pytest.approx(truth(1) - truth(9))
     assert cli("report", sweep.path, "--mean-over", "seed", "--against", far.path, "--out", tmp_path / "t.md").code == 0
     assert f"**{100 * truth(1):.1f}\\***" in (tmp_path / "t.md").read_text()
-    assert "Worse than the best" in cli("report", sweep.path, "--scores-only", "--figures", tmp_path / "figures").out
+    said = cli("report", sweep.path, "--scores-only", "--figures", tmp_path / "figures").out
+    assert "Higher values of --off hurt" in said
 
 
 def test_a_reply_with_no_answer_or_that_was_cut_off_scores_nothing_and_stays_in_n():

@@ -272,12 +272,12 @@ def test_a_request_that_several_cells_share_is_paid_for_once(served, server, tmp
 @pytest.mark.parametrize(
     "settings",
     [
-        {"temperature": 1, "vary": {"max_side": [32, 48]}},
+        {"temperature": 1, "vary": {"seed": [0, 1]}},
         {"vary": {"sampling_seed": [0, 1]}},
         {"vary": {"retries": [0, 1]}},
     ],
 )
-def test_a_reply_that_is_sampled_or_asked_for_again_on_purpose_is_not_shared(served, server, tmp_path, settings):
+def test_a_reply_that_is_sampled_anew_or_asked_for_again_on_purpose_is_not_shared(served, server, tmp_path, settings):
     hsri_eval.sweep("hsri", "openai:mock", tmp_path, frames=[0], **served | settings)
     assert len(server.requests) == 6
 

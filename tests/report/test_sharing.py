@@ -84,7 +84,12 @@ def test_a_private_setting_that_tells_runs_or_series_apart_is_only_numbered(watc
         for name in "xy"
     ]
     points = [replace(point, model=f"{point.model} prompt=/secret/p.txt") for point in swept.points]
-    sweep = replace(swept, points=points, remarks=[Note("a note.", subject=points[0].model)])
+    sweep = replace(
+        swept,
+        points=points,
+        curves=[replace(swept.curves[0], points=points)],
+        remarks=[Note("a note.", subject=points[0].model)],
+    )
     share([*runs, *swept.runs], tmp_path / "page.html", [sweep])
     html = read(tmp_path / "page.html").html
     assert "/secret" not in html and all(text in html for text in ("model args #1", "model args #2", ": a note."))

@@ -64,7 +64,7 @@ def test_a_sweep_takes_at_most_50_lines_with_its_answer(name, answer, request, c
 
 
 def test_a_large_grid_says_what_it_has_no_room_for(cli, demo_data, tmp_path):
-    grid = ["--frames", "0,2", "--controls", "rotated,no-transcript", "--vary", "seed=0,1,2,3,4,5,6,7,8,9,10,11"]
+    grid = ["--frames", "0,2", "--controls", "rotated,no-transcript", "--vary", "system=a,b,c,d,e,f,g,h,i,j,k,l"]
     given = ["--data", demo_data, "--tasks", "detection", "--model", "baseline:first", "--extractor", "rules"]
     said = lines(cli("sweep", "hsri", *given, *grid, "--no-report", "--out", tmp_path))
     assert 40 < len(said) <= 50 and any("more rows" in line for line in said)

@@ -33,6 +33,10 @@ def table(sweep, title, model):
     return next(one for one in sweep_tables(sweep, verbose=True) if one.title.startswith(title) and model in one.title)
 
 
+def with_figures(sweep, **changes):
+    return replace(sweep, curves=[replace(sweep.curves[0], **changes)])
+
+
 def answers(sweep, title="Do frames help? ·"):
     """By the model, or by the control."""
     return {row[-2].removeprefix("toy:"): row[-1] for row in table(sweep, title, "").texts}
@@ -60,14 +64,14 @@ def test_a_doubt_stands_in_the_cell_of_its_figure(sweep):
 def test_windows_with_no_frame_stand_beside_the_answer(sweep):
     run = hsri_eval.load_run(sweep.runs[1].path)
     run.outcomes[0] = replace(run.outcomes[0], reply=replace(run.outcomes[0].reply, no_frames=True))
-    changed = replace(sweep, runs=[sweep.runs[0], run, *sweep.runs[2:]])
+    changed = with_figures(sweep, runs=[sweep.runs[0], run, *sweep.runs[2:]])
     assert answers(changed)["helped"].endswith("Beware: 1 of 24 windows have no frame.")
 
 
 def test_an_interval_that_misses_zero_without_a_star_gets_a_word(sweep):
     lucky = {"difference": Estimate(0.2, (0.01, 0.39)), "p": 0.04, "p_corrected": 0.12}
     points = [replace(p, contrast=p.contrast and replace(p.contrast, **lucky)) for p in sweep.points]
-    changed = replace(sweep, points=points)
+    changed = with_figures(sweep, points=points)
     assert table(changed, "Paired", "helped").texts[1][2] == "+20.0 [+1.0, +39.0]\ncould be luck: corrected p = 0.120"
     line = answers(changed)["helped"]
     assert line.startswith("No evidence") and "could be luck" in line
@@ -124,7 +128,7 @@ def test_a_decoy_that_does_worse_or_cannot_be_told_apart_is_said_to(decoy, answe
         replace(p, contrast=replace(p.contrast, **moved)) if p.control == "other-recording" else p
         for p in fooled.points
     ]
-    assert answers(replace(fooled, points=points))["fooled"].startswith(answer)
+    assert answers(with_figures(fooled, points=points))["fooled"].startswith(answer)
 
 
 def test_a_control_or_a_breakdown_takes_nothing_from_another_result(fooled, scripted):

@@ -2,7 +2,7 @@
 
 from truth.oracle import scores
 from truth.oracle.outcomes import OVERALL
-from truth.oracle.verdicts import WITHHELD
+from truth.oracle.verdicts import TRENDS, WITHHELD
 from truth.world import CLOSENESS, F1
 
 
@@ -90,7 +90,18 @@ _OF_A_VERDICT = {
     "dagger on a step": lambda verdict: any(step.has_dagger for step in verdict.falls.values()),
     "fall under a withheld verdict": lambda verdict: verdict.falls and not verdict.measured,
 }
+_OF_A_CURVE = {
+    "curve over fps": lambda study: study.setting == "fps",
+    "curve over max_frames": lambda study: study.setting == "max_frames",
+    "curve over lead_in": lambda study: study.setting == "lead_in",
+    "interleaved lines": lambda study: study.interleaves,
+    "verdict over seeds": lambda study: study.seeds > 1,
+    "cells that are the same": lambda study: len(study.frames_at) > len({frames for _, frames in study.frames_at}),
+}
 CASES = {
+    *_OF_A_CURVE,
+    *TRENDS.values(),
+    "dagger on a trend",
     *_OF_A_RUN,
     *_OF_A_TABLE,
     *_OF_A_RANKING,
@@ -127,6 +138,11 @@ def of_table(study, tables, ranked):
 
 def of_grid(study, runs):
     return _met(_OF_A_RUN, runs) | {f"grid over {study.setting}"}
+
+
+def of_curve(study, trends):
+    marked = {"dagger on a trend" for trend in trends.values() if trend.has_dagger}
+    return _met(_OF_A_CURVE, [study]) | {trend.answer for trend in trends.values()} | marked
 
 
 def of_sweep(runs, verdicts):

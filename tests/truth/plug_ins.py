@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from support.number_tasks import Closeness
-from truth.world import CHOICE, CLOSENESS, F1, Subject, World, behaviour, questions
+from truth.world import CHOICE, CLOSENESS, F1, LINES, Subject, World, behaviour, questions
 
 import frame_sampling
 import hsri_eval
+from hsri_eval.records import Line
 
 KEYS = "ABCDE"
 REFUSAL = "I'm sorry, but I can't help with that request."
 RAMBLING = "The guest walks in, and the robot turns its head towards the door."
 UNFINISHED = "The guest walks in, and the"
+TRANSCRIPT = "\n".join(text for _, _, text in LINES)
 TOKENS_A_REPLY = 100
 ENTRY_POINTS = {
     "benchmarks": {"pooled": f"{__name__}:Pooled", "balanced": f"{__name__}:Balanced"},
@@ -42,6 +44,8 @@ class Stage:
     requests: list[Asked] = field(default_factory=list)
     second_turns: list[Asked] = field(default_factory=list)
     loads: int = 0
+    layouts: list[tuple[list[float], list[int]]] = field(default_factory=list)
+    """For each request with frames: their times, and how many of them come before each line."""
 
 
 STAGE = Stage()
@@ -97,8 +101,10 @@ class Pooled(hsri_eval.Benchmark):
                 task=question.task,
                 group=question.recording,
                 cluster=question.participant,
-                clip=hsri_eval.Clip(),
-                question=f"Which token belongs to {question.id}?",
+                clip=hsri_eval.Clip(STAGE.world.clip_start),
+                question=f"{TRANSCRIPT}\n\nWhich token belongs to {question.id}?",
+                transcript=TRANSCRIPT,
+                lines=tuple(Line(*line) for line in LINES),
                 meta={"source": question.source},
                 **_key_or_target(question),
             )
@@ -119,6 +125,16 @@ class Balanced(Pooled):
 
     def strata(self, items):
         return [item.task for item in items]
+
+
+def _layout(request):
+    times, before = [], {}
+    for part in request.messages[-1].parts:
+        if isinstance(part, str):
+            before |= {text: len(times) for _, _, text in LINES if text in part}
+        else:
+            times.append(part.time)
+    return times, [before.get(text) for _, _, text in LINES]
 
 
 class Simulated(hsri_eval.Model):
@@ -154,6 +170,8 @@ class Simulated(hsri_eval.Model):
             STAGE.second_turns.append(asked)
             return hsri_eval.Reply(label, **usage)
         STAGE.requests.append(asked)
+        if request.view:
+            STAGE.layouts.append(_layout(request))
         if request.id in subject.fails_on:
             raise RuntimeError("The simulated server failed.")
         if does.manner == "refuses":

@@ -46,7 +46,7 @@ class Session:
         self._cli, self.folder, self.world = cli, folder, world
         self.benchmark = "balanced" if world.tasks_weigh_alike else "pooled"
         STAGE.world, STAGE.subjects = world, {job.subject.name: job.subject for job in jobs}
-        STAGE.requests, STAGE.second_turns, STAGE.loads = [], [], 0
+        STAGE.requests, STAGE.second_turns, STAGE.layouts, STAGE.loads = [], [], [], 0
 
     def command(self, *arguments):
         """Gives what it printed. An incomplete run exits with 1, which is no fault here."""
@@ -130,6 +130,21 @@ class Session:
         printed = self._ask(["sweep", self.benchmark, f"--frames={counts}"], study.job, path)
         runs = [self._truth(job, next(path.glob(f"*/frames-{job.frames}"))) for job in study.jobs]
         return self._finish(path, runs, printed)
+
+    def curve(self, study, name):
+        """Gives the truth about the runs that were sent each count of frames, and what the terminal showed."""
+        path, values = self.folder / name, ",".join(f"{value:g}" for value, _ in study.frames_at)
+        flags = [f"--vary={study.setting}={values}", *study.flags, *(["--interleave"] if study.interleaves else [])]
+        flags += ["--frames=0"] if study.has_words_alone else []
+        flags += [f"--vary=seed={','.join(map(str, range(study.seeds)))}"] if study.seeds > 1 else []
+        printed = self._ask(["sweep", self.benchmark, *flags], study.job, path)
+        rows = {}
+        for record in path.glob("*/*/run.json"):
+            settings = json.loads(record.read_text(encoding="utf-8"))["settings"]
+            frames = 0 if settings["frames"] == 0 else dict(study.frames_at)[settings[study.setting]]
+            job = replace(study.job, frames=frames, seed=settings["seed"])
+            rows.setdefault(frames, {})[job.seed] = self._truth(job, record.parent)
+        return {frames: [rows[frames][seed] for seed in range(study.seeds)] for frames in sorted(rows)}, printed
 
     def grid(self, study, name):
         """Gives the truth about each of its runs. The first subject is the model with the setting left out."""

@@ -1,4 +1,4 @@
-"""What a user asks of the product: one run, a table of runs, a sweep or a grid. A new feature is a new field here."""
+"""What a user asks of the product: a run, a table, a sweep, a curve or a grid. A new feature is a new field here."""
 
 from dataclasses import dataclass, replace
 
@@ -77,6 +77,27 @@ class SweepStudy:
     @property
     def jobs(self):
         return [replace(self.job, frames=frames) for frames, _ in self.job.subject.habits]
+
+
+@dataclass(frozen=True)
+class CurveStudy:
+    """A sweep over a numeric `setting`. `frames_at` has its values, each with the frames that it must send.
+
+    Values that send as many frames send the same ones. `flags` are those that the setting needs.
+    """
+
+    world: World
+    job: Job
+    setting: str
+    frames_at: tuple[tuple[float, int], ...]
+    flags: tuple[str, ...] = ()
+    seeds: int = 1
+    has_words_alone: bool = False
+    interleaves: bool = False
+
+    @property
+    def jobs(self):
+        return [self.job]
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,15 @@
 """Fixed studies that between them meet every case, since Hypothesis draws other examples as it and the code change."""
 
+from dataclasses import replace
+
 import pytest
 from truth import census
+from truth.checks.curves import check_curve
 from truth.checks.grids import check_grid
 from truth.checks.runs import check_run
 from truth.checks.sweeps import check_sweep
 from truth.checks.tables import check_table
-from truth.studies import GridStudy, Job, RunStudy, SweepStudy, TableStudy
+from truth.studies import CurveStudy, GridStudy, Job, RunStudy, SweepStudy, TableStudy
 from truth.world import CHOICE, CLOSENESS, F1, Habits, Subject, World, questions
 
 POOLED = World((30, 20, 14, 12, 10, 8, 5, 3), (4, 3), lists_right_option_twice=True)
@@ -18,7 +21,13 @@ EVENTS = World((30, 20, 14, 12, 10, 8, 5, 3), (2, 2), headlines=(F1, F1))
 MIXED = World((24, 20, 18, 16, 16, 14, 12, 10), (2, 4, 2), headlines=(F1, CHOICE, CLOSENESS))
 WORDY = Habits(0.6, refuses=0.05, rambles=0.1, runs_on=0.2)
 NO_EVENTS = tuple(name for name, question in questions(EVENTS, 0).items() if question.right == ())
-CHECKS = {RunStudy: check_run, TableStudy: check_table, SweepStudy: check_sweep, GridStudy: check_grid}
+CHECKS = {
+    RunStudy: check_run,
+    TableStudy: check_table,
+    SweepStudy: check_sweep,
+    GridStudy: check_grid,
+    CurveStudy: check_curve,
+}
 
 
 def job(name, habits, *, draw=0, fails_on=(), **flags):
@@ -202,6 +211,38 @@ STUDIES = {
     "mixed tasks over sampling seeds": (
         TableStudy(MIXED, (job("ada", WORDY, repeats=2), job("bo", Habits(0.95), repeats=2)), 0, "sampling_seed"),
         {"mixed headlines", "mean over sampling_seed", "star"},
+    ),
+    "rates over seeds, with the lines among the frames": (
+        CurveStudy(
+            POOLED,
+            curve({0: Habits(0.1), 3: Habits(0.4, rambles=0.05), 15: Habits(0.95)}),
+            "fps",
+            ((0.2, 3), (1, 15), (2, 15)),
+            seeds=2,
+            has_words_alone=True,
+            interleaves=True,
+        ),
+        {"curve over fps", "verdict over seeds", "cells that are the same", "interleaved lines", "{More} help"},
+    ),
+    "caps on a rate, foretold": (
+        CurveStudy(
+            LARGE,
+            curve({2: Habits(0.2), 4: Habits(0.95), 15: Habits(0.3)}, forecasts=True),
+            "max_frames",
+            ((30, 15), (2, 2), (4, 4), (15, 15)),
+            flags=("--fps=1",),
+        ),
+        {"curve over max_frames", "cells that are the same", "The score rises and falls"},
+    ),
+    "a lead-in that hurts one task": (
+        CurveStudy(
+            replace(LARGE, clip_start=9.0),
+            curve({2: Habits(0.7, rambles=0.4, on_first_task=Habits(0.9)), 4: Habits(0.3, on_first_task=Habits(0.1))}),
+            "lead_in",
+            ((0, 2), (6, 4), (9, 4)),
+            flags=("--frames=2",),
+        ),
+        {"curve over lead_in", "{More} hurt", "No evidence that {more} help", "dagger on a trend"},
     ),
     "frames on mixed tasks, reported later": (
         SweepStudy(

@@ -11,6 +11,8 @@ QUESTIONS_IN_A_RECORDING = 8
 CHOICE, CLOSENESS, F1 = "accuracy", "closeness", "event_f1"
 """The kinds of task, by their headline: choose an option, estimate a number, or list the events that happened."""
 EVENTS = range(12)
+LINES = ((1.0, 2.0, "Host: Come in."), (9.5, 11.0, "Guest: Thank you."), (12.0, 15.0, "Host: Sit down."))
+"""What is said in every recording, with its start and end. A recording has a frame for each of its 15 seconds."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class World:
     lists_right_option_twice: bool = False
     headlines: tuple[str, ...] = ()
     draw: int = 0
+    clip_start: float = 0.0
 
     @property
     def tasks(self):

@@ -1,15 +1,16 @@
 """Ask the model once for a request that several runs of a sweep have in common, and copy the reply to the others."""
 
+import hashlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from frame_sampling import FrameFolder
 from hsri_eval.engine.job import Call
-from hsri_eval.engine.plan import fingerprint
 from hsri_eval.engine.stages.base import Batches, Save, Stage
 from hsri_eval.files.digests import digest
 from hsri_eval.models.base import Backend
-from hsri_eval.records import SavedReply
+from hsri_eval.records import Part, Picture, SavedReply
 from hsri_eval.settings.flat import binds, names_in
 from hsri_eval.settings.options import ModelOptions
 from hsri_eval.settings.parts import VllmCommand
@@ -32,7 +33,7 @@ class Sharing(Stage):
         self._reusable: dict[str, tuple[SavedReply, str]] = {}
         """Each reply, with the name of the run that paid for it."""
         self._not_reusable: set[str] = set()
-        """The replies to these requests failed, were sampled or needed a re-ask, so each run asks for itself."""
+        """The replies to these requests failed, ignored the temperature or needed a re-ask, so each run asks anew."""
 
     def send(self, batches: Batches) -> Batches:
         while self._unread_siblings:
@@ -85,18 +86,32 @@ class Sharing(Stage):
 
 
 def _request_digest(call: Call) -> str | None:
-    """Equal for requests that must get the same reply. None for a sampled request or a re-ask."""
-    plan, request, shown = call.job.plan, call.request, call.shown
-    settings, identity = plan.settings, call.job.identity
-    if settings.is_sampled or request.turns:
+    """Equal for two requests that hold the same parts, for the same model, draw and seed. None for a re-ask."""
+    plan, request = call.job.plan, call.request
+    settings, identity, prompt = plan.settings, call.job.identity, request.prompt
+    if request.turns:
         return None
-    seen: object = None
-    if shown and (view := shown.view):
-        moments = view.window if view.video else [picture.time for picture in view.pictures]
-        footage_digest = call.job.views.digest(shown.footage)
-        seen = (shown.footage, footage_digest, moments, settings.max_side, settings.decoder, settings.image_format)
     # A run may continue with other values of these, but a user who varies them wants to see whether they matter.
     unbound = {name: getattr(settings, name) for name in sorted({*_HOW_IT_IS_SERVED, *plan.settings_under_test})}
-    run = (identity.model, identity.decoding, identity.plug_ins, settings.sampling_seed, unbound)
-    question = (request.draw, fingerprint(request.prompt), repr([*request.options.items()]))
-    return digest([repr(run), *question, repr(seen)])[:24]
+    seeds = settings.sampling_seed, settings.seed if settings.is_sampled else None
+    run = (identity.model, identity.decoding, identity.plug_ins, seeds, unbound)
+    question = (request.draw, [*request.options.items()], prompt.endings, prompt.keys, prompt.each)
+    keys = {picture.key for picture in request.view.pictures} if request.view else set()
+    messages = [(message.role, [_contents(part, call, keys) for part in message.parts]) for message in request.messages]
+    return digest(map(repr, (run, question, messages)))[:24]
+
+
+def _contents(part: Part, call: Call, footage_keys: Collection[str]) -> object:
+    """What a part holds. Footage is named by its recording, time and size, which spares decoding it."""
+    if isinstance(part, str):
+        return part
+    settings, shown = call.job.plan.settings, call.shown
+    if isinstance(part, Picture) and part.key not in footage_keys:
+        return hashlib.sha256(part.image.tobytes()).hexdigest(), part.size, settings.image_format
+    assert shown is not None
+    recording = (shown.footage, call.job.views.digest(shown.footage), settings.decoder, settings.image_format)
+    if isinstance(part, Picture):
+        return recording, part.time, part.size
+    # To learn the size of a folder's frames could take a download.
+    size = settings.max_side if isinstance(part.source, FrameFolder) else part.source.frame_size
+    return recording, part.window, size, part.max_frames, part.fps, part.tokens

@@ -33,7 +33,7 @@ def _tests_by_part(runs, metric):
     return {
         (frames, section, source or "all"): test
         for source in (None, *SOURCES)
-        for (_, frames, section), test in against_no_frames(runs, metric, source).items()
+        for (_, frames, section), test in against_no_frames([[run] for run in runs], metric, source).items()
     }
 
 
@@ -164,7 +164,7 @@ def _view(run):
 def check_sweep(session, study):
     path = session.folder / "sweep"
     runs, printed = session.sweep(study, path.name)
-    true, tests = verdicts(runs), _tests_by_part(runs, scores.HEADLINE)
+    true, tests = verdicts([[run] for run in runs]), _tests_by_part(runs, scores.HEADLINE)
     gold_tests = _tests_by_part(runs, "gold_probability")
     *tasks, main = runs[0].sections
     with looking_at("the terminal"):

@@ -1,4 +1,4 @@
-"""What a sweep over counts of frames truly shows. Its first run has no frames."""
+"""What a sweep truly shows. A row is the runs that were sent one count of frames, one for each seed."""
 
 from itertools import combinations, product
 from typing import NamedTuple
@@ -8,6 +8,19 @@ from truth.oracle.outcomes import OVERALL
 from truth.oracle.scores import HEADLINE, share_of_replies
 
 WITHHELD = "Could not be measured"
+TRENDS = {
+    (True, True): "The score rises and falls",
+    (True, False): "{More} help",
+    (False, True): "{More} hurt",
+    (False, False): "No evidence that {more} help",
+}
+"""By whether any step rises, and whether any falls."""
+
+
+class Trend(NamedTuple):
+    answer: str
+    has_dagger: bool
+    steps: dict[tuple[int, int], PairedTest]
 
 
 class Verdict(NamedTuple):
@@ -45,19 +58,20 @@ def _tests(pairs, metric, source):
     tests = {}
     for is_overall in (True, False):
         comparisons = {
-            (fewer.job.frames, more.job.frames, section): ([fewer], [more], section, source)
+            (fewer[0].job.frames, more[0].job.frames, section): (fewer, more, section, source)
             for fewer, more in pairs
-            for section in more.sections
+            for section in more[0].sections
             if (section == OVERALL) == is_overall
             # The overall difference of a single task would be that task's, told twice.
-            if not is_overall or len({outcome.question.task for outcome in more.scored(OVERALL, source)}) > 1
+            if not is_overall or len({outcome.question.task for outcome in more[0].scored(OVERALL, source)}) > 1
         }
         tests |= family_of_tests(comparisons, metric, counts_no_answer=True)
     return tests
 
 
-def against_no_frames(runs, metric=HEADLINE, source=None):
-    return _tests([(runs[0], run) for run in runs[1:]], metric, source)
+def against_no_frames(rows, metric=HEADLINE, source=None):
+    """The first row has no frames."""
+    return _tests([(rows[0], row) for row in rows[1:]], metric, source)
 
 
 def _answer(measured, falls):
@@ -86,17 +100,34 @@ def _could_be_overturned(measured, steps):
     return bool(measured) and len(claims) > 1
 
 
-def verdicts(runs):
+def _usable(tests, rows, section):
+    readable = {row[0].job.frames for row in rows if all(without_an_option(run, section) < 0.5 for run in row)}
+    return {
+        (fewer, more): test
+        for (fewer, more, where), test in tests.items()
+        if where == section and {fewer, more} <= readable and test.p_corrected is not None
+    }
+
+
+def trends(rows):
+    """By section. The rows are in the order of the setting."""
+    between, found = _tests(list(combinations(rows, 2)), HEADLINE, None), {}
+    for section in rows[0][0].sections:
+        steps = _usable(between, rows, section)
+        possible = product(*(test.possible for test in steps.values()))
+        claims = {("rise" in outcomes, "fall" in outcomes) for outcomes in possible}
+        outcomes = {test.outcome for test in steps.values()}
+        answer = TRENDS["rise" in outcomes, "fall" in outcomes] if steps else WITHHELD
+        found[section] = Trend(answer, len(claims) > 1, steps)
+    return found
+
+
+def verdicts(rows):
     """By section."""
-    curve, between = against_no_frames(runs), _tests(list(combinations(runs[1:], 2)), HEADLINE, None)
+    curve, between = against_no_frames(rows), _tests(list(combinations(rows[1:], 2)), HEADLINE, None)
     found = {}
-    for section in runs[0].sections:
-        readable = {run.job.frames for run in runs if without_an_option(run, section) < 0.5}
-        usable = {
-            (fewer, more): test
-            for (fewer, more, where), test in (curve | between).items()
-            if where == section and {fewer, more} <= readable and test.p_corrected is not None
-        }
+    for section in rows[0][0].sections:
+        usable = _usable(curve | between, rows, section)
         measured = {more: test for (fewer, more), test in usable.items() if not fewer}
         steps = {counts: test for counts, test in usable.items() if counts[0]}
         falls = {counts: test for counts, test in steps.items() if test.outcome == "fall"}

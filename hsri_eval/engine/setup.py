@@ -1,0 +1,18 @@
+"""Find the mistakes in a model's set-up that show without loading its weights or sending a request."""
+
+from collections.abc import Sequence
+
+from hsri_eval.engine.plan import Plan
+from hsri_eval.engine.workload import workload_of
+from hsri_eval.models.base import Backend
+from hsri_eval.scoring.extractors import extractor_for
+
+
+def check_setup(model: Backend, plans: Sequence[Plan]) -> None:
+    extractor_for(plans[0].settings, model.settings).check_setup()
+    model.workload = workload_of(plans)
+    model.check_setup()
+    if model.remote:
+        # This reads the key, and sends nothing.
+        model.load()
+        model.close()
