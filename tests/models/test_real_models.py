@@ -74,3 +74,20 @@ def test_a_real_model_goes_through_generation_and_the_real_extractor(tmp_path, b
     has_whole_reply = any(outcome.reply.finish == "stop" for outcome in run.outcomes)
     assert (run.scores.usage["extractor_input_tokens"] > 0) == has_whole_reply
     assert all(re.fullmatch(r"google/\S+@[0-9a-f]{40}", outcome.answer.model) for outcome in run.outcomes)
+
+
+def test_smolvlm2_sees_a_raw_video_that_is_thinned_to_its_budget(tmp_path):
+    from PIL import Image
+
+    from frame_sampling import FrameFolder
+    from hsri_eval.engine.resolve import open_model
+    from hsri_eval.models.chat_template import Layout
+    from hsri_eval.records import Video, View
+    from hsri_eval.settings.flat import parse
+
+    Image.new("RGB", (64, 64), "red").save(path := tmp_path / "red.png")
+    source = FrameFolder([(second, path) for second in range(6)], name="red", fps=1)
+    video, chat = Video(source, source.window(), fps=1, tokens=150), open_model(parse({"model": MODEL}))._chat
+    chat.check([Layout(video=True, opening=True)])
+    inputs = chat.encode(hsri_eval.Request("q", hsri_eval.Prompt("Why?"), {}, view=View(video.window, video=video)))
+    assert chat.tokenizer.convert_ids_to_tokens(inputs["input_ids"][0]).count("<image>") == 2 * 64

@@ -105,9 +105,17 @@ class Chat:
         with self._lock:
             return str(
                 self._processor.apply_chat_template(
-                    turns, chat_template=template, add_generation_prompt=True, tokenize=False, **options
+                    turns,
+                    chat_template=self._unless_own(template),
+                    add_generation_prompt=True,
+                    tokenize=False,
+                    **options,
                 )
             )
+
+    def _unless_own(self, template: str) -> str | None:
+        """SmolVLM2's published template has no video. Its processor has another, and uses it unless it is given one."""
+        return None if template == getattr(self._processor, "chat_template", None) else template
 
     def media(self) -> set[str]:
         parts = {"images": "image_processor", "video": "video_processor"}
@@ -300,7 +308,7 @@ class Chat:
             return dict(
                 self._processor.apply_chat_template(
                     messages,
-                    chat_template=self.template,
+                    chat_template=self._unless_own(self.template),
                     add_generation_prompt=True,
                     tokenize=True,
                     return_dict=True,
