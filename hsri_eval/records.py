@@ -192,8 +192,8 @@ class View:
     """How many of the first pictures come from before the window."""
     stands_for: tuple[float, ...] = ()
     """If the pictures are another recording's, the times of the item's own that they replace."""
-    videos: tuple[int, ...] = ()
-    """If the item has several videos, the number of each picture's video, from 1."""
+    video_starts: tuple[float, ...] = ()
+    """If the item has several videos, the second at which each starts."""
 
     def decode(self) -> None:
         """Decode the pictures now. This raises FrameError for a stored file whose checksums hid its damage."""
@@ -249,7 +249,7 @@ class Request:
 
     def _tidied(self, parts: Iterable[Part]) -> list[Part]:
         """Some chat templates put a line break between two texts, so those that we add join their neighbours."""
-        joins = self.prompt.between or self.prompt.lead_in or self.pictures or (self.view and self.view.videos)
+        joins = self.prompt.between or self.prompt.lead_in or self.pictures or (self.view and self.view.video_starts)
         tidied: list[Part] = []
         for part in filter(None, parts):
             if joins and tidied and isinstance(tidied[-1], str) and isinstance(part, str):
@@ -272,16 +272,20 @@ class Request:
             while waiting and waiting[-1][0] < time:
                 parts.append(waiting.pop()[1])
 
+        unnamed, video_start = list(enumerate(view.video_starts, 1))[::-1], 0.0
         for place, (time, picture) in enumerate(zip(view.stands_for or labels, view.pictures, strict=True)):
             if view.lead_in and prompt.lead_in and place == 0:
                 parts.append(prompt.lead_in[0])
             elif view.lead_in and prompt.lead_in and place == view.lead_in:
                 add_texts_before(view.window.start)
                 parts.append(prompt.lead_in[1])
+            while unnamed and unnamed[-1][1] <= time:
+                number, video_start = unnamed.pop()
+                add_texts_before(video_start)
+                parts.append(f"\nVideo {number}:\n")
             add_texts_before(time)
-            if view.videos and view.videos.index(view.videos[place]) == place:
-                parts.append(f"\nVideo {view.videos[place]}:")
-            parts += [prompt.frame_label.replace("{time}", f"{labels[place]:.1f}"), picture]
+            label = time - video_start if view.video_starts else labels[place]
+            parts += [prompt.frame_label.replace("{time}", f"{label:.1f}"), picture]
         return [*parts, *(text for _, text in reversed(waiting))]
 
     @property
@@ -414,6 +418,10 @@ class SavedReply(Reply):
     def window_frames(self) -> int:
         """How many frames of the window itself the model was given."""
         return len(self.frames) - (self.lead_in_frames or 0) if self.frames else self.clip_frames or 0
+
+    @property
+    def saw_frames_in_order(self) -> bool:
+        return bool(self.frames) and list(self.frames or ()) == sorted(self.frames or ())
 
     @property
     def final(self) -> bool:

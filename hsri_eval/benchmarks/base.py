@@ -239,6 +239,9 @@ class FullBenchmark(Benchmark):
     caveats: ClassVar[Mapping[str, str]] = {}
     """Marks that an item's `meta` can hold, which scores count. Each has words that follow "5 of 70 items"."""
 
+    def check_can_ask(self, item: Item, prompt: Prompt) -> None:
+        """Refuse settings that do not suit this item. `load` cannot, since one load serves many settings."""
+
     def follow_up(self, item: Item, reply: str) -> str | None:
         """Under --reask, what to say to a reply that calls for asking once more."""
         return None

@@ -18,14 +18,18 @@ def overrides_prompt(benchmark: FullBenchmark) -> bool:
 
 def prompt_for(benchmark: FullBenchmark, item: Item) -> Prompt:
     prompt, settings = _worded(benchmark, item), benchmark.settings
+    benchmark.check_can_ask(item, prompt)
+    if settings.interleave and not prompt.between and benchmark.prompt_variables(item)["interleave"]:
+        raise InputError(
+            f"The prompt of {item.id} puts no line among the frames, so --interleave would change nothing. Give a "
+            "--prompt that does."
+        )
     return replace(prompt, lead_in=LEAD_IN) if settings.lead_in and settings.sees_footage and item.clip else prompt
 
 
 def _worded(benchmark: FullBenchmark, item: Item) -> Prompt:
     """A benchmark's own `prompt` need not know of --prompt and --system, so they are applied over it."""
     prompt, settings = benchmark.prompt(item), benchmark.settings
-    if settings.interleave and overrides_prompt(benchmark) and not settings.prompt:
-        raise InputError(f"{settings.benchmark} words its prompts in Python, so --interleave needs a --prompt.")
     if not (settings.prompt or settings.system) or not overrides_prompt(benchmark):
         return prompt
     if prompt.endings:

@@ -173,7 +173,7 @@ def _depends_on_footage(node: nodes.Node) -> bool:
         return False
     tests = [node.test, *(branch.test for branch in node.elif_)]
     names = [name for test in tests for name in (test, *test.find_all(nodes.Name)) if isinstance(name, nodes.Name)]
-    return any(name.name in ("frames", "video") for name in names)
+    return any(name.name in ("frames", "video", "interleave") for name in names)
 
 
 def _unconditional_text(node: nodes.Node) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import threading
 import uuid
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -218,18 +219,21 @@ class Views:
         self, item: Item, settings: Settings, source: Source, window: Window, picks: Picks, frames: list[Picture]
     ) -> Shown:
         footage, lead_in = item.footage, len(picks.lead_in)
+        video_starts = tuple(part.start for part in source.parts(window)) if isinstance(source, Playlist) else ()
         if not frames:
             return Shown(None, footage, self.frames_digest(footage, []))
         if settings.control == "shuffled":
-            # A frame stays on its side of the window's start, where the prompt says that it is.
+            # A frame stays in its video, and on its side of the window's start, where the prompt says that it is.
             generator = seeded(settings.seed, "shuffled", item.unit)
-            own = _shuffled(frames[lead_in:], generator)
+            videos = grouped(frames[lead_in:], lambda frame: bisect_right(video_starts, frame.time)).values()
+            own = [frame for video in videos for frame in _shuffled(video, generator)]
             frames = _shuffled(frames[:lead_in], generator) + own
         elif settings.control == "other-recording":
             footage, frames = self._borrow(item, len(frames), settings.seed, picks.size)
         stands_for = picks.times if footage != item.footage else ()
-        videos = tuple(source.part_at(time) + 1 for time in picks.times) if isinstance(source, Playlist) else ()
-        view = View(window, tuple(frames), clip=item.unit, lead_in=lead_in, stands_for=stands_for, videos=videos)
+        view = View(
+            window, tuple(frames), clip=item.unit, lead_in=lead_in, stands_for=stands_for, video_starts=video_starts
+        )
         shrunk_to = picks.size if picks.size and picks.size != self._size(source) else None
         frames_digest = self.frames_digest(footage, [frame.time for frame in frames])
         return Shown(view, footage, frames_digest, picks.thinned_from, shrunk_to)

@@ -24,9 +24,9 @@ def caveat_notes(counts: Mapping[str, int], total: int, benchmark: FullBenchmark
 
 
 def unshuffled(outcomes: Sequence[Outcome]) -> list[str]:
-    counts = [len(outcome.reply.frames) for outcome in outcomes if outcome.reply and outcome.reply.frames]
-    note = f"{counts.count(1):,} of {len(counts):,} items have one frame, which the shuffled control cannot reorder."
-    return [f"{note} They are outside a sweep's paired differences."] if 1 in counts else []
+    in_order = [outcome.reply.saw_frames_in_order for outcome in outcomes if outcome.reply and outcome.reply.frames]
+    note = f"{sum(in_order):,} of {len(in_order):,} items have one frame, which the shuffled control cannot reorder."
+    return [f"{note} They are outside a sweep's paired differences."] if any(in_order) else []
 
 
 def share_in_words(share: float) -> str:

@@ -146,7 +146,7 @@ def _pairs(reference: Run, run: Run, axis: Axis) -> Pairs:
     if axis.changes_footage:
         pairs = [(old, new) for old, new in pairs if not (old.no_frames or new.no_frames)]
     if run.settings.control == "shuffled":
-        pairs = [(old, new) for old, new in pairs if not (new.reply and len(new.reply.frames or ()) == 1)]
+        pairs = [(old, new) for old, new in pairs if not (new.reply and new.reply.saw_frames_in_order)]
     return pairs
 
 

@@ -1,11 +1,14 @@
 """The rate, the cap, the budget of tokens, the lead-in and interleaving, by what the model is sent."""
 
+import re
+
 import pytest
 from PIL import Image
 from support.fakes import stand_in, watch, write_lines
 
 import hsri_eval
 from frame_sampling import FrameError, FrameFolder
+from hsri_eval.api.preflight import write_template
 from hsri_eval.records import Line, Picture
 
 LINES = (Line(20.0, 22.0, "Ann: one"), Line(24.4, 24.6, "Bob: two"), Line(40.0, 41.0, "Ann: three"))
@@ -198,8 +201,34 @@ def test_each_of_several_videos_is_named_and_a_changed_picture_stops_a_run_from_
     settings = {"data": write_lines(tmp_path / "table.jsonl", [row]), "footage": tmp_path, "folder_fps": 1}
     settings |= {"fps": 1, "max_frames": 4, "extractor": "rules", "out": tmp_path / "out", "report": False}
     run = hsri_eval.evaluate("table", "fake:", **settings)
-    assert layout(requests[0])[:6] == ["\nVideo 1:", 1, 4, "\nVideo 2:", 6, 7]
+    assert layout(requests[0])[:6] == ["\nVideo 1:\n", 1, 4, "\nVideo 2:\n", 6, 7]
     assert "from 8.0 frames to 4.0" in str(run.scores.warnings)
     Image.new("RGB", (9, 9), "green").save(tmp_path / "drawing.png")
     with pytest.raises(hsri_eval.InputError, match="pictures of 1 have changed"):
         hsri_eval.evaluate("table", "fake:", **settings)
+
+
+def test_lines_labels_and_shuffled_frames_stay_with_their_own_video(monkeypatch, tmp_path):
+    requests = watch(monkeypatch)
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / f"{name}.srt").write_text(f"1\n00:00:00,100 --> 00:00:00,300\nsaid in {name}\n")
+        for number in range(4):
+            Image.new("RGB", (8, 8), "red").save(tmp_path / name / f"{number}.png")
+    row = {"video": ["a", "b"], "question": "?", "options": ["x", "y"], "answer": "A"}
+    settings = {"data": write_lines(tmp_path / "table.jsonl", [row]), "footage": tmp_path, "folder_fps": 1}
+    settings |= {"frames": 4, "extractor": "rules", "report": False, "interleave": True}
+    hsri_eval.evaluate("table", "fake:", control="shuffled", **settings)
+    assert times(requests[0]) == [3, 1, 7, 5]
+    assert layout(requests[0])[3] == "\nVideo 2:\n(Video 2) said in b\n"
+    write_template("table", template := tmp_path / "mine.jinja")
+    text = template.read_text().replace("frames(until", 'frames("@{time}", until')
+    template.write_text(text.replace("{{ frames }}", '{{ frames("@{time}") }}'))
+    hsri_eval.evaluate("table", "fake:", prompt=template, **settings)
+    assert re.findall(r"@(\d\.\d)", requests[1].messages[-1].text) == ["1.0", "3.0", "1.0", "3.0"]
+
+
+def test_one_frame_and_its_lead_in_count_as_not_shuffled(ask):
+    run, request = ask(frames=1, lead_in=9, control="shuffled")
+    assert times(request) == [15, 25]
+    assert "cannot reorder" in str(run.scores.warnings)

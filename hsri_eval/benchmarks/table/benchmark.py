@@ -163,12 +163,9 @@ class Table(FullBenchmark):
             meta=meta,
         )
 
-    def prompt(self, item: Item) -> Prompt:
-        prompt = super().prompt(item)
-        # One load serves every setting of a sweep, so this is where an item first meets each of them.
+    def check_can_ask(self, item: Item, prompt: Prompt) -> None:
         if self._footage and item.clip and self.settings.sees_footage:
             self._footage.check_can_show(item, prompt, self.settings)
-        return prompt
 
     def overall(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
         metrics = self.metrics(outcomes)
