@@ -77,6 +77,8 @@ class Benchmark:
     description = ""
     title = ""
     """The benchmark's name in a paper."""
+    citation = ""
+    """Its BibTeX entry."""
     cluster_name = "cluster"
     """What a cluster of items is, such as "participant"."""
     version = 1
@@ -238,6 +240,15 @@ class FullBenchmark(Benchmark):
     """Accuracies that others report."""
     caveats: ClassVar[Mapping[str, str]] = {}
     """Marks that an item's `meta` can hold, which scores count. Each has words that follow "5 of 70 items"."""
+
+    @property
+    def name(self) -> str:
+        """Its name in tables. Runs with the same name are of the same benchmark."""
+        return self.settings.benchmark
+
+    def protocol_departures(self, left_out: Mapping[str, int], extraction: str) -> list[str]:
+        """Sentences for the methods, on how these settings differ from its authors' protocol."""
+        return []
 
     def check_can_ask(self, item: Item, prompt: Prompt) -> None:
         """Refuse settings that do not suit this item. `load` cannot, since one load serves many settings."""

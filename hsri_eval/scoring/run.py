@@ -189,6 +189,10 @@ class Run:
     def benchmark(self) -> FullBenchmark:
         return open_benchmark(self.settings)
 
+    @property
+    def benchmark_name(self) -> str:
+        return self.benchmark.name
+
     def settled(self, outcome: Outcome) -> bool:
         return outcome.scored or (outcome.status == "failed" and outcome.item.id in self.excused)
 
