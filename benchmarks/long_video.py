@@ -90,10 +90,14 @@ def _thumbnail(image: Image.Image) -> list[list[int]]:
     return np.asarray(image.convert("L").resize((32, 18), Image.Resampling.BOX)).tolist()
 
 
-def loads(reader: str) -> Result:
+def loads(reader: str, clip: str) -> Result:
+    """torchcodec looks for FFmpeg only when it opens a file."""
     try:
         import_module("torch")
-        import_module(reader)
+        if reader == "torchcodec":
+            import_module("torchcodec.decoders").VideoDecoder(clip)
+        else:
+            import_module("decord").VideoReader(clip)
     except (ImportError, OSError, RuntimeError):
         return {"loads": False}
     return {"loads": True}
@@ -179,15 +183,15 @@ def compare(clip: Path, path: Path, windows: Windows, readers: list[str], peers_
 
 
 def long_video(options: argparse.Namespace, folder: Path) -> Iterator[str]:
-    readers = [name for name in READERS if side("loads", options.peers_python, reader=name)["loads"]]
-    if not readers:
-        raise SystemExit(f"{options.peers_python} can load neither {' nor '.join(READERS)}")
-    if "torchcodec" not in readers:
-        yield "torchcodec, usually the faster reader, is left out: it needs FFmpeg's shared libraries to load"
     from decoding import footage as panning_footage  # It imports OpenCV, which would count in each side's memory.
 
     clip = folder / "clip.mp4"
     encode_clip(options.footage or panning_footage(), clip)
+    readers = [name for name in READERS if side("loads", options.peers_python, reader=name, clip=clip)["loads"]]
+    if not readers:
+        raise SystemExit(f"{options.peers_python} can load neither {' nor '.join(READERS)}")
+    if "torchcodec" not in readers:
+        yield "torchcodec, usually the faster reader, is left out: it needs FFmpeg's shared libraries to load"
     for name, (seconds, windows) in CASES.items():
         path = folder / f"{seconds}.mp4"
         if not path.exists():
