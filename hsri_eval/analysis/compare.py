@@ -114,8 +114,8 @@ def _content(item: Item) -> dict[str, Any]:
 
 def pair_outcomes(reference: Run, run: Run) -> Pairs:
     refusal = f"{reference.path} and {run.path} cannot be compared"
-    if reference.settings.benchmark != run.settings.benchmark:
-        raise InputError(f"{refusal}: one is {reference.settings.benchmark} and one is {run.settings.benchmark}.")
+    if reference.benchmark_name != run.benchmark_name:
+        raise InputError(f"{refusal}: one is {reference.benchmark_name} and one is {run.benchmark_name}.")
     for name in reference.tasks.keys() & run.tasks.keys():
         if reference.tasks[name].scorer_signature != run.tasks[name].scorer_signature:
             raise InputError(f"{refusal}: they score {name} in other ways.")

@@ -7,6 +7,7 @@ from itertools import chain
 from hsri_eval.analysis.estimates import runs_shift
 from hsri_eval.benchmarks.base import Benchmark, headline, sample_of
 from hsri_eval.metrics.intervals import Sample, Test, holm, mean_of_runs, paired_samples
+from hsri_eval.metrics.power import Power
 from hsri_eval.records import NO_OPTION, Estimate, Metric, Outcome, grouped
 from hsri_eval.scoring.sections import at_best, count_statuses
 
@@ -48,6 +49,7 @@ class Contrast:
     """The share answered alike, of the items on which both have an answer."""
     gold_probability: "Contrast | None" = None
     """The same comparison of the gold's probability, where both runs have probabilities."""
+    power: Power | None = None
 
     @property
     def sign(self) -> int:
@@ -96,7 +98,7 @@ def difference(
     if any(outcome.has_status(*statuses) for outcome in (*every_old, *every_new)):
         best_before = [_at_best(*run, metric, statuses) for run in zip(before, olds, news, strict=True)]
         best_after = [_at_best(*run, metric, statuses) for run in zip(after, news, olds, strict=True)]
-        extremes = [Extreme(end.value or 0.0, p) for end, p in (test(best_before, after), test(before, best_after))]
+        extremes = [Extreme(end.value or 0.0, p) for end, p, _ in (test(best_before, after), test(before, best_after))]
     reference, score = (mean_of_runs(samples, runs_shift=shift) for samples in (before, after))
     changes = [new.score - old.score for old, new in zip(every_old, every_new, strict=True)]
     return Contrast(
@@ -114,6 +116,7 @@ def difference(
         reference_undecided=_undecided_share(every_old),
         undecided=_undecided_share(every_new),
         extremes=tuple(extremes),
+        power=observed.power,
     )
 
 

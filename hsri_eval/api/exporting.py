@@ -1,5 +1,6 @@
 """Write a benchmark's items out as a run would ask them: to read, or as chats to train on."""
 
+import json
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,13 +12,13 @@ from frame_sampling import FrameError
 from hsri_eval.api.chat_files import Chat, Turn, write_chats
 from hsri_eval.api.preflight import plan_data
 from hsri_eval.benchmarks.objects import GivenBenchmark
-from hsri_eval.benchmarks.prompting import prompt_without_footage
+from hsri_eval.benchmarks.prompting import as_shown, prompt_without_footage
 from hsri_eval.engine.plan import Plan, by_unit
 from hsri_eval.engine.views import Views, decoding_threads
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.digests import digest
-from hsri_eval.files.write import scratch_beside, write_lines, write_text
+from hsri_eval.files.write import scratch_beside, write_lines, write_rows, write_text
 from hsri_eval.models.media import encode
 from hsri_eval.process.ahead import ahead
 from hsri_eval.process.progress import log, progress
@@ -46,7 +47,7 @@ def _rotations(plan: Plan, item: Item, *, has_no_frame: bool) -> Iterator[tuple[
 
 def write_items(plan: Plan, out: Path) -> None:
     check_export(out, *plan.settings.data, *plan.settings.task_files)
-    views = Views(plan)
+    views, is_csv = Views(plan), out.suffix.lower() == ".csv"
 
     def rows() -> Iterator[dict[str, Any]]:
         for item in plan.items:
@@ -55,10 +56,27 @@ def write_items(plan: Plan, out: Path) -> None:
             with suppress(FrameError):
                 has_no_frame = bool(item.clip and plan.settings.sees_footage) and not views.times(item, plan.settings)
             for number, shown, prompt in _rotations(plan, item, has_no_frame=has_no_frame):
-                yield item_row(shown, prompt) | ({"round": number} if number else {})
+                row = _flat_row(shown, prompt) if is_csv else item_row(shown, prompt)
+                yield row | ({"round": number} if number else {})
 
     with exporting(out) as scratch:
-        write_lines(scratch, rows())
+        if is_csv:
+            write_rows(scratch, [*rows()])
+        else:
+            write_lines(scratch, rows())
+
+
+def _flat_row(item: Item, prompt: Prompt) -> dict[str, Any]:
+    """An item for a spreadsheet, with a column for each option and the whole prompt as text."""
+    return {
+        **{name: getattr(item, name) for name in ("id", "task", "group", "cluster", "footage", "question")},
+        "start": item.clip and item.clip.start,
+        "end": item.clip and item.clip.end,
+        "gold": item.gold or (item.target if isinstance(item.target, str | None) else json.dumps(item.target)),
+        **{f"option_{key}": text for key, text in item.options.items()},
+        "prompt": as_shown(prompt, ""),
+        **{f"meta_{name}": value for name, value in item.meta.items()},
+    }
 
 
 def export(

@@ -1,7 +1,7 @@
 """Look into runs and sweeps, each given as an open object or as the path of its folder."""
 
 from collections.abc import Sequence
-from typing import overload
+from typing import Any, cast, overload
 
 from hsri_eval.analysis import audit as auditing
 from hsri_eval.analysis import review
@@ -38,15 +38,21 @@ def _one_run(source: Source) -> Run:
 
 
 def audit(
-    run: Source,
+    run: Source | Sequence[Source],
     *,
     tasks: Sequence[str] = (),
     statuses: Sequence[str] = (),
     reasons: Sequence[str] = (),
     against: str | None = None,
-) -> auditing.Audit:
-    """As `hsri-eval audit` does. `against` names a second extractor, and is by default the previous one."""
-    return auditing.audit(_one_run(run), tasks=tasks, statuses=statuses, reasons=reasons, against=against)
+) -> auditing.Audit | list[auditing.Audit]:
+    """As `hsri-eval audit` does. A sweep or a list of runs gives a list, with an audit of each run.
+
+    `against` names a second extractor, and is by default the previous one.
+    """
+    filters: dict[str, Any] = {"tasks": tasks, "statuses": statuses, "reasons": reasons, "against": against}
+    if isinstance(run, list | tuple) or is_sweep(folder_of(cast(Source, run))):
+        return [auditing.audit(one, **filters) for source in listed(run) for one in runs_in(source)]
+    return auditing.audit(_one_run(cast(Source, run)), **filters)
 
 
 def export_review(run: Source, out: PathLike, *, sample: int = 100, doubtful: bool = False, seed: int = 0) -> int:

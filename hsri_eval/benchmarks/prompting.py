@@ -50,7 +50,9 @@ def as_shown(prompt: Prompt, footage: str) -> str:
     """A whole prompt for a person to read, with `footage` in brackets where the frames or the video go."""
     system = f"[system] {prompt.system}\n\n" if prompt.system else ""
     place = f"{prompt.frame_label}[{footage}]" if footage else ""
-    among = "".join(f"{prompt.frame_label}[{footage} up to {time:g} s]{text}" for time, text in prompt.between)
+    among = "".join(
+        f"{prompt.frame_label}[{footage or 'frames'} up to {time:g} s]{text}" for time, text in prompt.between
+    )
     if prompt.lead_in and footage:
         among = f"{prompt.lead_in[0]}[earlier {footage}]{prompt.lead_in[1]}{among}"
     endings = "".join(f"\n[ending]{ending}" for ending in prompt.endings)

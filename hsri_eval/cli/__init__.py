@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hsri_eval.cli import inputs, results, running
+from hsri_eval.cli import auditing, inputs, results, running
 from hsri_eval.cli.flags import takes
 from hsri_eval.cli.output import say
 from hsri_eval.errors import Halt, InputError
@@ -25,7 +25,7 @@ app = typer.Typer(
 )
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Run": [running.demo, running.run, running.sweep, running.submit, running.score, results.status],
-    "Results": [results.report, results.compare, results.audit, results.review],
+    "Results": [results.report, results.compare, auditing.audit, results.review],
     "Inputs": [inputs.items, inputs.export, inputs.prompt, inputs.check, inputs.fetch, inputs.frames, inputs.extract],
 }
 for panel, commands in _PANELS.items():

@@ -16,7 +16,7 @@ from hsri_eval.settings.parts import AUTHORS_FRAMES, DEFAULT_FRAMES, Decoder, Sa
 if TYPE_CHECKING:
     from hsri_eval.api.preflight import DataCheck
 
-OutFile = Annotated[Path, typer.Option(metavar="FILE.jsonl", help="The file to write.")]
+OutFile = Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")]
 
 
 def _finish_check(found: "DataCheck", as_json: bool) -> None:

@@ -1,6 +1,5 @@
 """The commands that read runs."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,52 +7,12 @@ import typer
 
 import hsri_eval
 from hsri_eval.cli import flags
+from hsri_eval.cli.auditing import audit
 from hsri_eval.cli.flags import Json, Reviewed, RunPath, RunPaths, Verbose, takes
 from hsri_eval.cli.output import emit, finish, say
 from hsri_eval.errors import InputError
 
 Export = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the items to a .csv or .jsonl file.")]
-
-
-def _filter(name: str) -> Any:
-    return typer.Option(
-        f"--{name}", f"--{name}es" if name.endswith("s") else f"--{name}s", help=f"Only this {name}; can repeat."
-    )
-
-
-def audit(
-    run: RunPath,
-    tasks: Annotated[list[str] | None, _filter("task")] = None,
-    statuses: Annotated[list[str] | None, _filter("status")] = None,
-    reasons: Annotated[list[str] | None, _filter("reason")] = None,
-    extractor: Annotated[str | None, typer.Option(help="Whose answers to audit. Default: the latest.")] = None,
-    against: Annotated[str | None, typer.Option(help="A second extractor. Default: the one before.")] = None,
-    out: Export = None,
-    as_json: Json = False,
-    reviewed: Reviewed = False,
-) -> None:
-    """Show how much of a run's scores is the model, and how much is the extraction."""
-    from hsri_eval.report.audit_tables import audit_tables, dispute_tables, item_tables
-    from hsri_eval.report.captions import heading, missing_items_note
-    from hsri_eval.report.remedies import run_remedies
-
-    opened = hsri_eval.load_run(run, extractor, reviewed=reviewed)
-    found = hsri_eval.audit(opened, tasks=tasks or (), statuses=statuses or (), reasons=reasons or (), against=against)
-    filtered = bool(statuses or reasons)
-    say(heading(opened))
-    if missing := missing_items_note(opened):
-        say("\n".join([missing, *map(str, run_remedies(opened))]))
-    if out:
-        from hsri_eval.store.exports import export_rows
-
-        export_rows(out, found.items, *opened.inputs)
-        say(f"Wrote {len(found.items):,} items to {out}.")
-    content = found if filtered else replace(found, items=[row for row in found.items if row["findings"]])
-    emit(
-        content,
-        lambda: [*audit_tables(found, opened), *dispute_tables(found), *item_tables(found, filtered=filtered)],
-        as_json,
-    )
 
 
 def review(
@@ -73,7 +32,7 @@ def review(
         say(f"Wrote {count:,} replies to {out}. Fill in its `chose` column, then read it back with --read.")
     elif read:
         say(f"Kept {hsri_eval.import_review(run, read, reviewer=reviewer):,} verdicts.")
-        audit(run)
+        audit([run])
 
 
 def compare(runs: RunPaths, out: Export = None, as_json: Json = False, reviewed: Reviewed = False) -> None:

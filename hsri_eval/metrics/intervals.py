@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, stdtr, stdtridf, stdtrit
 
+from hsri_eval.metrics.power import Power, power_of
 from hsri_eval.records import Estimate, Metric
 
 Array = NDArray[np.float64]
@@ -42,6 +43,7 @@ class Test(NamedTuple):
 
     estimate: Estimate
     p: float | None
+    power: Power | None = None
 
 
 class _Error(NamedTuple):
@@ -72,7 +74,9 @@ def mean_of_runs(samples: Sequence[Sample], *, runs_shift: bool = False) -> Esti
     return _wilson(rows.mean, rows.error(runs_shift), independent, int(np.count_nonzero(rows.sizes)))
 
 
-def paired_runs(samples: Sequence[Sample], *, runs_shift: bool = False, least_error: float = 0.0) -> Test:
+def paired_runs(
+    samples: Sequence[Sample], *, runs_shift: bool = False, least_error: float = 0.0, step: float = 1.0
+) -> Test:
     """The mean of item-by-item differences. Its error is at least `least_error`, or else what one item can move it."""
     rows = _Rows(samples)
     if rows.has_too_few_clusters:
@@ -83,7 +87,8 @@ def paired_runs(samples: Sequence[Sample], *, runs_shift: bool = False, least_er
     half = max(error.t * clustered, Z * independent)
     p = 2 * max(float(stdtr(error.freedom, -abs(mean) / clustered)), float(ndtr(-abs(mean) / independent)))
     limit = 1.0 if samples[0].sizes is not None or np.abs(rows.values).max() <= 1 else math.inf
-    return Test(Estimate(mean, (max(-limit, mean - half), min(limit, mean + half))), p)
+    power = power_of(clustered, error.freedom, independent, len(rows.values), step)
+    return Test(Estimate(mean, (max(-limit, mean - half), min(limit, mean + half))), p, power)
 
 
 def paired_samples(pairs: Sequence[tuple[Sample, Sample]], *, runs_shift: bool = False, step: float = 1.0) -> Test:
@@ -93,14 +98,14 @@ def paired_samples(pairs: Sequence[tuple[Sample, Sample]], *, runs_shift: bool =
     differences = [_minus(run, reference) for reference, run in pairs]
     if pairs[0][0].sizes is None:
         least_error = step / sum(len(sample.values) for sample in differences)
-        return paired_runs(differences, runs_shift=runs_shift, least_error=least_error)
+        return paired_runs(differences, runs_shift=runs_shift, least_error=least_error, step=step)
     # One side's ratio can rest on far fewer items than the other's.
     sides = [_Rows(side) for side in zip(*pairs, strict=True)]
     if any(side.has_too_few_clusters for side in sides):
         return Test(Estimate(_Rows(differences).mean, note=TOO_FEW), None)
     one_item = step / min(int(np.count_nonzero(side.sizes)) for side in sides)
     unpaired = math.sqrt(fmean(_unpaired_variance(*pair) for pair in pairs))
-    return paired_runs(differences, runs_shift=runs_shift, least_error=max(one_item, unpaired))
+    return paired_runs(differences, runs_shift=runs_shift, least_error=max(one_item, unpaired), step=step)
 
 
 def _unpaired_variance(reference: Sample, run: Sample) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 
 from hsri_eval.analysis.compare import Comparison
 from hsri_eval.analysis.differences import Contrast
+from hsri_eval.metrics.power import WANTED
 from hsri_eval.metrics.spending import SPENDING
 from hsri_eval.records import Estimate, grouped
 from hsri_eval.report.captions import heading, metric_name, samplers
@@ -15,6 +16,7 @@ from hsri_eval.report.score_tables import figure
 from hsri_eval.report.table import MISSING, Cell, Table, percent, table_of, with_interval, with_remarks
 from hsri_eval.report.undecided import SWEEP_MARK_NOTE, mark_if, unreadable_runs, with_mark_explained, with_undecided
 from hsri_eval.scoring.run import Run
+from hsri_eval.scoring.sections import OVERALL
 from hsri_eval.sweeps.axes import FRAMES, Axis
 from hsri_eval.sweeps.curves import Curves, Sweep
 from hsri_eval.sweeps.points import ALL_ITEMS, Point, Step
@@ -96,6 +98,7 @@ def comparison_table(comparison: Comparison, runs: Sequence[Run]) -> Table:
         f"Settings that differ: {changes or 'none'}.",
     ]
     notes += [*_test_notes(comparison.contrasts, "all of the comparisons"), _SAME_CHOICE]
+    notes += _power_note(comparison.contrasts[-1])
     if comparison.left_out:
         is_rotated = any(run.settings.control == "rotated" for run in runs)
         unmoved = ", or that the control could not rotate," if is_rotated else ""
@@ -112,6 +115,21 @@ def comparison_table(comparison: Comparison, runs: Sequence[Run]) -> Table:
     table = table_of(f"{comparison.run} against {comparison.reference}", rows, notes)
     table = replace(table, lead=unreadable_runs(runs, [comparison.reference, comparison.run]))
     return with_mark_explained(table, runs, has_marks=_has_marks(comparison.contrasts))
+
+
+def _power_note(contrast: Contrast) -> list[str]:
+    if not (power := contrast.power):
+        return []
+    which = "overall" if contrast.task == OVERALL else f"in {words(contrast.task)}"
+    found = f"a true difference {which} of {percent(power.detectable)} points"
+    if power.detectable >= 1:
+        found = f"no difference {which}"
+    return [
+        f"Four times in five, one test on these {contrast.n:,} items would detect "
+        f"{found}. To detect {100 * WANTED:g} points would take "
+        f"about {power.items_needed:,} items, with as many in each cluster as now. Correcting for several tests takes "
+        "more."
+    ]
 
 
 def _has_marks(contrasts: Iterable[Contrast | None], *, with_gold: bool = True) -> bool:

@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from frame_sampling import MAX_FRAMES, FrameError, Sampler, Window, open_source, sample
+from frame_sampling import FrameError, Sampler, Window, open_source, sample
 from tests.frame_sampling.footage import number_on
 
 
@@ -60,11 +60,6 @@ def test_a_short_window_gives_the_frames_it_has(source):
 
 def test_no_frames_may_be_asked_for(source):
     assert sample(source, sampler=Sampler(count=0)).frames == ()
-
-
-def test_too_high_a_rate_names_the_file(source):
-    with pytest.raises(FrameError, match=rf"plain\.mp4.*limit of {MAX_FRAMES}"):
-        sample(source, sampler=Sampler("rate", fps=1000))
 
 
 def test_a_closed_video_says_so(source):

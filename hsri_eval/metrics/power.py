@@ -1,0 +1,34 @@
+"""What a paired test could have detected, and how many items another difference would take."""
+
+import math
+from dataclasses import dataclass
+
+from scipy.special import ndtri, stdtrit
+
+POWER = 0.8
+WANTED = 0.02
+"""The difference for which we say how many items it takes."""
+_ERRORS_APART = float(ndtri(0.975) + ndtri(POWER))
+
+
+@dataclass(frozen=True)
+class Power:
+    """For one test at 5%, with no correction for others."""
+
+    detectable: float
+    """The smallest true difference that the test finds four times in five."""
+    items_needed: int
+    """How many items would do that for `WANTED`, with as many items in each cluster as now."""
+
+
+def power_of(clustered: float, freedom: float, independent: float, items: int, step: float) -> Power:
+    """From a difference's two standard errors. `step` is the smallest change in one item's value.
+
+    Two runs that seldom differ have small errors. But a real difference needs items that differ, which sets a floor.
+    """
+    of_clusters = float(stdtrit(freedom, 0.975) + stdtrit(freedom, POWER)) * clustered
+    differing_items = _ERRORS_APART**2 * step
+    detectable = max(of_clusters, _ERRORS_APART * independent, differing_items / items)
+    needed = max(items * (_ERRORS_APART * max(clustered, independent) / WANTED) ** 2, differing_items / WANTED)
+    rounding = 10 ** max(0, math.floor(math.log10(needed)) - 1)
+    return Power(detectable, math.ceil(needed / rounding) * rounding)
