@@ -15,6 +15,7 @@ _DECIDE_DELIVERY = ("model", "benchmark", "view")
 """With the prompt's settings, these parts decide what a back end has to do to a request."""
 _IN_WORDS = {
     "data": "the data has changed",
+    "description": "the benchmark's description has changed",
     "prompt": "the prompt's template is not the same",
     "prompts": "the prompts have changed",
     "version": "the tasks' versions have changed",
@@ -91,9 +92,10 @@ def identify(
     decoding["sampling_seed"] = decoding_of(settings, is_greedy_at_zero=is_greedy_at_zero).seed
     if settings.method == "likelihood":
         decoding = {}
+    description = {"description": digest([settings.description])} if settings.description else {}
     parts = {
         "model": _declared(settings, "model") | dict(model),
-        "benchmark": _declared(settings, "benchmark") | {"version": version},
+        "benchmark": _declared(settings, "benchmark") | description | {"version": version},
         "view": _view(settings),
         "decoding": decoding,
         "plug_ins": settings.plug_in_options,

@@ -46,6 +46,8 @@ def objects_named(values: Mapping[str, Any], loop: asyncio.AbstractEventLoop | N
     classes: dict[str, Any] = {}
     if (records := _records_in(values.get("data"))) is not None:
         values["data"] = _as_file(records)
+    if isinstance(values.get("benchmark"), Path):
+        values["benchmark"] = str(values["benchmark"])
     if not isinstance(values.get("benchmark"), str | None):
         values["benchmark"], benchmark = name_benchmark(values["benchmark"])
         classes[values["benchmark"]] = benchmark

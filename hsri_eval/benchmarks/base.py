@@ -19,7 +19,7 @@ from hsri_eval.scorers.choice.scoring import METRICS as CHOICE_METRICS
 from hsri_eval.scorers.task import MEAN_OF_HEADLINES, Task, headline_of
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import NoOptions
-from hsri_eval.settings.plugins import PREFIX, given_class, load_class
+from hsri_eval.settings.plugins import PREFIX, benchmark_class, given_class
 
 
 def share_of(counts: Callable[[Outcome], bool]) -> Callable[[Sequence[Outcome]], Estimate]:
@@ -119,8 +119,11 @@ class Benchmark:
     def _template(self) -> Template:
         ours = our_template(*self.wording_files)
         if not self.settings.prompt:
-            return ours
-        return UsersTemplate(Path(self.settings.prompt), ours, has_footage=has_footage(self))
+            return self._default_template(ours)
+        return UsersTemplate.from_file(Path(self.settings.prompt), ours, has_footage=has_footage(self))
+
+    def _default_template(self, ours: Template) -> Template:
+        return ours
 
     def prompt_variables(self, item: Item) -> dict[str, Any]:
         """All that a template can know of an item. Nothing here may give the gold away, as its id or `meta` can."""
@@ -156,7 +159,7 @@ class Benchmark:
         prompt = self._render(variables)
         if system:
             prompt = replace(prompt, system=system)
-        if variables["frames"] and (self.settings.prompt or variables["interleave"]):
+        if variables["frames"] and (isinstance(self._template, UsersTemplate) or variables["interleave"]):
             # Only the template knows which of its words are about the footage, and a run folder cannot render it.
             no_frames = self._render(variables | {"frames": Frames(False), "video": False, "interleave": False})
             no_frames = replace(no_frames, system=prompt.system)
@@ -240,11 +243,17 @@ class FullBenchmark(Benchmark):
     """Accuracies that others report."""
     caveats: ClassVar[Mapping[str, str]] = {}
     """Marks that an item's `meta` can hold, which scores count. Each has words that follow "5 of 70 items"."""
+    data_digest: str | None = None
+    """In a run that is opened from its folder, the digest of its data files, which may be gone."""
 
     @property
     def name(self) -> str:
         """Its name in tables. Runs with the same name are of the same benchmark."""
         return self.settings.benchmark
+
+    def recorded_settings(self) -> dict[str, Any]:
+        """Settings that a run records in place of those given, so that its folder can open this benchmark again."""
+        return {}
 
     def protocol_departures(self, left_out: Mapping[str, int], extraction: str) -> list[str]:
         """Sentences for the methods, on how these settings differ from its authors' protocol."""
@@ -360,7 +369,7 @@ def open_benchmark(settings: Settings) -> FullBenchmark:
             f"{settings.benchmark} was given as a Python object, and only it knows how its runs are scored. Open them "
             "in Python, with load_run(path, benchmark=...)."
         )
-    kind = kind or load_class("benchmarks", settings.benchmark)
+    kind = kind or benchmark_class(settings.benchmark, settings.description)
     if not issubclass(kind, FullBenchmark):
         kind = type(kind.__name__, (kind, FullBenchmark), {"__module__": kind.__module__})
     benchmark: FullBenchmark = kind(settings)

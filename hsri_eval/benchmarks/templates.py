@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from traceback import extract_tb
-from typing import Any
+from typing import Any, Self
 
 from jinja2 import DictLoader, Environment, StrictUndefined, TemplateSyntaxError, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -112,18 +112,22 @@ def our_template(*files: str) -> Template:
 
 
 class UsersTemplate(Template):
-    def __init__(self, path: Path, default: Template, *, has_footage: bool) -> None:
+    @classmethod
+    def from_file(cls, path: Path, default: Template, *, has_footage: bool) -> Self:
         if not path.is_file():
             raise InputError(
                 f"--prompt {path} is not a file. A run that has begun continues with --config RUN/run.json."
             )
+        return cls(read_text(path), str(path), default, has_footage=has_footage)
+
+    def __init__(self, text: str, name: str, default: Template, *, has_footage: bool) -> None:
         environment = _environment(ImmutableSandboxedEnvironment, default.text)
-        super().__init__(read_text(path), str(path), environment)
+        super().__init__(text, name, environment)
         tree = environment.parse(self.text)
         self._names = _variables_in(tree)
         if included := set(meta.find_referenced_templates(tree)):
             if included != {DEFAULT}:
-                raise InputError(f'{path} can include "{DEFAULT}", and no other template.')
+                raise InputError(f'{name} can include "{DEFAULT}", and no other template.')
             self._names |= _variables_in(environment.parse(default.text))
         if has_footage:
             self._check_footage_words(tree)

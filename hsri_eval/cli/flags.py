@@ -70,7 +70,9 @@ EVERYTHING: Panels = {**ITEMS, **_MODELS, parts.Limits: "Limits", **SCORING}
 COMMAND: Panels = {Command: "Options"}
 GRID: Panels = {Several: "Sweep", **EVERYTHING}
 
-BenchmarkName = Annotated[str | None, typer.Argument(help="hsri, table, hellaswag or worldsense.", show_default=False)]
+BenchmarkName = Annotated[
+    str | None, typer.Argument(help="A name that `list` shows, or a FILE.yaml.", show_default=False)
+]
 Config = Annotated[str | None, typer.Option(metavar="FILE", help="A YAML file of flags, or an earlier run.json.")]
 Json = Annotated[bool, typer.Option("--json", help=_JSON_HELP)]
 Verbose = Annotated[bool, typer.Option("--verbose", help=_VERBOSE_HELP)]

@@ -16,7 +16,7 @@ from hsri_eval.engine.saved import check_footage
 from hsri_eval.engine.views import Views
 from hsri_eval.engine.workload import layouts_of
 from hsri_eval.errors import InputError
-from hsri_eval.files.digests import digest, kept_digest
+from hsri_eval.files.digests import digest, files_digest
 from hsri_eval.files.write import write_json
 from hsri_eval.identity import Difference, Identity, changed_settings, differences, identify, in_words
 from hsri_eval.models.base import Backend
@@ -85,7 +85,7 @@ def _identity(plan: Plan, model: Backend, pinned: Mapping[str, Any]) -> Identity
         items=plan.items_digest,
         prompts=plan.prompt_digest,
         template=digest([template_of(plan.benchmark).text]) if settings.prompt else None,
-        data=digest(sorted(map(kept_digest, files))) if files else None,
+        data=files_digest(files) if files else None,
         delivery=[*model.delivery(layouts), *([_LABELS_IN_ORDER] if hides_order else [])],
         is_greedy_at_zero=model.decodes_by_request,
     )
@@ -105,6 +105,9 @@ def open_folder(folder: RunFolder, plan: Plan, model: Backend) -> None:
         # The run is the same. The user has now stated its model's version, or its benchmark has a new version number.
         saved |= {name: record[name] for name in ("format", "model", "identity")} | {"label": label}
         saved["settings"]["model_version"] = plan.settings.model_version
+        write_json(folder.path / "run.json", saved)
+    if plan.settings.name not in (None, saved["settings"].get("name")):
+        saved["settings"]["name"] = plan.settings.name
         write_json(folder.path / "run.json", saved)
     if record["settings"]["group_by"] not in (None, saved["settings"].get("group_by") or []):
         # The items are saved with their groups, and are otherwise the same.

@@ -81,7 +81,7 @@ def resolve(asked: Settings, model: Backend | None) -> Settings:
     values = {name: value for name, value in asked.values().items() if name in FIELDS and name not in OPTIONS}
     values |= vars(_view(asked, benchmark)) | _options(asked, benchmark, model) | _method(asked, benchmark, model)
     values["tasks"] = tuple(sorted({task_name(benchmark, name) for name in asked.tasks}))
-    settings = Settings().but(**with_full_paths(values))
+    settings = Settings().but(**with_full_paths(values | benchmark.recorded_settings()))
     _check_rounds(settings, benchmark, model)
     return _with_model(settings, model) if model else settings
 

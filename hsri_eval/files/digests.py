@@ -71,3 +71,8 @@ def quick_digest(path: Path) -> str:
             file.seek((size - _BLOCK) * block // (_BLOCKS - 1))
             total.update(file.read(_BLOCK))
     return total.hexdigest()
+
+
+def files_digest(paths: Iterable[Path]) -> str:
+    """A digest of these files' contents, whatever their names and their order."""
+    return digest(sorted(map(kept_digest, paths)))

@@ -18,7 +18,7 @@ from hsri_eval.models.server_errors import BROKE_OFF
 from hsri_eval.records import REASK, Item, Note, Reply, Request, SavedReply, request_key
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import NoOptions, TableOptions
-from hsri_eval.settings.plugins import given_class, load_class
+from hsri_eval.settings.plugins import benchmark_class, given_class
 
 ALIASES = {"key": "id", ROW_KEY: "id", "resp": "reply", "response": "reply"}
 _COLUMNS = Columns(["id"], ALIASES, marks=("id", "reply", "prediction", "loglikelihoods", "error"))
@@ -137,7 +137,7 @@ def _with_predictions_as_replies(read: Iterator[Row], settings: Settings) -> Ite
         return chain([head], read)
     rows = [replace(row, cells={**row.cells, "reply": row.cells.get("prediction")}) for row in (head, *read)]
     numbers = [str(row.cells["reply"]) for row in rows if row.has("reply")]
-    if not all(map(str.isdecimal, numbers)) or not _indexes_options(settings.benchmark):
+    if not all(map(str.isdecimal, numbers)) or not _indexes_options(settings):
         return rows
     first = 0 if 0 in map(int, numbers) else settings.first_index
     if first is None:
@@ -145,9 +145,9 @@ def _with_predictions_as_replies(read: Iterator[Row], settings: Settings) -> Ite
     return [_with_index(row, first) if row.has("reply") else row for row in rows]
 
 
-def _indexes_options(benchmark: str) -> bool:
+def _indexes_options(settings: Settings) -> bool:
     """Whether the benchmark takes --first-index. In any other, a number is an option's key or text."""
-    kind = given_class(benchmark) or load_class("benchmarks", benchmark)
+    kind = given_class(settings.benchmark) or benchmark_class(settings.benchmark, settings.description)
     return issubclass(kind.Options, TableOptions)
 
 

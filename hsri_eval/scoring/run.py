@@ -187,7 +187,9 @@ class Run:
 
     @cached_property
     def benchmark(self) -> FullBenchmark:
-        return open_benchmark(self.settings)
+        benchmark = open_benchmark(self.settings)
+        benchmark.data_digest = self.identity.causes["data"] or self.record["data"]["digest"]
+        return benchmark
 
     @property
     def benchmark_name(self) -> str:

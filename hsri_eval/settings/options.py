@@ -26,6 +26,8 @@ class DataOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class TableOptions(DataOptions):
+    name: str | None = option(None, "The benchmark's name in tables. Runs with one name are of one benchmark.")
+    description: str | None = option(None, "A description as one line of JSON. `run FILE.yaml` sets it.", "content")
     first_index: int | None = option(
         None, "0 or 1: the first option's index, where answers are indices.", "questions", least=0
     )

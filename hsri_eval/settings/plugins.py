@@ -4,11 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from typing import Any, Literal
 
 from hsri_eval.errors import InputError
+from hsri_eval.files.yaml import parse_yaml
 
 Group = Literal["benchmarks", "models"]
+SHIPPED = {path.stem: path for path in sorted((Path(__file__).parents[1] / "benchmarks/descriptions").glob("*.yaml"))}
+"""The file of each benchmark that we ship as a description."""
+_DESCRIBED = "table.described:Described"
 # Our models are described here, so that listing them imports none of their libraries.
 _BUILT_IN: dict[str, dict[str, tuple[str, str | None]]] = {
     "benchmarks": {
@@ -16,6 +21,7 @@ _BUILT_IN: dict[str, dict[str, tuple[str, str | None]]] = {
         "hellaswag": ("hellaswag:HellaSwag", None),
         "table": ("table.benchmark:Table", None),
         "worldsense": ("worldsense:WorldSense", None),
+        **dict.fromkeys(SHIPPED, (_DESCRIBED, None)),
     },
     "models": {
         "hf": (
@@ -33,6 +39,7 @@ _BUILT_IN: dict[str, dict[str, tuple[str, str | None]]] = {
         "baseline": ("baselines:Baseline", "baseline:random|first|longest|all, which never read the question"),
     },
 }
+WITH_CODE = _BUILT_IN["benchmarks"].keys() - SHIPPED.keys()
 PREFIX = "python:"
 # Two calls that run at once may each have an object of the same name, as all lambdas do.
 _OF_THIS_CALL: ContextVar[Mapping[str, Any]] = ContextVar("given")
@@ -78,9 +85,24 @@ def load_class(group: Group, name: str) -> Any:
         raise InputError(f"Cannot load {name} from {found[name].value}: {type(error).__name__}: {error}") from None
 
 
+def is_description_file(benchmark: str) -> bool:
+    return benchmark.lower().endswith((".yaml", ".yml"))
+
+
+def benchmark_class(name: str, description: str | None) -> Any:
+    """`description` is what a run recorded of a FILE.yaml."""
+    if is_description_file(name) or (description and name == "table"):
+        return EntryPoint(name, f"hsri_eval.benchmarks.{_DESCRIBED}", "benchmarks").load()
+    return load_class("benchmarks", name)
+
+
 def describe(group: Group) -> dict[str, str]:
     descriptions = {}
     for name in available(group):
+        if group == "benchmarks" and name in SHIPPED:
+            content = parse_yaml(SHIPPED[name].read_text(encoding="utf-8"), name)
+            descriptions[name] = f"{content['about']} {content['source']}"
+            continue
         try:
             descriptions[name] = _BUILT_IN[group].get(name, ("", None))[1] or load_class(group, name).description
         except InputError as error:

@@ -13,22 +13,32 @@ from PIL import Image
 from frame_sampling import Source
 from hsri_eval.benchmarks.base import Dataset, FullBenchmark, estimate_of
 from hsri_eval.benchmarks.table.answers import has_answers, read_golds
-from hsri_eval.benchmarks.table.columns import SPELLINGS, check_near_misses, series_cells, table_columns, unused_times
+from hsri_eval.benchmarks.table.columns import (
+    SPELLINGS,
+    check_near_misses,
+    check_times_are_read,
+    series_cells,
+    table_columns,
+    unread,
+)
 from hsri_eval.benchmarks.table.faults import DAMAGED, NO_LENGTH, OPEN, BadRow, Faults
 from hsri_eval.benchmarks.table.footage import Footage, clusters, group_name
 from hsri_eval.benchmarks.table.media import Media, in_folder, without_suffix
 from hsri_eval.benchmarks.table.options import Question, read_question
 from hsri_eval.benchmarks.table.pictures import Pictures, unread_picture_columns
-from hsri_eval.benchmarks.table.transcripts import Transcripts
+from hsri_eval.benchmarks.table.transcripts import Transcript, Transcripts
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row, fold, is_blank
 from hsri_eval.files.columns import MissingColumns, Renames
+from hsri_eval.files.digests import files_digest
 from hsri_eval.files.rows import read_rows_or_errors
 from hsri_eval.files.subtitles import as_seconds
 from hsri_eval.records import Clip, Estimate, Item, Metric, Outcome, Prompt, grouped
 from hsri_eval.scorers.task import Task
+from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import TableOptions
 from hsri_eval.settings.parts import Control
+from hsri_eval.settings.plugins import WITH_CODE
 
 REPEATED_GOLD = "repeated_gold"
 MISSING_SUBTITLES = "missing_subtitles"
@@ -54,6 +64,15 @@ def _chose_the_golds_text(item: Item, chosen: tuple[str, ...]) -> bool:
     return {item.options[key] for key in chosen} == {item.options[key] for key in item.gold}
 
 
+def check_name(name: str) -> None:
+    if not name.strip() or not name.isprintable() or "/" in name or "\\" in name:
+        raise InputError(f"A benchmark's name is one line of text with no slash, not {name!r}.")
+    if name.strip().casefold() in WITH_CODE:
+        raise InputError(
+            f"{name} is the name of one of our benchmarks, whose scores these would pass for. Choose another."
+        )
+
+
 class Table(FullBenchmark):
     description = "Any multiple-choice video benchmark, from its own table (--data FILE --footage DIR)"
     title, cluster_name = "a table of multiple-choice questions about videos", "video"
@@ -68,22 +87,29 @@ class Table(FullBenchmark):
     _footage: Footage | None = None
     """None until `load`, as in a run that is opened to be scored."""
 
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        if settings.name is not None:
+            check_name(settings.name)
+            self.title = settings.name
+
+    @property
+    def name(self) -> str:
+        """Without --name, a table is named after its content: many benchmarks have a file called val.csv."""
+        if self.settings.name:
+            return self.settings.name
+        return f"table {(self.data_digest or files_digest(self._tables()))[:6]}"
+
     def task(self, name: str) -> Task:
         return Task(name, is_right=_chose_the_golds_text)
 
     def load(self) -> Dataset:
-        tables = [Path(path) for path in self.settings.data]
-        if not tables:
-            raise InputError("Name the table of questions with --data FILE.")
-        media = Media(self.options.footage, tables)
-        footage = self._footage = Footage(media, self.options.folder_fps)
+        tables = self._tables()
+        media = self._media(tables)
+        footage = self._footage = Footage(media, self._folder_fps())
         self._pictures, self._transcripts = Pictures(media), Transcripts(media, footage)
-        # A column that groups the scores is never read as a transcript, whatever it is called.
-        unshown = [
-            f"{name}=" for name in self.options.group_by if fold(name) in ("transcript", *SPELLINGS["transcript"])
-        ]
-        faults, renames = Faults(), Renames([*self.options.rename, *unshown])
-        rows = [row for table in tables for row in read_rows_or_errors(table, table_columns(renames))]
+        faults, renames = Faults(), self._renames()
+        rows = self._rows(tables, renames)
         if renames.unused:
             raise InputError(f"--rename: the table has no column {min(renames.unused)}.")
         ids, notices = _ids(rows)
@@ -96,19 +122,43 @@ class Table(FullBenchmark):
         questions = [entry.question for entry in entries]
         golds: Sequence[str | None] = [""] * len(entries)
         if has_answers(questions):
-            golds = read_golds(questions, self.options.first_index, faults)
+            golds = read_golds(questions, self._first_index(), faults)
             faults.check(len(rows))
         else:
             notices.append("The table has no answers, so there is no score. predictions.csv has what was chosen.")
         kept = [(entry, gold) for entry, gold in zip(entries, golds, strict=True) if gold is not None]
         cluster_of = clusters(entry.videos for entry, _ in kept)
         items = [self._item(entry, gold, footage.add(entry.videos), cluster_of) for entry, gold in kept]
-        notices += self._transcripts.notices(len(cluster_of))
+        notices += self._transcript_notices(len(cluster_of))
         if with_pictures := sum(bool(item.pictures) for item in items):
             notices.append(f"Pictures are sent with {with_pictures:,} of {len(items):,} questions.")
         if footage.without_rate:
             notices.append("Folders of frames are shown in order, with no real times. --folder-fps states their rate.")
         return Dataset(items, faults.counts(), notices=notices, faults=faults, files=tables)
+
+    def _tables(self) -> list[Path]:
+        if not self.settings.data:
+            raise InputError("Name the table of questions with --data FILE.")
+        return [*map(Path, self.settings.data)]
+
+    def _media(self, tables: Sequence[Path]) -> Media:
+        return Media(self.options.footage, tables)
+
+    def _folder_fps(self) -> float | None:
+        return self.settings.folder_fps
+
+    def _first_index(self) -> int | None:
+        return self.settings.first_index
+
+    def _renames(self) -> Renames:
+        # A column that groups the scores is never read as a transcript, whatever it is called.
+        unshown = [
+            f"{name}=" for name in self.options.group_by if fold(name) in ("transcript", *SPELLINGS["transcript"])
+        ]
+        return Renames([*self.options.rename, *unshown])
+
+    def _rows(self, tables: Sequence[Path], renames: Renames) -> list[Row | InputError]:
+        return [row for table in tables for row in read_rows_or_errors(table, table_columns(renames))]
 
     def _check_columns(self, rows: Sequence[Row]) -> list[str]:
         """Refuse a missing or nearly matching column, and return any notices to show beside the scores."""
@@ -116,32 +166,44 @@ class Table(FullBenchmark):
         for column in groups:
             if not any(column in (row.originals or ()) or column in row.cells for row in rows):
                 raise InputError(f"--group-by: the table has no column {column}.")
-        times = []
+        return self._check_layout(rows, groups)
+
+    def _check_layout(self, rows: Sequence[Row], groups: Sequence[str]) -> list[str]:
         for path, rows_of_file in grouped(rows, lambda row: row.path).items():
             names = list(dict.fromkeys(name for row in rows_of_file for name in row.cells))
             check_near_misses(names, groups, str(path))
-            times += [name for name in unused_times(names) if name not in groups]
-        notices = [
+            if "end" not in names:
+                ignored = [name for name in unread(names) if name not in groups]
+                check_times_are_read(ignored, str(path), "pass --rename {}=end")
+        return [
             f"The column {name} names pictures that are not shown. To send them, pass --rename {name}=image."
             for name in unread_picture_columns(rows)
             if name not in groups
         ]
-        if times:
-            notices.append(
-                "The table has a column of times that is not read, so the model is shown each whole video. To end a "
-                "clip at such a time, pass --rename COLUMN=end."
-            )
-        return notices
+
+    def _transcript(self, row: Row, videos: Sequence[str], clip: Clip) -> Transcript:
+        return self._transcripts.of_row(row, videos, clip)
+
+    def _transcript_notices(self, video_count: int) -> list[str]:
+        return self._transcripts.notices(video_count)
+
+    def _task_name(self, row: Row) -> str:
+        file_task = row.path.stem if len(self.settings.data) > 1 else "questions"
+        return row.name("task") if row.has("task") else file_task
+
+    def _groups(self, row: Row) -> dict[str, list[str]]:
+        """The parts that a row belongs to, in each breakdown."""
+        columns = map(fold, self.options.group_by)
+        return {column: group_parts((row.originals or {}).get(column, row.cells.get(column))) for column in columns}
 
     def _item(self, entry: _Entry, gold: str, footage: str, cluster_of: Mapping[str, str]) -> Item:
         question, row = entry.question, entry.question.row
         options = dict(zip(question.letters, question.options, strict=True))
-        transcript = self._transcripts.of_row(row, entry.videos, entry.clip)
-        file_task = row.path.stem if len(self.settings.data) > 1 else "questions"
-        task = row.name("task") if row.has("task") else file_task
+        transcript = self._transcript(row, entry.videos, entry.clip)
+        task = self._task_name(row)
         if task == "overall":
             raise InputError(f"{row.where()}: overall is our name for all tasks together. Call this task otherwise.")
-        meta: dict[str, Any] = {_GROUP_PREFIX + fold(name): _parts(row, fold(name)) for name in self.options.group_by}
+        meta: dict[str, Any] = {_GROUP_PREFIX + name: parts for name, parts in self._groups(row).items()}
         if gold and question.options.count(options[gold]) > 1:
             meta[REPEATED_GOLD] = True
         if transcript.lacks_a_file:
@@ -246,8 +308,7 @@ def _entry(name: str, row: Row | InputError, pictures: Pictures) -> _Entry:
     return _Entry(name, question, videos, own_pictures, clip)
 
 
-def _parts(row: Row, column: str) -> list[str]:
-    cell = (row.originals or {}).get(column, row.cells.get(column))
+def group_parts(cell: object) -> list[str]:
     parts = [str(part).strip() for part in (cell if isinstance(cell, list) else [cell]) if not is_blank(part)]
     return list(dict.fromkeys(parts)) or ["none"]
 

@@ -55,13 +55,13 @@ class _TableColumns(Columns):
         return super().checked_names(header, where)
 
 
-def _is_ours(name: str) -> bool:
+def is_ours(name: str) -> bool:
     return name in SPELLINGS or bool(OPTION_COLUMN.fullmatch(name) or _SERIES_COLUMN.fullmatch(name))
 
 
 def table_columns(renames: Renames) -> Columns:
     for old, new in renames.new.items():
-        if new and not _is_ours(fold(new)):
+        if new and not is_ours(fold(new)):
             raise InputError(f"--rename {old}={new}: the columns are {', '.join(SPELLINGS)}, and option0 onwards.")
 
     def our_names(header: list[str]) -> list[str]:
@@ -83,20 +83,28 @@ def check_near_misses(names: Collection[str], exempt: Collection[str], where: st
         others = [name for name in unread(names) if name not in exempt]
         near = [*filter(pattern.search, others), *get_close_matches(ours, others, cutoff=0.8)]
         if near and ours not in names and not (ours == "answer" and has_answers):
-            unit = ", if it is in seconds" if ours in ("start", "end") else ""
+            if ours in ("start", "end") and _NEARLY["transcript"].search(near[0]):
+                ours = "subtitle_offset"  # As a start or an end, it would cut the video.
+            unit = ", if it is in seconds" if ours in ("start", "end", "subtitle_offset") else ""
             raise InputError(
                 f"{where}: the column {near[0]} may be our `{ours}`. To read it, pass --rename {near[0]}={ours}{unit}. "
                 f"To ignore it, pass --rename {near[0]}=."
             )
 
 
-def unused_times(names: Collection[str]) -> list[str]:
-    """Columns such as time_stamp, which could be a start, an end or neither."""
-    return [] if "start" in names or "end" in names else [*filter(_OF_TIME.search, unread(names))]
+def check_times_are_read(unread_names: Iterable[str], where: str, way_to_end: str) -> None:
+    """Refuse a column such as time_stamp in a table with no `end`. It may say when a question is asked."""
+    if times := sorted(filter(_OF_TIME.search, unread_names), key=lambda name: "stamp" not in name):
+        raise InputError(
+            f"{where}: the column {times[0]} holds times that are not read, so the model would see each video to its "
+            "end, with whatever comes after the question. To end each clip at that time, "
+            f"{way_to_end.format(times[0])}. "
+            f"To ignore it, pass --rename {','.join(name + '=' for name in times)}."
+        )
 
 
 def unread(names: Iterable[str]) -> list[str]:
-    return [name for name in names if name and not _is_ours(name)]
+    return [name for name in names if name and not is_ours(name)]
 
 
 def listed(row: Row, column: str) -> list[object]:

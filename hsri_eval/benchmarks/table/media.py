@@ -116,11 +116,12 @@ class Media:
     A row can name no other file, so an untrusted table cannot have a private file sent to a model.
     """
 
-    def __init__(self, footage: str | None, tables: Sequence[Path]) -> None:
+    def __init__(self, footage: str | None, tables: Sequence[Path], *, may_be_flat: bool = False) -> None:
+        """With `may_be_flat`, a video that is not in its own folder can lie directly in --footage."""
         if footage and not Path(footage).is_dir():
             advice = " Unpack it, and name the folder that this makes." if _ARCHIVE.search(footage) else ""
             raise InputError(f"--footage {footage} is not a folder.{advice}")
-        self._tables = tables
+        self._tables, self._may_be_flat = tables, may_be_flat
         self._footage = _Files(_walk(Path(footage)), [Path(footage)]) if footage else self._beside_tables
         with_language = (path for path in self._footage.with_suffix(SUBTITLE_SUFFIXES) if _LANGUAGE.search(path.stem))
         self._by_stem_without_language = grouped(with_language, lambda path: _LANGUAGE.sub("", path.stem))
@@ -143,7 +144,11 @@ class Media:
         return f"If it is in {archives[0]}{others}, unpack that first, into a folder that you pass as --footage."
 
     def _videos(self, name: str) -> list[Path]:
-        return self._footage.by_stem(name, VIDEO_SUFFIXES) or self._footage.frame_folders(name)
+        found = self._footage.by_stem(name, VIDEO_SUFFIXES) or self._footage.frame_folders(name)
+        if found or not self._may_be_flat:
+            return found
+        namesakes = self._footage.by_stem(_as_path(name).name, VIDEO_SUFFIXES)
+        return [path for path in namesakes if path.parent in self._footage.roots]
 
     def is_frame_folder(self, name: str) -> bool:
         return not self._footage.by_stem(name, VIDEO_SUFFIXES) and bool(self._footage.frame_folders(name))

@@ -32,10 +32,13 @@ class Transcripts:
         self._subtitled: set[str] = set()
         self._missing: dict[str, str] = {}
         """For each subtitle file that is missing, the first cell that names it."""
+        self.found_any = False
+        """Whether any row has a transcript."""
 
     def of_row(self, row: Row, videos: Sequence[str], clip: Clip) -> Transcript:
         names = _file_names(row)
         if row.has("transcript") and not names:
+            self.found_any = True
             return Transcript(_own_text(row))
         if names and len(names) != len(videos):
             raise InputError(
@@ -52,6 +55,7 @@ class Transcripts:
         lacks_a_file = bool(names) and None in paths
         if not any(paths):
             return Transcript(lacks_a_file=lacks_a_file)
+        self.found_any = True
         lines: list[Line] = []
         start = 0.0
         for number, (video, path) in enumerate(zip(videos, paths, strict=True), 1):

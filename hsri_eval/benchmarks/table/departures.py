@@ -1,0 +1,38 @@
+"""How a run differs from the protocol of a described benchmark's authors, in sentences for the methods."""
+
+from collections.abc import Mapping
+
+from hsri_eval.benchmarks.table.description import Description, Protocol
+from hsri_eval.settings.flat import Settings
+
+
+def departures(description: Description, settings: Settings, left_out: Mapping[str, int], extraction: str) -> list[str]:
+    protocol = description.protocol or Protocol()
+    sentences = _of_frames(protocol, settings)
+    if protocol.subtitles and description.subtitles not in (None, "hidden") and settings.control != "no-transcript":
+        sentences.append(f"Its authors {protocol.subtitles}; we showed all of a clip's subtitles.")
+    if protocol.prompt:
+        sentences.append(f"Its authors {protocol.prompt}; we used other wording.")
+    elif description.protocol and (settings.prompt or settings.system or settings.cot):
+        sentences.append("We changed its prompt.")
+    if counts := [f"{reason} ({count:,})" for reason, count in left_out.items() if count]:
+        sentences.append(f"We left out {' and '.join(counts)}.")
+    if settings.method == "likelihood" and protocol.extraction:
+        sentences.append(f"Its authors {protocol.extraction}; we chose the option whose key was the most likely.")
+    elif protocol.extraction:
+        sentences.append(f"Its authors {protocol.extraction}; we read the replies with {extraction}.")
+    return [*sentences, *protocol.other]
+
+
+def _of_frames(protocol: Protocol, settings: Settings) -> list[str]:
+    if not settings.sees_footage:
+        return ["We showed no video, although the benchmark does."] if protocol.frames != 0 else []
+    if settings.video:
+        ours = "raw video"
+    else:
+        ours = f"{settings.frames} frames" if settings.frames else f"{settings.fps:g} frames a second"
+    if protocol.sampling:
+        return [f"Its authors {protocol.sampling}; we showed {ours}."]
+    if protocol.frames not in (None, settings.frames):
+        return [f"Its authors show {protocol.frames} frames; we showed {ours}."]
+    return []
