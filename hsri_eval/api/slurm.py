@@ -21,6 +21,7 @@ from hsri_eval.api.preflight import estimates_of, plan_request
 from hsri_eval.api.running import run_values
 from hsri_eval.api.slurm_resources import check_defaults, options_of, read_resources
 from hsri_eval.api.sweeping import sweep_values
+from hsri_eval.benchmarks.base import with_description
 from hsri_eval.engine.budget import divide
 from hsri_eval.engine.downloads import download_frames, unfinished_jobs
 from hsri_eval.engine.estimate import DryRun
@@ -123,6 +124,7 @@ def submit(
     """
     given = {"shards": shards, "partition": partition, "gpus": gpus, "cpus": cpus, "memory_gb": memory_gb, "time": time}
     values = gather(config, settings | given | {"benchmark": benchmark, "sbatch": sbatch}, slurm=True)
+    values = with_description(values)
     shared = {name: values.pop(name, None) for name in SLURM_FLAGS}
     dry_run = values.pop("dry_run", False) or dry_run
     try:

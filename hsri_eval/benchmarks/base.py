@@ -19,7 +19,7 @@ from hsri_eval.scorers.choice.scoring import METRICS as CHOICE_METRICS
 from hsri_eval.scorers.task import MEAN_OF_HEADLINES, Task, headline_of
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import NoOptions
-from hsri_eval.settings.plugins import PREFIX, benchmark_class, given_class
+from hsri_eval.settings.plugins import PREFIX, benchmark_class, given_class, is_description_file
 
 
 def share_of(counts: Callable[[Outcome], bool]) -> Callable[[Sequence[Outcome]], Estimate]:
@@ -374,6 +374,13 @@ def open_benchmark(settings: Settings) -> FullBenchmark:
         kind = type(kind.__name__, (kind, FullBenchmark), {"__module__": kind.__module__})
     benchmark: FullBenchmark = kind(settings)
     return benchmark
+
+
+def with_description(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A command's values, with a FILE.yaml's content in place of its path. A queued job may start after an edit."""
+    given = str(values.get("benchmark"))
+    recorded = open_benchmark(Settings(benchmark=given)).recorded_settings() if is_description_file(given) else {}
+    return {**values, **recorded}
 
 
 def list_options(item: Item) -> str:

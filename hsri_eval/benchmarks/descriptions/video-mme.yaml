@@ -24,5 +24,6 @@ optional: [domain, sub_category]
 overall: pooled
 # We know of no frame count that its authors require.
 protocol:
+  subtitles: keep only the subtitles at the times of the sampled frames
   prompt: publish a prompt
   extraction: read the letter with a script and no model

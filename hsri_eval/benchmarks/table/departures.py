@@ -9,7 +9,8 @@ from hsri_eval.settings.flat import Settings
 def departures(description: Description, settings: Settings, left_out: Mapping[str, int], extraction: str) -> list[str]:
     protocol = description.protocol or Protocol()
     sentences = _of_frames(protocol, settings)
-    if protocol.subtitles and description.subtitles not in (None, "hidden") and settings.control != "no-transcript":
+    is_withheld = description.subtitles in (None, "hidden") or settings.control in ("no-transcript", "options-only")
+    if protocol.subtitles and not is_withheld:
         sentences.append(f"Its authors {protocol.subtitles}; we showed all of a clip's subtitles.")
     if protocol.prompt:
         sentences.append(f"Its authors {protocol.prompt}; we used other wording.")
@@ -17,16 +18,20 @@ def departures(description: Description, settings: Settings, left_out: Mapping[s
         sentences.append("We changed its prompt.")
     if counts := [f"{reason} ({count:,})" for reason, count in left_out.items() if count]:
         sentences.append(f"We left out {' and '.join(counts)}.")
-    if settings.method == "likelihood" and protocol.extraction:
-        sentences.append(f"Its authors {protocol.extraction}; we chose the option whose key was the most likely.")
-    elif protocol.extraction:
-        sentences.append(f"Its authors {protocol.extraction}; we read the replies with {extraction}.")
+    if protocol.extraction:
+        sentences.append(f"Its authors {protocol.extraction}; we {_how_we_read(settings, extraction)}.")
     return [*sentences, *protocol.other]
+
+
+def _how_we_read(settings: Settings, extractor: str) -> str:
+    if settings.method == "likelihood":
+        return "chose the option whose key was the most likely"
+    return "used our own rules" if extractor in ("rules", "none") else f"used our own extractor, with {extractor}"
 
 
 def _of_frames(protocol: Protocol, settings: Settings) -> list[str]:
     if not settings.sees_footage:
-        return ["We showed no video, although the benchmark does."] if protocol.frames != 0 else []
+        return ["We showed no video."] if protocol.frames != 0 else []
     if settings.video:
         ours = "raw video"
     else:

@@ -68,7 +68,7 @@ class Description(_Part):
     about: str = ""
     source: str = ""
     citation: str = ""
-    files: str = ""
+    files: str = Field(default="", pattern=r"^[^/\\]*$")
     nested_under: tuple[str, ...] = ()
     columns: dict[str, Texts]
     optional: tuple[str, ...] = ()
