@@ -12,15 +12,17 @@ from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.write import write_rows, write_text
 from hsri_eval.records import Outcome
+from hsri_eval.report.captions import by_benchmark
+from hsri_eval.report.citations import bibliography
 from hsri_eval.report.contrast_tables import sweep_rows
 from hsri_eval.report.csv_table import full_table
 from hsri_eval.report.figures import save_figures
+from hsri_eval.report.formats import Format, render
 from hsri_eval.report.methods import methods as methods_of
 from hsri_eval.report.page import write_page
-from hsri_eval.report.paper_tables import reading_tables
+from hsri_eval.report.pasted_tables import benchmarks_csv, paper_tables
 from hsri_eval.report.run_grid import check_choices
 from hsri_eval.report.sharing import shareable
-from hsri_eval.report.table import Format, render, tex
 from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.scoring.run import Run, inputs_of, with_reviews
 from hsri_eval.settings.flat import listed, split_list
@@ -100,7 +102,12 @@ def share_is_complete(run: Run, shard: Shard) -> bool:
 
 
 def table_choices(
-    mean_over: Names = (), metrics: Names = (), show: Names = (), against: Any = None, x_axis: str | None = None
+    mean_over: Names = (),
+    metrics: Names = (),
+    show: Names = (),
+    against: Any = None,
+    x_axis: str | None = None,
+    cells: str | None = None,
 ) -> TableFlags:
     """A setting may be spelt as its flag is, such as max-side."""
 
@@ -109,13 +116,14 @@ def table_choices(
 
     row = None if against is None else str(against)
     metric_names = list(dict.fromkeys(split_list(metrics or ())))
-    return TableFlags(names(mean_over), metric_names, names(show), row, x_axis and x_axis.replace("-", "_"))
+    return TableFlags(names(mean_over), metric_names, names(show), row, x_axis and x_axis.replace("-", "_"), cells)
 
 
 def _table_text(runs: Sequence[Run], choices: TableFlags, form: Format) -> str:
     if form == "csv":
-        return render(full_table(runs, choices), form)
-    return "\n".join(render(table, form) for table in reading_tables(runs, choices))
+        has_several = len(by_benchmark(runs)) > 1
+        return render((benchmarks_csv if has_several else full_table)(runs, choices), form)
+    return "\n".join(render(table, form) for table in paper_tables(runs, choices))
 
 
 def with_sweep_opened(source: Source, *, reviewed: bool) -> Source:
@@ -144,12 +152,13 @@ def write_report(
     against: str | int | None = None,
     x_axis: str | None = None,
     methods: PathLike | None = None,
+    cells: str | None = None,
 ) -> list[Run]:
     """Write a page (.html), or the table of models by task and metric (.md, .csv, .tex), as `hsri-eval report` does.
 
-    `paths` are runs and sweeps, or their folders.
+    `paths` are runs and sweeps, or their folders. `methods` gets a .bib file of the same name beside it.
     """
-    out, choices = Path(out), table_choices(mean_over, metrics, show, against, x_axis)
+    out, choices = Path(out), table_choices(mean_over, metrics, show, against, x_axis, cells)
     if out.suffix not in (".html", *_TABLE_FORMATS):
         raise InputError(f"--out {out} should end in .html for the page, or in .md, .csv or .tex for the table.")
     if scores_only and items:
@@ -164,6 +173,7 @@ def write_report(
         raise InputError("--x-axis draws a sweep, so it needs a sweep's folder, and a page or --figures.")
     if methods:
         check_export(Path(methods), out, *inputs_of(runs))
+        check_export(Path(methods).with_suffix(".bib"), methods, *inputs_of(runs))
     is_result = len(sources) == 1 and out.resolve() == Path(folder_of(sources[0]), "report.html").resolve()
     if not is_result:
         check_export(out, *inputs_of(runs))
@@ -176,9 +186,10 @@ def write_report(
     if figures:
         save_figures(shown, swept, Path(figures), choices.x_axis)
     if methods:
-        text = methods_of(runs, choices)
         with exporting(Path(methods)) as scratch:
-            write_text(scratch, "\n".join(map(tex, text.split("\n"))) if Path(methods).suffix == ".tex" else text)
+            write_text(scratch, methods_of(runs, choices, latex=Path(methods).suffix == ".tex"))
+        with exporting(Path(methods).with_suffix(".bib")) as scratch:
+            write_text(scratch, bibliography(runs))
     if items:
         export_rows(Path(items), [{"run": str(run.path)} | row for run in runs for row in run.rows()], *inputs_of(runs))
     return runs

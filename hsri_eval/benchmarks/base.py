@@ -235,6 +235,8 @@ class FullBenchmark(Benchmark):
     """Whether `load` applies --split, as it must if an item draws on others. Otherwise we split by cluster."""
     export_notice = ""
     """The warning for an exported folder that holds the benchmark's data."""
+    downloads_its_release = False
+    """Whether it fetches its authors' data unless --data is given. A paper then calls other data local."""
     whole_groups = False
     """Whether --limit rounds up to whole groups."""
     ablation_breakdown: str | None = None

@@ -47,7 +47,14 @@ ACCURACY_NORM = Metric(
 class HellaSwag(FullBenchmark):
     description = "Pick which of four endings continues a context (text; MIT licence)"
     tasks = (Task("hellaswag", "Which of four endings continues a text?", (ACCURACY_NORM,)),)
-    title, cluster_name = "HellaSwag (Zellers et al. 2019)", "context"
+    title, cluster_name = "HellaSwag", "context"
+    downloads_its_release = True
+    citation = r"""@inproceedings{zellers2019hellaswag,
+  title = {{HellaSwag}: Can a Machine Really Finish Your Sentence?},
+  author = {Zellers, Rowan and Holtzman, Ari and Bisk, Yonatan and Farhadi, Ali and Choi, Yejin},
+  booktitle = {Proceedings of the 57th Annual Meeting of the Association for Computational Linguistics},
+  year = {2019},
+}"""
     version = 2
     supports = frozenset({"likelihood", "cot", "rotated"})
     public_words = frozenset({"activitynet", "wikihow", "indomain", "zeroshot"})

@@ -171,7 +171,15 @@ class WorldSense(FullBenchmark):
         for problem, meaning in PROBLEMS.items()
         for grade in ("trivial", "normal")
     )
-    title, cluster_name = "WorldSense (Benchekroun et al. 2023)", "tuple"
+    title, cluster_name = "WorldSense", "tuple"
+    downloads_its_release = True
+    citation = r"""@article{benchekroun2023worldsense,
+  title = {{WorldSense}: A Synthetic Benchmark for Grounded Reasoning in Large Language Models},
+  author = {Benchekroun, Youssef and Dervishi, Megi and Ibrahim, Mark and Gaya, Jean-Baptiste and Martinet, Xavier
+    and Mialon, Gr{\'e}goire and Scialom, Thomas and Dupoux, Emmanuel and Hupkes, Dieuwke and Vincent, Pascal},
+  journal = {arXiv preprint arXiv:2311.15930},
+  year = {2023},
+}"""
     supports = frozenset()
     Options = WorldSenseOptions
     other_metrics = METRICS

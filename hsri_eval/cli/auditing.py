@@ -74,7 +74,7 @@ def audit(
 def _export(out: Path, audits: list["Audit"], runs: list["Run"], *, names_runs: bool) -> None:
     from hsri_eval.files.write import write_text
     from hsri_eval.report.audit_summary import audit_summary
-    from hsri_eval.report.table import render
+    from hsri_eval.report.formats import render
     from hsri_eval.scoring.run import inputs_of
     from hsri_eval.store.exports import check_export, export_rows
     from hsri_eval.store.written import exporting

@@ -76,10 +76,13 @@ def report(
     metrics: Annotated[list[str] | None, typer.Option(metavar="A,B", help="The table's metrics.")] = None,
     show: Annotated[list[str] | None, typer.Option(metavar="n,majority", help="Further rows for the table.")] = None,
     against: Annotated[
-        str | None, typer.Option(metavar="ROW", help="Mark the differences from this label, run or row number.")
+        str | None, typer.Option(metavar="ROW", help="Mark differences from a label, run, row number or NAME=VALUE.")
     ] = None,
+    cells: Annotated[str | None, typer.Option(metavar="score|interval|sd", help="What a task's cell holds.")] = None,
     x_axis: Annotated[str | None, typer.Option(metavar="NAME", help="Draw a sweep against this setting.")] = None,
-    methods: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a paper's paragraph of methods.")] = None,
+    methods: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a paper's methods, and a .bib file.")
+    ] = None,
 ) -> None:
     """Write one page, or one table, for any runs and sweeps."""
     from hsri_eval.api.publishing import sweeps_among, table_choices, with_sweep_opened
@@ -88,7 +91,13 @@ def report(
     name = ("scores" if scores_only else "report") + ("-reviewed.html" if reviewed else ".html")
     out = out or Path(runs[0] if len(runs) == 1 else "") / name
     sources = [with_sweep_opened(path, reviewed=reviewed) for path in runs]
-    layout: dict[str, Any] = {"mean_over": mean_over, "metrics": metrics, "show": show, "against": against}
+    layout: dict[str, Any] = {
+        "mean_over": mean_over,
+        "metrics": metrics,
+        "show": show,
+        "against": against,
+        "cells": cells,
+    }
     files: dict[str, Any] = {"figures": figures, "items": items, "methods": methods}
     opened = hsri_eval.write_report(
         sources, out, scores_only=scores_only, reviewed=reviewed, x_axis=x_axis, **layout, **files

@@ -1,6 +1,7 @@
 """The words that name a run, and the warnings that go with its figures, in any table or chart."""
 
 import json
+import re
 from collections.abc import Collection, Iterable, Sequence
 from itertools import combinations
 from statistics import fmean
@@ -25,7 +26,7 @@ from hsri_eval.sweeps.points import Point
 
 
 def by_benchmark(runs: Sequence[Run]) -> list[list[Run]]:
-    return list(grouped(runs, lambda run: run.settings.benchmark).values())
+    return list(grouped(runs, lambda run: run.benchmark_name).values())
 
 
 def _asked(run: Run) -> str:
@@ -59,6 +60,17 @@ def view(*runs: Run, with_control: bool = False) -> str:
             seen += " (none sent)"
     controls = dict.fromkeys(run.settings.control or "none" for run in runs)
     return f"{seen}, control {' / '.join(controls)}" if with_control and list(controls) != ["none"] else seen
+
+
+def short_view(*runs: Run, with_sampler: bool) -> str:
+    """What the model was shown, in a paper's words: "Text" or "15 frames"."""
+    if all(run.record["source"] != "import" and not run.settings.sees_footage for run in runs):
+        controls = [run.settings.control for run in runs if run.settings.control]
+        return ", control ".join(["Text", *dict.fromkeys(controls)])
+    seen = re.sub(r" \([\d.]+ sent\)", "", view(*runs, with_control=True))
+    if not with_sampler:
+        seen = seen.replace(f" {runs[0].settings.sampler} ", " ")
+    return seen[0].upper() + seen[1:]
 
 
 def departures(run: Run) -> dict[str, str]:
@@ -103,7 +115,7 @@ def value_text(value: Any, between: str = ",") -> str:
 
 def heading(run: Run) -> str:
     model = f"{model_name(run)} ({run.settings.model})" if run.record.get("label") else run.settings.model
-    return f"{run.settings.benchmark} · {model} · {what_it_saw(run)} · extractor {extractor_name(run)}"
+    return f"{run.benchmark_name} · {model} · {what_it_saw(run)} · extractor {extractor_name(run)}"
 
 
 def missing_items_note(run: Run) -> str | None:

@@ -24,7 +24,7 @@ from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import sections
 
 
-def _exact(column: Column, value: float | None) -> Cell:
+def exact(column: Column, value: float | None) -> Cell:
     """Rounded only enough to remove the floating-point noise of multiplying by 100."""
     if value is None:
         return Cell(MISSING)
@@ -35,7 +35,7 @@ def _of_tests(column: Column, tests: Sequence[RowTest | None]) -> dict[str, list
     """The columns for a test. `paired n` shows where a difference covers fewer items than the scores do."""
     contrasts = [test.contrast if test else None for test in tests]
     return {
-        "difference": [_exact(column, contrast.difference.value if contrast else None) for contrast in contrasts],
+        "difference": [exact(column, contrast.difference.value if contrast else None) for contrast in contrasts],
         "p": [Cell(MISSING, number=contrast.p_corrected if contrast else None) for contrast in contrasts],
         "paired n": [Cell(str(test.items) if test else MISSING) for test in tests],
         "could be overturned": [
@@ -59,7 +59,7 @@ def full_table(runs: Sequence[Run], choices: TableFlags) -> Table:
     }
     estimates = {column: [*map(column.estimate, rows)] for column in scores}
     for column in scores:
-        table[f"{column.task} {column.metric}"] = [_exact(column, estimate.value) for estimate in estimates[column]]
+        table[f"{column.task} {column.metric}"] = [exact(column, estimate.value) for estimate in estimates[column]]
     tests = tests_against(rows, scores, choices)
     for column in scores:
         spread = {
@@ -70,13 +70,13 @@ def full_table(runs: Sequence[Run], choices: TableFlags) -> Table:
         name = f"{column.task} {column.metric}"
         for part, values in spread.items():
             if set(values) != {None}:
-                table[f"{name} {part}"] = [_exact(column, value) for value in values]
+                table[f"{name} {part}"] = [exact(column, value) for value in values]
         tested = [tests.get((place, column)) for place in range(len(rows))]
         if any(tested):
             table |= {f"{name} {part}": cells for part, cells in _of_tests(column, tested).items()}
     for task in dict.fromkeys(column.task for column in scores):
         shares = (share_of_replies(row, task, "undecided") for row in rows)
-        table[f"{task} undecided"] = [_exact(Column(task, runs[0].headline), share) for share in shares]
+        table[f"{task} undecided"] = [exact(Column(task, runs[0].headline), share) for share in shares]
     for extra, task in product(choices.show, dict.fromkeys(column.task for column in scores)):
         table[f"{task} {extra}"] = [Cell(MISSING, number=_extra(row, task, extra)) for row in rows]
     if choices.mean_over:

@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 
-from hsri_eval.analysis.conditions import model_name
+from hsri_eval.analysis.conditions import extractor_name, model_name
 from hsri_eval.analysis.estimates import runs_shift
 from hsri_eval.benchmarks.base import Benchmark
 from hsri_eval.metrics.intervals import FEWEST_CLUSTERS
 from hsri_eval.records import grouped
 from hsri_eval.report.captions import by_benchmark, departures
+from hsri_eval.report.citations import SOFTWARE, cite, data_name, with_latex_citations
 from hsri_eval.report.glossary import CONTROLS, POOLED_NO_ANSWER, clusters_of, overall_sentence, words
+from hsri_eval.report.latex import tex
+from hsri_eval.report.references import reference_name
 from hsri_eval.report.run_grid import rows_of, tests_made
 from hsri_eval.report.sharing import public_model, public_name
 from hsri_eval.report.table_flags import TableFlags
@@ -25,9 +28,12 @@ _SAMPLERS = {
 }
 
 
-def methods(runs: Sequence[Run], choices: TableFlags) -> str:
-    """One paragraph for each benchmark."""
-    return "\n\n".join(" ".join(filter(None, _sentences(group, choices))) for group in by_benchmark(runs)) + "\n"
+def methods(runs: Sequence[Run], choices: TableFlags, *, latex: bool = False) -> str:
+    """One paragraph for each benchmark. Outside LaTeX, a citation is written as Pandoc's [@key]."""
+    paragraphs = [" ".join(filter(None, _sentences(group, choices))) for group in by_benchmark(runs)]
+    if latex:
+        paragraphs = [with_latex_citations(tex(paragraph), runs) for paragraph in paragraphs]
+    return "\n\n".join(paragraphs) + "\n"
 
 
 def _listed(things: Iterable[object], last: str = "and") -> str:
@@ -57,7 +63,10 @@ def _name(run: Run) -> str:
 
 
 def _sentences(runs: Sequence[Run], choices: TableFlags) -> Iterator[str]:
-    yield f"We evaluated {_listed(map(_model, runs))} on {runs[0].benchmark.title or runs[0].settings.benchmark}."
+    yield (
+        f"We evaluated {_listed(map(_model, runs))} on {data_name(runs)}{cite(runs[0].benchmark.citation)}, with "
+        f"hsri-eval{cite(SOFTWARE)}."
+    )
     yield from _each(runs, _data)
     yield from notices(runs)
     yield from _each(runs, _split)
@@ -67,6 +76,7 @@ def _sentences(runs: Sequence[Run], choices: TableFlags) -> Iterator[str]:
     for say in (_prompt, _control, _decoding, _rounds, _from_reasoning, _extraction, _scorers):
         yield from _each(runs, say)
     yield from _each(runs, _unrotated)
+    yield from _protocol(runs)
     yield from _outcomes(runs)
     yield from _statistics(runs, choices)
     yield from _each(runs, _versions)
@@ -283,6 +293,16 @@ def _extraction(run: Run) -> str:
     return f"Answers were read from the replies {', then '.join(steps)}.{reviewed}"
 
 
+def _protocol(runs: Sequence[Run]) -> Iterator[str]:
+    """How the runs depart from the protocol of the benchmark's authors."""
+    said = {
+        run: run.benchmark.protocol_departures(run.record["data"]["left_out"], public_name(extractor_name(run)))
+        for run in runs
+    }
+    for sentence in dict.fromkeys(sentence for sentences in said.values() for sentence in sentences):
+        yield from _each(runs, {run: sentence if sentence in said[run] else "" for run in runs}.__getitem__)
+
+
 def _scorers(run: Run) -> str:
     tasks = [f"{words(name)} ({task.scoring.headline})" for name, task in run.tasks.items() if task.scorer]
     return f"Replies to {_listed(tasks)} were read and scored by the task's own code." if tasks else ""
@@ -312,7 +332,8 @@ def _statistics(runs: Sequence[Run], choices: TableFlags) -> Iterator[str]:
     over = _listed(f"{words(name)}s" for name in choices.mean_over) if choices.mean_over else ""
     if over:
         sizes = _span(map(len, rows_of(runs, choices.mean_over)))
-        yield f"We report the mean and the sample standard deviation over {over}, with {sizes} runs in a row."
+        deviation = " and the sample standard deviation" if choices.cells == "sd" else ""
+        yield f"We report the mean{deviation} over {over}, with {sizes} runs in a row."
     if True in has_interval:
         yield (
             f"The 95% intervals of {runs[0].headline} are Wilson's, at the sample size implied by a variance "
@@ -325,7 +346,10 @@ def _statistics(runs: Sequence[Run], choices: TableFlags) -> Iterator[str]:
         yield f"A score from fewer than {FEWEST_CLUSTERS} {clusters} has no interval."
     if choices.against and tests_made(runs, choices):
         pooled = f" and pooled over {over}" if over else ""
+        rows = rows_of(runs, choices.mean_over)
+        reference = reference_name(rows, ["the reference"] * len(rows), choices)
         yield (
-            f"Differences from the reference were tested with two-sided tests, paired by item, clustered by {cluster}"
-            f"{pooled}, and Holm-corrected within each table."
+            f"Differences from {reference} were tested with two-sided tests, paired by item, clustered by {cluster}"
+            f"{pooled}, and Holm-corrected for each metric, with the overall scores as one family and the tasks' "
+            "scores as another."
         )

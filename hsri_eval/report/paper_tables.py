@@ -1,6 +1,6 @@
-"""Several runs as tables to read, as a paper prints them."""
+"""Several runs as tables to read, with every note that goes with their figures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from hsri_eval.analysis.conditions import (
@@ -18,6 +18,7 @@ from hsri_eval.analysis.score_warnings import score_warnings
 from hsri_eval.records import Estimate, Metric
 from hsri_eval.report import captions
 from hsri_eval.report.glossary import POOLED_NO_ANSWER, clusters_of, overall_sentence, words
+from hsri_eval.report.references import reference_name, reference_rows
 from hsri_eval.report.run_grid import (
     Column,
     Row,
@@ -25,7 +26,6 @@ from hsri_eval.report.run_grid import (
     best_cells,
     columns,
     joined,
-    reference_row,
     rows_of,
     setting_texts,
     share_of_replies,
@@ -33,7 +33,7 @@ from hsri_eval.report.run_grid import (
     tests_against,
 )
 from hsri_eval.report.score_tables import figure, levels_of, units
-from hsri_eval.report.table import MISSING, Cell, Table, percent
+from hsri_eval.report.table import MISSING, Cell, Table, as_cell, percent
 from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.report.undecided import marked, unreadable_runs, with_mark_explained
 from hsri_eval.scorers.choice.probabilities import ECE
@@ -43,14 +43,16 @@ from hsri_eval.scoring.warnings import WARNING_SHARE, share_in_words
 
 
 def reading_tables(runs: Sequence[Run], choices: TableFlags) -> list[Table]:
-    """One table for each benchmark and metric, so that a heading is a task's name alone."""
-    tables = []
+    return [reading_table(group, scores, choices) for group, scores in table_contents(runs, choices)]
+
+
+def table_contents(runs: Sequence[Run], choices: TableFlags) -> Iterator[tuple[list[Run], list[Column]]]:
+    """The runs and columns of one table for each benchmark and metric, so that a heading is a task's name alone."""
     for group in captions.by_benchmark(runs):
         every_column = columns(group, choices, ["chart"])
         for name in choices.metrics or dict.fromkeys(column.metric.name for column in every_column):
             if scores := [column for column in every_column if column.metric.name == name]:
-                tables.append(_reading_table(group, scores, choices))
-    return tables
+                yield group, scores
 
 
 def _labels(rows: Sequence[Row], mean_over: Sequence[str]) -> dict[str, list[str]]:
@@ -83,11 +85,13 @@ def _count(runs: Sequence[Run], task: str) -> Cell:
     return Cell(f"{counts[0]:,}", f"to {counts[-1]:,}" if counts[0] != counts[-1] else "")
 
 
-def _cell(column: Column, row: Row, test: RowTest | None, *, is_in_doubt: bool) -> Cell:
+def score_cell(column: Column, row: Row, test: RowTest | None, cells: str | None, *, is_in_doubt: bool) -> Cell:
     """A star follows the figure only if the test covered the same items. Otherwise the difference is a remark."""
     metric = column.metric
-    cell = figure(metric, column.estimate(row))
-    if (deviation := column.deviation(row)) is not None:
+    is_overall = column.task == OVERALL or (OVERALL not in sections(row[0].scores) and len(row[0].tasks) == 1)
+    has_interval = cells in (None, "interval") or (cells == "score" and is_overall)
+    cell = figure(metric, column.estimate(row), interval=has_interval)
+    if cells in (None, "sd") and (deviation := column.deviation(row)) is not None:
         unsigned = replace(metric, unit="share") if metric.unit == "signed share" else metric
         cell = replace(cell, spread=f"± {figure(unsigned, Estimate(deviation))} {cell.spread}".strip())
     if test is None or test.contrast.p is None:
@@ -100,7 +104,7 @@ def _cell(column: Column, row: Row, test: RowTest | None, *, is_in_doubt: bool) 
     return marked(replace(cell, remarks=(f"{gap} on {test.items:,} shared items",)), is_in_doubt)
 
 
-def _reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableFlags) -> Table:
+def reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableFlags) -> Table:
     mean_over, metric = choices.mean_over, scores[0].metric
     rows = rows_of(runs, mean_over)
     labels, tests = _labels(rows, mean_over), tests_against(rows, scores, choices)
@@ -108,15 +112,17 @@ def _reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: Table
     figures: list[tuple[str, Sequence[str | Cell]]] = []
     for number, column in enumerate(scores, len(labels)):
         cells = [
-            _cell(column, row, tests.get((at, column)), is_in_doubt=(at, number) in in_doubt)
+            score_cell(column, row, tests.get((at, column)), choices.cells, is_in_doubt=(at, number) in in_doubt)
             for at, row in enumerate(rows)
         ]
         figures.append((words(column.task), cells))
     estimates = [column.estimate(row) for column in scores for row in rows]
-    notes = [f"{units([metric])}{_spread_note(rows, estimates, mean_over)}"]
+    notes = [figures_sentence(rows, [metric], [cell for _, cells in figures for cell in cells], mean_over) + "."]
+    if choices.cells is None:
+        notes = [f"{units([metric])}{_spread_note(rows, estimates, mean_over)}"]
     names = [" · ".join(line) for line in zip(*labels.values(), strict=True)]
-    if (reference := reference_row(rows, choices)) is not None:
-        notes.append(_test_note(names[reference], tests, rows, scores, mean_over))
+    if choices.against:
+        notes.append(_test_note(reference_name(rows, names, choices), tests, rows, scores, choices))
     for name, counts in (("runs", [len(row) for row in rows]), ("n", [row[0].scores.overall.n for row in rows])):
         if len(set(counts)) > 1 and (name == "runs" or not mean_over):
             figures.append((name, [f"{count:,}" for count in counts]))
@@ -152,7 +158,7 @@ def _reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: Table
     notes += captions.unshown_notes(runs)
     shared = [] if "input" in labels else [captions.view(*runs, with_control=True)]
     shared += [*captions.extras(*runs), *([] if "extractor" in labels else [f"extractor {extractor_name(runs[0])}"])]
-    title = " · ".join([f"{runs[0].settings.benchmark}: {metric}", *shared])
+    title = " · ".join([f"{runs[0].benchmark_name}: {metric}", *shared])
     heads = [*labels, *(name for name, _ in figures)]
     lead = unreadable_runs(
         [run for row in rows for run in row], [name for name, row in zip(names, rows, strict=True) for _ in row]
@@ -182,17 +188,52 @@ def _test_note(
     tests: Mapping[tuple[int, Column], RowTest],
     rows: Sequence[Row],
     scores: Sequence[Column],
-    mean_over: Sequence[str],
+    choices: TableFlags,
 ) -> str:
+    mean_over = choices.mean_over
     made = sum(test.contrast.p is not None for test in tests.values())
     if not made:
         return f"No figure could be tested against {reference}."
     pooled = f" and pooled over {' and '.join(map(words, mean_over))}" if mean_over else ""
-    note = f"* marks a difference from {reference} with p < 0.05, paired by item{pooled}, and Holm-corrected."
+    note = (
+        f"* marks a difference from {reference} with p < 0.05, paired by item{pooled}, and "
+        f"Holm-corrected{families(scores)}."
+    )
     if not all(test.of_both_figures for test in tests.values()):
         note += " Where two rows did not score the same items, the test is of the difference under the figure."
-    untested = (len(rows) - 1) * len(scores) - made
+    untested = untested_figures(rows, scores, tests, choices)
     return f"{note} {untested} of the figures could not be tested." if untested else note
+
+
+def families(scores: Sequence[Column]) -> str:
+    return (
+        " for the overall column and for the tasks separately" if len(scores) > 1 and scores[-1].task == OVERALL else ""
+    )
+
+
+def untested_figures(
+    rows: Sequence[Row], scores: Sequence[Column], tests: Mapping[tuple[int, Column], RowTest], choices: TableFlags
+) -> int:
+    """How many figures outside the reference rows have no test, so that their lack of a star says nothing."""
+    references = set(reference_rows(rows, choices).values())
+    return (len(rows) - len(references)) * len(scores) - sum(test.contrast.p is not None for test in tests.values())
+
+
+def figures_sentence(
+    rows: Sequence[Row], metrics: Sequence[Metric], cells: Sequence[str | Cell], mean_over: Sequence[str]
+) -> str:
+    """What the cells hold. It has no full stop."""
+    sentence, spreads = units(metrics), [as_cell(cell).spread for cell in cells]
+    if mean_over:
+        sizes = " to ".join(dict.fromkeys(str(end(map(len, rows))) for end in (min, max)))
+        sentence += (
+            f", averaged over {' and '.join(map(words, mean_over))} ({sizes} {'run' if sizes == '1' else 'runs'} each)"
+        )
+    if any("±" in spread for spread in spreads):
+        sentence += ", ± the sample standard deviation"
+    if any("[" in spread for spread in spreads):
+        sentence += ", with 95% intervals in brackets"
+    return sentence
 
 
 def _frame_warnings(rows: Sequence[Row], names: Sequence[str]) -> list[str]:
@@ -226,7 +267,9 @@ def _spread_note(rows: Sequence[Row], estimates: Sequence[Estimate], mean_over: 
 
 def overall_notes(runs: Sequence[Run], metric: Metric) -> list[str]:
     notes = [overall_sentence(runs[0])] if metric == runs[0].headline else []
+    return [*notes, "Overall covers only the tasks that a run has."] if lacks_tasks(runs) else notes
+
+
+def lacks_tasks(runs: Sequence[Run]) -> bool:
     known = max(len(runs[0].benchmark.tasks), len({task for run in runs for task in run.scores.tasks}))
-    if any(OVERALL in sections(run.scores) and tasks_scored(run) < known for run in runs):
-        notes.append("Overall covers only the tasks that a run has.")
-    return notes
+    return any(OVERALL in sections(run.scores) and tasks_scored(run) < known for run in runs)

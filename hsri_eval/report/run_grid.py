@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
-from pathlib import Path
 from statistics import fmean, stdev
 from typing import NamedTuple
 
@@ -12,7 +11,6 @@ from hsri_eval.analysis.conditions import (
     conditions,
     differing,
     key,
-    model_name,
     ranked_runs,
     shown_conditions,
     unshown_differences,
@@ -25,10 +23,11 @@ from hsri_eval.errors import InputError
 from hsri_eval.identity import in_words
 from hsri_eval.records import Estimate, Metric
 from hsri_eval.report import captions
+from hsri_eval.report.references import check_reference, reference_rows
 from hsri_eval.report.score_tables import metrics_in, overall_last
-from hsri_eval.report.table_flags import EXTRAS, TableFlags
+from hsri_eval.report.table_flags import CELLS, EXTRAS, TableFlags
 from hsri_eval.scoring.run import Run
-from hsri_eval.scoring.sections import sections
+from hsri_eval.scoring.sections import OVERALL, sections
 
 Row = Sequence[Run]
 """One run, or those that a mean is taken over."""
@@ -72,43 +71,32 @@ def check_choices(runs: Sequence[Run], choices: TableFlags) -> None:
         if len({key(conditions(run), [name]) for run in runs}) < 2:
             others = ", ".join(differing(runs)) or "no setting"
             raise InputError(f"--mean-over {name}: these runs do not differ in it. They differ in {others}.")
+    tables = [rows_of(group, choices.mean_over) for group in captions.by_benchmark(runs)]
+    for name in choices.mean_over:
+        if not any(len({key(conditions(run), [name]) for run in row}) > 1 for rows in tables for row in rows):
+            others = ", ".join(differing(runs, choices.mean_over)) or "what they ran"
+            raise InputError(f"--mean-over {name} merges no runs, since they also differ in {others}. Leave it out.")
+    if choices.cells not in (None, *CELLS):
+        raise InputError(f"--cells {choices.cells} is not one of {', '.join(CELLS)}.")
+    if choices.cells == "sd" and not choices.mean_over:
+        raise InputError("--cells sd is the deviation between runs, so it needs --mean-over, such as --mean-over seed.")
     known = dict.fromkeys(name for run in runs for part in sections(run.scores).values() for name in part.metrics)
     for name in choices.metrics:
         if name not in known:
             raise InputError(f"--metrics {name}: these runs have no such metric. They have {', '.join(known)}.")
     if unknown := set(choices.show) - set(EXTRAS):
         raise InputError(f"--show {min(unknown)} is not one of {', '.join(EXTRAS)}.")
-    for group in captions.by_benchmark(runs):
-        reference_row(rows_of(group, choices.mean_over), choices)
-
-
-def reference_row(rows: Sequence[Row], choices: TableFlags) -> int | None:
-    """The place of the row that --against names: by its model, by one of its folders, or by its number."""
-    if (name := choices.against) is None:
-        return None
-
-    def is_named(run: Run) -> bool:
-        return name in (model_name(run), run.settings.model) or Path(name).resolve() == run.path.resolve()
-
-    places = [place for place, row in enumerate(rows) if any(map(is_named, row))]
-    places = places or [place for place in range(len(rows)) if name == str(place + 1)]
-    if len(places) != 1:
-        raise InputError(
-            f"--against {name} names {len(places)} of the table's rows. Give a model's label, a run's folder, or a "
-            f"row's number from 1 to {len(rows)}."
-        )
-    return places[0]
+    check_reference(tables, choices)
 
 
 def tests_against(
     rows: Sequence[Row], scores: Sequence[Column], choices: TableFlags
 ) -> dict[tuple[int, Column], RowTest]:
-    """By the row's place and the column. The p-values are corrected for all the tests of one metric."""
-    if (reference := reference_row(rows, choices)) is None:
-        return {}
+    """By the row's place and the column. A metric's overall tests are one family, and its tasks' are another."""
     tests = {}
-    for place, row in enumerate(rows):
-        partners = partners_of(rows[reference], row, choices.mean_over) if place != reference else []
+    for place, reference in reference_rows(rows, choices).items():
+        row = rows[place]
+        partners = partners_of(rows[reference], row, choices.mean_over)
         paired = [pairs_or_none(*runs) for runs in partners]
         for column in scores:
             task, metric = column.task, column.metric
@@ -118,7 +106,9 @@ def tests_against(
                 contrast = difference(task, pairs, row[0].benchmark, metric, mean_over=choices.mean_over)
                 counted = sum(len(counted_outcomes(run, task, metric)) for runs in partners for run in runs)
                 tests[place, column] = RowTest(contrast, counted == 2 * contrast.n, round(contrast.n / len(row)))
-    adjusted = corrected_within([(column.metric.name, test.contrast) for (_, column), test in tests.items()])
+    adjusted = corrected_within(
+        [((column.metric.name, column.task == OVERALL), test.contrast) for (_, column), test in tests.items()]
+    )
     return {at: test._replace(contrast=contrast) for (at, test), contrast in zip(tests.items(), adjusted, strict=True)}
 
 

@@ -3,11 +3,9 @@
 import json
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
-from typing import Literal
 
 from rich import box
 from rich.console import Console, JustifyMethod
@@ -17,7 +15,6 @@ from rich.text import Text
 from hsri_eval.files.write import csv_text
 from hsri_eval.records import Estimate
 
-Format = Literal["markdown", "csv", "latex"]
 MISSING = "–"
 MARK = "†"
 """Follows a rank, a star or a verdict that undecided replies could overturn."""
@@ -26,25 +23,6 @@ _GAP = 2
 _PROSE = 20
 """Sentences wrap, so their column needs no more room than this."""
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    MISSING: "--",
-    MARK: r"\dag{}",
-    "·": r"\textperiodcentered{}",
-    "±": r"$\pm$",
-    "\n": " ",
-}
-_LATEX_LINES = 48
-"""This many fit a page under a caption. A longer table continues in another."""
-_LATEX_NAME = 16
-"""A column of names with more characters than this wraps."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +68,8 @@ class Table:
     """What its † means, if it has any. It follows the notes."""
     advice: Sequence[str] = ()
     """Sentences that end in a command. They are for the table's author, so LaTeX has them as comments."""
+    label: str = ""
+    """The name by which LaTeX refers to it."""
 
     @property
     def every_note(self) -> list[str]:
@@ -200,11 +180,7 @@ def _pages(table: Table, room: int) -> list[list[int]]:
     return pages
 
 
-def render(table: Table, form: Format) -> str:
-    return {"markdown": _markdown, "csv": _csv, "latex": _latex}[form](table)
-
-
-def _csv(table: Table) -> str:
+def as_csv(table: Table) -> str:
     def value(cell: Cell) -> float | str:
         if cell.number is not None:
             return cell.number
@@ -214,7 +190,7 @@ def _csv(table: Table) -> str:
     return csv_text(table.columns, rows)
 
 
-def _markdown(table: Table) -> str:
+def as_markdown(table: Table) -> str:
     def text(cell: str) -> str:
         return re.sub(r"[\\`*|<>\[\]&~$]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(cell.split()))
 
@@ -229,86 +205,3 @@ def _markdown(table: Table) -> str:
         "\n\n".join([*map(text, table.lead), f"**{text(table.title)}**", body, *map(text, table.every_note), *advice])
         + "\n"
     )
-
-
-def tex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in printable(text))
-
-
-def _stacked(lines: Sequence[str], place: str, side: str) -> str:
-    if len(lines) < 2:
-        return "".join(lines)
-    return rf"\begin{{tabular}}[{place}]{{@{{}}{side}@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"
-
-
-def _groups(table: Table, columns: int) -> int:
-    return len(list(groupby(tuple(row[:columns]) for row in table.rows)))
-
-
-def _headings(table: Table) -> int:
-    """How many of the first columns repeat enough to become headings over their rows, which saves width."""
-    for count in range(table.labels - 1, 0, -1):
-        if len(table.rows) > 2 and 2 * (_groups(table, count) - 1) < len(table.rows):
-            return count
-    return 0
-
-
-def _latex_rows(table: Table, places: range, first: int, wraps: Sequence[int]) -> Iterator[str]:
-    above = None
-    for place in places:
-        row = table.texts[place]
-        settings = [f"{table.columns[at]}: {row[at]}" for at in range(1, first) if row[at]]
-        heading, names = " · ".join([row[0], *settings]), list(row[first : table.labels])
-        if first and not any(names):
-            yield r"\addlinespace"
-            names[0] = heading
-        elif first and heading != above:
-            yield rf"\addlinespace\multicolumn{{{len(row) - first}}}{{l}}{{\itshape {tex(heading)}}} \\"
-        above = heading
-        cells = [
-            r"\raggedright " + re.sub("[/:]", r"\g<0>\\allowbreak{}", tex(name)) if at in wraps else tex(name)
-            for at, name in enumerate(names, first)
-        ]
-        for at in range(table.labels, len(row)):
-            cell = as_cell(table.rows[place][at])
-            value, spread = tex(cell.text), tex(" ".join([cell.spread, *cell.remarks]).strip())
-            value = rf"\textbf{{{value}}}" if (place, at) in table.bold else value
-            cells.append(_stacked([value, rf"\scriptsize {spread}"] if spread else [value], "t", "r"))
-        yield " & ".join(cells) + r" \\"
-
-
-def _latex(table: Table) -> str:
-    """An interval stands under its figure and long names wrap. A table that is still too wide is shrunk to fit."""
-    first, count = _headings(table), len(table.rows)
-    wraps = [at for at in range(table.labels) if any(len(row[at]) > _LATEX_NAME for row in table.texts)]
-    sides = {at: "l" if at < table.labels else "r" for at in range(first, len(table.columns))}
-    head = " & ".join(_stacked([*map(tex, table.columns[at].split())], "b", side) for at, side in sides.items())
-    alignment = "".join("p{8em}" if at in wraps else side for at, side in sides.items())
-    headings = _groups(table, first) if first else 0
-    pages = math.ceil((2 * count + 1.4 * headings) / _LATEX_LINES)
-    size = math.ceil(count / pages) if count else 1
-    lines = [
-        r"% Needs \usepackage{booktabs,graphicx}.",
-        *("% " + " ".join(printable(line).splitlines()) for line in table.advice),
-    ]
-    for start in range(0, count, size):
-        caption = (
-            f"{table.title}, continued." if start else " ".join([*table.lead, f"{table.title}.", *table.every_note])
-        )
-        lines += [
-            r"\begin{table*}",
-            r"\centering",
-            rf"\caption{{{tex(caption)}}}",
-            r"\smallskip\footnotesize\setlength{\tabcolsep}{2.5pt}",
-            r"\providecommand{\resizebox}[3]{#3}",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{alignment}}}",
-            r"\toprule",
-            head + r" \\",
-            r"\midrule",
-            *_latex_rows(table, range(start, min(count, start + size)), first, wraps),
-            r"\bottomrule",
-            r"\end{tabular}}",
-            r"\end{table*}",
-        ]
-    return "\n".join(lines) + "\n"

@@ -131,5 +131,5 @@ def test_an_overall_of_fewer_tasks_says_so_in_every_table(cli, demo_data, tmp_pa
     cli("run", "hsri", "--tasks", "detection,rationale", *flags, tmp_path / "two")
     for name in ("t.md", "t.csv"):
         cli("report", tmp_path / "all", tmp_path / "two", "--out", tmp_path / name)
-    assert "Overall covers only the tasks that a run has" in (tmp_path / "t.md").read_text()
+    assert "overall covers only the tasks that a run has" in (tmp_path / "t.md").read_text().lower()
     assert [row["tasks"] for row in csv.DictReader((tmp_path / "t.csv").read_text().splitlines())] == ["8", "2"]

@@ -10,7 +10,8 @@ from PIL import Image
 from support.fakes import read_lines, watch, write_lines
 
 import hsri_eval
-from hsri_eval.report.table import Table, render, show
+from hsri_eval.report.formats import render
+from hsri_eval.report.table import Table, show
 from hsri_eval.store.configs import read_config
 
 

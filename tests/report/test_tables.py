@@ -8,8 +8,9 @@ import hsri_eval
 from hsri_eval.analysis.conditions import differing
 from hsri_eval.records import Metric
 from hsri_eval.report.captions import run_names
+from hsri_eval.report.formats import render
 from hsri_eval.report.paper_tables import TableFlags, reading_tables
-from hsri_eval.report.table import Table, render
+from hsri_eval.report.table import Table
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +53,7 @@ def test_metrics_picks_the_columns_and_a_table_can_be_written_again(grid, tmp_pa
     for name in ("t.md", "t.md", "t.tex", "t.tex"):
         hsri_eval.write_report(paths(grid), tmp_path / name, metrics="macro_f1")
     text = (tmp_path / "t.md").read_text()
-    assert "macro-F1" in text and "| model | seed | detection |" in text and "chance" not in text
+    assert "Macro-F1" in text and "| model | seed | detection |" in text and "chance" not in text
 
 
 def test_a_table_for_reading_has_plain_names_intervals_chance_and_the_best_in_bold(grid):
@@ -113,7 +114,7 @@ def test_the_latex_compiles_and_fits_the_page(grid, seen, tmp_path):
     hsri_eval.write_report([*paths(grid), seen.path], tmp_path / "ours.tex", metrics="accuracy,macro_f1")
     rows = [[rf"[a_b]/$x^{{$ & \input {n}", "*", *["100.0 [99.9, 100.0]"] * 12] for n in range(55)]
     (tmp_path / "long.tex").write_text(render(Table("50% <", ["model", "x", *"abcdefghijkl"], rows, labels=2), "latex"))
-    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    start = r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "paper.tex").write_text(start + r"\input{ours}\input{long}\end{document}")
     done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, "Overfull" in done.stdout, "too large" in done.stdout) == (0, False, False)

@@ -43,14 +43,14 @@ def test_undecided_replies_never_remove_a_rank_and_mark_only_those_that_they_cou
     places = [(one.run, one.rank, one.place.best != one.place.worst) for one in ranking(runs[::-1])]
     assert places == [(runs[0], 1, True), (runs[1], 2, True), (runs[2], 3, False)]
     latex = written(cli, runs, tmp_path / "t.tex")
-    assert (r"\textbf{48.5\dag{}}" in latex, r"29.5\dag" in latex) == (True, False)
+    assert (r"\textbf{48.5}\makebox[1em][l]{\dag{}}" in latex, r"29.5\makebox[1em][l]{}" in latex) == (True, True)
 
 
 @pytest.mark.parametrize(("undecided", "cell"), [(2, "**75.0\\***"), (48, "**75.0\\*†**")])
 def test_a_star_is_marked_only_if_undecided_replies_could_take_it_away(undecided, cell, cli, tmp_path):
     runs = [take_quiz(tmp_path / "base", script(100, undecided)), take_quiz(tmp_path / "tuned", script(150))]
     table = written(cli, runs, tmp_path / "t.md", "--against", "base")
-    assert (cell in table, "stronger extractor" in table) == (True, "†" in cell)
+    assert (cell in table, "could overturn" in table) == (True, "†" in cell)
 
 
 def test_the_marks_command_scores_every_run_and_sweep_of_the_table(cli, tmp_path, monkeypatch):
@@ -179,5 +179,5 @@ def test_a_base_model_is_no_part_of_the_mean_over_adapters_and_each_adapter_is_t
         hsri_eval.evaluate(Quiz, Tuned, tmp_path / name, adapter=one, extractor="rules")
         for name, one in adapters.items()
     ]
-    table = written(cli, runs, tmp_path / "t.md", "--mean-over", "adapter", "--against", runs[0].path)
+    table = written(cli, runs, tmp_path / "t.md", "--mean-over", "adapter", "--cells", "sd", "--against", runs[0].path)
     assert ("| no | 30.0 " in table, "| yes | **71.0\\*** ± 1.0" in table) == (True, True)

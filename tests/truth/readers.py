@@ -155,6 +155,7 @@ def tiles_in(element):
 
 
 def _from_latex(text):
+    text = text.replace(r"\makebox[1em][l]", "")
     text = re.sub(r"\\(?:begin|end)\{tabular\}(?:\[.\]\{@\{\}.@\{\}\})?|\\\\", " ", text)
     for code, character in {r"\pm": "±", r"\textperiodcentered": "·", r"\dagger": "†", r"\dag": "†"}.items():
         text = text.replace(code, character)
@@ -162,11 +163,10 @@ def _from_latex(text):
 
 
 def read_latex(path):
+    """A table that continues with further columns is read as one."""
     tables = []
     for source in path.read_text(encoding="utf-8").split(r"\end{table*}")[:-1]:
-        caption = _from_latex(re.search(r"\\caption(.*)", source)[1])
-        lead, title, notes = re.fullmatch(r"(UNDECIDED: .*?\. )?(\w+: .*?)\. (.*)", caption).groups("")
-        comments = re.findall(r"^% (.*)", source, re.MULTILINE)
+        title, _, notes = _from_latex(re.search(r"\\caption(.*)", source)[1]).partition(". ")
         head, body = re.search(r"\\toprule\n(.*)\\midrule\n(.*)\\bottomrule", source, re.DOTALL).groups()
         heads = [*map(_from_latex, head.split(" & "))]
         rows, above = [], {}
@@ -179,7 +179,10 @@ def read_latex(path):
                 # Names that repeat stand above their rows, and the rows at the foot have none.
                 above = {} if cells[0].text in ("chance", "n") else above
                 rows.append(above | dict(zip(heads, cells, strict=True)))
-        tables.append(Table(title, rows, " ".join([notes, *comments]), lead))
+        if title.endswith(", continued."):
+            tables[-1].rows = [left | right for left, right in zip(tables[-1].rows, rows, strict=True)]
+        else:
+            tables.append(Table(title, rows, notes))
     return tables
 
 

@@ -104,7 +104,8 @@ def table_studies(draw):
             oddities.append({"tasks": world.tasks[:1]})
         jobs.append(Job(subject, **shared | draw(st.sampled_from(oddities))))
     against = draw(st.integers(0, len(jobs) - 1) | st.none())
-    return TableStudy(world, tuple(jobs), against, mean_over, draw(st.integers(2, 3)))
+    cells = draw(st.sampled_from([None, "score", "interval", *(["sd"] if mean_over else [])]))
+    return TableStudy(world, tuple(jobs), against, mean_over, draw(st.integers(2, 3)), cells)
 
 
 @st.composite

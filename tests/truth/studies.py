@@ -52,13 +52,18 @@ class RunStudy:
 
 @dataclass(frozen=True)
 class TableStudy:
-    """Each job is a row. With `mean_over`, it is run once for each of so many `seeds`. `against` is a row's place."""
+    """Each job is a row. With `mean_over`, it is run once for each of so many `seeds`.
+
+    `against` is a row's place. With `by_setting`, that row is named as model=NAME. `cells` is the flag.
+    """
 
     world: World
     jobs: tuple[Job, ...]
     against: int | None = None
     mean_over: str | None = None
     seeds: int = 2
+    cells: str | None = None
+    by_setting: bool = False
 
     @property
     def rows(self):

@@ -106,7 +106,14 @@ STUDIES = {
         {"mean over sampling_seed"},
     ),
     "rotations over seeds": (
-        TableStudy(BALANCED, (job("ada", CARELESS, circular=True), job("bo", Habits(0.2), circular=True)), 1, "seed"),
+        TableStudy(
+            BALANCED,
+            (job("ada", CARELESS, circular=True), job("bo", Habits(0.2), circular=True)),
+            1,
+            "seed",
+            cells="sd",
+            by_setting=True,
+        ),
         {"mean over seed"},
     ),
     "seeds that share only some of their items": (
@@ -118,6 +125,7 @@ STUDIES = {
             POOLED,
             (job("ada", Habits(0.9, rambles=0.3), likelihood=True), job("bo", Habits(0.6), likelihood=True)),
             against=1,
+            cells="interval",
         ),
         {"likelihood", "undecided replies"},
     ),

@@ -19,10 +19,22 @@ from hsri_eval.scorers.choice.rotation import rotated
 from hsri_eval.settings.options import HSRIOptions
 from hsri_eval.settings.parts import Control
 
+DEMO_NOTICE = "The demo recordings are invented, drawn and model-labelled. Scores on them say nothing about HSRI."
+
 
 class HSRI(FullBenchmark):
     description = "Social reasoning about people talking with a robot (frames or video; gated)"
-    title, cluster_name = "HSRI (Lee et al. 2025, since renamed SHREC)", "participant"
+    title, cluster_name = "HSRI", "participant"
+    downloads_its_release = True
+    citation = r"""@article{lee2025shrec,
+  title = {Social Human Robot Embodied Conversation ({SHREC}) Dataset: Benchmarking Foundational Models' Social
+    Reasoning},
+  author = {Lee, Dong Won and Kim, Yubin and Guvenoz, Denison and Jeong, Sooyeon and Malachowsky, Parker and
+    Morency, Louis-Philippe and Breazeal, Cynthia and Park, Hae Won},
+  journal = {arXiv preprint arXiv:2504.13898},
+  note = {Version 1 called the dataset {HSRI}},
+  year = {2025},
+}"""
     export_notice = "The HSRI release is gated and shows real people. Do not share a folder that holds its data."
     splits_itself = True
     version = 2
@@ -48,7 +60,7 @@ class HSRI(FullBenchmark):
             "demo",
             "verbal",
             "non-verbal",
-            "The demo recordings are invented, drawn and model-labelled. Scores on them say nothing about HSRI.",
+            DEMO_NOTICE,
             task_files.NOTICE,
             published.NOTICE,
         }

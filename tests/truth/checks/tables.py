@@ -57,7 +57,10 @@ class TrueTable:
             and at != against
             and None not in (self.figures[at, section].value, self.figures[against, section].value)
         }
-        self.tests = family_of_tests(comparisons, metric)
+        self.tests = {}
+        for is_overall in (True, False):
+            family = {cell: rows for cell, rows in comparisons.items() if (cell[1] == OVERALL) == is_overall}
+            self.tests |= family_of_tests(family, metric)
 
     def is_bold(self, cell):
         return cell in self.places and self.places[cell].rank == 1
@@ -81,10 +84,14 @@ def _share_of_replies(row, status, section=OVERALL):
     return fmean(shares) if shares else None
 
 
-def _check_cell(shown, true, cell):
-    printed, test = check_printed(shown.text, true.figures[cell], true.metric), true.tests.get(cell)
+def _check_cell(shown, true, cell, holds):
+    """`holds` is the value of --cells, or None for a cell that has everything."""
+    is_overall = cell[1] == OVERALL or list(true.rows[cell[0]][0].sections) == [cell[1]]
+    with_interval = holds in (None, "interval") or (holds == "score" and is_overall)
+    printed = check_printed(shown.text, true.figures[cell], true.metric, with_interval=with_interval)
+    test = true.tests.get(cell)
     assert shown.bold == true.is_bold(cell)
-    if (deviation := true.deviation(cell)) is None:
+    if (deviation := true.deviation(cell)) is None or holds in ("score", "interval"):
         assert printed.deviation is None
     else:
         check_rounded(printed.deviation, deviation)
@@ -117,12 +124,12 @@ def _check_chance(row, true, sections):
         _check_span(row[section].text, levels)
 
 
-def check_reading_table(table, true):
+def check_reading_table(table, true, holds):
     for at, row in enumerate(true.rows):
         cells = table.row(_name(row))
         for section in true.sections:
             with looking_at(_name(row), section):
-                _check_cell(cells[section], true, (at, section))
+                _check_cell(cells[section], true, (at, section), holds)
         if (undecided := _share_of_replies(row, "undecided")) or (undecided == 0 and "undecided" in cells):
             check_share(cells["undecided"].text, undecided)
         if "no answer" in cells and undecided is not None:
@@ -136,7 +143,13 @@ def check_reading_table(table, true):
     assert {*true.sections} == {*table.rows[0]} & {*TASKS, OVERALL}
     for section in true.sections:
         _check_span(table.row("n")[section].text, [len(r.scored(section)) for r in true.runs if section in r.sections])
-    check_dagger_is_explained(table, true.runs)
+
+
+def _check_caption(table, true):
+    assert len(re.findall(r"\.(?: |$)", table.notes)) <= 3
+    assert ("†" in table.notes) == any("†" in cell.text for row in table.rows for cell in row.values())
+    assert ("over half of the replies" in table.notes) == any(map(scores.is_unreadable, true.runs))
+    assert ("were undecided" in table.notes) == any(_share_of_replies(row, "undecided") for row in true.rows)
 
 
 def check_csv(lines, true):
@@ -232,19 +245,28 @@ def check_table(session, study):
     metrics = [metric for metric in (*scores.IMPROVE_WITH_RIGHT_ANSWERS, "ece") if metric in reported]
     flags = [*(run.path for run in runs), f"--metrics={','.join(metrics)}", "--show=n"]
     flags += [f"--mean-over={study.mean_over}"] if study.mean_over else []
-    flags += [f"--against={study.against + 1}"] if study.against is not None else []
+    if study.against is not None:
+        reference = f"model={_name(rows[study.against])}" if study.by_setting else study.against + 1
+        flags.append(f"--against={reference}")
+    flags += [f"--cells={study.cells}"] if study.cells else []
     for suffix in ("csv", "tex", "html"):
         printed = session.command("report", *flags, f"--out={folder}/table.{suffix}")
     page = read_page(folder / "table.html")
-    outputs = {"the terminal": read_terminal(printed), "LaTeX": read_latex(folder / "table.tex")}
-    for tables in outputs.values():
-        assert tables[0].lead.startswith("UNDECIDED:") == any(map(scores.is_unreadable, runs))
+    outputs = {"the terminal": read_terminal(printed)}
+    assert outputs["the terminal"][0].lead.startswith("UNDECIDED:") == any(map(scores.is_unreadable, runs))
     outputs["the page"] = tables_in(page)
     true_tables = [TrueTable(rows, metric, study.against) for metric in metrics]
     for true in true_tables:
         for place, tables in outputs.items():
             with looking_at(place, true.metric):
-                check_reading_table(titled(tables, f"{session.benchmark}: {heading(true.metric)} ·")[0], true)
+                table = titled(tables, f"{session.benchmark}: {heading(true.metric)} ·")[0]
+                check_reading_table(table, true, study.cells)
+                check_dagger_is_explained(table, true.runs)
+        with looking_at("LaTeX", true.metric):
+            name = heading(true.metric)
+            table = titled(read_latex(folder / "table.tex"), f"{name[0].upper()}{name[1:]} on ")[0]
+            check_reading_table(table, true, study.cells or "score")
+            _check_caption(table, true)
         with looking_at("the CSV"):
             check_csv(read_csv(folder / "table.csv"), true)
     with looking_at("the page"):

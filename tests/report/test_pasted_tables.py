@@ -1,0 +1,100 @@
+"""The table that goes into a paper, for one benchmark and for several."""
+
+import csv
+import re
+
+import pytest
+from support.fakes import demo_rows, gold_reply, hellaswag_rows, write_lines, write_release
+from truth.readers import read_latex
+
+import hsri_eval
+from hsri_eval.benchmarks.hsri.benchmark import HSRI
+from hsri_eval.errors import InputError
+
+
+@pytest.fixture(scope="module")
+def runs(demo_data, tmp_path_factory):
+    """Seer is always right with a frame. Otherwise both models always choose A."""
+    settings = {"data": demo_data, "tasks": "detection,pre_condition", "extractor": "rules", "report": False}
+    golds = {item.id: gold_reply(item) for item in hsri_eval.load_items("hsri", data=demo_data)}
+
+    class Seer(hsri_eval.Model):
+        takes = frozenset({"images"})
+
+        def reply(self, request):
+            return hsri_eval.Reply(golds[request.id] if self.settings.frames else "(A)")
+
+    class Blind(Seer):
+        def reply(self, request):
+            return hsri_eval.Reply("(A)")
+
+    root = tmp_path_factory.mktemp("pasted")
+    return [
+        hsri_eval.evaluate(
+            "hsri", model, root / f"{model.__name__}{frames}", frames=frames, label=model.__name__, **settings
+        )
+        for frames in (0, 1)
+        for model in (Seer, Blind)
+    ]
+
+
+def test_each_row_is_tested_against_its_own_models_row_and_grouped_with_it(runs, tmp_path):
+    hsri_eval.write_report(runs, tmp_path / "t.tex", against="frames=0")
+    (table,), source = read_latex(tmp_path / "t.tex"), (tmp_path / "t.tex").read_text()
+    names = [(row["model"].text, row["input"].text) for row in table.rows[:4]]
+    assert names == [("Seer", "Text"), ("Seer", "1 frame"), ("Blind", "Text"), ("Blind", "1 frame")]
+    assert ["*" in row["overall"].text for row in table.rows[:4]] == [False, True, False, False]
+    assert [row["overall"].bold for row in table.rows[:4]] == [False, True, False, False]
+    assert ("[" in table.rows[0]["detection"].text, "[" in table.rows[0]["overall"].text) == (False, True)
+    assert table.title == "Accuracy on invented demo data in the format of HSRI"
+    assert len(re.findall(r"\.(?: |$)", table.notes)) <= 3
+    assert (r"\label{tab:hsri-accuracy}" in source, "resizebox" in source, "/" in source) == (True, False, False)
+
+
+def test_a_model_can_be_the_reference_for_each_input(runs, tmp_path):
+    hsri_eval.write_report(runs, tmp_path / "t.csv", against="model=Blind")
+    gaps = [row["overall accuracy difference"] for row in csv.DictReader((tmp_path / "t.csv").read_text().splitlines())]
+    assert (float(gaps[0]), gaps[1], float(gaps[2]), gaps[3]) == (0, "", pytest.approx(100 - 100 * runs[3].score), "")
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ({"against": "frames=7"}, "tests nothing"),
+        ({"cells": "sd"}, "needs --mean-over"),
+        ({"cells": "x"}, "not one of"),
+    ],
+)
+def test_a_flag_that_would_do_nothing_is_refused(flags, said, runs, tmp_path):
+    with pytest.raises(InputError, match=said):
+        hsri_eval.write_report(runs, tmp_path / "t.tex", **flags)
+
+
+def test_a_mean_that_merges_no_runs_is_refused(runs, tmp_path):
+    with pytest.raises(InputError, match="merges no runs"):
+        hsri_eval.write_report([runs[0], runs[3]], tmp_path / "t.tex", mean_over="frames")
+
+
+def test_several_benchmarks_open_with_a_column_for_each_and_no_mean(runs, tmp_path):
+    data = write_lines(tmp_path / "swag.jsonl", hellaswag_rows(8))
+    swag = hsri_eval.evaluate("hellaswag", "baseline:first", data=data, label="Blind", extractor="rules")
+    for name in ("t.tex", "t.csv"):
+        hsri_eval.write_report([*runs, swag], tmp_path / name, against="frames=0")
+    rows = read_latex(tmp_path / "t.tex")[0].rows
+    hsri, hellaswag = "HSRI (accuracy, invented demo data)", "HellaSwag (accuracy, local data)"
+    assert list(rows[0]) == ["model", "input", hsri, hellaswag]
+    assert [row[hellaswag].text.split()[0] for row in rows] == ["–", "–", "25.0", "–"]
+    assert rows[1][hsri].text.startswith("100.0*")
+    lines = [*csv.reader((tmp_path / "t.csv").read_text(encoding="utf-8-sig").splitlines())]
+    assert lines[0][:4] == ["model", "input", "hsri accuracy", "hellaswag accuracy"]
+    assert [line[3] for line in lines[1:]] == ["", "", "25.0", ""]
+
+
+def test_the_methods_cite_what_is_in_their_bibliography_and_name_departures(tmp_path, monkeypatch):
+    monkeypatch.setattr(HSRI, "protocol_departures", lambda self, left_out, extraction: [f"We used {extraction}."])
+    data = write_release(tmp_path / "data", demo_rows())
+    run = hsri_eval.evaluate("hsri", "baseline:first", data=data, frames=0, limit=1, extractor="rules")
+    hsri_eval.write_report(run, tmp_path / "t.tex", methods=tmp_path / "m.tex")
+    said, entries = (tmp_path / "m.tex").read_text(), (tmp_path / "m.bib").read_text()
+    assert re.findall(r"\\cite\{(.*?)\}", said) == re.findall(r"@\w+\{(.*),", entries) == ["lee2025shrec", "hsri-eval"]
+    assert ("on local data in the format of HSRI" in said, "We used rules." in said) == (True, True)
