@@ -14,6 +14,7 @@ from hsri_eval.files.write import write_text
 from hsri_eval.models.function import name_model
 from hsri_eval.settings.flat import listed
 from hsri_eval.settings.plugins import giving
+from hsri_eval.sweeps.suites import is_suite
 
 
 def _records_in(data: Any) -> list[Any] | None:
@@ -39,18 +40,27 @@ def _as_file(records: Sequence[Any]) -> Path:
     return path
 
 
-@contextmanager
-def objects_named(values: Mapping[str, Any], loop: asyncio.AbstractEventLoop | None = None) -> Iterator[dict[str, Any]]:
-    """The values, with each object replaced by a name that is valid within the block."""
-    values = dict(values)
-    classes: dict[str, Any] = {}
+def _with_data_named(given: Mapping[str, Any], classes: dict[str, Any]) -> dict[str, Any]:
+    """The values with a path for any records, and a name for a benchmark's object, whose class joins `classes`."""
+    values = dict(given)
     if (records := _records_in(values.get("data"))) is not None:
         values["data"] = _as_file(records)
     if isinstance(values.get("benchmark"), Path):
         values["benchmark"] = str(values["benchmark"])
-    if not isinstance(values.get("benchmark"), str | None):
+    if not isinstance(values.get("benchmark"), str | None) and not is_suite(values):
         values["benchmark"], benchmark = name_benchmark(values["benchmark"])
         classes[values["benchmark"]] = benchmark
+    return values
+
+
+@contextmanager
+def objects_named(values: Mapping[str, Any], loop: asyncio.AbstractEventLoop | None = None) -> Iterator[dict[str, Any]]:
+    """The values, with each object replaced by a name that is valid within the block."""
+    classes: dict[str, Any] = {}
+    values = _with_data_named(values, classes)
+    if is_suite(values):
+        benchmarks = [one if isinstance(one, Mapping) else {"benchmark": one} for one in listed(values["benchmark"])]
+        values["benchmark"] = [_with_data_named(entry, classes) for entry in benchmarks]
     entries = listed(values.get("model"))
     models = [entry.get("model") if isinstance(entry, Mapping) else entry for entry in entries]
     given = {at: name_model(model, loop) for at, model in enumerate(models) if not isinstance(model, str | None)}

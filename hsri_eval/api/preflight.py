@@ -27,10 +27,12 @@ from hsri_eval.scoring.extractors import download_extractor
 from hsri_eval.scoring.sections import count_caveats
 from hsri_eval.scoring.warnings import caveat_notes
 from hsri_eval.settings.flat import Settings, parse
+from hsri_eval.settings.parts import ExtractorSettings
 from hsri_eval.store.configs import gather
 from hsri_eval.store.folder import RunFolder
 from hsri_eval.sweeps.grid import as_single_run, cells_of, is_sweep_request
 from hsri_eval.sweeps.plan import plan_sweep, sibling_runs
+from hsri_eval.sweeps.suites import check_one_benchmark
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,12 @@ class DataCheck:
 
 
 def plan_data(values: Mapping[str, Any]) -> list[Plan]:
-    """The plan of a run, or those of a sweep, with no model."""
+    """The plan of a run, or those of a sweep of one benchmark, with no model."""
+    check_one_benchmark(values)
+    return _plan_any_data(values)
+
+
+def _plan_any_data(values: Mapping[str, Any]) -> list[Plan]:
     with objects_named(values) as named:
         asked = (
             [cell.settings for cell in cells_of(named)]
@@ -79,10 +86,31 @@ def check_data(
     benchmark: GivenBenchmark | None = None, *, config: PathLike | None = None, **settings: Any
 ) -> DataCheck:
     """Read the data and every frame that a run would need, as `hsri-eval check` does."""
-    return check_plans(plan_data(gather(config, settings | {"benchmark": benchmark})))
+    return check_plans(_plan_any_data(gather(config, settings | {"benchmark": benchmark})))
 
 
 def check_plans(plans: Sequence[Plan]) -> DataCheck:
+    """In a suite, every name and note begins with its benchmark."""
+    checks = {name: _check_benchmark(alike) for name, alike in grouped(plans, lambda plan: plan.benchmark.name).items()}
+    if len(checks) == 1:
+        return checks.popitem()[1]
+
+    def counts(part: str) -> dict[str, int]:
+        return {f"{name}: {key}": n for name, check in checks.items() for key, n in getattr(check, part).items()}
+
+    return DataCheck(
+        tasks=counts("tasks"),
+        left_out=counts("left_out"),
+        problems=counts("problems"),
+        windows_cut=sum(check.windows_cut for check in checks.values()),
+        faults=[fault for check in checks.values() for fault in check.faults],
+        caveats=counts("caveats"),
+        notes=[f"{name}: {note}" for name, check in checks.items() for note in check.notes],
+        published=[count for check in checks.values() for count in check.published],
+    )
+
+
+def _check_benchmark(plans: Sequence[Plan]) -> DataCheck:
     """Count the first plan's items, and look for problems in the footage of every plan."""
     alike = grouped(
         plans, lambda plan: (id(plan.dataset), id(plan.model), plan.settings.max_side, plan.settings.decoder)
@@ -185,10 +213,15 @@ def fetch(benchmark: GivenBenchmark | None = None, *, config: PathLike | None = 
     """Download the data, the frames and the models of a run or a sweep, as `hsri-eval fetch` does."""
     values = gather(config, settings | {"benchmark": benchmark})
     if not values.get("model"):
-        return check_plans(plan_data(values))
+        return check_plans(_plan_any_data(values))
     planned = plan_request(values)
     plans = [plan for _, cells in planned for plan, _ in cells]
     for model, _ in planned:
         model.download()
-    download_extractor(plans[0].settings)
+    download_extractors(plans)
     return check_plans(plans)
+
+
+def download_extractors(plans: Sequence[Plan]) -> None:
+    for extractor in dict.fromkeys(plan.settings.part(ExtractorSettings) for plan in plans):
+        download_extractor(extractor)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,32 @@ from hsri_eval.scoring.answers import Extraction
 from hsri_eval.scoring.extractors import NO_LLM
 from hsri_eval.scoring.run import Run, load_run
 from hsri_eval.settings.configs import override
-from hsri_eval.settings.flat import REPORT, parse, parse_recorded
+from hsri_eval.settings.flat import REPORT, Settings, parse, parse_recorded
+from hsri_eval.settings.parts import ExtractorSettings
 from hsri_eval.settings.plugins import PREFIX, remember
 from hsri_eval.store.configs import gather
 from hsri_eval.sweeps.curves import Sweep
 from hsri_eval.sweeps.folder import is_sweep, started_folders, varies_extractor
+
+
+class _Extractions:
+    """Keeps an LLM extractor loaded from one run to the next, until a run needs another LLM."""
+
+    def __init__(self, cancel: threading.Event | None) -> None:
+        self._cancel = cancel or threading.Event()
+        self._open: dict[ExtractorSettings, Extraction] = {}
+
+    def of(self, settings: Settings) -> Extraction:
+        extractor = settings.part(ExtractorSettings)
+        if extractor not in self._open:
+            if extractor.extractor != "rules":
+                self.close()
+            self._open[extractor] = Extraction(extractor, settings, self._cancel, at_once=True)
+        return self._open[extractor]
+
+    def close(self) -> None:
+        while self._open:
+            self._open.popitem()[1].close()
 
 
 def score(
@@ -34,7 +56,7 @@ def score(
     `settings` are the extractor's flags, and `report`. Without `extractor`, a run's latest one is used. `allow_failed`
     closes a run without its failed items.
     """
-    for run in runs_in(path)[:1] if isinstance(path, Run | Sweep) else ():
+    for run in runs_in(path) if isinstance(path, Run | Sweep) else ():
         if run.settings.benchmark.startswith(PREFIX):
             remember(run.settings.benchmark, type(run.benchmark))  # A later object may have taken its name.
     folder, values = folder_of(path), gather(None, settings | {"extractor": extractor})
@@ -42,28 +64,36 @@ def score(
         return score_run(folder, values, allow_failed=allow_failed, cancel=cancel)
     if extractor and varies_extractor(folder):
         raise InputError(f"{folder} varies the extractor, so score its runs one by one.")
-    for cell in started_folders(folder):
-        score_run(cell, values, allow_failed=allow_failed, cancel=cancel)
+    with closing(_Extractions(cancel)) as extractions:
+        for cell in started_folders(folder):
+            _score_run(cell, values, allow_failed, extractions)
     return publish_sweep(Path(folder), Shard(0, 1), report=values.get(REPORT, True))
 
 
 def score_run(
     path: PathLike, values: Mapping[str, Any], *, allow_failed: bool = False, cancel: threading.Event | None = None
 ) -> Run:
+    with closing(_Extractions(cancel)) as extractions:
+        return _score_run(path, values, allow_failed, extractions)
+
+
+def _score_run(path: PathLike, values: Mapping[str, Any], allow_failed: bool, extractions: _Extractions) -> Run:
     run = load_run(path)
     latest = {} if values.get("extractor") else run.answers.settings() or {"extractor": run.settings.extractor}
     parse(values)  # Refuses a bad flag, which `parse_recorded` would let through.
     chosen = parse_recorded(override(latest, values))
     if run.settings.method == "likelihood":
         chosen = chosen.but(**NO_LLM)
-    extraction = Extraction(run.benchmark, chosen, chosen, cancel or threading.Event(), at_once=True)
+    extraction = extractions.of(chosen)
     answers = run.folder.start_answers(chosen)
     items = [(outcome.item, run.prompts[outcome.item.id]) for outcome in run.outcomes]
     try:
-        extraction.catch_up(answers, [item for item, _ in items], run.folder.replies(), run.settings)
+        extraction.catch_up(run.benchmark, answers, [item for item, _ in items], run.folder.replies(), run.settings)
         extraction.finish()
+    except BaseException:
+        extraction.close()  # Its threads must stop before their journal closes.
+        raise
     finally:
-        extraction.close()
         answers.journal.close()
     if allow_failed:
         outcomes = Run(run.folder, answers, items).outcomes

@@ -23,6 +23,7 @@ from hsri_eval.scoring.run import Run
 from hsri_eval.settings.flat import REPEATED, REPORT, parse
 from hsri_eval.store.configs import gather
 from hsri_eval.store.folder import RunFolder, read_json
+from hsri_eval.sweeps.suites import check_one_benchmark
 
 
 def evaluate(
@@ -92,6 +93,7 @@ def _run(values: dict[str, Any], cancel: threading.Event) -> tuple[Run, bool]:
 
 
 def plan_run(values: Mapping[str, Any], out: PathLike | None) -> tuple[Plan, Backend]:
+    check_one_benchmark(values)
     asked = parse({name: value for name, value in values.items() if name != "label"})
     [(model, [plan])] = plan_runs([asked])
     plan = replace(plan, label=str(values["label"])) if values.get("label") else plan

@@ -17,7 +17,7 @@ from typing import Any
 
 from huggingface_hub import constants
 
-from hsri_eval.api.preflight import estimates_of, plan_request
+from hsri_eval.api.preflight import download_extractors, estimates_of, plan_request
 from hsri_eval.api.running import run_values
 from hsri_eval.api.slurm_resources import check_defaults, options_of, read_resources
 from hsri_eval.api.sweeping import sweep_values
@@ -30,7 +30,6 @@ from hsri_eval.errors import InputError, command
 from hsri_eval.files import PathLike
 from hsri_eval.process.progress import log
 from hsri_eval.process.signals import GRACE_SECONDS, stop_on_signals
-from hsri_eval.scoring.extractors import download_extractor
 from hsri_eval.settings.configs import SLURM_FLAGS
 from hsri_eval.store.configs import gather
 from hsri_eval.store.folder import RunFolder
@@ -225,6 +224,6 @@ def _download(values: Mapping[str, Any]) -> None:
         if jobs and not constants.HF_HUB_OFFLINE:
             try:
                 model.download()
-                download_extractor(cells[0][0].settings)
+                download_extractors([plan for plan, _ in cells])
             except InputError as error:
                 log.warning("%s The job will download the weights, if they are not in the cache.", error)

@@ -33,6 +33,7 @@ def sweep(
     model: GivenModel | Sequence[GivenModel | Mapping[str, Any]] | None = None,
     out: PathLike | None = None,
     *,
+    benchmarks: Sequence[GivenBenchmark | Mapping[str, Any]] | None = None,
     frames: str | Sequence[int | str] | None = None,
     controls: str | Sequence[str] | None = None,
     vary: str | Sequence[str] | Mapping[str, Any] | None = None,
@@ -41,9 +42,20 @@ def sweep(
     cancel: threading.Event | None = None,
     **settings: Any,
 ) -> Sweep:
-    """Run or continue a sweep, as `hsri-eval sweep` does. `frames` may hold "video", and `vary` maps names to lists."""
-    given = {"benchmark": benchmark, "model": model, "out": out, "frames": frames, "controls": controls, "shard": shard}
-    return sweep_values(gather(config, settings | given | {"vary": vary}), cancel or threading.Event())[0]
+    """Run or continue a sweep, as `hsri-eval sweep` does. `frames` may hold "video", and `vary` maps names to lists.
+
+    Each of several `benchmarks` is a benchmark, or a mapping with the key `benchmark` and settings for it alone.
+    """
+    given: dict[str, Any] = {
+        "benchmark": benchmark,
+        "model": model,
+        "out": out,
+        "frames": frames,
+        "controls": controls,
+        "shard": shard,
+    }
+    given |= {"vary": vary, "benchmarks": benchmarks}
+    return sweep_values(gather(config, settings | given), cancel or threading.Event())[0]
 
 
 def sweep_values(values: Mapping[str, Any], cancel: threading.Event, *, is_part: bool = False) -> tuple[Sweep, bool]:
@@ -122,7 +134,7 @@ def _execute(
     """Run one model's cells, and return those that it refused.
 
     Only a request can show that a server takes no pictures or no video, so after a refusal each view is tried alone.
-    Before that each variant is, so that one bad adapter costs no other adapter its cells.
+    Before that each variant is, and each benchmark, so that a bad one costs no other its cells.
     """
     try:
         model.stop.clear()
@@ -132,7 +144,8 @@ def _execute(
         all_refused = {name: error for _, name in cells}
     by_variant = list(grouped(cells, lambda cell: cell[0].variant).values())
     by_view = list(grouped(cells, lambda cell: setting_name(cell[0].settings.but(control=None))).values())
-    parts = by_variant if len(by_variant) > 1 else by_view
+    by_benchmark = list(grouped(cells, lambda cell: cell[0].benchmark.name).values())
+    parts = next((parts for parts in (by_variant, by_benchmark) if len(parts) > 1), by_view)
     if len(parts) == 1:
         return all_refused
     refusals: dict[str, InputError] = {}

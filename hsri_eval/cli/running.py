@@ -61,7 +61,7 @@ def run(benchmark: BenchmarkName = None, config: Config = None, **given: Any) ->
 
 @takes({**flags.COMMAND, **flags.GRID}, without=SWEPT)
 def sweep(benchmark: BenchmarkName = None, config: Config = None, **given: Any) -> None:
-    """Ask the same items at several frame counts, models and settings, and draw the curves."""
+    """Ask the same items at several frame counts, models and settings, and draw the curves; or run a suite."""
     from hsri_eval.api.sweeping import sweep_values
     from hsri_eval.settings.flat import split_list
     from hsri_eval.store.configs import gather
@@ -83,7 +83,7 @@ def submit(
     as_json: Json = False,
     **settings: Any,
 ) -> None:
-    """Send a run to Slurm; or a sweep, if there are several frame counts or models, --vary or controls."""
+    """Send a run to Slurm; or a sweep, if there are several frame counts, models or benchmarks, --vary or controls."""
     from hsri_eval.cli.job_tables import arrays_table, dry_run_table
 
     submission = hsri_eval.submit(benchmark, config=config, dry_run=dry_run, **settings)

@@ -166,7 +166,7 @@ class WritingJob(Job):
         with self._lock:
             self.replies[query.key] = reply
             self.attempt.replies += not query.name and not query.round
-        self.extraction.submit(self.answers, item, reply)
+        self.extraction.submit(self.plan.benchmark, self.answers, item, reply)
         return reply
 
     def _malformed(self, item: Item, reply: SavedReply) -> str | None:

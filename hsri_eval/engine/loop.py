@@ -45,7 +45,7 @@ def execute(
     try:
         with _heartbeat(jobs, model, cancel):
             for job in jobs:
-                job.extraction.catch_up(job.answers, job.items, job.replies, job.plan.settings)
+                job.extraction.catch_up(job.plan.benchmark, job.answers, job.items, job.replies, job.plan.settings)
             message = _ask_and_extract(asker, jobs, model, extractions, cancel)
         state = "stopped" if message or cancel.is_set() else "finished"
     except InputError as error:
@@ -98,7 +98,7 @@ def _jobs(
     for (plan, out), views in zip(plans, Views.for_plans(plan for plan, _ in plans), strict=True):
         extractor = plan.settings.part(ExtractorSettings)
         if extractor not in extractions:
-            extractions[extractor] = Extraction(plan.benchmark, extractor, plan.settings, cancel, at_once=model.remote)
+            extractions[extractor] = Extraction(extractor, plan.settings, cancel, at_once=model.remote)
         jobs.append(WritingJob(plan, RunFolder(out), model, views, shard, extractions[extractor]))
     return jobs
 

@@ -28,7 +28,7 @@ from hsri_eval.records import Item, Prompt, grouped
 from hsri_eval.scorers.choice.rotation import under_control
 from hsri_eval.scoring.extractors import extractor_class
 from hsri_eval.settings.flat import Settings, binds, names_in
-from hsri_eval.settings.options import BenchmarkOptions, ModelOptions
+from hsri_eval.settings.options import BenchmarkOptions, CheckpointOptions, ModelOptions
 from hsri_eval.settings.parts import ItemSettings, Limits, ModelSettings
 from hsri_eval.store.codec import items_digest
 from hsri_eval.store.rounds import in_round
@@ -172,10 +172,14 @@ def _as_one(groups: Sequence[tuple[Backend, list[Plan]]]) -> tuple[Backend, list
 def _model_key(settings: Settings, but_for: Collection[str] = ()) -> str:
     """Runs with the same key can share a loaded model. The key holds each setting that the model is built from."""
     names = [*names_in(ModelSettings), *names_in(ModelOptions), *names_in(Limits), "method", "seed", "cot"]
-    if model_class(settings.model).decodes_by_request:
+    kind = model_class(settings.model)
+    if kind.decodes_by_request:
         names = [name for name in names if binds(name) != "decoding" and name not in ("seed", "cot")]
+    if kind.decodes_by_request and issubclass(kind.Options, CheckpointOptions):
+        names.remove("method")  # Weights that we load can both generate and give likelihoods.
     settings = with_model_defaults(settings)
-    return repr(([getattr(settings, name) for name in names if name not in but_for], settings.plug_in_options))
+    plug_in_options = {name: v for name, v in settings.plug_in_options.items() if name in names_in(kind.Options)}
+    return repr(([getattr(settings, name) for name in names if name not in but_for], plug_in_options))
 
 
 def items_key(settings: Settings) -> str:

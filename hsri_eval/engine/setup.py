@@ -6,10 +6,12 @@ from hsri_eval.engine.plan import Plan
 from hsri_eval.engine.workload import workload_of
 from hsri_eval.models.base import Backend
 from hsri_eval.scoring.extractors import extractor_for
+from hsri_eval.settings.parts import ExtractorSettings
 
 
 def check_setup(model: Backend, plans: Sequence[Plan]) -> None:
-    extractor_for(plans[0].settings, model.settings).check_setup()
+    for extractor in dict.fromkeys(plan.settings.part(ExtractorSettings) for plan in plans):
+        extractor_for(extractor, model.settings).check_setup()
     model.workload = workload_of(plans)
     model.check_setup()
     if model.remote:

@@ -127,7 +127,7 @@ class Views:
         return digest(map(self._plan.benchmark.picture_digest, item.pictures))[:16]
 
     def _read_question_picture(self, name: str) -> Picture:
-        return Picture(f"picture {name}", 0.0, self._plan.benchmark.open_picture(name))
+        return Picture(f"picture {name} {self._name}", 0.0, self._plan.benchmark.open_picture(name))
 
     def frames_digest(self, footage: str, times: Sequence[float]) -> str | None:
         """A digest of the names and sizes of the frame files at these times. None for a video file."""

@@ -30,8 +30,9 @@ from hsri_eval.report.paper_tables import reading_tables
 from hsri_eval.report.ranking_table import ranking_table
 from hsri_eval.report.remedies import run_remedies, sweep_remedies
 from hsri_eval.report.sharing import SharedRun
+from hsri_eval.report.suite_table import has_several_benchmarks, suite_table
 from hsri_eval.report.summary import INCOMPLETE_SWEEP
-from hsri_eval.report.sweep_charts import DIFFERENCES, sweep_charts
+from hsri_eval.report.sweep_charts import DIFFERENCES, axis_for, sweep_charts
 from hsri_eval.report.sweep_words import main_task
 from hsri_eval.report.table import Table, as_cell, percent
 from hsri_eval.report.table_flags import TableFlags
@@ -51,16 +52,21 @@ def write_page(
     """`runs` includes those of the `sweeps`. The page of shared runs has no items and no commands."""
     choices, is_shared = choices or TableFlags(), any(isinstance(run, SharedRun) for run in runs)
     names = dict(zip(runs, captions.run_names(runs), strict=True))
+    is_suite = has_several_benchmarks(runs)
+    titles = {run: f"{run.benchmark_name} · {name}" if is_suite else name for run, name in names.items()}
     swept = {run.path for sweep in sweeps for run in sweep.runs}
     unfinished = {run.path for sweep in sweeps if not sweep.complete for run in sweep.runs}
     copies = {folder for sweep in sweeps for folder in sweep.copies}
     groups = captions.by_benchmark(runs) if len(runs) > 1 or choices.shape_the_table else []
     page = _template().render(
-        runs=[_about(run, names[run]) | {"has_own_banner": run.path not in unfinished} for run in runs],
-        benchmarks=list(dict.fromkeys(run.settings.benchmark for run in runs)),
+        runs=[_about(run, titles[run]) | {"has_own_banner": run.path not in unfinished} for run in runs],
+        benchmarks=list(dict.fromkeys(run.benchmark_name for run in runs)),
         notices=notices(runs),
-        unreadable=unreadable_runs(runs, list(names.values())),
-        sweeps=[_about_sweep(sweep, choices, is_shared) for sweep in sweeps],
+        unreadable=unreadable_runs(runs, list(titles.values())),
+        suite=suite_table(runs) if is_suite else None,
+        unfinished=[[] if is_shared else sweep_remedies(sweep) for sweep in sweeps if not sweep.complete],
+        remarks=[str(remark) for sweep in sweeps if len(sweep.by_benchmark()) > 1 for remark in sweep.remarks],
+        sweeps=[about for sweep in sweeps for about in _about_benchmarks(sweep, choices.x_axis, is_named=is_suite)],
         groups=[_together(group, names, swept, copies, choices) for group in groups],
         held=None if is_shared else browser.hold_items(runs),
         item_export=None if is_shared else _item_export(runs, sweeps),
@@ -74,15 +80,22 @@ def _item_export(runs: Sequence[Run], sweeps: Sequence[Sweep]) -> str:
     return command("report", *(path.absolute() for path in paths), "--items", "items.csv")
 
 
-def _about_sweep(sweep: Sweep, choices: TableFlags, is_shared: bool) -> dict[str, Any]:
+def _about_benchmarks(sweep: Sweep, x_axis: str | None, *, is_named: bool) -> list[dict[str, Any]]:
+    parts = list(sweep.by_benchmark().values()) if has_several_benchmarks(sweep.runs) else [sweep]
+    return [
+        _about_sweep(part, axis_for(part, sweep, x_axis))
+        | {"benchmark": part.runs[0].benchmark_name if is_named and part.runs else None}
+        for part in parts
+    ]
+
+
+def _about_sweep(sweep: Sweep, x_axis: str | None) -> dict[str, Any]:
     """What the template needs of a sweep. The charts in `curves` have only the main task's panel."""
-    has_curves = sweep.drawn or choices.x_axis not in (None, "frames")
-    charts = sweep_charts(sweep, choices.x_axis) if has_curves else []
+    has_curves = sweep.drawn or x_axis not in (None, "frames")
+    charts = sweep_charts(sweep, x_axis) if has_curves else []
     main = words(main_task(sweep))
     curves = [chart for chart in charts if chart.name != DIFFERENCES]
     return {
-        "complete": sweep.complete,
-        "remedies": [] if is_shared else sweep_remedies(sweep),
         "answers": answer_tables(sweep),
         "remarks": [*map(str, sweep.remarks)],
         "curves": [replace(chart, panels=[p for p in chart.panels if p.title == main]) for chart in curves],

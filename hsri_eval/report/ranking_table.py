@@ -92,7 +92,7 @@ def ranking_table(standings: Sequence[Standing], names: Mapping[Run, str]) -> Ta
     if any(level.text != MISSING for level in levels):
         rows.append(["chance", "", levels[0], "", *levels[1:]])
     heads = ["run", "rank", OVERALL, "against the best", *(words(column.task) for column in tasks)]
-    title, lead = f"Ranking · {runs[0].settings.benchmark}", unreadable_runs(runs, [names[run] for run in runs])
+    title, lead = f"Ranking · {runs[0].benchmark_name}", unreadable_runs(runs, [names[run] for run in runs])
     table = Table(title, heads, rows, notes, bold=bold, prose=[3], lead=lead)
     has_marked_rank = any(row.place and row.place.best != row.place.worst for row in standings)
     has_marked_test = any(row.contrast and row.contrast.could_be_overturned for row in standings)

@@ -14,6 +14,7 @@ from hsri_eval.report.paper_tables import reading_tables
 from hsri_eval.report.ranking_table import ranking_table
 from hsri_eval.report.remedies import run_remedies, sweep_remedies
 from hsri_eval.report.score_tables import figure
+from hsri_eval.report.suite_table import has_several_benchmarks, suite_table
 from hsri_eval.report.sweep_words import main_task, seeds_note
 from hsri_eval.report.table import Cell, Table, as_cell, height, table_of
 from hsri_eval.report.table_flags import TableFlags
@@ -88,12 +89,15 @@ def sweep_tables(sweep: Sweep, *, verbose: bool = False) -> list[Table]:
     if not sweep.runs:
         return [_about([INCOMPLETE_SWEEP, *map(str, sweep_remedies(sweep))])]
     lead = unreadable_runs(sweep.runs, run_names(sweep.runs))
-    tables = _led_by(lead, [*([*map(_curves, sweep.drawn)] or [_ranking(sweep)]), *answer_tables(sweep)])
+    suite = [suite_table(sweep.runs)] if has_several_benchmarks(sweep.runs) else []
+    scores = suite or [*map(_curves, sweep.drawn)] or [_ranking(sweep)]
+    tables = _led_by(lead, [*scores, *_of_each_benchmark(sweep, answer_tables)])
     notes = [*_notes_of_runs(sweep), *sweep.notes]
     ending = [] if sweep.complete else [INCOMPLETE_SWEEP, *map(str, sweep_remedies(sweep))]
     if verbose:
         about = [_about([*notes, *ending])] if notes or ending else []
-        return _led_by(lead, [*detail_tables(sweep), *task_answer_tables(sweep), *tables, *about])
+        details = _of_each_benchmark(sweep, lambda part: [*detail_tables(part), *task_answer_tables(part)])
+        return _led_by(lead, [*details, *tables, *about])
 
     def with_notes(shown: Sequence[Table], count: int) -> list[Table]:
         return [*shown, _about([*_first(notes, count), *ending])] if notes or ending else list(shown)
@@ -101,10 +105,23 @@ def sweep_tables(sweep: Sweep, *, verbose: bool = False) -> list[Table]:
     def fits(shown: Sequence[Table]) -> bool:
         return height(with_notes(shown, min(3, len(notes)))) + _PATH_LINES <= SWEEP_LINES
 
+    def brief(rows: int) -> list[Table]:
+        """A suite's table is its result, so it stays whole."""
+        return [*tables[: len(suite)], *(_brief(table, rows) for table in tables[len(suite) :])]
+
     longest = min(SWEEP_LINES, max(len(table.rows) for table in tables))
-    briefer = ([_brief(table, rows) for table in tables] for rows in range(longest, 0, -1))
-    shown = tables if fits(tables) else next(filter(fits, briefer), [_brief(table, 1) for table in tables])
+    shown = tables if fits(tables) else next(filter(fits, map(brief, range(longest, 0, -1))), brief(1))
     return _fitted(lambda count: with_notes(shown, count), min(len(notes), SWEEP_LINES), SWEEP_LINES)
+
+
+def _of_each_benchmark(sweep: Sweep, tables_of: Callable[[Sweep], list[Table]]) -> list[Table]:
+    """In a suite, each title begins with its benchmark."""
+    parts = sweep.by_benchmark()
+    return [
+        replace(table, title=f"{name} · {table.title}") if len(parts) > 1 else table
+        for name, part in parts.items()
+        for table in tables_of(part)
+    ]
 
 
 def report_tables(runs: Sequence[Run], sweeps: Sequence[Sweep], choices: TableFlags, *, verbose: bool) -> list[Table]:
@@ -115,6 +132,9 @@ def report_tables(runs: Sequence[Run], sweeps: Sequence[Sweep], choices: TableFl
         return sweep_tables(sweeps[0], verbose=verbose)
     if len(runs) == 1:
         return run_tables(runs[0], verbose=verbose)
+    if has_several_benchmarks(runs):
+        tables = [*(reading_tables(runs, choices) if verbose else ()), suite_table(runs)]
+        return _led_by(unreadable_runs(runs, run_names(runs)), tables)
     if verbose:
         return reading_tables(runs, choices)
     headlines = dict.fromkeys(part.headline for run in runs for part in sections(run.scores).values())
@@ -131,7 +151,9 @@ def _notes_of_runs(sweep: Sweep) -> list[str]:
     runs_by_text = defaultdict(list)
     for run in sweep.runs:
         for warning in run.notes(run.scores.overall):
-            if warning.topic != "data" and not warning.is_fatal and warning.public() not in sweep.remarks:
+            public = warning.public()
+            forms = public, replace(public, text=f"{run.benchmark_name}: {public.text}")
+            if warning.topic != "data" and not warning.is_fatal and not any(form in sweep.remarks for form in forms):
                 runs_by_text[str(warning)].append(run)
     notes = []
     for text, runs in runs_by_text.items():
@@ -150,8 +172,11 @@ def _curves(curves: Curves) -> Table:
 
     task, along = main_task(curves), "frames asked" if curves.axis == FRAMES else curves.axis.title
     points = [point for point in curves.points if (point.task, point.part, point.control) == (task, ALL_ITEMS, None)]
+    in_order = points if curves.is_of_footage else sorted(points, key=lambda point: point.stop.order)
     rows = [
-        {"model": series} | {point.asked: cell(point) for point in curve}
+        {"model": series}
+        | dict.fromkeys(point.asked for point in in_order)
+        | {point.asked: cell(point) for point in curve}
         for series, curve in grouped(points, lambda point: point.model).items()
     ]
     title = f"{metric_name(points).capitalize()} in percent, by {along} · {words(task)}"

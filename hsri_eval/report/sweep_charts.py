@@ -34,6 +34,12 @@ def sweep_charts(sweep: Sweep, along: str | None = None) -> list[Drawing]:
 
     If no number was varied there is no curve, so the runs are ranked instead.
     """
+    if len(benchmarks := sweep.by_benchmark()) > 1:
+        return [
+            replace(chart, name=chart.name.replace("sweep", f"sweep-{slug(name)}", 1), title=f"{name} · {chart.title}")
+            for name, part in benchmarks.items()
+            for chart in sweep_charts(part, axis_for(part, sweep, along))
+        ]
     if along and along != "frames":
         named = [curves for curves in sweep.drawn if curves.axis.name == along]
         return _score_charts(sweep, named[0] if named else _against_setting(sweep, along), f"sweep-{slug(along)}")
@@ -45,6 +51,12 @@ def sweep_charts(sweep: Sweep, along: str | None = None) -> list[Drawing]:
     charts += [chart for curves in others for chart in _score_charts(sweep, curves, f"sweep-{slug(curves.axis.name)}")]
     paired = grouped((point for point in first.points if point.contrast and not point.control), lambda p: p.model)
     return charts + [_differences(sweep, first, points) for points in paired.values()]
+
+
+def axis_for(part: Sweep, whole: Sweep, along: str | None) -> str | None:
+    """A suite's benchmark keeps its usual charts if --x-axis names a setting that only the others vary."""
+    varying = [other for other in whole.by_benchmark().values() if along in differing(other.runs)] if along else []
+    return None if varying and along not in differing(part.runs) else along
 
 
 def _score_charts(sweep: Sweep, curves: Curves, name: str) -> list[Drawing]:

@@ -3,12 +3,14 @@
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cache, partial
+from functools import partial
+from pathlib import Path
 from typing import Protocol
 
 from hsri_eval.benchmarks.base import Benchmark
 from hsri_eval.process.progress import progress
 from hsri_eval.records import FOOTAGE_CHECK, Item, SavedReply
+from hsri_eval.scorers.task import Task
 from hsri_eval.scoring.extractors import extract, extractor_for
 from hsri_eval.settings.parts import AskingSettings, ExtractorSettings, Pace
 from hsri_eval.store.folder import AnswerSet
@@ -26,11 +28,11 @@ class Budget(Protocol):
 
 
 class Extraction:
-    def __init__(
-        self, benchmark: Benchmark, settings: ExtractorSettings, pace: Pace, cancel: threading.Event, *, at_once: bool
-    ) -> None:
+    """One loaded extractor, which can serve runs of several benchmarks."""
+
+    def __init__(self, settings: ExtractorSettings, pace: Pace, cancel: threading.Event, *, at_once: bool) -> None:
         self._settings, self._cancel, self._at_once = settings, cancel, at_once
-        self._task = cache(benchmark.task)
+        self._tasks: dict[tuple[Path, str], Task] = {}
         self._rules, self.extractor = Extractor(), extractor_for(settings, pace)
         if at_once:
             self.extractor.import_libraries()
@@ -40,23 +42,30 @@ class Extraction:
         self._started: list[Future[None]] = []
 
     def catch_up(
-        self, answers: AnswerSet, items: Sequence[Item], replies: Mapping[str, SavedReply], asked: AskingSettings
+        self,
+        benchmark: Benchmark,
+        answers: AnswerSet,
+        items: Sequence[Item],
+        replies: Mapping[str, SavedReply],
+        asked: AskingSettings,
     ) -> None:
         """Submit the saved replies that have no answer, or whose extraction failed."""
         known, by_id = answers.read(replies), {item.id: item for item in items}
         for key, reply in replies.items():
             is_counted = reply.id in by_id and (reply.round or 0) < round_count(by_id[reply.id], asked)
             if is_counted and (key not in known or known[key].status == "failed"):
-                self.submit(answers, in_round(by_id[reply.id], reply.round or 0, asked), reply)
+                self.submit(benchmark, answers, in_round(by_id[reply.id], reply.round or 0, asked), reply)
 
     @property
     def waits_for_the_model(self) -> bool:
         return bool(self._later)
 
-    def submit(self, answers: AnswerSet, item: Item, reply: SavedReply) -> None:
+    def submit(self, benchmark: Benchmark, answers: AnswerSet, item: Item, reply: SavedReply) -> None:
         if not reply.final or reply.asking == FOOTAGE_CHECK:
             return
-        if (task := self._task(item.task)).scorer:
+        if (answers.path, item.task) not in self._tasks:
+            self._tasks[answers.path, item.task] = benchmark.task(item.task)
+        if (task := self._tasks[answers.path, item.task]).scorer:
             answers.add(reply, task.scoring.answer(reply))
             return
         if reply.from_reasoning or not self._settings.extract_all:
@@ -89,6 +98,7 @@ class Extraction:
                         self.extractor.close()
                 future.result()
                 advance(1)
+        self._started.clear()
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

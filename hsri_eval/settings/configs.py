@@ -28,14 +28,16 @@ def override(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, A
     """Each given value replaces the stored value of the same name, and drops any stored value that conflicts."""
     given = {name: value for name, value in given.items() if value is not None}
     kept = {name: value for name, value in stored.items() if not _is_dropped(name, stored, given)}
-    if isinstance(kept.get("model"), list):
-        kept["model"] = [_without(entry, given) if isinstance(entry, Mapping) else entry for entry in kept["model"]]
+    for name in ("model", "benchmark"):
+        if isinstance(kept.get(name), list):
+            kept[name] = [_without(entry, given) if isinstance(entry, Mapping) else entry for entry in kept[name]]
     return kept | given
 
 
 def _without(entry: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """A flag also replaces a setting that the config gives for one model alone."""
-    return {name: value for name, value in entry.items() if fold(str(name)) not in given}
+    """A flag also replaces a setting that the config gives for one model or benchmark alone."""
+    stored = {fold(str(name)): value for name, value in entry.items()}
+    return {name: v for name, v in stored.items() if name not in given and not _is_dropped(name, stored, given)}
 
 
 def _is_dropped(name: str, stored: Mapping[str, Any], given: Mapping[str, Any]) -> bool:

@@ -11,7 +11,7 @@ from hsri_eval.files.literals import parse_literal
 from hsri_eval.files.text import read_text
 from hsri_eval.files.yaml import parse_yaml
 from hsri_eval.settings.configs import SLURM_FLAGS, override, without_negations
-from hsri_eval.settings.flat import REPEATED
+from hsri_eval.settings.flat import REPEATED, listed
 from hsri_eval.store import older
 from hsri_eval.store.codec import SAVED_TEMPLATE
 
@@ -26,6 +26,10 @@ def gather(config: PathLike | None, given: Mapping[str, Any], *, slurm: bool = F
             raise InputError(f"{config} is an imported run's, and names no data to ask. Give --data or --task-files.")
         stored.pop(REPEATED, None)
     given = without_negations(given)
+    if (benchmarks := given.pop("benchmarks", None)) is not None:
+        if given.get("benchmark") is not None:
+            raise InputError("Give `benchmark` or `benchmarks`, not both.")
+        given["benchmark"] = listed(benchmarks)
     values = override({name: value for name, value in stored.items() if slurm or name not in SLURM_FLAGS}, given)
     # YAML reads `out: 2025` as a number, and no shell expands a `~` there.
     return values | ({"out": Path(str(values["out"])).expanduser()} if values.get("out") else {})
@@ -46,6 +50,8 @@ def read_config(path: PathLike) -> dict[str, Any]:
     for key, value in content.items():
         name = fold(str(key))
         name = "model" if name == "models" else name
+        if name == "benchmarks":
+            name, value = "benchmark", listed(value or ())
         [(name, value)] = without_negations({name: value}).items()
         if name in values:
             raise InputError(f"{path} gives {name} twice.")

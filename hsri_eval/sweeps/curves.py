@@ -1,7 +1,7 @@
 """Open a sweep's folder as curves: along the footage, and along each numeric setting that it varied."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from hsri_eval.scoring.sections import NO_FRAMES
 from hsri_eval.scoring.unrotated import unrotated
 from hsri_eval.scoring.warnings import caveat_notes, unshuffled
 from hsri_eval.sweeps.axes import SEEDS, Axis, FootageAxis, applies, footage_axis, setting_axis
+from hsri_eval.sweeps.checkpoints import CHECKPOINT_SETTINGS, CheckpointAxis, checkpoint_axis
 from hsri_eval.sweeps.folder import is_sweep, started_folders, sweep_folders, sweep_record, varies_extractor
 from hsri_eval.sweeps.points import Point, Step, points_of, steps_of
 from hsri_eval.sweeps.same_cells import Originals, find_originals, same_cell_notes, without_repeats
@@ -47,7 +48,10 @@ class Curves:
 
 @dataclass(frozen=True)
 class Sweep:
-    """`points` has each run's own figures. The first of the `curves` is along the footage, even if that is fixed."""
+    """`points` has each run's own figures. The first of the `curves` is along the footage, even if that is fixed.
+
+    A suite holds the points and the curves of each of its benchmarks in turn. `by_benchmark` takes them apart.
+    """
 
     path: Path
     runs: list[Run]
@@ -72,9 +76,24 @@ class Sweep:
     def distinct_runs(self) -> list[Run]:
         return [run for run in self.runs if run.path not in self.copies]
 
+    def by_benchmark(self) -> dict[str, "Sweep"]:
+        """A sweep of each benchmark alone. The remarks stay with the whole, where each names its benchmark."""
+        return {
+            name: replace(
+                self,
+                runs=runs,
+                points=[point for point in self.points if point.benchmark == name],
+                curves=[curves for curves in self.curves if curves.runs[0].benchmark_name == name],
+                remarks=[],
+            )
+            for name, runs in grouped(self.runs, lambda run: run.benchmark_name).items()
+        }
+
     def rows(self) -> list[dict[str, Any]]:
         """One flat record for each item of each run. `setting` is the name of the run's folder."""
-        return [row | {"setting": run.path.name} for run in self.runs for row in run.rows()]
+        return [
+            row | {"setting": run.path.name, "benchmark": run.benchmark_name} for run in self.runs for row in run.rows()
+        ]
 
     def __repr__(self) -> str:
         return f"<Sweep {self.path}: {len(self.runs)} runs, {'complete' if self.complete else 'incomplete'}>"
@@ -94,7 +113,25 @@ def load_sweep(path: str | Path, *, reviewed: bool = False) -> Sweep:
     planned, runs = sweep_folders(path), _in_order(load_runs([path]))
     record = sweep_record(path)
     remarks = [Note("A run is skipped", detail=f"{name}: {why}") for name, why in record["skipped"].items()]
-    remarks += _copied_between_servers(runs) if "vllm_args" in record["varied"] else []
+    of_benchmarks = grouped(runs, lambda run: run.benchmark_name)
+    names = [name for name in dict.fromkeys([*record.get("benchmarks", ()), *of_benchmarks]) if name in of_benchmarks]
+    parts = [_of_one_benchmark(path, of_benchmarks.get(name, []), record["varied"], reviewed) for name in names or [""]]
+    for name, part in zip(names, parts, strict=False):
+        remarks += [replace(note, text=f"{name}: {note.text}") if len(parts) > 1 else note for note in part.remarks]
+    return Sweep(
+        Path(path),
+        runs=[run for part in parts for run in part.runs],
+        points=[point for part in parts for point in part.points],
+        remarks=remarks,
+        complete=len(runs) == len(planned) and all(part.complete for part in parts),
+        planned=len(planned),
+        curves=[curves for part in parts for curves in part.curves],
+        copies={copy: original for part in parts for copy, original in part.copies.items()},
+    )
+
+
+def _of_one_benchmark(path: str | Path, runs: list[Run], varied: Sequence[str], reviewed: bool) -> Sweep:
+    remarks = _copied_between_servers(runs) if "vllm_args" in varied else []
     notes = []
     extracted = [run for run in runs if run.settings.method != "likelihood"]
     if len({run.answers.path.name for run in extracted}) > 1 and not varies_extractor(path):
@@ -107,7 +144,7 @@ def load_sweep(path: str | Path, *, reviewed: bool = False) -> Sweep:
         count = sum(bool(run.as_extracted) for run in runs)
         notes.append(f"REVIEWED: {count} of the runs have a reviewer's corrections.")
     originals = find_originals(runs)
-    varied, footage = record["varied"], footage_axis([run.settings for run in runs])
+    footage = footage_axis([run.settings for run in runs])
     each_run = series_along(footage, runs, varied, ())
     figures = {series.name: points_of(series, footage, originals, ()) for series in each_run}
     curves, of_curves = _all_curves(runs, varied, originals, footage, figures)
@@ -118,11 +155,12 @@ def load_sweep(path: str | Path, *, reviewed: bool = False) -> Sweep:
     notes += dict.fromkeys(str(note.public()) for run in runs for note in unrotated(run.items, run.settings))
     notes += _caveats(runs)
     has_transcript_alone = any(run.settings.frames == 0 and not run.settings.control for run in runs)
-    if any(run.settings.sees_footage for run in runs) and not has_transcript_alone:
+    asks_of_frames = curves[0].has_several_stops or "benchmarks" not in sweep_record(path)
+    if asks_of_frames and any(run.settings.sees_footage for run in runs) and not has_transcript_alone:
         notes.append("Add 0 to --frames for the differences from the transcript alone.")
-    is_complete = len(runs) == len(planned) and all(run.complete for run in runs)
+    is_complete = all(run.complete for run in runs)
     points = [point for of_series, _ in figures.values() for point in of_series]
-    return Sweep(Path(path), runs, points, [*remarks, *map(Note, notes)], is_complete, len(planned), curves, copies)
+    return Sweep(Path(path), runs, points, [*remarks, *map(Note, notes)], is_complete, len(runs), curves, copies)
 
 
 def _all_curves(
@@ -132,12 +170,14 @@ def _all_curves(
     footage: Axis,
     of_each_run: Mapping[str, tuple[list[Point], list[Note]]],
 ) -> tuple[list[Curves], list[Note]]:
-    """Along the footage, and then along each numeric setting in which a series' runs differ."""
+    """Along the footage, and then along each numeric setting in which a series' runs differ, and along checkpoints."""
     settings = [run.settings for run in runs]
     seeds = [name for name in SEEDS if name in varied and len({getattr(one, name) for one in settings}) > 1]
     names = [name for name in dict.fromkeys(["fps", *varied]) if name != footage.name]
     curves, notes = [], []
-    for axis in (footage, *filter(None, (setting_axis(name, settings) for name in names))):
+    others = [setting_axis(name, settings) for name in names]
+    others += [checkpoint_axis(name, settings) for name in CHECKPOINT_SETTINGS if name in ("model", *varied)]
+    for axis in (footage, *filter(None, others)):
         on_axis = [
             run for run in runs if axis is footage or (applies(axis.name, run.settings) and not run.settings.control)
         ]
@@ -169,6 +209,9 @@ def _copied_between_servers(runs: Sequence[Run]) -> list[Note]:
 
 def _in_order(runs: Sequence[Run]) -> list[Run]:
     """For each model: the frame counts from the lowest, then the rates, then raw video, then the controls."""
+    for name in CHECKPOINT_SETTINGS:
+        if axis := checkpoint_axis(name, [run.settings for run in runs]):
+            runs = _by_step(runs, axis)
     models = list(dict.fromkeys(run.path.parent for run in runs))
 
     def place(run: Run) -> tuple[int, bool, bool, float, int]:
@@ -178,6 +221,11 @@ def _in_order(runs: Sequence[Run]) -> list[Run]:
         return model, False, settings.video, settings.fps or 0, settings.frames or 0
 
     return sorted(runs, key=place)
+
+
+def _by_step(runs: Sequence[Run], axis: CheckpointAxis) -> list[Run]:
+    training_runs = grouped(runs, lambda run: axis.training_run(run.settings)).values()
+    return [run for alike in training_runs for run in sorted(alike, key=lambda run: axis.stop(run.settings).order)]
 
 
 def _caveats(runs: Sequence[Run]) -> list[str]:

@@ -21,6 +21,7 @@ def sweep_record(path: str | Path) -> dict[str, Any]:
     """`varied` names the settings in which its cells may differ, and `skipped` says why some cells cannot run.
 
     `settings` repeats the latest command. `earlier` lists the runs that only previous commands asked for.
+    Only a suite has `benchmarks`, which names them in order.
     """
     if not is_sweep(path):
         raise InputError(f"{path} is not a sweep's folder: it has no sweep.json.")
@@ -44,7 +45,9 @@ def started_folders(path: str | Path) -> list[Path]:
 def sweep_figures(path: Path) -> list[Path]:
     """The figures that a sweep draws in its folder. A name such as sweep-final.png is the user's."""
     axes = "|".join(re.escape(slug(name)) for name in ("difference", "model", "fps", *sweep_record(path)["varied"]))
-    return [file for file in path.iterdir() if re.fullmatch(rf"sweep(-({axes}))?(-\d+)?\.(png|pdf)", file.name)]
+    of_benchmark = "|".join(re.escape(f"-{slug(name)}") for name in sweep_record(path).get("benchmarks", ()))
+    pattern = rf"sweep({of_benchmark})?(-({axes}))?(-\d+)?\.(png|pdf)"
+    return [file for file in path.iterdir() if re.fullmatch(pattern, file.name)]
 
 
 def check_sweep_folder(out: Path) -> None:

@@ -10,8 +10,9 @@ from hsri_eval.engine.resolve import unmet_need
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import fold
 from hsri_eval.settings.configs import SLURM_FLAGS
-from hsri_eval.settings.flat import REPEATED, REPORT, Settings, listed, parse, split_list
+from hsri_eval.settings.flat import REPEATED, REPORT, Settings, binds, listed, parse, split_list
 from hsri_eval.settings.parts import DEFAULT_FRAMES, Control
+from hsri_eval.sweeps.suites import benchmark_entries, benchmark_name, is_suite, values_for
 
 DEFAULT_COUNTS = "0,1,2,4,8,15"
 _NOT_SETTINGS = ("frames", "fps", "controls", "vary", "label", "out", "shard", REPEATED, REPORT, *SLURM_FLAGS)
@@ -19,7 +20,8 @@ _OTHER_FLAGS = {
     "video": "--frames video",
     "control": "--controls",
     "model": "--model",
-    "benchmark": "two sweeps",
+    "benchmark": "`benchmarks:` in a config",
+    "name": "`benchmarks:` in a config",
     REPORT: "--no-report",
 }
 
@@ -32,14 +34,18 @@ class Cell:
     label: str | None
     unshared: tuple[str, ...]
     varied: tuple[str, ...]
+    benchmark: str = ""
+    """The name of its benchmark, if the sweep is a suite."""
 
 
 def is_sweep_request(values: Mapping[str, Any]) -> bool:
-    """Several counts or rates, several models, a varied setting or any controls make a sweep."""
+    """Several counts or rates, several models or benchmarks, a varied setting or any controls make a sweep."""
     one_count = str(values.get("frames") or 0).lstrip("-").isdigit()
     models = listed(values.get("model"))
     several_models = len(models) > 1 or any(isinstance(model, Mapping) for model in models)
     has_rates = isinstance(values.get("fps"), list | tuple) or "," in str(values.get("fps"))
+    if is_suite(values):
+        return True
     return several_models or bool(values.get("controls") or values.get("vary")) or not one_count or has_rates
 
 
@@ -57,6 +63,8 @@ def model_entries(values: Mapping[str, Any]) -> list[dict[str, Any]]:
             entry["label"] = values["label"]
         if "model" not in entry:
             raise InputError(f"Each of a config's models needs a `model`, and one has only {', '.join(entry)}.")
+        if misplaced := entry.keys() & {"benchmark", "name"}:
+            raise InputError(f"`{min(misplaced)}` belongs to a benchmark. To name {entry['model']}, give it a `label`.")
         if not isinstance(entry["model"], str):
             raise InputError(f"A config's model is a spec, such as hf:NAME, and not {entry['model']!r}.")
         if entry.get("label") and any(entry["label"] == other.get("label") for other in entries):
@@ -94,6 +102,41 @@ def _split_choices(text: str) -> list[str]:
 
 
 def cells_of(values: Mapping[str, Any]) -> list[Cell]:
+    if not is_suite(values):
+        return _cells(values)
+    return [cell for name, of_one in sweeps_of_suite(values).items() for cell in _cells(of_one, name)]
+
+
+def sweeps_of_suite(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each benchmark's values, by its name. A benchmark of text ignores what the config says of footage in general."""
+    sweeps: dict[str, dict[str, Any]] = {}
+    for entry in benchmark_entries(values):
+        of_one = values_for(entry, values)
+        first_model = model_entries(values)[0]["model"]
+        settings = parse({name: v for name, v in of_one.items() if name not in _NOT_SETTINGS} | {"model": first_model})
+        if (name := benchmark_name(settings)) in sweeps:
+            raise InputError(
+                f"Two of the `benchmarks` are called {name}. Give each table its own `name`, or to run one benchmark "
+                "in two ways, give it a `vary`."
+            )
+        if not has_footage(open_benchmark(settings)):
+            models = [_without_footage(model) for model in model_entries(values)]
+            of_one = values_for(entry, _without_footage(values) | {"model": models})
+        sweeps[name] = of_one
+    return sweeps
+
+
+def _without_footage(values: Mapping[str, Any]) -> dict[str, Any]:
+    def is_of_footage(name: str) -> bool:
+        return (binds(name) == "view" and name != "image_format") or name == "interleave"
+
+    kept = {name: value for name, value in values.items() if not is_of_footage(name)}
+    if values.get("vary"):
+        kept["vary"] = {name: choices for name, choices in varied_values(values).items() if not is_of_footage(name)}
+    return kept
+
+
+def _cells(values: Mapping[str, Any], in_suite_as: str = "") -> list[Cell]:
     cells = []
     for entry in model_entries(values):
         # A model with another address must not be sent the shared key.
@@ -109,14 +152,20 @@ def cells_of(values: Mapping[str, Any]) -> list[Cell]:
         label = str(entry["label"]) if entry.get("label") else None
         for choice in product(*varied.values()):
             settings = parse(shared | dict(zip(varied, choice, strict=True)))
-            if has_footage(open_benchmark(settings)):
-                runs = _views(settings, counts, [parse({"fps": rate}).fps for rate in rates])
-            elif frames is None and rates == [None]:
+            benchmark = open_benchmark(settings)
+            if frames is None and rates == [None] and (in_suite_as or not has_footage(benchmark)):
                 runs = [settings]
+            elif has_footage(benchmark):
+                runs = _views(settings, counts, [parse({"fps": rate}).fps for rate in rates])
+                if in_suite_as and sum(bool(run.frames) for run in runs) == 1:
+                    # One count makes no curve, so it shows the frames that `run` would, and gets the same score.
+                    runs = [run if run.frames is None else run.but(sampler=settings.sampler) for run in runs]
             else:
                 raise InputError(f"{settings.benchmark} is text alone, so it has no frames to sweep.")
-            runs += _controls(runs, split_list(merged.get("controls") or ()))
-            cells += [Cell(run, label, unshared, tuple(varied)) for run in runs]
+            controls = split_list(merged.get("controls") or ())
+            for run in [*runs, *_controls(runs, controls)]:
+                if not (in_suite_as and "all" in controls and run.control not in (None, *benchmark.supports)):
+                    cells.append(Cell(run, label, unshared, tuple(varied), in_suite_as))
     return cells
 
 

@@ -1,5 +1,6 @@
 """Plan a sweep's cells, and give each its folder among those that the sweep already has."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,13 +19,14 @@ from hsri_eval.process.progress import log
 from hsri_eval.records import grouped
 from hsri_eval.settings.flat import REPEATED, Settings, binds, names_in, parse, parse_recorded, split_list
 from hsri_eval.settings.options import ModelOptions
-from hsri_eval.settings.parts import ViewSettings
+from hsri_eval.settings.parts import ExtractorSettings, ViewSettings
 from hsri_eval.store.codec import FORMAT
 from hsri_eval.store.folder import RunFolder
 from hsri_eval.sweeps.axes import applies
 from hsri_eval.sweeps.folder import check_sweep_folder, is_sweep, started_folders, sweep_record
-from hsri_eval.sweeps.grid import Cell, cells_of, model_entries, varied_values
+from hsri_eval.sweeps.grid import Cell, cells_of, model_entries, sweeps_of_suite, varied_values
 from hsri_eval.sweeps.series import setting_name, variant_name
+from hsri_eval.sweeps.suites import as_one_config, benchmark_name, is_suite
 
 PROMPTS_KEPT = 200_000
 _SWEPT = ("frames", "fps", "video", "sampler", "control")
@@ -56,23 +58,36 @@ class SweepPlan:
         planned = [name for _, cells in self.groups for _, name in cells]
         record = {
             "format": FORMAT,
-            "settings": self._settings(),
+            "settings": self._config(),
             "runs": list(dict.fromkeys([*saved, *planned])),
             "earlier": [name for name in saved if name not in planned],
             "varied": self.varied,
             "skipped": self.skipped,
         }
+        if is_suite(self.values):
+            earlier = sweep_record(out).get("benchmarks", ()) if is_sweep(out) else ()
+            record["benchmarks"] = list(dict.fromkeys([*earlier, *sweeps_of_suite(self.values)]))
         write_json(out / "sweep.json", record)
 
-    def _settings(self) -> dict[str, Any]:
+    def _config(self) -> dict[str, Any]:
         """A config that repeats this command from any directory. With one model, it also pins the revision."""
-        values, entries = self.values, model_entries(self.values)
-        model, [(plan, _), *_] = self.groups[0]
+        runs = [(plan, model) for model, cells in self.groups for plan, _ in cells]
+        if not is_suite(self.values):
+            return self._settings(self.values, *runs[0])
+        by_name = grouped(runs, lambda run: run[0].benchmark.name)
+        configs = [self._settings(values, *by_name[name][0]) for name, values in sweeps_of_suite(self.values).items()]
+        return as_one_config(configs)
+
+    def _settings(self, values: Mapping[str, Any], plan: Plan, model: Backend) -> dict[str, Any]:
+        """The config of one benchmark, from the first of its runs."""
+        entries = model_entries(self.values)
         settings: dict[str, Any] = make_record(plan, model)["settings"]
         is_one_model = len(entries) == 1 and not self.varied
         # A cell with a count of frames drops the cap, so that is taken from the command too.
         unshared = [*self.varied, *_SWEPT, "max_frames"]
         unshared += [] if is_one_model else ["method", *names_in(ModelOptions)]
+        # A benchmark's default method must not become a setting that keeps it from sharing the loaded model.
+        unshared += ["method", *names_in(ExtractorSettings)] if is_suite(self.values) else []
         given = {name: values.get(name) for name in (*unshared, "benchmark") if name not in ("frames", "fps")}
         asked = parse(given | {"model": entries[0]["model"]}).recorded()
         settings |= with_full_paths({name: asked.get(name) for name in unshared})
@@ -87,11 +102,17 @@ class SweepPlan:
 
 
 def plan_sweep(values: Mapping[str, Any]) -> SweepPlan:
-    """A cell that its model cannot run is skipped, unless no cell can run."""
+    """A cell that its model cannot run is skipped, unless no cell of its benchmark can run."""
     out = Path(values["out"]) if values.get("out") else None
     if out:
         check_sweep_folder(out)
-    saved = _saved_cells(out) if out else []
+    if out and is_sweep(out) and is_suite(sweep_record(out)["settings"]) and not is_suite(values):
+        values = {**values, "benchmark": [values.get("benchmark")]}
+    # Each benchmark of a suite is placed and checked among its own cells alone.
+    in_folder = _saved_cells(out) if out else []
+    saved = defaultdict(
+        list, grouped(in_folder, lambda cell: benchmark_name(cell.settings) if is_suite(values) else "")
+    )
     cells = [replace(cell, settings=_with_full_name(cell.settings)) for cell in cells_of(values)]
     _check_one_key_for_each_server(values)
     earlier = sweep_record(out)["varied"] if out and is_sweep(out) else []
@@ -100,28 +121,38 @@ def plan_sweep(values: Mapping[str, Any]) -> SweepPlan:
     refusals: list[tuple[Settings, InputError]] = []
     planned = plan_runs([cell.settings for cell in cells], refusals)
     plan_of = {by_settings[id(plan.asked)]: plan for _, plans in planned for plan in plans}
-    under_test = _settings_under_test(plan_of, saved, varied)
-    existing = _existing_names(plan_of, saved, varied, under_test)
+    under_test: dict[Cell, tuple[str, ...]] = {}
+    existing: dict[Cell, str] = {}
+    for benchmark, of_benchmark in grouped(cells, lambda cell: cell.benchmark).items():
+        runnable = {cell: plan for cell, plan in plan_of.items() if cell.benchmark == benchmark}
+        if not runnable:
+            raise next(error for asked, error in refusals if by_settings[id(asked)] in of_benchmark)
+        under_test |= _settings_under_test(runnable, saved[benchmark], varied)
+        existing |= _existing_names(runnable, saved[benchmark], varied, under_test)
     groups, names = [], set()
     for model, plans in planned:
         placed: Placed = []
         for plan in plans:
             cell = by_settings[id(plan.asked)]
-            name = existing.get(cell) or _new_name(cell, plan.settings, saved, varied)
+            name = existing.get(cell) or _new_name(cell, plan.settings, saved[cell.benchmark], varied)
             if name not in names:
                 names.add(name)
                 placed.append((replace(plan, label=cell.label, settings_under_test=under_test[cell]), name))
         if placed:
             groups.append((model, placed))
-    if not groups:
-        raise refusals[0][1]
     budget, *other_budgets = {cell.settings.budget for cell in cells}
     if other_budgets:
         raise InputError("--budget is for the whole command, so it cannot differ between a sweep's models or cells.")
-    skipped = {_new_name(by_settings[id(asked)], asked, saved, varied): str(error) for asked, error in refusals}
+    refused = {by_settings[id(asked)]: str(error) for asked, error in refusals}
+    skipped = {_new_name(cell, cell.settings, saved[cell.benchmark], varied): why for cell, why in refused.items()}
     for name, reason in skipped.items():
         log.warning("%s is skipped: %s", name, reason)
-    _check_cells(groups, saved, varied, values.get(REPEATED))
+    for benchmark in dict.fromkeys(cell.benchmark for cell in cells):
+        of_models = [
+            (model, [(plan, name) for plan, name in placed if by_settings[id(plan.asked)].benchmark == benchmark])
+            for model, placed in groups
+        ]
+        _check_cells(of_models, saved[benchmark], varied, values.get(REPEATED))
     return SweepPlan(values, groups, varied, skipped, budget)
 
 
@@ -215,7 +246,11 @@ def _existing_names(
 def _new_name(cell: Cell, settings: Settings, saved: Sequence[_SavedCell], varied: Sequence[str]) -> str:
     model = settings.model
     siblings = [other.name for other in saved if other.settings.model == model and other.label == cell.label]
-    folder = siblings[0].partition("/")[0] if siblings else f"{slug(cell.label or model)}-{digest([model])[:4]}"
+    folder = f"{slug(cell.label or model)}-{digest([model])[:4]}"
+    if siblings:
+        folder = siblings[0].partition("/")[0]
+    elif cell.benchmark:
+        folder = f"{slug(cell.benchmark)}_{slug(cell.label or model)}-{digest([cell.benchmark, model])[:4]}"
     name = f"{folder}/{setting_name(settings)}"
     values = {setting: settings.values().get(setting) for setting in varied}
     if not values:

@@ -65,6 +65,7 @@ class Point:
     """The share of the run's items whose frames a budget of tokens made smaller."""
     same_as: Stop | None = None
     """An earlier stop that sent the same requests. This point is then neither drawn nor tested."""
+    benchmark: str = ""
 
     @property
     def folder(self) -> Path:
@@ -216,6 +217,7 @@ def _points(cell: Cell, reference: Cell, axis: Axis, mean_over: Sequence[str]) -
                     undecided=fmean(section.undecided_share for section in found),
                     no_answer=fmean(section.share_of_replies("no_answer") for section in found),
                     shrunk=shrunk,
+                    benchmark=cell[0].benchmark_name,
                     **_spending(found),
                 )
             )

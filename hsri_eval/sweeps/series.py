@@ -13,6 +13,7 @@ from hsri_eval.records import grouped
 from hsri_eval.scoring.run import Run
 from hsri_eval.settings.flat import Settings, binds, listed
 from hsri_eval.sweeps.axes import Axis, FootageAxis, applies
+from hsri_eval.sweeps.checkpoints import CheckpointAxis
 
 _LONGEST_OBJECT = 48
 _VIEW = "view"
@@ -92,6 +93,10 @@ def series_along(axis: Axis, runs: Sequence[Run], varied: Sequence[str], mean_ov
 
     apart = [name for name in varied if name not in (axis.name, "fps", *mean_over)]
     models = grouped(runs, lambda run: (run.settings.model, run.record.get("label")))
+    if isinstance(axis, CheckpointAxis) and axis.name == "model":
+        models = _training_runs(axis, runs)
+    elif isinstance(axis, CheckpointAxis):
+        apart.append(axis.name)
     found = [
         (label or model, variant, members)
         for (model, label), model_runs in models.items()
@@ -102,6 +107,17 @@ def series_along(axis: Axis, runs: Sequence[Run], varied: Sequence[str], mean_ov
         Series(name, variant, list(grouped(members, partial(cell_name, axis)).values()))
         for name, (_, variant, members) in zip(names, found, strict=True)
     ]
+
+
+def _training_runs(axis: CheckpointAxis, runs: Sequence[Run]) -> dict[tuple[str, Any], list[Run]]:
+    """The runs by model and label, where the checkpoints of one training run count as one model."""
+    by_name = grouped(runs, lambda run: str(axis.training_run(run.settings)))
+    models = {}
+    for name, members in by_name.items():
+        labels = {run.record.get("label") for run in members}
+        label = labels.pop() if len(labels) == 1 else None
+        models[name, label or _short(name, [other for other in by_name if other != name])] = members
+    return models
 
 
 def _view(axis: Axis, settings: Settings) -> str | None:
@@ -117,6 +133,8 @@ def _variants(
     axis: Axis, runs: Sequence[Run], varied: Sequence[str], place: Callable[[Run], object]
 ) -> list[tuple[str, list[Run]]]:
     settings = {run: run.settings.values() | {_VIEW: _view(axis, run.settings)} for run in runs}
+    if isinstance(axis, CheckpointAxis):
+        settings = {run: values | {axis.name: axis.training_run(run.settings)} for run, values in settings.items()}
     varied = [_VIEW, *varied]
     affect_replies = [name for name in varied if binds(name) != "nothing"]
     # A setting such as the concurrency may change between commands, and changes no reply. It separates curves only
@@ -124,8 +142,14 @@ def _variants(
     if len({repr([place(run), *map(values.get, affect_replies)]) for run, values in settings.items()}) == len(runs):
         varied = affect_replies
     differing = [name for name in varied if len({repr(values.get(name)) for values in settings.values()}) > 1]
+    bases = [run for run in runs if isinstance(axis, CheckpointAxis) and axis.is_base(run.settings)]
+    adapters = [*dict.fromkeys(settings[run]["adapter"] for run in runs if run not in bases)]
+    if bases and len(adapters) == 1:
+        differing.remove("adapter")
 
     def choices(run: Run, name: str) -> list[Any]:
+        if name == "adapter" and run in bases:
+            return adapters
         if isinstance(axis, FootageAxis) and name in _LEFT_OUT_WHERE_IDLE and not applies(name, run.settings):
             return [*dict.fromkeys(settings[other][name] for other in runs if applies(name, other.settings))] or [None]
         return [settings[run].get(name)]

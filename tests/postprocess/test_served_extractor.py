@@ -19,7 +19,7 @@ from hsri_eval import Benchmark
 from hsri_eval.scoring.answers import Extraction
 from postprocess import Extractor, Question
 
-Extraction(Benchmark(), ExtractorSettings(extractor=sys.argv[1]), Pace(), threading.Event(), at_once=True)
+Extraction(ExtractorSettings(extractor=sys.argv[1]), Pace(), threading.Event(), at_once=True)
 before = set(sys.modules)
 print("instructor" in before)
 Extractor(lambda **request: None).extract(Question("Which?", {"A": "Red", "B": "Blue"}), "A man waves.")
