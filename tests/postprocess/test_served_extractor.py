@@ -15,7 +15,6 @@ VERDICT = says(json.dumps({"evidence": REPLY, "answer": "B"}))
 FIRST_EXTRACTION = """
 import sys, threading
 from hsri_eval.settings.parts import ExtractorSettings, Pace
-from hsri_eval import Benchmark
 from hsri_eval.scoring.answers import Extraction
 from postprocess import Extractor, Question
 
