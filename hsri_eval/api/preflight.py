@@ -91,7 +91,7 @@ def check_data(
 
 def check_plans(plans: Sequence[Plan]) -> DataCheck:
     """In a suite, every name and note begins with its benchmark."""
-    checks = {name: _check_benchmark(alike) for name, alike in grouped(plans, lambda plan: plan.benchmark.name).items()}
+    checks = {name: _check_benchmark(alike) for name, alike in grouped(plans, lambda plan: plan.benchmark_name).items()}
     if len(checks) == 1:
         return checks.popitem()[1]
 

@@ -144,7 +144,7 @@ def _execute(
         all_refused = {name: error for _, name in cells}
     by_variant = list(grouped(cells, lambda cell: cell[0].variant).values())
     by_view = list(grouped(cells, lambda cell: setting_name(cell[0].settings.but(control=None))).values())
-    by_benchmark = list(grouped(cells, lambda cell: cell[0].benchmark.name).values())
+    by_benchmark = list(grouped(cells, lambda cell: cell[0].benchmark_name).values())
     parts = next((parts for parts in (by_variant, by_benchmark) if len(parts) > 1), by_view)
     if len(parts) == 1:
         return all_refused

@@ -67,6 +67,11 @@ class Plan:
     """The model by whose count the frames must fit a budget of tokens."""
 
     @cached_property
+    def benchmark_name(self) -> str:
+        """Kept, since a table's name can take reading its files."""
+        return self.benchmark.name
+
+    @cached_property
     def prompts(self) -> dict[str, Prompt]:
         return {item.id: prompt_for(self.benchmark, item) for item in self.items}
 

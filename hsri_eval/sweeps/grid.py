@@ -112,6 +112,8 @@ def sweeps_of_suite(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     sweeps: dict[str, dict[str, Any]] = {}
     for entry in benchmark_entries(values):
         of_one = values_for(entry, values)
+        if any("data" in {*model, *varied_values(of_one | model)} for model in model_entries(values)):
+            raise InputError("In a suite, `data` cannot vary or belong to a model. List a benchmark for each data set.")
         first_model = model_entries(values)[0]["model"]
         settings = parse({name: v for name, v in of_one.items() if name not in _NOT_SETTINGS} | {"model": first_model})
         if (name := benchmark_name(settings)) in sweeps:

@@ -74,7 +74,7 @@ class SweepPlan:
         runs = [(plan, model) for model, cells in self.groups for plan, _ in cells]
         if not is_suite(self.values):
             return self._settings(self.values, *runs[0])
-        by_name = grouped(runs, lambda run: run[0].benchmark.name)
+        by_name = grouped(runs, lambda run: run[0].benchmark_name)
         configs = [self._settings(values, *by_name[name][0]) for name, values in sweeps_of_suite(self.values).items()]
         return as_one_config(configs)
 

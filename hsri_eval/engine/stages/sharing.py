@@ -94,7 +94,7 @@ def _request_digest(call: Call) -> str | None:
     # A run may continue with other values of these, but a user who varies them wants to see whether they matter.
     unbound = {name: getattr(settings, name) for name in sorted({*_HOW_IT_IS_SERVED, *plan.settings_under_test})}
     seeds = settings.sampling_seed, settings.seed if settings.is_sampled else None
-    run = (plan.benchmark.name, identity.model, identity.decoding, identity.plug_ins, seeds, unbound)
+    run = (plan.benchmark_name, identity.model, identity.decoding, identity.plug_ins, seeds, unbound)
     question = (request.draw, [*request.options.items()], prompt.endings, prompt.keys, prompt.each)
     keys = {picture.key for picture in request.view.pictures} if request.view else set()
     messages = [(message.role, [_contents(part, call, keys) for part in message.parts]) for message in request.messages]
