@@ -1,18 +1,33 @@
 """The charts as PNG and PDF files, for papers and slides."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from hsri_eval.analysis.conditions import numbered
 from hsri_eval.analysis.ranking import ranking
+from hsri_eval.files.write import slug
 from hsri_eval.report import captions
 from hsri_eval.report.charts import ranking_chart, run_charts
-from hsri_eval.report.sweep_charts import sweep_charts
+from hsri_eval.report.drawing import Drawing
+from hsri_eval.report.sweep_charts import axis_for, sweep_charts
 from hsri_eval.scoring.run import Run, notices
 from hsri_eval.store.written import exporting
 from hsri_eval.sweeps.curves import Sweep
 
 _METADATA = {"png": {"Software": "hsri-eval"}, "pdf": {"Creator": "hsri-eval"}}
+
+
+def _charts_and_notices(sweep: Sweep, x_axis: str | None) -> list[tuple[Drawing, list[str]]]:
+    """In a suite, a chart's file and title name its benchmark."""
+    if len(parts := sweep.by_benchmark()) < 2:
+        return [(chart, notices(sweep.runs)) for chart in sweep_charts(sweep, x_axis)]
+    charts = []
+    for benchmark, part in parts.items():
+        for chart in sweep_charts(part, axis_for(part, sweep, x_axis)):
+            name = chart.name.replace("sweep", f"sweep-{slug(benchmark)}", 1)
+            charts.append((replace(chart, name=name, title=f"{benchmark} · {chart.title}"), notices(part.runs)))
+    return charts
 
 
 def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path, x_axis: str | None = None) -> list[Path]:
@@ -25,7 +40,7 @@ def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path, x_a
     saved = []
     is_in_sweep_folder = any(folder.resolve() == sweep.path.resolve() for sweep in sweeps)
     with matplotlib.rc_context(plots.STYLE):
-        charts = [(chart, notices(sweep.runs)) for sweep in sweeps for chart in sweep_charts(sweep, x_axis)]
+        charts = [chart for sweep in sweeps for chart in _charts_and_notices(sweep, x_axis)]
         for group in captions.by_benchmark(runs):
             names = dict(zip(group, captions.run_names(group), strict=True))
             together = [ranking_chart(ranking(group), names)] if len(group) > 1 else []

@@ -30,7 +30,7 @@ from hsri_eval.report.paper_tables import reading_tables
 from hsri_eval.report.ranking_table import ranking_table
 from hsri_eval.report.remedies import run_remedies, sweep_remedies
 from hsri_eval.report.sharing import SharedRun
-from hsri_eval.report.suite_table import has_several_benchmarks, suite_table
+from hsri_eval.report.suite_table import has_several_benchmarks, names_with_benchmarks, suite_table
 from hsri_eval.report.summary import INCOMPLETE_SWEEP
 from hsri_eval.report.sweep_charts import DIFFERENCES, axis_for, sweep_charts
 from hsri_eval.report.sweep_words import main_task
@@ -51,18 +51,17 @@ def write_page(
 ) -> None:
     """`runs` includes those of the `sweeps`. The page of shared runs has no items and no commands."""
     choices, is_shared = choices or TableFlags(), any(isinstance(run, SharedRun) for run in runs)
-    names = dict(zip(runs, captions.run_names(runs), strict=True))
+    names = dict(zip(runs, names_with_benchmarks(runs), strict=True))
     is_suite = has_several_benchmarks(runs)
-    titles = {run: f"{run.benchmark_name} · {name}" if is_suite else name for run, name in names.items()}
     swept = {run.path for sweep in sweeps for run in sweep.runs}
     unfinished = {run.path for sweep in sweeps if not sweep.complete for run in sweep.runs}
     copies = {folder for sweep in sweeps for folder in sweep.copies}
     groups = captions.by_benchmark(runs) if len(runs) > 1 or choices.shape_the_table else []
     page = _template().render(
-        runs=[_about(run, titles[run]) | {"has_own_banner": run.path not in unfinished} for run in runs],
+        runs=[_about(run, names[run]) | {"has_own_banner": run.path not in unfinished} for run in runs],
         benchmarks=list(dict.fromkeys(run.benchmark_name for run in runs)),
         notices=notices(runs),
-        unreadable=unreadable_runs(runs, list(titles.values())),
+        unreadable=unreadable_runs(runs, list(names.values())),
         suite=suite_table(runs) if is_suite else None,
         unfinished=[[] if is_shared else sweep_remedies(sweep) for sweep in sweeps if not sweep.complete],
         remarks=[str(remark) for sweep in sweeps if len(sweep.by_benchmark()) > 1 for remark in sweep.remarks],

@@ -21,6 +21,7 @@ from hsri_eval.report.glossary import BASELINES
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL
 from hsri_eval.settings.flat import TYPES, Settings
+from hsri_eval.sweeps.checkpoints import CheckpointAxis, without_step
 from hsri_eval.sweeps.curves import Sweep
 from hsri_eval.sweeps.points import ALL_ITEMS, Point
 from postprocess import REASONS, UNDECIDED_REASONS
@@ -205,6 +206,8 @@ def _sweep(sweep: Sweep, shared: Mapping[Run, SharedRun]) -> Sweep:
     for curves in sweep.curves:
         along = VIEW if curves.is_of_footage else [curves.axis.name]
         names = _series_names(curves.points, by_folder, [*along, *curves.mean_over])
+        if isinstance(curves.axis, CheckpointAxis) and curves.axis.name == "model":
+            names = dict(zip(names, numbered(map(without_step, names.values())), strict=True))
         runs: list[Run] = [shared[run] for run in curves.runs]
         every.append(replace(curves, runs=runs, points=public(curves.points, names)))
         subjects = names | subjects

@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hsri_eval.analysis.conditions import differing, model_name, numbered, shown_conditions
+from hsri_eval.analysis.score_warnings import score_warnings
 from hsri_eval.records import grouped
 from hsri_eval.report import captions
 from hsri_eval.report.score_tables import figure, units
 from hsri_eval.report.table import MISSING, Cell, Rows, Table, percent, with_remarks
 from hsri_eval.report.undecided import with_undecided
 from hsri_eval.scoring.run import Run
+from hsri_eval.scoring.sections import OVERALL
+from hsri_eval.scoring.warnings import share_in_words
 from hsri_eval.settings.flat import binds, names_in
 from hsri_eval.settings.options import BenchmarkOptions
 from hsri_eval.sweeps.axes import FRAMES
@@ -23,6 +26,18 @@ Conditions = Mapping[str, str]
 
 def has_several_benchmarks(runs: Sequence[Run]) -> bool:
     return len({run.benchmark_name for run in runs}) > 1
+
+
+def names_with_benchmarks(runs: Sequence[Run]) -> list[str]:
+    """Each run's name, which begins with its benchmark if there are several."""
+    if not has_several_benchmarks(runs):
+        return captions.run_names(runs)
+    names = {
+        run: f"{benchmark} · {name}"
+        for benchmark, column in grouped(runs, lambda run: run.benchmark_name).items()
+        for run, name in zip(column, captions.run_names(column), strict=True)
+    }
+    return [names[run] for run in runs]
 
 
 def suite_table(runs: Sequence[Run]) -> Table:
@@ -112,8 +127,13 @@ def _rows(runs: Sequence[Run], words: _Words, *, are_inputs_named: bool) -> list
 
 def _cell(run: Run, first_in_column: Run, conditions: Sequence[str]) -> Cell:
     remarks = [*conditions, *filter(None, [captions.shortfall(run).strip()])]
-    remarks += captions.ranking_remarks(run, first_in_column)
-    overall = run.scores.overall
+    if run.headline.name != first_in_column.headline.name:
+        remarks.append(f"this is its {run.headline}")
+    overall, warnings = run.scores.overall, score_warnings(run)[OVERALL]
+    remarks += [warning.text for warning in warnings if warning.topic != "replies"]
+    # A warning about the replies would make every column as wide as a sentence, so its share stands for it.
+    if any(warning.topic == "replies" for warning in warnings) and (share := overall.share_of_replies("no_answer")):
+        remarks.append(f"{share_in_words(share)} no answer")
     return with_undecided(with_remarks(figure(run.headline, overall.score), remarks), overall.undecided_share)
 
 

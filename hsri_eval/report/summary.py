@@ -14,7 +14,7 @@ from hsri_eval.report.paper_tables import reading_tables
 from hsri_eval.report.ranking_table import ranking_table
 from hsri_eval.report.remedies import run_remedies, sweep_remedies
 from hsri_eval.report.score_tables import figure
-from hsri_eval.report.suite_table import has_several_benchmarks, suite_table
+from hsri_eval.report.suite_table import has_several_benchmarks, names_with_benchmarks, suite_table
 from hsri_eval.report.sweep_words import main_task, seeds_note
 from hsri_eval.report.table import Cell, Table, as_cell, height, table_of
 from hsri_eval.report.table_flags import TableFlags
@@ -88,7 +88,7 @@ def sweep_tables(sweep: Sweep, *, verbose: bool = False) -> list[Table]:
     """The answers come last. Where they do not fit they lose their reasons, and then their later rows."""
     if not sweep.runs:
         return [_about([INCOMPLETE_SWEEP, *map(str, sweep_remedies(sweep))])]
-    lead = unreadable_runs(sweep.runs, run_names(sweep.runs))
+    lead = unreadable_runs(sweep.runs, names_with_benchmarks(sweep.runs))
     suite = [suite_table(sweep.runs)] if has_several_benchmarks(sweep.runs) else []
     scores = suite or [*map(_curves, sweep.drawn)] or [_ranking(sweep)]
     tables = _led_by(lead, [*scores, *_of_each_benchmark(sweep, answer_tables)])
@@ -102,8 +102,10 @@ def sweep_tables(sweep: Sweep, *, verbose: bool = False) -> list[Table]:
     def with_notes(shown: Sequence[Table], count: int) -> list[Table]:
         return [*shown, _about([*_first(notes, count), *ending])] if notes or ending else list(shown)
 
+    lines = SWEEP_LINES + (height(suite) if suite else 0)
+
     def fits(shown: Sequence[Table]) -> bool:
-        return height(with_notes(shown, min(3, len(notes)))) + _PATH_LINES <= SWEEP_LINES
+        return height(with_notes(shown, min(3, len(notes)))) + _PATH_LINES <= lines
 
     def brief(rows: int) -> list[Table]:
         """A suite's table is its result, so it stays whole."""
@@ -111,7 +113,7 @@ def sweep_tables(sweep: Sweep, *, verbose: bool = False) -> list[Table]:
 
     longest = min(SWEEP_LINES, max(len(table.rows) for table in tables))
     shown = tables if fits(tables) else next(filter(fits, map(brief, range(longest, 0, -1))), brief(1))
-    return _fitted(lambda count: with_notes(shown, count), min(len(notes), SWEEP_LINES), SWEEP_LINES)
+    return _fitted(lambda count: with_notes(shown, count), min(len(notes), SWEEP_LINES), lines)
 
 
 def _of_each_benchmark(sweep: Sweep, tables_of: Callable[[Sweep], list[Table]]) -> list[Table]:
@@ -134,7 +136,7 @@ def report_tables(runs: Sequence[Run], sweeps: Sequence[Sweep], choices: TableFl
         return run_tables(runs[0], verbose=verbose)
     if has_several_benchmarks(runs):
         tables = [*(reading_tables(runs, choices) if verbose else ()), suite_table(runs)]
-        return _led_by(unreadable_runs(runs, run_names(runs)), tables)
+        return _led_by(unreadable_runs(runs, names_with_benchmarks(runs)), tables)
     if verbose:
         return reading_tables(runs, choices)
     headlines = dict.fromkeys(part.headline for run in runs for part in sections(run.scores).values())

@@ -34,12 +34,6 @@ def sweep_charts(sweep: Sweep, along: str | None = None) -> list[Drawing]:
 
     If no number was varied there is no curve, so the runs are ranked instead.
     """
-    if len(benchmarks := sweep.by_benchmark()) > 1:
-        return [
-            replace(chart, name=chart.name.replace("sweep", f"sweep-{slug(name)}", 1), title=f"{name} · {chart.title}")
-            for name, part in benchmarks.items()
-            for chart in sweep_charts(part, axis_for(part, sweep, along))
-        ]
     if along and along != "frames":
         named = [curves for curves in sweep.drawn if curves.axis.name == along]
         return _score_charts(sweep, named[0] if named else _against_setting(sweep, along), f"sweep-{slug(along)}")

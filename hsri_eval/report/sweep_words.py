@@ -19,6 +19,7 @@ from hsri_eval.sweeps.points import Point, Step
 from hsri_eval.sweeps.trends import Trend
 from hsri_eval.sweeps.verdicts import Verdict, difference_of, interval_of
 
+_STEPS_NAMED = 10
 Answer = TypeVar("Answer", bound=Verdict | Trend)
 
 
@@ -75,7 +76,8 @@ def steps_in_words(steps: Sequence[Step], axis: Axis, way: str = "falls") -> Ite
     for step in steps[:1]:
         yield f"From {axis.span(step.lower, step.higher)}, the score moves by {size(step.contrast)}{mark(step)}."
     if others := [f"from {step.lower.label} to {step.higher.label}{mark(step)}" for step in steps[1:]]:
-        yield f"It also {way} {', '.join(others)}."
+        in_all = f"between {len(others)} other pairs{mark_if(any(map(mark, steps[1:])))}, which the paired steps show"
+        yield f"It also {way} {', '.join(others) if len(others) <= _STEPS_NAMED else in_all}."
 
 
 def may_hide_a_gain(onward: Sequence[Step]) -> bool:

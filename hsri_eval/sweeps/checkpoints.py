@@ -47,8 +47,11 @@ class CheckpointAxis(Axis):
             return name
         # The part of a path that holds the step may hold the epoch too.
         start = name.rfind("/", 0, match.start()) + 1
-        counted = _PROGRESS.sub(lambda found: found.string[found.start() : found.start("number")] + "*", name[start:])
-        return name[:start] + counted
+        return name[:start] + without_step(name[start:])
+
+
+def without_step(name: str) -> str:
+    return _PROGRESS.sub(lambda found: name[found.start() : found.start("number")] + "*", name)
 
 
 def checkpoint_axis(name: str, runs: Sequence[Settings]) -> CheckpointAxis | None:

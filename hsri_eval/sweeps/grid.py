@@ -12,7 +12,7 @@ from hsri_eval.files.cells import fold
 from hsri_eval.settings.configs import SLURM_FLAGS
 from hsri_eval.settings.flat import REPEATED, REPORT, Settings, binds, listed, parse, split_list
 from hsri_eval.settings.parts import DEFAULT_FRAMES, Control
-from hsri_eval.sweeps.suites import benchmark_entries, benchmark_name, is_suite, values_for
+from hsri_eval.sweeps.suites import benchmark_entries, is_suite, values_for
 
 DEFAULT_COUNTS = "0,1,2,4,8,15"
 _NOT_SETTINGS = ("frames", "fps", "controls", "vary", "label", "out", "shard", REPEATED, REPORT, *SLURM_FLAGS)
@@ -116,12 +116,13 @@ def sweeps_of_suite(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
             raise InputError("In a suite, `data` cannot vary or belong to a model. List a benchmark for each data set.")
         first_model = model_entries(values)[0]["model"]
         settings = parse({name: v for name, v in of_one.items() if name not in _NOT_SETTINGS} | {"model": first_model})
-        if (name := benchmark_name(settings)) in sweeps:
+        benchmark = open_benchmark(settings)
+        if (name := benchmark.name) in sweeps:
             raise InputError(
                 f"Two of the `benchmarks` are called {name}. Give each table its own `name`, or to run one benchmark "
                 "in two ways, give it a `vary`."
             )
-        if not has_footage(open_benchmark(settings)):
+        if not has_footage(benchmark):
             models = [_without_footage(model) for model in model_entries(values)]
             of_one = values_for(entry, _without_footage(values) | {"model": models})
         sweeps[name] = of_one

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from hsri_eval.benchmarks.base import open_benchmark
 from hsri_eval.engine.growth import GROWING
 from hsri_eval.engine.plan import Plan, plan_runs
 from hsri_eval.engine.provenance import check_repeat, make_record, what_differs
@@ -21,12 +22,12 @@ from hsri_eval.settings.flat import REPEATED, Settings, binds, names_in, parse, 
 from hsri_eval.settings.options import ModelOptions
 from hsri_eval.settings.parts import ExtractorSettings, ViewSettings
 from hsri_eval.store.codec import FORMAT
-from hsri_eval.store.folder import RunFolder
+from hsri_eval.store.folder import RunFolder, identity_of
 from hsri_eval.sweeps.axes import applies
 from hsri_eval.sweeps.folder import check_sweep_folder, is_sweep, started_folders, sweep_record
 from hsri_eval.sweeps.grid import Cell, cells_of, model_entries, sweeps_of_suite, varied_values
 from hsri_eval.sweeps.series import setting_name, variant_name
-from hsri_eval.sweeps.suites import as_one_config, benchmark_name, is_suite
+from hsri_eval.sweeps.suites import as_one_config, is_suite
 
 PROMPTS_KEPT = 200_000
 _SWEPT = ("frames", "fps", "video", "sampler", "control")
@@ -42,6 +43,13 @@ class _SavedCell:
     folder: RunFolder
     label: str | None
     settings: Settings
+
+    @property
+    def benchmark(self) -> str:
+        """Its benchmark's name, which for a table may come from data that has since moved or changed."""
+        benchmark, record = open_benchmark(self.settings), self.folder.record()
+        benchmark.data_digest = identity_of(record).causes["data"]
+        return benchmark.name
 
 
 @dataclass(frozen=True)
@@ -110,9 +118,7 @@ def plan_sweep(values: Mapping[str, Any]) -> SweepPlan:
         values = {**values, "benchmark": [values.get("benchmark")]}
     # Each benchmark of a suite is placed and checked among its own cells alone.
     in_folder = _saved_cells(out) if out else []
-    saved = defaultdict(
-        list, grouped(in_folder, lambda cell: benchmark_name(cell.settings) if is_suite(values) else "")
-    )
+    saved = defaultdict(list, grouped(in_folder, lambda cell: cell.benchmark if is_suite(values) else ""))
     cells = [replace(cell, settings=_with_full_name(cell.settings)) for cell in cells_of(values)]
     _check_one_key_for_each_server(values)
     earlier = sweep_record(out)["varied"] if out and is_sweep(out) else []

@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hsri_eval.benchmarks.base import open_benchmark
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import fold
 from hsri_eval.settings.configs import SLURM_FLAGS, override
-from hsri_eval.settings.flat import Settings, listed
+from hsri_eval.settings.flat import listed
 
 _NOT_FOR_ONE_BENCHMARK = ("model", "models", "label", "out", "shard", "budget", "token_budget", "report", *SLURM_FLAGS)
 
@@ -19,10 +18,6 @@ def is_suite(values: Mapping[str, Any]) -> bool:
 def check_one_benchmark(values: Mapping[str, Any]) -> None:
     if is_suite(values):
         raise InputError("This command takes one benchmark. Use `sweep` to run a config that lists `benchmarks`.")
-
-
-def benchmark_name(settings: Settings) -> str:
-    return open_benchmark(settings).name
 
 
 def benchmark_entries(values: Mapping[str, Any]) -> list[dict[str, Any]]:

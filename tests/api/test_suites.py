@@ -116,6 +116,14 @@ def test_a_text_benchmark_stands_in_the_row_of_each_input(seen, benchmarks, tmp_
     assert "tempcompass · Do frames help?" in sweep_tables(swept)[1].title
 
 
+def test_each_benchmark_has_its_own_figure_which_no_report_removes(seen, benchmarks, tmp_path):
+    out, entries = tmp_path / "out", benchmarks[1:3]
+    hsri_eval.sweep(model="fake:first", out=out, benchmarks=entries, extractor="rules")
+    assert {path.name for path in out.glob("*.png")} == {"sweep-hellaswag.png", "sweep-nextqa.png"}
+    sweep(entries, out)
+    assert not [*out.glob("*.png")]
+
+
 def test_a_run_never_stands_in_the_row_of_an_input_that_it_did_not_have(seen, benchmarks, tmp_path):
     swept = sweep(benchmarks[2:], tmp_path / "out", frames=[0, 1])
     assert sorted(figures(suite_table(swept.runs))) == [
