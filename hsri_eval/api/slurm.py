@@ -35,6 +35,7 @@ from hsri_eval.store.configs import gather
 from hsri_eval.store.folder import RunFolder
 from hsri_eval.sweeps.grid import as_single_run, is_sweep_request, model_entries
 from hsri_eval.sweeps.plan import SweepPlan, plan_sweep
+from hsri_eval.sweeps.suites import benchmark_entries, is_suite
 
 MOST_TIME_OUTS = 100
 _TICK = 0.2
@@ -123,7 +124,10 @@ def submit(
     """
     given = {"shards": shards, "partition": partition, "gpus": gpus, "cpus": cpus, "memory_gb": memory_gb, "time": time}
     values = gather(config, settings | given | {"benchmark": benchmark, "sbatch": sbatch}, slurm=True)
-    values = with_description(values)
+    if is_suite(values):
+        values["benchmark"] = [with_description(entry) for entry in benchmark_entries(values)]
+    else:
+        values = with_description(values)
     shared = {name: values.pop(name, None) for name in SLURM_FLAGS}
     dry_run = values.pop("dry_run", False) or dry_run
     try:
