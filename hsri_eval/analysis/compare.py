@@ -5,7 +5,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hsri_eval.analysis.conditions import changed_conditions, conditions, differing, key, shown_conditions
+from hsri_eval.analysis.conditions import (
+    changed_conditions,
+    conditions,
+    differing,
+    key,
+    scored_otherwise,
+    shown_conditions,
+)
 from hsri_eval.analysis.differences import Contrast, Pairs, corrected, difference, headline_difference
 from hsri_eval.benchmarks.base import Benchmark, in_order, scores_keys
 from hsri_eval.errors import InputError
@@ -116,6 +123,8 @@ def pair_outcomes(reference: Run, run: Run) -> Pairs:
     refusal = f"{reference.path} and {run.path} cannot be compared"
     if reference.benchmark_name != run.benchmark_name:
         raise InputError(f"{refusal}: one is {reference.benchmark_name} and one is {run.benchmark_name}.")
+    if why := scored_otherwise(reference, run):
+        raise InputError(f"{refusal}: {why}.")
     for name in reference.tasks.keys() & run.tasks.keys():
         if reference.tasks[name].scorer_signature != run.tasks[name].scorer_signature:
             raise InputError(f"{refusal}: they score {name} in other ways.")

@@ -41,6 +41,13 @@ def bound_conditions(run: Run) -> dict[str, Any]:
     return bound | {name: digests[name] for name in bound if binds(name) == "content" and name in digests}
 
 
+def scored_otherwise(one: Run, other: Run) -> str | None:
+    """Why the scores of two runs of one benchmark do not mean the same, if they do not."""
+    if len({run.benchmark.strata(run.items[:1]) is None for run in (one, other)}) > 1:
+        return "one pools its items and one takes the mean of its tasks. Give one of them another --name"
+    return None
+
+
 def unshown_differences(one: Run, other: Run) -> list[Difference]:
     """What tells two runs apart although their settings do not: an edited file, say, or another version of a model."""
     return differences(one.identity, other.identity, changed_settings(one.settings, other.settings))

@@ -82,12 +82,12 @@ def paired_runs(
     if rows.has_too_few_clusters:
         return Test(Estimate(rows.mean, note=TOO_FEW), None)
     mean, error = rows.mean, rows.error(runs_shift)
-    independent = max(math.sqrt(rows.independent_variance(rows.values)), least_error or 1 / len(rows.values))
+    independent = max(math.sqrt(rows.independent_variance(rows.values)), least_error or step * rows.heaviest_item)
     clustered = max(math.sqrt(error.variance), 1e-12)
     half = max(error.t * clustered, Z * independent)
     p = 2 * max(float(stdtr(error.freedom, -abs(mean) / clustered)), float(ndtr(-abs(mean) / independent)))
     limit = 1.0 if samples[0].sizes is not None or np.abs(rows.values).max() <= 1 else math.inf
-    power = power_of(clustered, error.freedom, independent, len(rows.values), step)
+    power = power_of(clustered, error.freedom, independent, len(rows.values), step * rows.heaviest_item)
     return Test(Estimate(mean, (max(-limit, mean - half), min(limit, mean + half))), p, power)
 
 
@@ -97,13 +97,12 @@ def paired_samples(pairs: Sequence[tuple[Sample, Sample]], *, runs_shift: bool =
         return Test(_NO_RATIO, None)
     differences = [_minus(run, reference) for reference, run in pairs]
     if pairs[0][0].sizes is None:
-        least_error = step / sum(len(sample.values) for sample in differences)
-        return paired_runs(differences, runs_shift=runs_shift, least_error=least_error, step=step)
+        return paired_runs(differences, runs_shift=runs_shift, step=step)
     # One side's ratio can rest on far fewer items than the other's.
     sides = [_Rows(side) for side in zip(*pairs, strict=True)]
     if any(side.has_too_few_clusters for side in sides):
         return Test(Estimate(_Rows(differences).mean, note=TOO_FEW), None)
-    one_item = step / min(int(np.count_nonzero(side.sizes)) for side in sides)
+    one_item = step * max(side.heaviest_item for side in sides)
     unpaired = math.sqrt(fmean(_unpaired_variance(*pair) for pair in pairs))
     return paired_runs(differences, runs_shift=runs_shift, least_error=max(one_item, unpaired), step=step)
 
@@ -208,6 +207,11 @@ class _Rows:
         self.mean = fmean(self._run_means)
         self.weights = (self._in_run.mean(axis=1) / self._counts.sum(axis=0))[self.strata]
         self.has_too_few_clusters = np.count_nonzero(self._counts, axis=0).min() < FEWEST_CLUSTERS
+
+    @property
+    def heaviest_item(self) -> float:
+        """The weight of one item of the smallest stratum. Items that add nothing to a denominator are not counted."""
+        return float((self._in_run.mean(axis=1) / np.bincount(self.strata, self.sizes > 0)).max())
 
     def _by_cluster(self, values: Array) -> Array:
         """A row for each cluster and a column for each stratum."""

@@ -21,14 +21,14 @@ class Power:
     """How many items would do that for `WANTED`, with as many items in each cluster as now."""
 
 
-def power_of(clustered: float, freedom: float, independent: float, items: int, step: float) -> Power:
-    """From a difference's two standard errors. `step` is the smallest change in one item's value.
+def power_of(clustered: float, freedom: float, independent: float, items: int, one_item: float) -> Power:
+    """From a difference's two standard errors. `one_item` is how far the heaviest item can move it.
 
     Two runs that seldom differ have small errors. But a real difference needs items that differ, which sets a floor.
     """
     of_clusters = float(stdtrit(freedom, 0.975) + stdtrit(freedom, POWER)) * clustered
-    differing_items = _ERRORS_APART**2 * step
-    detectable = max(of_clusters, _ERRORS_APART * independent, differing_items / items)
-    needed = max(items * (_ERRORS_APART * max(clustered, independent) / WANTED) ** 2, differing_items / WANTED)
+    floor = _ERRORS_APART**2 * one_item
+    detectable = max(of_clusters, _ERRORS_APART * independent, floor)
+    needed = items * max((_ERRORS_APART * max(clustered, independent) / WANTED) ** 2, floor / WANTED)
     rounding = 10 ** max(0, math.floor(math.log10(needed)) - 1)
     return Power(detectable, math.ceil(needed / rounding) * rounding)

@@ -13,20 +13,42 @@ from hsri_eval.analysis.conditions import (
     extractor_name,
     model_name,
     numbered,
+    scored_otherwise,
     shown_conditions,
     unshown_differences,
 )
 from hsri_eval.analysis.score_warnings import score_warnings
+from hsri_eval.benchmarks.base import declared_tasks
+from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest
 from hsri_eval.records import grouped
 from hsri_eval.report.glossary import words
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL
 from hsri_eval.sweeps.points import Point
+from hsri_eval.sweeps.series import variant_name
 
 
 def by_benchmark(runs: Sequence[Run]) -> list[list[Run]]:
-    return list(grouped(runs, lambda run: run.benchmark_name).values())
+    """The runs of each benchmark share a table, so their scores must mean the same."""
+    groups = list(grouped(runs, lambda run: run.benchmark_name).values())
+    for group in groups:
+        for one, other in combinations(group, 2):
+            if why := scored_otherwise(one, other):
+                raise InputError(f"{one.path} and {other.path} cannot be compared: {why}.")
+    return groups
+
+
+def part_asked(runs: Sequence[Run]) -> list[str]:
+    """A few words if no run asked all of the benchmark's tasks, or all of their items."""
+    declared = list(declared_tasks(runs[0].benchmark))
+    asked = {task for run in runs for task in run.tasks}.intersection(declared)
+    phrases = [f"{len(asked)} of {len(declared)} tasks"] if 0 < len(asked) < len(declared) else []
+    if all(run.settings.limit or run.settings.sample or run.settings.only for run in runs):
+        counts = sorted(len(run.items) for run in runs)
+        span = " to ".join(dict.fromkeys(f"{count:,}" for count in (counts[0], counts[-1])))
+        phrases.append(f"a subset of {span} items")
+    return phrases
 
 
 def _asked(run: Run) -> str:
@@ -159,7 +181,14 @@ def unlike_items(runs: Sequence[Run]) -> list[str]:
 def differences(runs: Sequence[Run], ignored: Collection[str]) -> list[list[str]]:
     """For each run, the settings that tell it from the others, in words."""
     names = [name for name in differing(runs, by_label=True) if name not in ignored]
-    return [[f"{words(name)} {setting_text(run, name)}" for name in names] for run in runs]
+    adapters = [{"adapter": run.settings.adapter} for run in runs]
+
+    def described(run: Run, name: str) -> str:
+        if name == "adapter":
+            return variant_name({name: run.settings.adapter}, adapters)
+        return f"{words(name)} {setting_text(run, name)}"
+
+    return [[described(run, name) for name in names] for run in runs]
 
 
 def run_names(runs: Sequence[Run]) -> list[str]:

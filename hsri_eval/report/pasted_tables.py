@@ -114,7 +114,7 @@ def _tasks_table(runs: Sequence[Run], scores: Sequence[Column], models: dict[Run
     ]
     body += [[foot[0], *[""] * (count - 1), *foot[full.labels :]] for foot in full.rows[len(rows) :]]
     shared = [] if "input" in names.headings else [captions.short_view(*runs, with_sampler=False).lower()]
-    shared += captions.extras(*runs)
+    shared += [*captions.extras(*runs), *captions.part_asked(runs)]
     table = Table(
         title=f"{_capitalised(str(metric))} on {data_name(runs)}" + (f" ({', '.join(shared)})" if shared else ""),
         columns=[*names.headings, *full.columns[full.labels :]],
@@ -151,6 +151,7 @@ def _benchmarks_table(runs: Sequence[Run], models: dict[Run, str], choices: Tabl
         for line, name in zip(body, order, strict=True):
             line.append(cells.get(name, Cell(MISSING)))
         details = [str(column.metric), *filter(None, dict.fromkeys(map(data_kind, group))), *captions.extras(*group)]
+        details += captions.part_asked(group)
         headings.append(f"{benchmark_title(group[0])} ({', '.join(details)})")
         parts.append(_part(named, [column]))
     table = Table(

@@ -28,3 +28,12 @@ def test_the_detectable_difference_and_the_items_needed_give_about_four_finds_in
 def test_runs_that_never_differ_do_not_seem_able_to_detect_a_single_item():
     power = paired_runs([Sample([0.0] * 100, [str(place // 10) for place in range(100)])]).power
     assert (power.detectable, power.items_needed) == (pytest.approx(0.0785, abs=1e-3), 400)
+
+
+def test_a_small_task_that_happens_not_to_change_does_not_give_a_large_tasks_gain_a_star():
+    """The two tasks weigh alike. One truly gains 5 points and the other loses 5."""
+    generator, tasks = np.random.default_rng(0), ["large"] * 200 + ["small"] * 10
+    signs, clusters = np.repeat([1, -1], [200, 10]), [*map(str, range(210))]
+    tests = [paired_runs([Sample(signs * (generator.random(210) < 0.05), clusters, tasks)]) for _ in range(100)]
+    assert np.mean([test.p < 0.05 for test in tests]) <= 0.05
+    assert min(test.power.detectable for test in tests) > 0.25

@@ -16,6 +16,10 @@ def departures(description: Description, settings: Settings, left_out: Mapping[s
         sentences.append(f"Its authors {protocol.prompt}; we used other wording.")
     elif description.protocol and (settings.prompt or settings.system or settings.cot):
         sentences.append("We changed its prompt.")
+    if settings.tasks and (unasked := [task for task in description.tasks if task not in settings.tasks]):
+        sentences.append(
+            f"We left out {len(unasked)} of its {len(description.tasks)} tasks, so our overall score is not its own."
+        )
     if counts := [f"{reason} ({count:,})" for reason, count in left_out.items() if count]:
         sentences.append(f"We left out {' and '.join(counts)}.")
     if protocol.extraction:

@@ -136,7 +136,11 @@ class Described(Table):
         return [item.task for item in items] if self._described.overall == "mean of tasks" else None
 
     def overall(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
-        return self.metrics(outcomes)
+        asked, declared = {outcome.item.task for outcome in outcomes}, self._described.tasks
+        if not declared or asked >= declared.keys():
+            return self.metrics(outcomes)
+        note = f"of {len(asked)} of the {len(declared)} tasks, so it is not {self.title}'s own score"
+        return {name: estimate.with_note(note) for name, estimate in self.metrics(outcomes).items()}
 
     def protocol_departures(self, left_out: Mapping[str, int], extraction: str) -> list[str]:
         return departures(self._described, self.settings, left_out, extraction)

@@ -186,7 +186,8 @@ def difference_of_runs(pairs, step):
         return Figure(None)
     if not (_has_enough_clusters(befores) and _has_enough_clusters(afters)):
         return Figure(mean(rows))
-    one_item = step / min(len(_weighted(befores)), len(_weighted(afters)))
+    counted = ([row._replace(size=float(row.size > 0)) for row in side] for side in (befores, afters))
+    one_item = step * max(weight for side in counted for _, weight in _weighted(side))
     return difference(rows, max(one_item, math.sqrt(fmean(_unpaired_variance(*pair) for pair in pairs))))
 
 
