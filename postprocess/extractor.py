@@ -1,17 +1,20 @@
 """Rules first, then an LLM for what they leave open."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from postprocess.markup import strip_markup, words
-from postprocess.records import Answer, Case, Question
+from postprocess.records import Answer, Case, Question, WrittenCase
 from postprocess.rules import apply_rules
 from postprocess.thinking import ends_in_thinking, split_thinking
 
 VERSION = 4
 """Raise this when the rules, the prompt or the evidence check change, so that stored answers are extracted again."""
+
+JUDGE_VERSION = 1
+"""Raise this when a judge's prompt or the check of its quote change, so that stored verdicts are made again."""
 
 
 class Extractor:
@@ -69,7 +72,20 @@ class Extractor:
                 )
             return answer
 
-    def _complete(self, case: Case, /, **request: Any) -> Any:
+    def judge(self, question: str, references: Sequence[str], answer: str) -> Answer:
+        """Ask the LLM whether a written answer, given without its thinking, says what one of the references says."""
+        if self._create is None:
+            raise ValueError("a judge is an LLM, and this extractor has none")
+        if isinstance(references, str) or not references:
+            raise ValueError(f"a judge needs a list of one or more references, not {references!r}")
+
+        from postprocess.judge import ask_judge
+        from postprocess.llm import Requests
+
+        requests = Requests(self._complete, self._model, self._max_attempts)
+        return ask_judge(requests, WrittenCase(question, tuple(references), answer))
+
+    def _complete(self, case: Case | WrittenCase, /, **request: Any) -> Any:
         """Send one chat request about `case`. A subclass whose model cannot follow a chat works from `case` instead."""
         assert self._create is not None
         return self._create(**request)

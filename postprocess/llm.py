@@ -3,17 +3,17 @@
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from instructor import Mode, patch
 from instructor.core import InstructorRetryException
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from postprocess.evidence import locate, overlap
 from postprocess.prompt import NO_ANSWER, messages
-from postprocess.records import Answer, Case, Question
+from postprocess.records import Answer, Case, Question, WrittenCase
 from postprocess.schema import NotQuotedError, answer_values, choice_schema
 from postprocess.thinking import split_thinking
 
@@ -23,12 +23,16 @@ MAX_TOKENS = 400
 logging.getLogger("instructor").addHandler(logging.NullHandler())
 
 
-class _RequestError(Exception):
+class RequestError(Exception):
     """A request gave no output to validate. instructor does not retry after this error."""
 
 
-class _TokenLimitError(_RequestError):
+class TokenLimitError(RequestError):
     """The LLM hit its token limit, and a retry would too."""
+
+
+class RefusalError(RequestError):
+    """The LLM, or its provider's filter, declined to read the text."""
 
 
 @dataclass
@@ -43,8 +47,9 @@ class Requests:
     output_tokens: int = 0
     model: str | None = None
     cost: float | None = None
+    started: float = field(default_factory=time.perf_counter)
 
-    def send(self, case: Case, /, **request: Any) -> Any:
+    def send(self, case: Case | WrittenCase, /, **request: Any) -> Any:
         self.attempts += 1
         try:
             completion = self.create(case, **request)
@@ -56,26 +61,41 @@ class Requests:
             choice = completion.choices[0]
             refusal = choice.message.refusal or (choice.finish_reason == "content_filter" and "content filter")
         except Exception as error:
-            raise _RequestError(f"{type(error).__name__}: {error}") from error
+            raise RequestError(f"{type(error).__name__}: {error}") from error
         if refusal:
-            raise _RequestError(f"the extractor refused: {refusal}")
+            raise RefusalError(f"the extractor refused: {refusal}")
         if choice.finish_reason == "length":
-            raise _TokenLimitError
+            raise TokenLimitError
         choice.message.content = split_thinking(choice.message.content or "")[1]
         return completion
+
+    def fill(self, case: Case | WrittenCase, chat: list[dict[str, str]], schema: type[BaseModel]) -> Any:
+        """The LLM's output as a `schema`. Raises InstructorRetryException once the attempts are spent."""
+        # No `context=`: with it, instructor renders the messages as a template.
+        return patch(create=partial(self.send, case), mode=Mode.JSON_SCHEMA)(
+            model=self.name,
+            messages=chat,
+            response_model=schema,
+            max_retries=self.max_attempts - 1,
+            temperature=0,
+            max_tokens=MAX_TOKENS,
+        )
+
+    def with_usage(self, answer: Answer) -> Answer:
+        return replace(
+            answer,
+            attempts=self.attempts,
+            seconds=time.perf_counter() - self.started,
+            input_tokens=self.input_tokens,
+            output_tokens=self.output_tokens,
+            model=self.model,
+            cost=self.cost,
+        )
 
     def read(self, case: Case) -> Answer:
         question, reply = case.question, case.reply
         try:
-            # No `context=`: with it, instructor renders the messages as a template.
-            choice = patch(create=partial(self.send, case), mode=Mode.JSON_SCHEMA)(
-                model=self.name,
-                messages=messages(case),
-                response_model=choice_schema(question, reply, case.cut_off),
-                max_retries=self.max_attempts - 1,
-                temperature=0,
-                max_tokens=MAX_TOKENS,
-            )
+            choice = self.fill(case, messages(case), choice_schema(question, reply, case.cut_off))
         except InstructorRetryException as error:
             return _after_failure(error.__cause__ or error)
         return _as_answer(question, reply, choice.evidence, choice.answer if question.multiple else [choice.answer])
@@ -83,7 +103,6 @@ class Requests:
 
 def ask_llm(requests: Requests, case: Case, by_rules: Answer, trusted: bool) -> Answer:
     """Extract one reply with the LLM. `by_rules` is the answer that the rules gave."""
-    started = time.perf_counter()
     answer = requests.read(case)
     if answer.status in ("answered", "no_answer"):
         if by_rules.status != "undecided" and answer.answer == by_rules.answer:
@@ -97,20 +116,19 @@ def ask_llm(requests: Requests, case: Case, by_rules: Answer, trusted: bool) -> 
             answer = _confirmed(requests, case.question, answer)
         elif not trusted:
             answer = _undecided("disputed")
-    return replace(
-        answer,
-        attempts=requests.attempts,
-        seconds=time.perf_counter() - started,
-        input_tokens=requests.input_tokens,
-        output_tokens=requests.output_tokens,
-        model=requests.model,
-        cost=requests.cost,
-    )
+    return requests.with_usage(answer)
 
 
 def finish_importing() -> None:
     """instructor imports most of itself at its first request, so make a dummy request now."""
     Requests(lambda case, **_: None, "", 1).read(Case(Question("", {"A": "a"}), ""))
+
+
+def is_misquote(cause: BaseException) -> bool:
+    """Whether instructor gave up because the LLM's quote is not in the text."""
+    if not isinstance(cause, ValidationError):
+        return False
+    return isinstance(cause.errors()[0].get("ctx", {}).get("error"), NotQuotedError)
 
 
 def _as_answer(question: Question, reply: str, quote: str, values: list[str]) -> Answer:
@@ -152,14 +170,14 @@ def _after_failure(cause: BaseException) -> Answer:
     If the extractor works but cannot support its choice, the reply is undecided, since asking again would not change
     that. Anything else is our failure.
     """
-    if isinstance(cause, _TokenLimitError):
+    if isinstance(cause, TokenLimitError):
         return _undecided("token_limit")
-    if isinstance(cause, _RequestError):
+    if isinstance(cause, RequestError):
         return Answer((), "failed", "llm", str(cause))
     if not isinstance(cause, ValidationError):
         return Answer((), "failed", "llm", f"the extractor's output cannot be read: {cause}")
     first = cause.errors()[0]
-    if isinstance(first.get("ctx", {}).get("error"), NotQuotedError):
+    if is_misquote(cause):
         return _undecided("unsupported")
     if first["type"] == "json_invalid":
         return Answer((), "failed", "llm", "the extractor's output is not JSON; its server may ignore the schema")

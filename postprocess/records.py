@@ -33,6 +33,15 @@ class Case:
 
 
 @dataclass(frozen=True)
+class WrittenCase:
+    """One written answer for a judge to read. It does not say which model wrote the answer."""
+
+    question: str
+    references: tuple[str, ...]
+    answer: str
+
+
+@dataclass(frozen=True)
 class Answer:
     """What a reply chose, and how that was found.
 
@@ -40,7 +49,9 @@ class Answer:
     the reply.
 
     `reason` depends on the status: the rule's name for `answered`, one of `REASONS` for `no_answer`, one of
-    `UNDECIDED_REASONS` for `undecided`, and the cause for `failed`.
+    `UNDECIDED_REASONS` for `undecided`, and the cause for `failed`. A judge's verdict has no keys. Its reason is
+    `accepted` or `rejected` for `answered`, and `unsupported`, `invalid`, `token_limit` or `judge_refused` for
+    `undecided`.
 
     The other fields record the LLM's usage. `model` is the name that its server reported, and `cost` is the sum of the
     costs that its completions carry, if any do.

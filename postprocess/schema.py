@@ -37,9 +37,6 @@ def choice_schema(question: Question, reply: str, cut_off: bool) -> type[BaseMod
     """
     reasons = [NO_ANSWER + why for why in REASONS if why != "empty" and (why != "cut_off" or cut_off)]
     value: Any = Literal[(*answer_values(question), *reasons)]
-    text = strip_markup(reply)
-    quotes: list[Any] = list(dict.fromkeys(["", *(_opening(text[start:end]) for start, end in sentences(text))]))
-    evidence = Field(json_schema_extra={"enum": quotes} if len(quotes) <= _MOST_QUOTES else None)
     if question.multiple:
         answer = (list[value], Field(min_length=1, json_schema_extra={"maxItems": len(question.options)}))
     else:
@@ -55,9 +52,16 @@ def choice_schema(question: Question, reply: str, cut_off: bool) -> type[BaseMod
         "Choice",
         __config__=ConfigDict(extra="forbid", hide_input_in_errors=True),
         __validators__=validators,
-        evidence=(str, evidence),
+        evidence=(str, evidence_field(reply)),
         answer=answer,
     )
+
+
+def evidence_field(reply: str) -> Any:
+    """A field that offers the LLM each of the reply's sentences, or no quote."""
+    text = strip_markup(reply)
+    quotes: list[Any] = list(dict.fromkeys(["", *(_opening(text[start:end]) for start, end in sentences(text))]))
+    return Field(json_schema_extra={"enum": quotes} if len(quotes) <= _MOST_QUOTES else None)
 
 
 def _opening(text: str) -> str:

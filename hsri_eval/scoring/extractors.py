@@ -16,7 +16,7 @@ from hsri_eval.records import Item, Reply, grouped
 from hsri_eval.scorers.choice.scoring import likeliest
 from hsri_eval.settings.parts import ExtractorSettings, Pace
 from postprocess import Answer, Extractor, Question
-from postprocess.records import Case
+from postprocess.records import Case, WrittenCase
 
 if TYPE_CHECKING:
     from hsri_eval.models.openai_server import Server
@@ -91,7 +91,7 @@ class _InProcess(RunExtractor):
             free_memory()
         self._claims.release()
 
-    def _complete(self, case: Case, /, **request: Any) -> Any:
+    def _complete(self, case: Case | WrittenCase, /, **request: Any) -> Any:
         return self._ask(case=case, **request)
 
     def _start(self) -> Callable[..., Any]:
@@ -99,16 +99,18 @@ class _InProcess(RunExtractor):
         from hsri_eval.models.hf.devices import choose_dtype, take_extractor_device
         from hsri_eval.models.hf.loading import TransformersCheckpoint
         from hsri_eval.models.hf.ranking import rank_options
+        from hsri_eval.models.hf.verdicts import LikelihoodJudge
 
-        log.info("Loading the extractor %s for the replies that the rules leave open.", self._name)
+        log.info("Loading %s to read the replies.", self._name)
         checkpoint = TransformersCheckpoint(self._name)
         device = take_extractor_device(self._settings.extractor_device, self._claims)
         processor = checkpoint.load_processor()
         version = f"{self._name}@{checkpoint.version}"
         if checkpoint.config.is_encoder_decoder:
             # T5 overflows in float16, and is small enough for float32 anywhere.
-            rank = partial(rank_options, checkpoint.load_model(device, "float32"), processor, version)
-            return lambda case, **request: rank(case)
+            model = checkpoint.load_model(device, "float32")
+            rank, judge = partial(rank_options, model, processor, version), LikelihoodJudge(model, processor, version)
+            return lambda case, **request: judge(case) if isinstance(case, WrittenCase) else rank(case)
         model = checkpoint.load_model(device, choose_dtype("auto", device))
         tokenizer = getattr(processor, "tokenizer", processor)
         create: Callable[..., Any] = Constrained(model, tokenizer, 0 if self._trusted else LEAST_PROBABILITY)

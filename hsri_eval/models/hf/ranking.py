@@ -111,15 +111,20 @@ class _Reader:
         return max(reversed(self._sentences), key=lambda said: sum(overlap(self._question, key, said) for key in keys))
 
     def _probabilities(self, prompt: str, labels: list[str]) -> list[float]:
-        """Each label's share of the labels' likelihood, as the first token of the output."""
-        inputs = self._tokenizer(prompt, return_tensors="pt", split_special_tokens=True, verbose=False)
-        start = torch.tensor([[self._model.config.decoder_start_token_id]], device=self._model.device)
-        with torch.inference_mode():
-            logits = self._model(**inputs.to(self._model.device), decoder_input_ids=start, use_cache=False).logits
-        self.input_tokens += inputs["input_ids"].shape[1]
+        shares, input_tokens = label_shares(self._model, self._tokenizer, prompt, labels)
+        self.input_tokens += input_tokens
         self.output_tokens += 1
-        tokens = [self._tokenizer(label, add_special_tokens=False)["input_ids"][0] for label in labels]
-        return list(logits[0, 0, tokens].softmax(0).tolist())
+        return shares
+
+
+def label_shares(model: Any, tokenizer: Any, prompt: str, labels: list[str]) -> tuple[list[float], int]:
+    """Each label's share of the labels' likelihood as the first token of the output, and the prompt's length."""
+    inputs = tokenizer(prompt, return_tensors="pt", split_special_tokens=True, verbose=False)
+    start = torch.tensor([[model.config.decoder_start_token_id]], device=model.device)
+    with torch.inference_mode():
+        logits = model(**inputs.to(model.device), decoder_input_ids=start, use_cache=False).logits
+    tokens = [tokenizer(label, add_special_tokens=False)["input_ids"][0] for label in labels]
+    return logits[0, 0, tokens].softmax(0).tolist(), inputs["input_ids"].shape[1]
 
 
 def _labels(keys: list[str]) -> list[str]:
