@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, cast
 
+from postprocess.records import Answer
+
 if TYPE_CHECKING:
     from PIL.Image import Image
 
     from frame_sampling import Source, StoredPng, Window
-    from postprocess import Answer
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -467,6 +468,14 @@ def chose_the_gold(item: Item, chosen: tuple[str, ...]) -> bool:
     return chosen == item.gold or set(chosen) == set(item.gold)
 
 
+@dataclass(frozen=True)
+class Judgement(Answer):
+    """A judge's verdict on a written answer. Its `reason` is "accepted" or "rejected", and its `evidence` the quote."""
+
+    for_another_item: str | None = None
+    """Its verdict on the same answer to another participant's item, or "undecided"."""
+
+
 class Grade(NamedTuple):
     """The `answer` that a scorer read, its `score`, and its part of the headline's numerator and denominator."""
 
@@ -567,7 +576,7 @@ class Outcome:
 def cause_of(reply: Reply | None, answer: Answer | None) -> str | None:
     """For a failed item, what failed, such as the server or the extractor."""
     if answer:
-        return "extractor" if answer.status == "failed" else None
+        return None if answer.status != "failed" else "judge" if isinstance(answer, Judgement) else "extractor"
     return reply.cause if reply and reply.error is not None else None
 
 
@@ -687,6 +696,7 @@ class Scores:
     warnings: tuple[str, ...]
     overall: Section
     tasks: Mapping[str, Section]
+    judge: str | None = None
 
 
 def grouped(records: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

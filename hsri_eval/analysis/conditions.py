@@ -45,6 +45,9 @@ def scored_otherwise(one: Run, other: Run) -> str | None:
     """Why the scores of two runs of one benchmark do not mean the same, if they do not."""
     if len({run.benchmark.strata(run.items[:1]) is None for run in (one, other)}) > 1:
         return "one pools its items and one takes the mean of its tasks. Give one of them another --name"
+    judgements = [run.answers.judgements for run in (one, other) if run.judge]
+    if len({judged.path.name for judged in judgements if judged}) > 1:
+        return f"their judges differ, {one.judge} and {other.judge}. Give them one with `hsri-eval score --judge`"
     return None
 
 

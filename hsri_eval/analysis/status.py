@@ -14,10 +14,12 @@ from hsri_eval.records import SavedReply, cause_of
 from hsri_eval.scoring.run import Run, latest_answers
 from hsri_eval.settings.flat import parse_recorded
 from hsri_eval.settings.parts import AskingSettings
+from hsri_eval.store.answers import AnswerSet
 from hsri_eval.store.askings import settle_all
 from hsri_eval.store.attempts import Attempt, read_attempts
 from hsri_eval.store.codec import FORMAT
-from hsri_eval.store.folder import AnswerSet, RunFolder, read_json
+from hsri_eval.store.folder import RunFolder
+from hsri_eval.store.journal import read_json
 from hsri_eval.store.rounds import round_count
 from postprocess import Answer
 
@@ -100,7 +102,12 @@ def _shard_count(attempts: Sequence[Attempt]) -> int:
 def _stamp(folder: RunFolder, answers: AnswerSet, written: int, attempts: Sequence[Attempt]) -> str:
     """A digest of everything that the saved counts depend on."""
     asked = folder.record()["identity"], folder.raised_limit(), _shard_count(attempts)
-    return digest([repr((asked, answers.path.name, FORMAT, written)), *sorted(folder.closed_without(answers))])
+    return digest(
+        [
+            repr((asked, answers.path.name, answers.judgements and answers.judgements.path.name, FORMAT, written)),
+            *sorted(folder.closed_without(answers)),
+        ]
+    )
 
 
 def _tallies_of(run: Run) -> list[_Tally]:

@@ -24,10 +24,10 @@ from hsri_eval.process.ahead import ahead
 from hsri_eval.process.progress import log, progress
 from hsri_eval.records import Item, grouped
 from hsri_eval.scoring.extractors import download_extractor
+from hsri_eval.scoring.judges import llms_of
 from hsri_eval.scoring.sections import count_caveats
 from hsri_eval.scoring.warnings import caveat_notes
 from hsri_eval.settings.flat import Settings, parse
-from hsri_eval.settings.parts import ExtractorSettings
 from hsri_eval.store.configs import gather
 from hsri_eval.store.folder import RunFolder
 from hsri_eval.sweeps.grid import as_single_run, cells_of, is_sweep_request
@@ -223,5 +223,5 @@ def fetch(benchmark: GivenBenchmark | None = None, *, config: PathLike | None = 
 
 
 def download_extractors(plans: Sequence[Plan]) -> None:
-    for extractor in dict.fromkeys(plan.settings.part(ExtractorSettings) for plan in plans):
+    for extractor in dict.fromkeys(llm for plan in plans for llm in llms_of(plan.settings)):
         download_extractor(extractor)

@@ -89,7 +89,8 @@ def _publish(read: Callable[[], T], write: Callable[[T], None], shard: Shard) ->
     while True:
         result = read()
         runs = result.runs if isinstance(result, Sweep) else [result]
-        if shard.count > 1 and any(outcome.status == "pending" for run in runs for outcome in run.outcomes):
+        is_due = (o.status == "pending" and not run.awaits_a_judge(o) for run in runs for o in run.outcomes)
+        if shard.count > 1 and any(is_due):
             return result
         write(result)
         if shard.count == 1 or not any(run.outdated() for run in runs):
@@ -98,7 +99,7 @@ def _publish(read: Callable[[], T], write: Callable[[T], None], shard: Shard) ->
 
 def share_is_complete(run: Run, shard: Shard) -> bool:
     ids = {item.id for item in split(run.items, shard.count)[shard.index]}
-    return all(run.settled(outcome) for outcome in run.outcomes if outcome.item.id in ids)
+    return all(run.settled(o) or run.awaits_a_judge(o) for o in run.outcomes if o.item.id in ids)
 
 
 def table_choices(

@@ -13,6 +13,7 @@ from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.scoring.answers import Extraction
 from hsri_eval.scoring.extractors import NO_LLM
+from hsri_eval.scoring.judges import llms_of
 from hsri_eval.scoring.run import Run, load_run
 from hsri_eval.settings.configs import override
 from hsri_eval.settings.flat import REPORT, Settings, parse, parse_recorded
@@ -28,15 +29,15 @@ class _Extractions:
 
     def __init__(self, cancel: threading.Event | None) -> None:
         self._cancel = cancel or threading.Event()
-        self._open: dict[ExtractorSettings, Extraction] = {}
+        self._open: dict[tuple[ExtractorSettings, ...], Extraction] = {}
 
     def of(self, settings: Settings) -> Extraction:
-        extractor = settings.part(ExtractorSettings)
-        if extractor not in self._open:
-            if extractor.extractor != "rules":
+        llms = llms_of(settings)
+        if llms not in self._open:
+            if settings.extractor != "rules" or settings.judge:
                 self.close()
-            self._open[extractor] = Extraction(extractor, settings, self._cancel, at_once=True)
-        return self._open[extractor]
+            self._open[llms] = Extraction(settings, self._cancel, at_once=True)
+        return self._open[llms]
 
     def close(self) -> None:
         while self._open:
@@ -60,6 +61,10 @@ def score(
         if run.settings.benchmark.startswith(PREFIX):
             remember(run.settings.benchmark, type(run.benchmark))  # A later object may have taken its name.
     folder, values = folder_of(path), gather(None, settings | {"extractor": extractor})
+    if values.get("judge") and not any(run.has_written for run in runs_in(path)):
+        raise InputError(
+            f"{folder} has no written answers to judge. To ask a table's open questions, run it with --judge."
+        )
     if not is_sweep(folder):
         return score_run(folder, values, allow_failed=allow_failed, cancel=cancel)
     if extractor and varies_extractor(folder):
@@ -79,11 +84,16 @@ def score_run(
 
 def _score_run(path: PathLike, values: Mapping[str, Any], allow_failed: bool, extractions: _Extractions) -> Run:
     run = load_run(path)
-    latest = {} if values.get("extractor") else run.answers.settings() or {"extractor": run.settings.extractor}
+    latest = (
+        {} if values.get("extractor") else run.answers.extractor_settings() or {"extractor": run.settings.extractor}
+    )
+    latest |= run.answers.judgements.settings if run.answers.judgements else {}
     parse(values)  # Refuses a bad flag, which `parse_recorded` would let through.
     chosen = parse_recorded(override(latest, values))
     if run.settings.method == "likelihood":
         chosen = chosen.but(**NO_LLM)
+    if not run.has_written:
+        chosen = chosen.but(judge=None)
     extraction = extractions.of(chosen)
     answers = run.folder.start_answers(chosen)
     items = [(outcome.item, run.prompts[outcome.item.id]) for outcome in run.outcomes]
@@ -94,9 +104,11 @@ def _score_run(path: PathLike, values: Mapping[str, Any], allow_failed: bool, ex
         extraction.close()  # Its threads must stop before their journal closes.
         raise
     finally:
-        answers.journal.close()
+        answers.close()
     if allow_failed:
         outcomes = Run(run.folder, answers, items).outcomes
+        if run.has_written and not answers.judgements:
+            raise InputError(f"{path} has written answers and no judge, so it cannot be closed. Give --judge.")
         if pending := sum(outcome.status == "pending" for outcome in outcomes):
             raise InputError(
                 f"{path} has {pending:,} items that were never tried, so it cannot be closed. Continue it."

@@ -22,7 +22,8 @@ from hsri_eval.models.function import GivenModel
 from hsri_eval.scoring.run import Run
 from hsri_eval.settings.flat import REPEATED, REPORT, parse
 from hsri_eval.store.configs import gather
-from hsri_eval.store.folder import RunFolder, read_json
+from hsri_eval.store.folder import RunFolder
+from hsri_eval.store.journal import read_json
 from hsri_eval.sweeps.suites import check_one_benchmark
 
 

@@ -17,6 +17,7 @@ from hsri_eval.metrics.spending import SPENDING
 from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt
 from hsri_eval.scorers.choice.scoring import METRICS as CHOICE_METRICS
 from hsri_eval.scorers.task import MEAN_OF_HEADLINES, Task, headline_of
+from hsri_eval.scorers.written import JUDGE_CHANCE, JUDGED_ACCURACY
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import NoOptions
 from hsri_eval.settings.plugins import PREFIX, benchmark_class, given_class, is_description_file
@@ -314,7 +315,7 @@ def metric_of(benchmark: Benchmark, name: str) -> Metric:
     """The metric of this name. An undeclared metric may not be a share, so it is shown as a plain number."""
     task_metrics = (metric for task in declared_tasks(benchmark).values() for metric in task.metrics)
     headlines = (task.scoring.headline for task in declared_tasks(benchmark).values())
-    built_in = (*CHOICE_METRICS, MEAN_OF_HEADLINES, RAW_CONTAINMENT, *SPENDING)
+    built_in = (*CHOICE_METRICS, JUDGED_ACCURACY, JUDGE_CHANCE, MEAN_OF_HEADLINES, RAW_CONTAINMENT, *SPENDING)
     for metric in (*headlines, *task_metrics, *benchmark.other_metrics, *built_in):
         if metric.name == name:
             return metric

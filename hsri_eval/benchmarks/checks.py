@@ -7,7 +7,7 @@ from dataclasses import replace
 from hsri_eval.benchmarks.base import Dataset, FullBenchmark, has_footage, metric_of
 from hsri_eval.errors import InputError
 from hsri_eval.metrics.spending import SPENDING
-from hsri_eval.records import Item
+from hsri_eval.records import Item, grouped
 
 
 def checked(dataset: Dataset, benchmark: FullBenchmark) -> Dataset:
@@ -31,7 +31,10 @@ def checked(dataset: Dataset, benchmark: FullBenchmark) -> Dataset:
     signatures = {(scoring.headline.name, benchmark.task(task).scorer_signature) for task, scoring in scorings.items()}
     if len(signatures) > len(dict(signatures)):
         raise InputError("Two tasks have scorers with one name and other parameters. Give each a name of its own.")
-    dataset = replace(dataset, items=[scorings[item.task].check(item) for item in dataset.items])
+    items = [scorings[item.task].check(item) for item in dataset.items]
+    by_scorer = grouped(items, lambda item: scorings[item.task])
+    ready = {scoring: iter(scoring.with_other_items(of_scorer)) for scoring, of_scorer in by_scorer.items()}
+    dataset = replace(dataset, items=[next(ready[scorings[item.task]]) for item in items])
     without_target = [item.id for item in dataset.items if item.target is None]
     if 0 < len(without_target) < len(dataset.items):
         raise InputError(f"{source}: {without_target[0]} has no gold or target, and other items have.")

@@ -65,7 +65,7 @@ _MODELS = {
     parts.VllmCommand: "vLLM",
     options.VllmOptions: "vLLM",
 }
-SCORING: Panels = {**EXTRACTOR, Output: "Options"}
+SCORING: Panels = {**EXTRACTOR, parts.JudgeSettings: "Judge", Output: "Options"}
 EVERYTHING: Panels = {**ITEMS, **_MODELS, parts.Limits: "Limits", **SCORING}
 COMMAND: Panels = {Command: "Options"}
 GRID: Panels = {Several: "Sweep", **EVERYTHING}

@@ -10,6 +10,7 @@ from hsri_eval.models.providers import listed_as
 from hsri_eval.prices import Prices
 from hsri_eval.records import Item, Reply, SavedReply, grouped
 from hsri_eval.scoring.extractors import extractor_class
+from hsri_eval.scoring.judges import llms_of
 from hsri_eval.scoring.spending import priced
 from hsri_eval.settings.parts import DEFAULT_FRAMES
 from hsri_eval.store.folder import RunFolder
@@ -56,9 +57,9 @@ def _share(model: Backend, runs: Sequence[tuple[Plan, RunFolder]]) -> Share:
         requests = sum(round_count(item, plan.settings) for item in plan.items)
         read = _ROUGH_TOKENS["frame"] * frames * len(by_unit(plan.items)) + _ROUGH_TOKENS["question"] * requests
         rough = Reply(output_tokens=_ROUGH_TOKENS["reply"], input_tokens=read // requests, tier=plan.settings.tier)
-        is_hosted = extractor_class(plan.settings).is_served
-        extractor = Prices(listed_as(plan.settings.extractor, plan.settings.extractor_url) if is_hosted else None)
-        extraction = extractor.cost(Reply(input_tokens=_ROUGH_TOKENS["extraction"])) or 0.0
+        hosted = (llm for llm in llms_of(plan.settings) if extractor_class(llm).is_served)
+        llm_prices = (Prices(listed_as(llm.extractor, llm.extractor_url)) for llm in hosted)
+        extraction = sum(price.cost(Reply(input_tokens=_ROUGH_TOKENS["extraction"])) or 0.0 for price in llm_prices)
         prices = _ROUGH_PRICES if model.prices.awaits_a_reply else model.prices
         weight += ((prices.cost(rough) or 0.0) + extraction) * requests
         if not folder.started():

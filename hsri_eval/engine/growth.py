@@ -12,7 +12,7 @@ from hsri_eval.store.attempts import read_attempts
 from hsri_eval.store.codec import items_digest
 from hsri_eval.store.folder import RunFolder
 
-GROWING = ("limit", "sample", "tasks", "only", "max_new_tokens", "circular", "repeats")
+GROWING = ("limit", "sample", "tasks", "only", "written", "max_new_tokens", "circular", "repeats")
 
 
 def obstacle(folder: RunFolder, plan: Plan, model: Backend, changed: Collection[str]) -> str | None:

@@ -141,7 +141,7 @@ class WritingJob(Job):
         return are_done(self.items, self.plan.settings, self.replies, self.answers.read(self.replies))
 
     def check_ready(self) -> None:
-        self.extraction.extractor.check_setup()
+        self.extraction.check_setup()
         self.folder.check_room()
 
     def save(self, call: Call, reply: SavedReply) -> SavedReply:
@@ -201,4 +201,4 @@ class WritingJob(Job):
 
     def close(self) -> None:
         self.folder.journal.close()
-        self.answers.journal.close()
+        self.answers.close()

@@ -16,6 +16,7 @@ from hsri_eval.errors import Halt, InputError
 from hsri_eval.models.base import Backend
 from hsri_eval.process.progress import log
 from hsri_eval.scoring.answers import Extraction
+from hsri_eval.scoring.judges import llms_of
 from hsri_eval.settings.parts import ExtractorSettings
 from hsri_eval.store.attempts import HEARTBEAT_SECONDS, State, outlast_siblings
 from hsri_eval.store.folder import RunFolder
@@ -93,13 +94,13 @@ def _jobs(
     plans: Sequence[tuple[Plan, Path]], model: Backend, shard: Shard, cancel: threading.Event
 ) -> list[WritingJob]:
     """Plans share a loaded extractor where their settings allow it."""
-    extractions: dict[ExtractorSettings, Extraction] = {}
+    extractions: dict[tuple[ExtractorSettings, ...], Extraction] = {}
     jobs = []
     for (plan, out), views in zip(plans, Views.for_plans(plan for plan, _ in plans), strict=True):
-        extractor = plan.settings.part(ExtractorSettings)
-        if extractor not in extractions:
-            extractions[extractor] = Extraction(extractor, plan.settings, cancel, at_once=model.remote)
-        jobs.append(WritingJob(plan, RunFolder(out), model, views, shard, extractions[extractor]))
+        llms = llms_of(plan.settings)
+        if llms not in extractions:
+            extractions[llms] = Extraction(plan.settings, cancel, at_once=model.remote)
+        jobs.append(WritingJob(plan, RunFolder(out), model, views, shard, extractions[llms]))
     return jobs
 
 

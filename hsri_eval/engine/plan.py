@@ -27,6 +27,7 @@ from hsri_eval.models.base import Backend
 from hsri_eval.records import Item, Prompt, grouped
 from hsri_eval.scorers.choice.rotation import under_control
 from hsri_eval.scoring.extractors import extractor_class
+from hsri_eval.scoring.judges import llms_of
 from hsri_eval.settings.flat import Settings, binds, names_in
 from hsri_eval.settings.options import BenchmarkOptions, CheckpointOptions, ModelOptions
 from hsri_eval.settings.parts import ItemSettings, Limits, ModelSettings
@@ -129,7 +130,8 @@ def plan_runs(
         if model.settings.budget is not None:
             check_has_price(model)
         for settings in alike:
-            extractor_class(settings)  # A misspelt extractor is refused before anything is written.
+            for llm in llms_of(settings):
+                extractor_class(llm)  # A misspelt extractor or judge is refused before anything is written.
             with _noting_refusal(settings, refusals):
                 resolved.append((model, settings, resolve(settings, model)))
     groups: dict[int, tuple[Backend, list[Plan]]] = {}
@@ -229,7 +231,8 @@ def _select(items: Sequence[Item], settings: ItemSettings, benchmark: FullBenchm
         if task not in present:
             problem = "has no items in this data" if task in declared_tasks(benchmark) else "is unknown"
             raise InputError(f"--tasks: {task} {problem}. The tasks are {', '.join(in_order(benchmark, present))}.")
-    items = [item for item in items if not settings.tasks or item.task in settings.tasks]
+    asked = set(settings.tasks) or {task for task in present if benchmark.task(task).is_default}
+    items = [item for item in items if item.task in asked]
     if only := set(settings.only):
         items = [item for item in items if item.id in only]
         if not items:

@@ -13,6 +13,7 @@ from hsri_eval.models.base import Backend, as_backend
 from hsri_eval.models.function import FunctionModel
 from hsri_eval.process.progress import log
 from hsri_eval.scoring.extractors import NO_LLM, extractor_class
+from hsri_eval.scoring.judges import judge_of
 from hsri_eval.settings.flat import FIELDS, OPTIONS, Settings, names_in
 from hsri_eval.settings.options import BenchmarkOptions
 from hsri_eval.settings.parts import AUTHORS_FRAMES, DEFAULT_FRAMES, MOST_REPEATS, ViewSettings, flag
@@ -121,6 +122,8 @@ def with_full_paths(value: Any, name: str = "") -> Any:
 def _options(asked: Settings, benchmark: Benchmark, model: Backend | None) -> dict[str, Any]:
     """The values of the options that the benchmark and the model take."""
     taken = dict(vars(benchmark.options))
+    if "written" in taken and asked.judge:
+        taken["written"] = True
     if model:
         with_defaults = with_model_defaults(asked)
         taken |= vars(with_defaults.part(model.Options))
@@ -150,6 +153,11 @@ def _with_model(settings: Settings, model: Backend) -> Settings:
             model.check_video(settings.part(ViewSettings))
     if settings.base_url and extractor_class(settings).is_served and not settings.extractor_url:
         raise InputError("Say where the extractor is with --extractor-url: the model's address, or OpenAI's.")
+    judge = judge_of(settings)
+    if settings.base_url and judge and extractor_class(judge).is_served and not settings.judge_url:
+        raise InputError("Say where the judge is with --judge-url: the model's address, or its provider's.")
+    if model.remote and settings.base_url and settings.judge_url == settings.base_url:
+        settings = settings.but(judge_key_env=settings.judge_key_env or settings.api_key_env)
     is_one_provider = settings.base_url or settings.extractor.partition(":")[0] == model.api
     if model.remote and is_one_provider and settings.extractor_url == settings.base_url:
         # One server has one key.

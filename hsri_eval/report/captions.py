@@ -41,7 +41,7 @@ def by_benchmark(runs: Sequence[Run]) -> list[list[Run]]:
 
 def part_asked(runs: Sequence[Run]) -> list[str]:
     """A few words if no run asked all of the benchmark's tasks, or all of their items."""
-    declared = list(declared_tasks(runs[0].benchmark))
+    declared = [name for name, task in declared_tasks(runs[0].benchmark).items() if task.is_default]
     asked = {task for run in runs for task in run.tasks}.intersection(declared)
     phrases = [f"{len(asked)} of {len(declared)} tasks"] if 0 < len(asked) < len(declared) else []
     if all(run.settings.limit or run.settings.sample or run.settings.only for run in runs):
@@ -137,7 +137,12 @@ def value_text(value: Any, between: str = ",") -> str:
 
 def heading(run: Run) -> str:
     model = f"{model_name(run)} ({run.settings.model})" if run.record.get("label") else run.settings.model
-    return f"{run.benchmark_name} · {model} · {what_it_saw(run)} · extractor {extractor_name(run)}"
+    return f"{run.benchmark_name} · {model} · {what_it_saw(run)} · {_readers(run)}"
+
+
+def _readers(run: Run) -> str:
+    extractor = [f"extractor {extractor_name(run)}"] if run.has_extraction or not run.judge else []
+    return " · ".join([*extractor, *([f"judge {run.scores.judge}"] if run.judge else [])])
 
 
 def missing_items_note(run: Run) -> str | None:
@@ -215,4 +220,5 @@ def samplers(points: Iterable[Point]) -> str:
 
 
 def extractor_note(runs: Sequence[Run]) -> str:
-    return f"Extractor: {', '.join(dict.fromkeys(map(extractor_name, runs)))}."
+    judges = ", ".join(dict.fromkeys(str(run.scores.judge) for run in runs if run.judge))
+    return f"Extractor: {', '.join(dict.fromkeys(map(extractor_name, runs)))}." + (judges and f" Judge: {judges}.")

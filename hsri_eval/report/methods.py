@@ -73,7 +73,7 @@ def _sentences(runs: Sequence[Run], choices: TableFlags) -> Iterator[str]:
     yield from _each(runs, _selection)
     yield _items(runs)
     yield from _frames(runs)
-    for say in (_prompt, _control, _decoding, _rounds, _from_reasoning, _extraction, _scorers):
+    for say in (_prompt, _control, _decoding, _rounds, _from_reasoning, _extraction, _scorers, _judging):
         yield from _each(runs, say)
     yield from _each(runs, _unrotated)
     yield from _protocol(runs)
@@ -304,8 +304,22 @@ def _protocol(runs: Sequence[Run]) -> Iterator[str]:
 
 
 def _scorers(run: Run) -> str:
-    tasks = [f"{words(name)} ({task.scoring.headline})" for name, task in run.tasks.items() if task.scorer]
+    tasks = [
+        f"{words(name)} ({task.scoring.headline})"
+        for name, task in run.tasks.items()
+        if task.scorer and not task.is_written
+    ]
     return f"Replies to {_listed(tasks)} were read and scored by the task's own code." if tasks else ""
+
+
+def _judging(run: Run) -> str:
+    if not run.judge:
+        return ""
+    return (
+        f"Written answers were judged by {public_name(run.judge)}, which saw the question, the references and the "
+        "answer, and had to quote an answer to accept it; judge chance is how often it accepted an answer for an item "
+        f"of another {clusters_of([run])}."
+    )
 
 
 def _outcomes(runs: Sequence[Run]) -> Iterator[str]:

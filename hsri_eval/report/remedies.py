@@ -1,6 +1,7 @@
 """What to do about a run or a sweep that is incomplete, with commands that can be pasted as they stand."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from hsri_eval.errors import command
@@ -26,6 +27,11 @@ def run_remedies(run: Run) -> list[Note]:
     return remedies
 
 
+def _judging(path: Path) -> Note:
+    text = "To score the written answers, put a judge such as openai:NAME or vllm:NAME in place of JUDGE:"
+    return Note(text, command=command("score", path, "--judge", "JUDGE"))
+
+
 def _awaits_extraction(outcome: Outcome) -> bool:
     return bool(outcome.reply and outcome.reply.final and not outcome.answer)
 
@@ -39,8 +45,11 @@ def _opening(runs: Sequence[Run]) -> str:
 
 def _ways_to_complete(run: Run) -> list[Note]:
     path, left = run.path.absolute(), [outcome for outcome in run.outcomes if not run.settled(outcome)]
-    if all(outcome.cause == "extractor" or _awaits_extraction(outcome) for outcome in left):
-        text = "Every item has its reply. To complete the run, given an extractor that works:"
+    if all(map(run.awaits_a_judge, left)):
+        return [_judging(path)]
+    if all(outcome.cause in ("extractor", "judge") or _awaits_extraction(outcome) for outcome in left):
+        needed = "a judge" if all(run.tasks[outcome.item.task].is_written for outcome in left) else "an extractor"
+        text = f"Every item has its reply. To complete the run, given {needed} that works:"
         return [Note(text, command=command("score", path))]
     if run.record["source"] == "import":
         again = Note("Imported replies cannot be asked for again, so mend the files and import them anew.")
@@ -87,6 +96,9 @@ def _larger_budgets(settings: dict[str, Any], runs: Sequence[Run], planned: int)
 def sweep_remedies(sweep: Sweep) -> list[Note]:
     if sweep.complete:
         return []
+    left = [(run, outcome) for run in sweep.runs for outcome in run.outcomes if not run.settled(outcome)]
+    if left and len(sweep.runs) == sweep.planned and all(run.awaits_a_judge(outcome) for run, outcome in left):
+        return [_judging(sweep.path.absolute())]
     if any(map(is_from_python, sweep.runs)):
         return [Note(f"{_opening(sweep.runs)} complete the sweep, repeat its Python call with shard='0/1'.")]
     path = sweep.path.absolute()

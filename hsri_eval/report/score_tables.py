@@ -124,11 +124,12 @@ def spending_notes(run: Run) -> list[str]:
     tokens = f"The model used {read:,} input{cached} and {written:,} output tokens{thinking}."
     if "cost" not in usage:
         return [tokens]
-    extractor = ""
+    extractor, llms = "", {"the extractor": run.answers.label, "the judge": run.judge or "rules"}
+    hosted = " and ".join(name for name, spec in llms.items() if not spec.startswith(("hf:", "vllm:", "rules")))
     if "extractor_cost" in usage:
-        extractor = f", of which the extractor took {dollars(usage['extractor_cost'])}"
-    elif usage["extractor_input_tokens"] and not run.answers.label.startswith(("hf:", "vllm:")):
-        extractor = ", without the extractor, whose price is unknown"
+        extractor = f", of which {hosted} took {dollars(usage['extractor_cost'])}"
+    elif usage["extractor_input_tokens"] and hosted:
+        extractor = f", without {hosted}, whose price is unknown"
     return [f"{tokens} The run cost {dollars(usage['cost'])}{extractor}."]
 
 

@@ -133,6 +133,7 @@ class SharedRun(Run):
             closed_without_failed=scores.closed_without_failed,
             extractor=public_name(scores.extractor),
             answers="",
+            judge=scores.judge and public_name(scores.judge),
             mean_frames_sent=scores.mean_frames_sent,
             usage=scores.usage,
             warnings=tuple(map(str, self.notes(scores.overall))),

@@ -87,6 +87,10 @@ class Scoring:
                 f"The target of {item.id} is saved in the run folder, so it must be JSON: {error}."
             ) from None
 
+    def with_other_items(self, items: Sequence[Item]) -> list[Item]:
+        """This scorer's items, in order, each with whatever its scoring needs of the others."""
+        return list(items)
+
     def answer(self, reply: Reply) -> Answer:
         """The answer to save in the run folder. Its `evidence` holds the value that was read, as JSON."""
         try:

@@ -8,7 +8,8 @@ from functools import cached_property
 from hsri_eval.records import Item, Metric, Outcome, chose_the_gold
 from hsri_eval.scorers.base import Scorer, Scoring, denominator, numerator
 from hsri_eval.scorers.choice.rotation import meanings
-from hsri_eval.scorers.choice.scoring import MultipleChoice
+from hsri_eval.scorers.choice.scoring import ACCURACY, MultipleChoice
+from hsri_eval.scorers.written import JUDGED_ACCURACY, Written
 
 MEAN_OF_HEADLINES = Metric(
     "mean_score",
@@ -34,13 +35,21 @@ class Task:
     is_right: Callable[[Item, tuple[str, ...]], bool] = chose_the_gold
     classes: bool = False
     aliases: tuple[str, ...] = ()
-    scorer: Scorer | type[Scorer] | None = None
+    scorer: Scorer | type[Scorer] | Written | None = None
+    is_default: bool = True
+    """Whether it is asked unless --tasks leaves it out. Any other task is asked only if --tasks names it."""
 
     @cached_property
     def scoring(self) -> Scoring:
         if self.scorer is None:
             return _MULTIPLE_CHOICE
+        if isinstance(self.scorer, Written):
+            return self.scorer
         return Scoring(self.scorer() if isinstance(self.scorer, type) else self.scorer)
+
+    @property
+    def is_written(self) -> bool:
+        return isinstance(self.scorer, Written)
 
     @property
     def scorer_signature(self) -> str | None:
@@ -52,8 +61,11 @@ _MULTIPLE_CHOICE = MultipleChoice()
 
 def headline_of(tasks: Iterable[Task]) -> Metric:
     """The tasks' headline metric if they all have the same one, and otherwise the mean of their headlines."""
-    first, *others = (task.scoring.headline for task in tasks)
-    return first if all(other.name == first.name for other in others) else MEAN_OF_HEADLINES
+    headlines = {task.scoring.headline.name: task.scoring.headline for task in tasks}
+    if headlines.keys() == {ACCURACY.name, JUDGED_ACCURACY.name}:
+        return JUDGED_ACCURACY  # Both are shares of right answers, so they can be pooled.
+    first, *others = headlines.values()
+    return MEAN_OF_HEADLINES if others else first
 
 
 def what_was_answered(outcome: Outcome) -> Hashable:

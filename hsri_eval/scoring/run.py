@@ -26,10 +26,11 @@ from hsri_eval.scoring.rows import outcome_row
 from hsri_eval.scoring.unrotated import unrotated
 from hsri_eval.settings.flat import changes_requests, parse_recorded
 from hsri_eval.settings.plugins import available
+from hsri_eval.store.answers import AnswerSet
 from hsri_eval.store.askings import settle_all
 from hsri_eval.store.attempts import read_attempts
 from hsri_eval.store.codec import FORMAT, reply_check
-from hsri_eval.store.folder import AnswerSet, Replies, RunFolder, identity_of
+from hsri_eval.store.folder import Replies, RunFolder, identity_of
 from hsri_eval.store.reviews import Reviews, Verdict, has_reviews, majority, read_reviews
 from hsri_eval.store.rounds import in_round, round_count
 from postprocess import Answer
@@ -181,6 +182,20 @@ class Run:
         """The name that every table, chart and page prints. It says whether the figures are reviewed."""
         return f"{self.answers.label} + review" if self.as_extracted else self.answers.label
 
+    @property
+    def has_written(self) -> bool:
+        return any(task.is_written for task in self.tasks.values())
+
+    @property
+    def judge(self) -> str | None:
+        """The judge behind the scores of its written answers."""
+        return self.answers.judgements.judge if self.answers.judgements and self.has_written else None
+
+    def awaits_a_judge(self, outcome: Outcome) -> bool:
+        """Whether the item has its reply, and no judge has been named."""
+        is_saved = outcome.status == "pending" and outcome.reply is not None and outcome.reply.final
+        return is_saved and self.tasks[outcome.item.task].is_written and not self.answers.judgements
+
     def outdated(self) -> bool:
         """Whether another process has added to the folder since it was read."""
         return self.folder.bytes_written(self.answers) != self.bytes_read
@@ -240,6 +255,7 @@ class Run:
             warnings=tuple(map(str, self.notes(overall))),
             overall=overall,
             tasks=tasks,
+            judge=self.judge,
         )
 
     @property
@@ -259,6 +275,11 @@ class Run:
         if self.frames_may_be_dropped:
             texts.append(warnings.DROPPED_FRAMES)
         texts += warnings.caveat_notes(overall.caveats, overall.n, self.benchmark)
+        if unjudged := sum(map(self.awaits_a_judge, self.outcomes)):
+            texts.append(
+                f"{unjudged:,} written answers are saved, and have no score until a judge is named with --judge."
+            )
+        texts += warnings.beside_twins(self.tasks)
         if self.as_extracted:
             texts.append(f"REVIEWED: a reviewer's verdicts on {len(self.verdicts):,} replies replace the extractor's.")
         of_attempt = self.attempts[-1].warnings if self.attempts else []
@@ -283,6 +304,7 @@ class Run:
         names = [name for name in names if name not in ("model", "only")]
         prompts = self.prompts
         settings = {f"setting_{name}": values[name] for name in names if recorded.get(name) is not None}
+        settings |= {"setting_judge": self.judge} if self.judge else {}
         settings |= {"label": self.record["label"]} if self.record.get("label") else {}
         return [
             outcome_row(outcome) | {"model": self.settings.model, "prompt": str(prompts[outcome.item.id])} | settings

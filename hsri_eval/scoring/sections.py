@@ -9,7 +9,7 @@ from statistics import fmean
 
 from hsri_eval.benchmarks.base import FullBenchmark, estimate_of, headline, in_order, metric_of, scores_keys
 from hsri_eval.metrics.intervals import mean_of_estimates
-from hsri_eval.records import Estimate, Grade, Item, Outcome, Scores, Section, grouped
+from hsri_eval.records import Estimate, Grade, Item, Judgement, Outcome, Scores, Section, grouped
 from hsri_eval.scorers.base import Asked
 from hsri_eval.scoring.spending import spending_metrics
 from postprocess import Answer
@@ -168,9 +168,11 @@ def frames_sent(outcomes: Sequence[Outcome]) -> float | None:
 
 def versions(outcomes: Sequence[Outcome]) -> dict[str, list[str]]:
     """The versions that answered and extracted, since a served name can stand for other weights from day to day."""
+    answers = [outcome.answer for outcome in outcomes if outcome.answer and outcome.answer.model]
     return {
         "model": sorted({str(o.reply.model) for o in outcomes if o.reply and o.reply.model and o.reply.final}),
-        "extractor": sorted({str(o.answer.model) for o in outcomes if o.answer and o.answer.model}),
+        "extractor": sorted({str(answer.model) for answer in answers if not isinstance(answer, Judgement)}),
+        "judge": sorted({str(answer.model) for answer in answers if isinstance(answer, Judgement)}),
     }
 
 

@@ -1,7 +1,7 @@
 """The warnings that go with a run's scores."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from statistics import fmean
 
 from hsri_eval.benchmarks.base import FullBenchmark
@@ -27,6 +27,14 @@ def unshuffled(outcomes: Sequence[Outcome]) -> list[str]:
     in_order = [outcome.reply.saw_frames_in_order for outcome in outcomes if outcome.reply and outcome.reply.frames]
     note = f"{sum(in_order):,} of {len(in_order):,} items have one frame, which the shuffled control cannot reorder."
     return [f"{note} They are outside a sweep's paired differences."] if any(in_order) else []
+
+
+def beside_twins(tasks: Collection[str]) -> list[str]:
+    note = (
+        "A written task is not tested against its multiple-choice twin, since the gap mixes guessing with the "
+        "judge's strictness."
+    )
+    return [note] if any(f"{task}_written" in tasks for task in tasks) else []
 
 
 def share_in_words(share: float) -> str:

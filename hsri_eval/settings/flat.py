@@ -19,6 +19,7 @@ from hsri_eval.settings.parts import (
     Binds,
     ExtractorSettings,
     ItemSettings,
+    JudgeSettings,
     Limits,
     ModelSettings,
     PromptSettings,
@@ -37,6 +38,7 @@ REPORT = "report"
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(
+    JudgeSettings,
     ExtractorSettings,
     Limits,
     ModelOptions,

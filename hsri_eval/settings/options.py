@@ -31,6 +31,7 @@ class TableOptions(DataOptions):
     first_index: int | None = option(
         None, "0 or 1: the first option's index, where answers are indices.", "questions", least=0
     )
+    written: bool = option(False, "Ask the rows with no options too, as --judge does.", "questions")
     group_by: tuple[str, ...] = option((), "A column by which to break the scores down; can repeat.")
     folder_fps: float | None = option(
         None, "Pictures a second, where a video is a folder of frames.", "content", least=0

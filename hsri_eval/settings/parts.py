@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from hsri_eval.settings.dependence import Depends, Override, always, other_address, other_provider, turned_on
+from hsri_eval.settings.dependence import Depends, Override, always, changed, other_address, other_provider, turned_on
 
 DEFAULT_EXTRACTOR = "hf:google/flan-t5-large"
 DEFAULT_FRAMES = 15
@@ -209,6 +209,21 @@ class ExtractorSettings:
         ],
     )
     extractor_device: str = option("auto", "The device of an in-process extractor.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgeSettings:
+    judge: str | None = option(
+        None, "Judges written answers: hf:NAME, vllm:NAME, openai:NAME or anthropic:NAME.", "extraction"
+    )
+    judge_url: str | None = option(
+        None, "The address of the judge's server.", depends=[Depends("judge", "conflict", changed)]
+    )
+    judge_key_env: str | None = option(
+        None,
+        "The variable that holds the key for --judge-url.",
+        depends=[Depends("judge_url", "conflict", other_address), Depends("judge", "conflict", changed)],
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

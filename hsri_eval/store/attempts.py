@@ -17,8 +17,8 @@ from hsri_eval.files.write import write_json
 from hsri_eval.process.progress import log
 from hsri_eval.records import Note
 from hsri_eval.store import older
-from hsri_eval.store.folder import RunFolder, read_json
-from hsri_eval.store.journal import unique_name
+from hsri_eval.store.folder import RunFolder
+from hsri_eval.store.journal import read_json, unique_name
 
 HEARTBEAT_SECONDS = 10.0
 SILENT_SECONDS = 12 * HEARTBEAT_SECONDS

@@ -3,14 +3,14 @@
 import json
 import zlib
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import lru_cache
 from operator import attrgetter, itemgetter
 from sys import intern
 from typing import Any
 
 from hsri_eval.files.digests import digest
-from hsri_eval.records import Clip, Item, Prompt, SavedReply
+from hsri_eval.records import Clip, Item, Judgement, Prompt, SavedReply
 from postprocess import Answer
 
 FORMAT = 4
@@ -122,6 +122,8 @@ def reply_check(reply: SavedReply) -> int:
 
 def answer_row(reply: SavedReply, answer: Answer) -> Row:
     row = {"id": reply.id, **{name: getattr(answer, name) for name in _ANSWER_FIELDS}, "check": reply_check(reply)}
+    if isinstance(answer, Judgement):
+        row["for_another_item"] = answer.for_another_item
     return row | {name: value for name in ("asking", "round") if (value := getattr(reply, name))}
 
 
@@ -129,4 +131,6 @@ def read_answer(row: Row) -> Answer:
     row.setdefault("model", None)
     row.setdefault("cost", None)
     keys, *others = _answer_fields_of(row)
+    if "for_another_item" in row:
+        return replace(Judgement((), *others), for_another_item=row["for_another_item"])
     return _answer(tuple(keys), *others)

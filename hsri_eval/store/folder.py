@@ -1,11 +1,8 @@
 """The run folder. Any number of processes may use one at once."""
 
-import json
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,24 +17,18 @@ from hsri_eval.records import Item, Outcome, Prompt, SavedReply
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.parts import ExtractorSettings
 from hsri_eval.store import codec, older
+from hsri_eval.store.answers import JUDGEMENTS, AnswerSet, Judgements
 from hsri_eval.store.codec import SAVED_TEMPLATE
-from hsri_eval.store.journal import Journal, named_uniquely
+from hsri_eval.store.journal import Journal, named_uniquely, read_json, rows_of
 from hsri_eval.store.written import remove_result
-from postprocess import VERSION, Answer
+from postprocess import VERSION
 
 _ROOM_BYTES = 1 << 18
 OUR_NAMES = (
     *("items.jsonl", "scores.json", "report.html", "closed.json", "sweep.json", "progress.json", "served.json"),
-    *("replies", "answers", "reviews", older.REVIEW, SAVED_TEMPLATE),
+    *("replies", "answers", JUDGEMENTS, "reviews", older.REVIEW, SAVED_TEMPLATE),
 )
 """A run cannot start in a folder that holds one of these. attempts/ and frames/ can be shared with other files."""
-
-
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_text(encoding="utf-8"))
-    except ValueError as error:
-        raise InputError(f"{path} is damaged: {error}.") from None
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -47,7 +38,7 @@ def read_record(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} was not written by hsri-eval.")
     if record["format"] > codec.FORMAT:
         raise InputError(f"{path.parent} has format {record['format']}. Upgrade hsri-eval to open it.")
-    with _rows_of(path):
+    with rows_of(path):
         return older.run_record(record, path.parent)
 
 
@@ -74,50 +65,6 @@ def _create(target: Path, content: Any) -> None:
         if not target.exists():
             scratch.replace(target)
     scratch.unlink(missing_ok=True)
-
-
-class AnswerSet:
-    """One extractor's answers, with its scores and any review of them."""
-
-    def __init__(self, path: Path, label: str) -> None:
-        self.path, self.label = path, label
-        self.journal = Journal(path)
-        self.version = int(path.name.rpartition("-v")[2])
-        """The version of the extraction rules."""
-
-    def settings(self) -> dict[str, Any]:
-        """The flags that select this extractor."""
-        path = self.path / "extractor.json"
-        return older.settings_of(read_json(path)["settings"]) if path.is_file() else {}
-
-    def files(self) -> list[Path]:
-        return [self.path / name for name in ("extractor.json", "scores.json", "closed.json")]
-
-    def add(self, reply: SavedReply, answer: Answer) -> None:
-        self.journal.append(codec.answer_row(reply, answer))
-
-    def read(self, replies: Mapping[str, SavedReply]) -> dict[str, Answer]:
-        """For each final reply, its first answer, or else its latest failure."""
-        answers: dict[str, Answer] = {}
-        with _rows_of(self.path):
-            for row in self.journal.read():
-                key = older.answered(row, replies)
-                reply, known = replies.get(key), answers.get(key)
-                current = reply and reply.final and row["check"] == codec.reply_check(reply)
-                if current and (known is None or known.status == "failed"):
-                    answer = codec.read_answer(row)
-                    answers[key] = _with_usage_of(known, answer) if known else answer
-        return answers
-
-
-def _with_usage_of(failure: Answer, answer: Answer) -> Answer:
-    """An extraction that failed was paid for too."""
-    return replace(
-        answer,
-        input_tokens=answer.input_tokens + failure.input_tokens,
-        output_tokens=answer.output_tokens + failure.output_tokens,
-        cost=(answer.cost or 0.0) + failure.cost if failure.cost else answer.cost,
-    )
 
 
 class Replies(dict[str, SavedReply]):
@@ -220,7 +167,7 @@ class RunFolder:
         if not path.is_file():
             raise InputError(f"{self.path} has no items.jsonl. Run its command again.")
         is_rotated_control = self.record()["settings"].get("control") == "rotated"
-        with _rows_of(path), path.open(encoding="utf-8") as lines:
+        with rows_of(path), path.open(encoding="utf-8") as lines:
             for line in lines:
                 item, prompt = codec.read_item(ujson.loads(line))
                 yield older.controlled_item(item) if is_rotated_control else item, prompt
@@ -251,7 +198,7 @@ class RunFolder:
         """Each request's first reply, or else its latest failure. A reply cut off at a lower limit does not count."""
         replies, limit = Replies(), self.raised_limit()
         is_imported, saved_format = self.record()["source"] == "import", self.record()["format"]
-        with _rows_of(self.journal.folder):
+        with rows_of(self.journal.folder):
             for row in self.journal.read():
                 reply = codec.read_reply(older.reply_row(row, replies.get(row["id"])))
                 if reply.clip_frames and saved_format < 4:
@@ -268,21 +215,21 @@ class RunFolder:
 
     def bytes_written(self, answers: AnswerSet) -> int:
         """The size of the replies and these answers. Journals only grow, so any new row changes it."""
-        return self.journal.size() + answers.journal.size()
+        return self.journal.size() + answers.size()
 
-    def answer_set(self, settings: ExtractorSettings) -> AnswerSet:
+    def answer_set(self, settings: Settings) -> AnswerSet:
         """This extractor's answers, under today's rules."""
         label = settings.extractor + (" trusted" if settings.trust_extractor else "")
         label += " on every reply" if settings.extract_all else ""
         name = "rules" if label == "rules" else f"{slug(label)}-{digest([label])[:6]}"
-        return AnswerSet(self.path / "answers" / f"{name}-v{VERSION}", label)
+        return AnswerSet(self.path / "answers" / f"{name}-v{VERSION}", label, Judgements.of(self.path, settings))
 
     def start_answers(self, settings: Settings) -> AnswerSet:
         answers = self.answer_set(settings)
         extractor = vars(settings.part(ExtractorSettings))
         saved = {name: value for name, value in extractor.items() if name != "extractor_device"}
         earlier = [other for other in self.answer_sets() if other.version < VERSION]
-        if earlier and not answers.settings():
+        if earlier and not answers.extractor_settings():
             log.warning(
                 "The extraction rules have changed since this run was scored, from version %d to %d, so its scores "
                 "may change. The earlier answers stay in %s.",
@@ -290,7 +237,9 @@ class RunFolder:
                 VERSION,
                 earlier[0].path,
             )
-        if answers.settings() != saved:
+        if settings.judge and answers.judgements:
+            answers.judgements.make_latest()
+        if answers.extractor_settings() != saved:
             write_json(answers.path / "extractor.json", {"label": answers.label, "version": VERSION, "settings": saved})
         return answers
 
@@ -302,26 +251,21 @@ class RunFolder:
             self.path.glob("answers/*-v[0-9]*/extractor.json"),
             key=lambda p: (p.parent.name != latest, -p.stat().st_mtime),
         )
-        return [AnswerSet(path.parent, read_json(path)["label"]) for path in files]
+        return [AnswerSet(path.parent, read_json(path)["label"], Judgements.latest(self.path)) for path in files]
 
     def closed_without(self, answers: AnswerSet) -> set[str]:
-        """The failed items that `score --allow-failed` has excused. An extractor has its separate list."""
-        paths = (self.path / "closed.json", answers.path / "closed.json")
+        """The failed items that `score --allow-failed` has excused. Each extractor and judge has its own list."""
+        folders = (self.path, answers.path, *([answers.judgements.path] if answers.judgements else []))
+        paths = (folder / "closed.json" for folder in folders)
         return {name for path in paths if path.is_file() for name in read_json(path)["without"]}
 
     def close_without(self, failed: Sequence[Outcome], answers: AnswerSet) -> None:
-        for folder, extracted in ((self.path, False), (answers.path, True)):
-            ids = [outcome.item.id for outcome in failed if (outcome.answer is not None) == extracted]
+        folders = {"model": self.path, "extractor": answers.path}
+        folders |= {"judge": answers.judgements.path} if answers.judgements else {}
+        for who, folder in folders.items():
+            ids = [outcome.item.id for outcome in failed if (outcome.cause if outcome.answer else "model") == who]
             write_json(folder / "closed.json", {"without": sorted(ids)})
 
     def sheet_path(self, item: Item) -> Path:
         """Where the contact sheet of an item's clip lies, if it was kept."""
         return self.path / "frames" / f"{digest([item.unit])[:16]}.jpg"
-
-
-@contextmanager
-def _rows_of(place: Path) -> Iterator[None]:
-    try:
-        yield
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{place} holds a row that hsri-eval did not write ({error!r}).") from None

@@ -1,11 +1,13 @@
 """A folder of JSON Lines files. Each writer appends to a separate file, so processes need no lock."""
 
+import json
 import os
 import re
 import threading
 import time
 import uuid
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,21 @@ from hsri_eval.errors import InputError
 from hsri_eval.files.write import to_line
 
 SECONDS_BETWEEN_SYNCS = 2.0
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}.") from None
+
+
+@contextmanager
+def rows_of(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{place} holds a row that hsri-eval did not write ({error!r}).") from None
 
 
 def unique_name() -> str:

@@ -43,7 +43,7 @@ def _identity_of(saved: dict[str, Any]) -> dict[str, Any]:
     view = saved["view"]
     if "decoder" in view:
         view = {"lead_in": 0.0} | view | ({"fps": None} if _has_unused_rate(view) else {})
-    return saved | {"view": view, "causes": {"interleave": False} | saved["causes"]}
+    return saved | {"view": view, "causes": {"interleave": False, "written": False} | saved["causes"]}
 
 
 def is_follow_up(reply: SavedReply) -> bool:

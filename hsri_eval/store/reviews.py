@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass
 from hsri_eval.files.digests import digest
 from hsri_eval.files.write import slug, write_json
 from hsri_eval.store import older
-from hsri_eval.store.folder import RunFolder, read_json
+from hsri_eval.store.folder import RunFolder
+from hsri_eval.store.journal import read_json
 
 UNNAMED = "unnamed"
 

@@ -19,6 +19,7 @@ _NOT_SETTINGS = ("frames", "fps", "controls", "vary", "label", "out", "shard", R
 _OTHER_FLAGS = {
     "video": "--frames video",
     "control": "--controls",
+    "judge": "`score --judge` for each judge in turn, since runs with different judges are not compared",
     "model": "--model",
     "benchmark": "`benchmarks:` in a config",
     "name": "`benchmarks:` in a config",

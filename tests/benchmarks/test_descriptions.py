@@ -283,7 +283,7 @@ def test_runs_that_weigh_their_tasks_differently_share_no_table_and_a_subset_is_
     hsri_eval.write_report(mean, tmp_path / "table.md")
     assert "a subset of 2 items" in (tmp_path / "table.md").read_text()
     kitchen.write_text(kitchen.read_text().replace("mean of tasks", "pooled"))
-    pooled = run_kitchen(kitchen)
+    pooled = hsri_eval.evaluate(kitchen, "baseline:first", data=tmp_path / "rows.jsonl", **QUICK)
     for call in (hsri_eval.compare, lambda runs: hsri_eval.write_report(runs, tmp_path / "both.md")):
         with pytest.raises(hsri_eval.InputError, match="one pools its items"):
             call([mean, pooled])

@@ -33,7 +33,20 @@ NOT_THIS_MODELS = {*names_in(TransformersOptions), *names_in(VllmOptions)} - set
 TRIED_APART = {
     *("benchmark", "data", "footage", "prompt", "task_files", "sample", "method", "fps", "decoder", "model_version"),
     *("base_url", "price_in", "price_out", "extractor", "extract_all", "trust_extractor", "extractor_url", "reask"),
-    *("only", "split", "test_share", "repeats", "budget", "tier", "max_frames", "clip_tokens", *names_in(TableOptions)),
+    *(
+        "only",
+        "split",
+        "test_share",
+        "repeats",
+        "budget",
+        "tier",
+        "judge",
+        "judge_url",
+        "judge_key_env",
+        "max_frames",
+        "clip_tokens",
+        *names_in(TableOptions),
+    ),
 }
 
 

@@ -46,7 +46,7 @@ def test_each_row_is_tested_against_its_own_models_row_and_grouped_with_it(runs,
     assert ["*" in row["overall"].text for row in table.rows[:4]] == [False, True, False, False]
     assert [row["overall"].bold for row in table.rows[:4]] == [False, True, False, False]
     assert ("[" in table.rows[0]["detection"].text, "[" in table.rows[0]["overall"].text) == (False, True)
-    assert table.title == "Accuracy on invented demo data in the format of HSRI"
+    assert table.title == "Accuracy on invented demo data in the format of HSRI (2 of 8 tasks)"
     assert len(re.findall(r"\.(?: |$)", table.notes)) <= 3
     assert (r"\label{tab:hsri-accuracy}" in source, "resizebox" in source, "/" in source) == (True, False, False)
 
@@ -81,7 +81,7 @@ def test_several_benchmarks_open_with_a_column_for_each_and_no_mean(runs, tmp_pa
     for name in ("t.tex", "t.csv"):
         hsri_eval.write_report([*runs, swag], tmp_path / name, against="frames=0")
     rows = read_latex(tmp_path / "t.tex")[0].rows
-    hsri, hellaswag = "HSRI (accuracy, invented demo data)", "HellaSwag (accuracy, local data)"
+    hsri, hellaswag = "HSRI (accuracy, invented demo data, 2 of 8 tasks)", "HellaSwag (accuracy, local data)"
     assert list(rows[0]) == ["model", "input", hsri, hellaswag]
     assert [row[hellaswag].text.split()[0] for row in rows] == ["–", "–", "25.0", "–"]
     assert rows[1][hsri].text.startswith("100.0*")

@@ -1,6 +1,6 @@
 name: mmvu
 title: MMVU
-about: Expert questions about videos from 27 subjects; the multiple-choice part.
+about: Expert questions about videos from 27 subjects. Its open questions need --judge.
 source: Get the validation questions and the folder videos from huggingface.co/datasets/yale-nlp/MMVU.
 citation: |
   @article{zhao2025mmvu,
@@ -25,4 +25,3 @@ overall: pooled
 protocol:
   prompt: publish a direct prompt and one for reasoning
   extraction: have GPT-4o judge each reply
-  other: ["Its authors' score also covers the open questions, so ours is not comparable with it."]

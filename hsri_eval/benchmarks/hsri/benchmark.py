@@ -11,7 +11,7 @@ from hsri_eval.benchmarks.hsri.corpus import Corpus
 from hsri_eval.benchmarks.hsri.local import UNKNOWN_SUBSET
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
 from hsri_eval.benchmarks.hsri.release import SUBSETS
-from hsri_eval.benchmarks.hsri.tasks import FAR_EXCERPT, TASKS, HSRITask
+from hsri_eval.benchmarks.hsri.tasks import ALL_TASKS, FAR_EXCERPT, TASKS, HSRITask
 from hsri_eval.benchmarks.hsri.transcript import MARGIN_SECONDS
 from hsri_eval.records import Estimate, Item, Outcome, Prompt, grouped
 from hsri_eval.scorers.choice.labels import majority_accuracy
@@ -38,7 +38,7 @@ class HSRI(FullBenchmark):
     export_notice = "The HSRI release is gated and shows real people. Do not share a folder that holds its data."
     splits_itself = True
     version = 2
-    tasks: Sequence[HSRITask] = TASKS
+    tasks: Sequence[HSRITask] = ALL_TASKS
     other_metrics = (scoring.WITH_EXACT_MATCH,)
     supports = frozenset({"cot", "keys", *get_args(Control)})
     Options = HSRIOptions
@@ -70,7 +70,8 @@ class HSRI(FullBenchmark):
         return cast(HSRITask, self._tasks[name])
 
     def load(self) -> Dataset:
-        self._corpus = Corpus(self.settings, self.options, self.tasks)
+        tasks = [task for task in self.tasks if task.is_default or task.name in self.settings.tasks]
+        self._corpus = Corpus(self.settings, self.options, tasks)
         dataset = self._corpus.load()
         self._pools = grouped(
             self._corpus.training_items if self.settings.split == "test" else dataset.items,
@@ -81,7 +82,7 @@ class HSRI(FullBenchmark):
     def prompt_variables(self, item: Item) -> dict[str, Any]:
         settings, pool = self.settings, self._pools.get((item.meta["subset"], item.task), [])
         task, earlier, examples = self.task(item.task), [], []
-        to_hide = [] if task.classes else list(item.options.values())
+        to_hide = [] if task.classes else context.answer_texts(item)
         if settings.context_turns and settings.control not in ("no-transcript", "options-only"):
             earlier = context.earlier_turns(to_hide, self._corpus.moments[item.id], settings.context_turns)
         if settings.shots and settings.control != "options-only":
@@ -93,7 +94,8 @@ class HSRI(FullBenchmark):
             "terms": task.terms,
             "earlier": earlier,
             "examples": [
-                {"question": e.question, "options": dict(e.options), "answer": sorted(e.gold)} for e in examples
+                {"question": e.question, "options": dict(e.options), "answer": sorted(e.gold) or e.target[:1]}
+                for e in examples
             ],
         }
 
@@ -112,10 +114,15 @@ class HSRI(FullBenchmark):
 
     def overall(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
         tasks = {outcome.item.task for outcome in outcomes}
-        metrics = {m.name: estimate_of(self, m, outcomes) for m in (headline(self, tasks), scoring.WITH_EXACT_MATCH)}
-        if len(tasks) == len(self.tasks):
-            return metrics
-        note = f"the mean of {len(tasks)} of the {len(self.tasks)} tasks"
+        metric = headline(self, tasks)
+        metrics = {metric.name: estimate_of(self, metric, outcomes)}
+        if all(self.task(task).is_default for task in tasks):
+            metrics[scoring.WITH_EXACT_MATCH.name] = estimate_of(self, scoring.WITH_EXACT_MATCH, outcomes)
+            if len(tasks) == len(TASKS):
+                return metrics
+            note = f"the mean of {len(tasks)} of the {len(TASKS)} tasks"
+        else:
+            note = f"the mean of {len(tasks)} tasks, which are not the paper's {len(TASKS)}"
         return {name: estimate.with_note(note) for name, estimate in metrics.items()}
 
     def captions(self) -> dict[str, str]:
@@ -144,6 +151,8 @@ class HSRI(FullBenchmark):
         yield from (("source", source) for source in item.meta.get("sources", ()))
 
     def baselines(self, outcomes: Sequence[Outcome]) -> dict[str, float]:
+        if self.task(outcomes[0].item.task).scorer:
+            return super().baselines(outcomes)
         majority = {"majority": majority_accuracy([outcome.item.gold for outcome in outcomes])}
         return super().baselines(outcomes) | majority | self.task(outcomes[0].item.task).shortcut(outcomes)
 

@@ -21,6 +21,11 @@ def _gives_away(option_texts: Sequence[str], text: str) -> bool:
     return any(_words(option) in _words(text) for option in option_texts)
 
 
+def answer_texts(item: Item) -> list[str]:
+    """An item's options, or the references of a written item."""
+    return list(item.options.values() or item.target)
+
+
 def earlier_turns(option_texts: Sequence[str], moment: Moment, count: int) -> list[str]:
     turns = moment.recording.turns[max(0, moment.span.start - count) : moment.span.start]
     return [WITHHELD if _gives_away(option_texts, turn.text) else str(turn) for turn in turns]
@@ -32,7 +37,7 @@ def examples(item: Item, option_texts: Sequence[str], pool: Sequence[Item], coun
     for size in (min(len(pool), _FIRST_DRAW + count), len(pool)):
         chosen = []
         for other in seeded(seed, "examples", item.id).sample(pool, size):
-            text = f"{other.question}\n{list_options(other)}"
+            text = f"{other.question}\n{list_options(other) or other.target[0]}"
             if other.cluster != item.cluster and not _gives_away(option_texts, text):
                 chosen.append(other)
                 if len(chosen) == count:

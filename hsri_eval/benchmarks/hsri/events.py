@@ -26,6 +26,8 @@ class Moment:
     mark: Annotation | None = None
     """The first annotator's mark. If the second agrees, it has the attributes and sources of both."""
     agreed: bool = False
+    second_mark: Annotation | None = None
+    """The second annotator's mark, if it agrees."""
 
     @property
     def kind(self) -> str:
@@ -77,11 +79,13 @@ def find_moments(recording: Recording, annotators: int, left_out: Counter[str]) 
     pairs, unpaired = pair_up(first, second)
     windows: Counter[str] = Counter()
 
-    def moment(start: float, end: float, mark: Annotation | None = None, agreed: bool = False) -> Moment:
+    def moment(
+        start: float, end: float, mark: Annotation | None = None, agreed: bool = False, second: Annotation | None = None
+    ) -> Moment:
         name = f"{recording.name}/{start:.2f}-{end:.2f}"
         windows[name] += 1
         name += f"#{windows[name]}" if windows[name] > 1 else ""
-        return Moment(recording, name, start, end, two_turns(recording.turns, start), mark, agreed)
+        return Moment(recording, name, start, end, two_turns(recording.turns, start), mark, agreed, second)
 
     moments = []
     for mark, partner in [*pairs, *((mark, None) for mark in unpaired)]:
@@ -89,7 +93,7 @@ def find_moments(recording: Recording, annotators: int, left_out: Counter[str]) 
             both = replace(
                 mark, attributes=mark.attributes | partner.attributes, sources=mark.sources | partner.sources
             )
-            moments.append(moment(mark.start, mark.end, both, agreed=True))
+            moments.append(moment(mark.start, mark.end, both, agreed=True, second=partner))
         else:
             moments.append(moment(mark.start, mark.end, mark, agreed=annotators == 1))
     taken = {event.span for event in moments}

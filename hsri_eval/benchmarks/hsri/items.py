@@ -25,6 +25,8 @@ class Draft:
     gold: Sequence[str]
     shown: Sequence[Turn] = ()
     meta: Mapping[str, Any] = field(default_factory=dict)
+    target: Any = None
+    """For an item with no options."""
 
 
 @dataclass
@@ -118,6 +120,14 @@ def explanations(subset: Subset, field: str, events: Iterable[Moment]) -> Iterat
             if choices := _five_options(subset, field, gold, pool):
                 about = sum(COMMONEST_ATTRIBUTE in option.event.attributes for option in choices)
                 yield _draft(gold, choices, meta={"options_about_mechanics": about})
+
+
+def written_twins(drafts: Iterable[Draft], field: str) -> Iterator[Draft]:
+    """The same events with no options. The references are by each annotator who gave the event its label."""
+    for draft in drafts:
+        texts = (getattr(mark, field) for mark in (draft.moment.mark, draft.moment.second_mark) if mark)
+        references = {normalized(text): text for text in reversed([*texts]) if normalized(text)}
+        yield Draft(draft.moment, {}, (), target=[*reversed(references.values())])
 
 
 def _distinct(options: Iterable[_Option]) -> list[_Option]:

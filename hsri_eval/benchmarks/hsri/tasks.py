@@ -1,15 +1,17 @@
 """HSRI's tasks. Each is one record: its items, its question, what counts as right, and its metrics."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from hsri_eval.benchmarks.hsri import prompts, scoring
 from hsri_eval.benchmarks.hsri.events import Moment
-from hsri_eval.benchmarks.hsri.items import Draft, Subset, explanations, hidden_turn
+from hsri_eval.benchmarks.hsri.items import Draft, Subset, explanations, hidden_turn, written_twins
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
 from hsri_eval.benchmarks.hsri.transcript import is_near, spoken_near
 from hsri_eval.records import Clip, Item
 from hsri_eval.scorers.task import Task
+from hsri_eval.scorers.written import WRITTEN
 
 FAR_EXCERPT = "far_excerpt"
 
@@ -48,6 +50,7 @@ class HSRITask(Task):
             lines=tuple(turn.line for turn in turns),
             options=draft.options,
             gold=tuple(draft.gold),
+            target=draft.target,
             multiple=self.multiple,
             clip=Clip(moment.start, moment.end),
             cluster=recording.participant,
@@ -55,6 +58,18 @@ class HSRITask(Task):
             meta=meta | {FAR_EXCERPT: True} if is_far else meta,
         )
         return item, moment
+
+
+def _written_twin(twin: HSRITask, meaning: str) -> HSRITask:
+    return HSRITask(
+        f"{twin.name}_written",
+        meaning,
+        # The twin has already counted the events that both leave out.
+        drafts=lambda subset: written_twins(twin.drafts(replace(subset, left_out=Counter())), twin.name),
+        ask=f"{twin.ask} Answer in one or two sentences.",
+        scorer=WRITTEN,
+        is_default=False,
+    )
 
 
 TASKS = (
@@ -138,4 +153,13 @@ TASKS = (
         ask="The robot's behaviour here is a social error. What should it have done instead?",
         shortcut=scoring.mechanics_only,
     ),
+)
+"""The paper's eight tasks."""
+*_FIRST_SIX, _RATIONALE, _CORRECTION = TASKS
+ALL_TASKS = (
+    *_FIRST_SIX,
+    _RATIONALE,
+    _written_twin(_RATIONALE, "In the model's own words, why is its behaviour an error or a competence?"),
+    _CORRECTION,
+    _written_twin(_CORRECTION, "In the model's own words, what should it have done instead?"),
 )

@@ -13,7 +13,7 @@ from hsri_eval.files.cells import is_blank
 
 Reading = Callable[[str, Question], int | None]
 _LETTER = re.compile(r"[(（\[【]?(?P<letter>[A-Za-zＡ-Ｚａ-ｚ])[.)．）、\]】]?(?P<text>)")
-_COLUMNS = ("answer_text", "answer_letter", "answer")
+ANSWER_COLUMNS = ("answer_text", "answer_letter", "answer")
 
 
 def _as_text(answer: str, question: Question) -> int | None:
@@ -51,13 +51,13 @@ _READINGS: dict[str, Reading] = {
 
 
 def has_answers(questions: Sequence[Question]) -> bool:
-    return any(question.row.has(name) for question in questions for name in _COLUMNS)
+    return any(question.row.has(name) for question in questions for name in ANSWER_COLUMNS)
 
 
 def read_golds(questions: Sequence[Question], first_index: int | None, faults: Faults) -> list[str | None]:
     """The key of each question's right option. A question with none gets None, and is added to `faults`."""
-    present = [name for name in _COLUMNS if any(question.row.has(name) for question in questions)]
-    column = "answer" if "answer" in present else present[0]
+    present = [name for name in ANSWER_COLUMNS if any(question.row.has(name) for question in questions)]
+    column = "answer" if "answer" in present or not present else present[0]
     read = {name: _read(name, column, questions) for name in _possible_readings(column, first_index)}
     best = min(read, key=lambda name: read[name].count(None))
     misfits = [question for question, place in zip(questions, read[best], strict=True) if place is None]

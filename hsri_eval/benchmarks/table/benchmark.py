@@ -12,6 +12,7 @@ from PIL import Image
 
 from frame_sampling import Source
 from hsri_eval.benchmarks.base import Dataset, FullBenchmark, estimate_of
+from hsri_eval.benchmarks.table import written
 from hsri_eval.benchmarks.table.answers import has_answers, read_golds
 from hsri_eval.benchmarks.table.columns import (
     SPELLINGS,
@@ -35,6 +36,7 @@ from hsri_eval.files.rows import read_rows_or_errors
 from hsri_eval.files.subtitles import as_seconds
 from hsri_eval.records import Clip, Estimate, Item, Metric, Outcome, Prompt, grouped
 from hsri_eval.scorers.task import Task
+from hsri_eval.scorers.written import WRITTEN
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import TableOptions
 from hsri_eval.settings.parts import Control
@@ -101,7 +103,9 @@ class Table(FullBenchmark):
         return f"table {(self.data_digest or files_digest(self._tables()))[:6]}"
 
     def task(self, name: str) -> Task:
-        return Task(name, is_right=_chose_the_golds_text)
+        return (
+            Task(name, scorer=WRITTEN) if name.endswith(written.SUFFIX) else Task(name, is_right=_chose_the_golds_text)
+        )
 
     def load(self) -> Dataset:
         tables = self._tables()
@@ -116,25 +120,39 @@ class Table(FullBenchmark):
         entries = []
         for name, row in zip(ids, rows, strict=True):
             with faults.reading():
-                entries.append(_entry(name, row, self._pictures))
+                entries.append(_entry(name, row, self._pictures, may_be_open=self.settings.written))
         faults.check(len(rows))
         notices += self._check_columns([entry.question.row for entry in entries])
-        questions = [entry.question for entry in entries]
-        golds: Sequence[str | None] = [""] * len(entries)
-        if has_answers(questions):
-            golds = read_golds(questions, self._first_index(), faults)
+        if has_answers([entry.question for entry in entries]):
+            targets = self._targets(entries, faults)
             faults.check(len(rows))
+            kept = [(entry, targets[entry.id]) for entry in entries if targets[entry.id] is not None]
         else:
             notices.append("The table has no answers, so there is no score. predictions.csv has what was chosen.")
-        kept = [(entry, gold) for entry, gold in zip(entries, golds, strict=True) if gold is not None]
+            kept = [(entry, None) for entry in entries]
+        if open_rows := faults.counts().get(OPEN):
+            notices.append(
+                f"{open_rows:,} rows have no options, and are left out. --judge asks for written answers to them."
+            )
         cluster_of = clusters(entry.videos for entry, _ in kept)
-        items = [self._item(entry, gold, footage.add(entry.videos), cluster_of) for entry, gold in kept]
+        items = [self._item(entry, target, footage.add(entry.videos), cluster_of) for entry, target in kept]
         notices += self._transcript_notices(len(cluster_of))
         if with_pictures := sum(bool(item.pictures) for item in items):
             notices.append(f"Pictures are sent with {with_pictures:,} of {len(items):,} questions.")
         if footage.without_rate:
             notices.append("Folders of frames are shown in order, with no real times. --folder-fps states their rate.")
         return Dataset(items, faults.counts(), notices=notices, faults=faults, files=tables)
+
+    def _targets(self, entries: Sequence[_Entry], faults: Faults) -> dict[str, Any]:
+        """By id: the key of the right option, or the references. None leaves the row out."""
+        choices = {entry.id: entry.question for entry in entries if entry.question.options}
+        open_rows = {entry.id: entry.question.row for entry in entries if not entry.question.options}
+        targets: dict[str, Any] = dict(
+            zip(open_rows, written.read_references([*open_rows.values()], faults), strict=True)
+        )
+        if choices:
+            targets |= zip(choices, read_golds([*choices.values()], self._first_index(), faults), strict=True)
+        return targets
 
     def _tables(self) -> list[Path]:
         if not self.settings.data:
@@ -196,11 +214,11 @@ class Table(FullBenchmark):
         columns = map(fold, self.options.group_by)
         return {column: group_parts((row.originals or {}).get(column, row.cells.get(column))) for column in columns}
 
-    def _item(self, entry: _Entry, gold: str, footage: str, cluster_of: Mapping[str, str]) -> Item:
+    def _item(self, entry: _Entry, target: Any, footage: str, cluster_of: Mapping[str, str]) -> Item:
         question, row = entry.question, entry.question.row
         options = dict(zip(question.letters, question.options, strict=True))
         transcript = self._transcript(row, entry.videos, entry.clip)
-        task = self._task_name(row)
+        task, gold = self._task_name(row).removesuffix(written.SUFFIX), target if options else None
         if task == "overall":
             raise InputError(f"{row.where()}: overall is our name for all tasks together. Call this task otherwise.")
         meta: dict[str, Any] = {_GROUP_PREFIX + name: parts for name, parts in self._groups(row).items()}
@@ -210,7 +228,8 @@ class Table(FullBenchmark):
             meta[MISSING_SUBTITLES] = True
         return Item(
             id=entry.id,
-            task=task,
+            task=task if options else task + written.SUFFIX,
+            target=None if options else target,
             group=group_name(entry.videos) or entry.pictures[0],
             cluster=cluster_of[without_suffix(entry.videos[0])] if entry.videos else "",
             footage=footage,
@@ -291,12 +310,12 @@ def _video_names(row: Row) -> list[str]:
     return [replace(row, cells={"video": cell}).name("video") for cell in series_cells(row, "video")]
 
 
-def _entry(name: str, row: Row | InputError, pictures: Pictures) -> _Entry:
+def _entry(name: str, row: Row | InputError, pictures: Pictures, *, may_be_open: bool) -> _Entry:
     if isinstance(row, MissingColumns) and "question" in row.names:
         raise BadRow(OPEN, str(row))
     if isinstance(row, InputError):
         raise row
-    question = read_question(row)
+    question = read_question(row, may_be_open=may_be_open)
     folder = row.name("prefix") if row.has("prefix") else ""
     videos = tuple(in_folder(folder, video) for video in _video_names(row))
     own_pictures = pictures.of_row(row, [question.ask, *question.options])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from hsri_eval.benchmarks.table.description import Description, Protocol
+from hsri_eval.benchmarks.table.faults import OPEN
 from hsri_eval.settings.flat import Settings
 
 
@@ -22,6 +23,8 @@ def departures(description: Description, settings: Settings, left_out: Mapping[s
         )
     if counts := [f"{reason} ({count:,})" for reason, count in left_out.items() if count]:
         sentences.append(f"We left out {' and '.join(counts)}.")
+    if left_out.get(OPEN):
+        sentences.append("Its authors' score also covers the open questions, so ours is not comparable with it.")
     if protocol.extraction:
         sentences.append(f"Its authors {protocol.extraction}; we {_how_we_read(settings, extraction)}.")
     return [*sentences, *protocol.other]

@@ -12,6 +12,7 @@ from hsri_eval.benchmarks.table.description import Description, parse_descriptio
 from hsri_eval.benchmarks.table.layout import BREAKDOWN, Layout
 from hsri_eval.benchmarks.table.media import Media
 from hsri_eval.benchmarks.table.transcripts import Transcript
+from hsri_eval.benchmarks.table.written import SUFFIX
 from hsri_eval.benchmarks.templates import Template, UsersTemplate
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row, fold
@@ -57,7 +58,7 @@ class Described(Table):
 
     def load(self) -> Dataset:
         dataset, described = super().load(), self._described
-        present = {item.task for item in dataset.items}
+        present = {item.task.removesuffix(SUFFIX) for item in dataset.items}
         if absent := [task for task in described.tasks if task not in present]:
             count = len(described.tasks)
             notice = f"The data lacks {len(absent)} of the {count} tasks, so the overall score is not {self.title}'s."
@@ -136,7 +137,7 @@ class Described(Table):
         return [item.task for item in items] if self._described.overall == "mean of tasks" else None
 
     def overall(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
-        asked, declared = {outcome.item.task for outcome in outcomes}, self._described.tasks
+        asked, declared = {outcome.item.task.removesuffix(SUFFIX) for outcome in outcomes}, self._described.tasks
         if not declared or asked >= declared.keys():
             return self.metrics(outcomes)
         note = f"of {len(asked)} of the {len(declared)} tasks, so it is not {self.title}'s own score"

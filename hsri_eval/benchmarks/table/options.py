@@ -40,7 +40,7 @@ def plain(text: str) -> str:
     return re.sub(r"[.。．]$", "", " ".join(text.casefold().split()).removesuffix(".0"))
 
 
-def read_question(row: Row) -> Question:
+def read_question(row: Row, *, may_be_open: bool = False) -> Question:
     if not row.has("question"):
         raise InputError(f"{row.where('question')} is empty.")
     ask = row.text("question").strip()
@@ -63,11 +63,14 @@ def read_question(row: Row) -> Question:
         ask, options = stem, options or in_question
     elif in_question and sorted(by_letter) == sorted(repeated):
         raise InputError(f"{row.where()}: its question repeats the options under other letters. Keep one of the lists.")
+    if may_be_open and not options:
+        return Question(row, ask, (), "")
     if not 2 <= len(options) <= len(KEYS):
         raise BadRow(
             DAMAGED if options else OPEN,
             f"{row.where()} has {len(options)} options, and needs 2 to {len(KEYS)}: as a list in `options`, in columns "
-            'such as option0 and option1, or as the question\'s last lines, such as "A. text". See --rename.',
+            'such as option0 and option1, or as the question\'s last lines, such as "A. text". See --rename. '
+            "An open question needs --judge.",
         )
     if "" in options:
         raise InputError(f"{row.where()}: option {KEYS[options.index('')]} is empty, and a later one is not.")

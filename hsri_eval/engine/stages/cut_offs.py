@@ -36,8 +36,8 @@ class CutOffGuard(Stage):
     def _is_wasted(self, call: Call, reply: SavedReply) -> bool:
         if reply.finish != "length":
             return False
-        if call.job.plan.benchmark.task(call.item.task).scorer:
-            return True  # A task's own scorer is never given a reply that was cut off.
+        if (task := call.job.plan.benchmark.task(call.item.task)).scorer:
+            return task.scoring.answer(reply).status != "answered"
         # A server may hide a model's thinking. A local model's thinking is visible, and a short limit may be intended.
         if self._is_remote or call.job.plan.settings.new_tokens >= NEW_TOKENS:
             return extract(Extractor(), call.item, reply).status != "answered"
