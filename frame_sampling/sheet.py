@@ -21,11 +21,11 @@ def contact_sheet(frames: Sequence[Frame]) -> Image.Image:
     columns = min(len(frames), math.ceil(1.25 * math.sqrt(len(frames))))
     side = min(_LARGEST_TILE, (MAX_SIDE - _MARGIN) // columns - _MARGIN)
     tiles = [f.image if max(f.image.size) <= side else ImageOps.contain(f.image, (side, side)) for f in frames]
-    width = max(_NARROWEST_CELL, *(tile.width for tile in tiles))
+    width = max(min(side, _NARROWEST_CELL), *(tile.width for tile in tiles))
     height = max(tile.height for tile in tiles)
     across, down = width + _MARGIN, height + _CAPTION + _MARGIN
     sheet = Image.new("RGB", (_MARGIN + columns * across, _MARGIN + math.ceil(len(frames) / columns) * down), "white")
-    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
+    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(14 if width >= _NARROWEST_CELL else 11)
     for place, (frame, tile) in enumerate(zip(frames, tiles, strict=True)):
         row, column = divmod(place, columns)
         left, top = _MARGIN + column * across, _MARGIN + row * down

@@ -58,7 +58,11 @@ def tables_of(result: "Run | Sweep", verbose: bool) -> list["Table"]:
 
 def finish(result: "Run | Sweep", share_complete: bool, as_json: bool, verbose: bool) -> None:
     """Print the scores, and exit with 1 if this process's share is incomplete."""
-    if share_complete and not result.complete and not as_json:
+    runs = [result] if isinstance(result, hsri_eval.Run) else result.runs
+    is_all_asked = result.complete or (
+        any(run.has_written for run in runs) and all(run.lacks_at_most_a_judge for run in runs)
+    )
+    if share_complete and not is_all_asked and not as_json:
         status = command("status", result.path)
         say(f"This shard is complete, and the last one to finish writes the results. See: {status}")
         return

@@ -45,7 +45,7 @@ def _opening(runs: Sequence[Run]) -> str:
 
 def _ways_to_complete(run: Run) -> list[Note]:
     path, left = run.path.absolute(), [outcome for outcome in run.outcomes if not run.settled(outcome)]
-    if all(map(run.awaits_a_judge, left)):
+    if run.lacks_at_most_a_judge:
         return [_judging(path)]
     if all(outcome.cause in ("extractor", "judge") or _awaits_extraction(outcome) for outcome in left):
         needed = "a judge" if all(run.tasks[outcome.item.task].is_written for outcome in left) else "an extractor"
@@ -96,8 +96,7 @@ def _larger_budgets(settings: dict[str, Any], runs: Sequence[Run], planned: int)
 def sweep_remedies(sweep: Sweep) -> list[Note]:
     if sweep.complete:
         return []
-    left = [(run, outcome) for run in sweep.runs for outcome in run.outcomes if not run.settled(outcome)]
-    if left and len(sweep.runs) == sweep.planned and all(run.awaits_a_judge(outcome) for run, outcome in left):
+    if len(sweep.runs) == sweep.planned and all(run.lacks_at_most_a_judge for run in sweep.runs):
         return [_judging(sweep.path.absolute())]
     if any(map(is_from_python, sweep.runs)):
         return [Note(f"{_opening(sweep.runs)} complete the sweep, repeat its Python call with shard='0/1'.")]

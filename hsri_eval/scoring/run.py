@@ -196,6 +196,10 @@ class Run:
         is_saved = outcome.status == "pending" and outcome.reply is not None and outcome.reply.final
         return is_saved and self.tasks[outcome.item.task].is_written and not self.answers.judgements
 
+    @property
+    def lacks_at_most_a_judge(self) -> bool:
+        return all(self.settled(outcome) or self.awaits_a_judge(outcome) for outcome in self.outcomes)
+
     def outdated(self) -> bool:
         """Whether another process has added to the folder since it was read."""
         return self.folder.bytes_written(self.answers) != self.bytes_read

@@ -71,4 +71,4 @@ def test_a_sweep_and_its_folder_are_taken_alike(small, tmp_path):
     assert hsri_eval.score(first, report=False).complete
     assert hsri_eval.write_report(first, first.path / "report.html") == first.runs
     with pytest.raises(hsri_eval.InputError, match="name one of the runs"):
-        hsri_eval.audit(first)
+        hsri_eval.export_review(first, first.path / "sheet.csv")

@@ -30,7 +30,7 @@ def test_help_imports_no_heavy_library(command):
     [
         (["--tasks", "detecton"], "--tasks: detecton is unknown"),
         (["--frames", -1], "--frames must be 0 or more"),
-        (["--frames", 100_000], "from 0 to 1024"),
+        (["--frames", 100_000], "from 0 to 2048"),
         (["--max-side", 100_000], "past the limit"),
         (["--frames", 4, "--video"], "not both"),
         (["--model", "gpt-4"], "should be KIND:NAME"),

@@ -152,8 +152,7 @@ def spoken_near(turns: Sequence[Turn], start: float, end: float) -> dict[int, Tu
     for index, turn in enumerate(turns):
         if pieces := _pieces_between(turn, start - MARGIN_SECONDS, end + MARGIN_SECONDS):
             text = " ".join(word for _, words in pieces for word in words)
-            end = _end_of(*pieces[-1])
-            near[index] = replace(turn, start=pieces[0][0], text=text, cut_at=end)
+            near[index] = replace(turn, start=pieces[0][0], text=text, cut_at=_end_of(*pieces[-1]))
     return near
 
 
