@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
 from hsri_eval.analysis.conditions import extractor_name
+from hsri_eval.analysis.judge_review import JudgeAudit, audit_judge
 from hsri_eval.analysis.review import Review, summarise_review
 from hsri_eval.benchmarks.base import metric_of, task_name
 from hsri_eval.errors import InputError
@@ -49,6 +50,10 @@ class TaskAudit:
     disagreements: list[str]
     undecided_because: dict[str, int]
 
+    @property
+    def by_rule(self) -> int:
+        return sum(count for way, count in self.answered_by.items() if way not in ("llm", "review", "judge"))
+
 
 @dataclass(frozen=True)
 class Audit:
@@ -59,6 +64,8 @@ class Audit:
     review: Review | None
     items: list[dict[str, Any]]
     """The replies that pass the filters, each with its `findings`. An item has one for each rotation or sample."""
+    judge: dict[str, JudgeAudit] = field(default_factory=dict)
+    """For each written task, and for them all."""
 
 
 def audit(
@@ -100,6 +107,7 @@ def audit(
         second_extractor=_second_extractor_name(second, run) if second else None,
         tasks={task: _audit_task(run, of_task, findings) for task, of_task in grouped.items()},
         review=summarise_review(run, grouped),
+        judge=audit_judge(run, [outcome for of_task in grouped.values() for outcome in of_task]),
         items=[
             outcome_row(replace(outcome, later=()) if outcome.later else outcome)
             | ({"round": (outcome.reply and outcome.reply.round) or 0} if has_rounds else {})

@@ -1,4 +1,4 @@
-"""Let a person say what some replies chose, and measure the extractor against that."""
+"""Sheets for people to fill in, and the extractor measured against what they say that some replies chose."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
+from hsri_eval.analysis.judge_review import answers_to_review, blind_cells, yes_or_no
 from hsri_eval.benchmarks.base import list_options
-from hsri_eval.errors import InputError
+from hsri_eval.scoring.correction import judged_replies
+from hsri_eval.errors import InputError, command
 from hsri_eval.files.cells import Row
 from hsri_eval.files.columns import Columns
 from hsri_eval.files.digests import rank
@@ -16,7 +18,7 @@ from hsri_eval.files.write import write_rows
 from hsri_eval.metrics.intervals import share
 from hsri_eval.process.progress import log
 from hsri_eval.records import Estimate, Outcome, Section
-from hsri_eval.scoring.run import Run, each_round
+from hsri_eval.scoring.run import Run, each_round, load_run
 from hsri_eval.scoring.sections import score_sections
 from hsri_eval.store.codec import reply_check
 from hsri_eval.store.exports import check_export
@@ -25,6 +27,8 @@ from hsri_eval.store.reviews import Verdict, write_review
 NOTHING = "none"
 # A spreadsheet rounds a long number, and reads a leading minus as a formula.
 _ID_PREFIX = "item "
+_SAMPLE = 100
+_WRITTEN_COLUMNS = ("id", "question", "references", "answer", "right", "drawn", "check")
 _COLUMNS = ("id", "question", "options", "choose", "reply", "chose", "drawn", "check")
 
 
@@ -68,32 +72,69 @@ def _reviewable(run: Run) -> dict[str, Outcome]:
     return {outcome.reply_name: outcome for outcome in each_round(run.outcomes) if _was_extracted(run, outcome)}
 
 
-def export_review(run: Run, out: str | Path, *, sample: int = 100, doubtful: bool = False, seed: int = 0) -> int:
-    """Write a sheet with an empty `chose` column. It shows neither the gold nor the extractor's answer."""
+def reviews_written_answers(run: Run, *, choices: bool) -> bool:
+    """Whether a sheet is of written answers. It is if a judge has scored any, unless the `choices` are asked for."""
+    return run.has_written and not choices and (run.judge is not None or not run.has_extraction)
+
+
+def export_review(
+    run: Run,
+    out: str | Path,
+    *,
+    sample: int | None = None,
+    doubtful: bool = False,
+    seed: int = 0,
+    choices: bool = False,
+) -> int:
+    """Write a sheet with an empty `chose` or `right` column. It shows no extractor's answer and no judge's verdict."""
     if Path(out).exists():
         raise InputError(f"{out} exists, and may hold someone's work. Name another file.")
     check_export(Path(out))
-    if not run.has_extraction:
-        raise InputError(
-            f"{run.path} was scored by likelihood or by its tasks' own scorers, so it has no extraction to review."
-        )
-    outcomes = sorted(_reviewable(run).values(), key=lambda outcome: rank(seed, "review", outcome.reply_name))
-    outcomes = [*filter(is_doubtful, outcomes)] if doubtful else outcomes[:sample]
+    if is_written := reviews_written_answers(run, choices=choices):
+        outcomes = _written_to_review(run, sample, doubtful=doubtful, seed=seed)
+    else:
+        outcomes = _choices_to_review(run, sample, doubtful=doubtful, seed=seed)
     rows = [
         {
             "id": _ID_PREFIX + outcome.reply_name,
-            "question": outcome.item.question,
-            "options": list_options(outcome.item),
-            "choose": f"{'any labels' if outcome.item.multiple else 'one label'}, or {NOTHING}",
-            "reply": outcome.text,
-            "chose": "",
+            **(blind_cells(outcome) if is_written else _choice_cells(outcome)),
             "drawn": "doubtful" if doubtful else "sample",
             "check": f"c{_check(outcome):08x}",
         }
         for outcome in outcomes
     ]
-    write_rows(Path(out), rows, _COLUMNS)
+    write_rows(Path(out), rows, _WRITTEN_COLUMNS if is_written else _COLUMNS)
     return len(rows)
+
+
+def _written_to_review(run: Run, sample: int | None, *, doubtful: bool, seed: int) -> list[Outcome]:
+    if run.judge is None:
+        judging = command("score", run.path, "--judge", "SPEC")
+        raise InputError(f"No judge has scored the written answers of {run.path}. To have them scored: {judging}")
+    if seed:
+        raise InputError("Leave out --seed. Written answers have one random order, which each sheet continues.")
+    if not (outcomes := answers_to_review(run, sample, doubtful=doubtful)):
+        raise InputError(f"{run.path} has no {'undecided' if doubtful else 'judged'} answer that lacks a review.")
+    return outcomes
+
+
+def _choices_to_review(run: Run, sample: int | None, *, doubtful: bool, seed: int) -> list[Outcome]:
+    if not run.has_extraction:
+        raise InputError(
+            f"{run.path} was scored by likelihood or by its tasks' own scorers, so it has no extraction to review."
+        )
+    outcomes = sorted(_reviewable(run).values(), key=lambda outcome: rank(seed, "review", outcome.reply_name))
+    return [*filter(is_doubtful, outcomes)] if doubtful else outcomes[: _SAMPLE if sample is None else sample]
+
+
+def _choice_cells(outcome: Outcome) -> dict[str, str]:
+    return {
+        "question": outcome.item.question,
+        "options": list_options(outcome.item),
+        "choose": f"{'any labels' if outcome.item.multiple else 'one label'}, or {NOTHING}",
+        "reply": outcome.text,
+        "chose": "",
+    }
 
 
 def import_review(run: Run, sheet: str | Path, *, reviewer: str | None = None) -> int:
@@ -101,20 +142,23 @@ def import_review(run: Run, sheet: str | Path, *, reviewer: str | None = None) -
 
     A `reviewer`'s verdict replaces that reviewer's earlier one. Without a name, no earlier verdict is replaced.
     """
-    outcomes = _reviewable(run)
+    written = {outcome.reply_name: outcome for outcome in judged_replies(run.outcomes, run.benchmark)}
+    outcomes, column = _reviewable(run) | written, "right" if written else "chose"
     verdicts: dict[str, Verdict] = {}
-    for row in read_rows(Path(sheet), Columns(["id", "chose", "drawn", "check"])):
+    for row in read_rows(Path(sheet), Columns(["id", "drawn", "check"])):
         name = row.name("id").removeprefix(_ID_PREFIX)
         if name not in outcomes or row.name("check").lower() != f"c{_check(outcomes[name]):08x}":
             raise InputError(f"{row.where()}: {run.path} has no such reply to {name}. Is this another run's sheet?")
         if (drawn := row.name("drawn").lower()) not in ("sample", "doubtful"):
             raise InputError(f"{row.where('drawn')} should still say sample or doubtful, not {drawn!r}.")
-        if row.has("chose"):
-            verdict = Verdict(_chosen(row, outcomes[name]), drawn == "sample", _check(outcomes[name]))
+        column = "right" if name in written else "chose"
+        if row.has(column):
+            chose = [yes_or_no(row)] if name in written else _chosen(row, outcomes[name])
+            verdict = Verdict(chose, drawn == "sample", _check(outcomes[name]))
             if verdicts.setdefault(name, verdict) != verdict:
                 raise InputError(f"{row.where()}: {name} is on the sheet twice, with different verdicts.")
     if not verdicts:
-        raise InputError(f"{sheet} has nothing in its `chose` column.")
+        raise InputError(f"{sheet} has nothing in its `{column}` column.")
     current = run.current_verdicts
     reviewer = reviewer or _unnamed_reviewer(Path(sheet).stem, verdicts, current)
     kept = run.reviews.get(reviewer, {})
@@ -122,6 +166,9 @@ def import_review(run: Run, sheet: str | Path, *, reviewer: str | None = None) -
         earlier = current.get(name, {}).get(reviewer)
         kept[name] = replace(verdict, sampled=verdict.sampled or bool(earlier and earlier.sampled))
     write_review(run.folder, reviewer, kept)
+    if written.keys() & verdicts.keys():
+        vars(run).pop("scores", None)
+        load_run(run.path).save_scores()
     return len(verdicts)
 
 
@@ -158,7 +205,7 @@ def summarise_review(run: Run, tasks: Collection[str]) -> Review | None:
     reviewed = {
         outcome.reply_name: outcome
         for outcome in each_round(run.outcomes)
-        if outcome.item.task in tasks and outcome.reply_name in saved
+        if outcome.item.task in tasks and outcome.reply_name in saved and not run.tasks[outcome.item.task].scorer
     }
     if not reviewed:
         return None

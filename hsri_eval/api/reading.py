@@ -55,9 +55,17 @@ def audit(
     return auditing.audit(_one_run(cast(Source, run)), **filters)
 
 
-def export_review(run: Source, out: PathLike, *, sample: int = 100, doubtful: bool = False, seed: int = 0) -> int:
+def export_review(
+    run: Source,
+    out: PathLike,
+    *,
+    sample: int | None = None,
+    doubtful: bool = False,
+    seed: int = 0,
+    choices: bool = False,
+) -> int:
     """Write a sheet for a reviewer, as `hsri-eval review --out` does. Returns the number of replies on it."""
-    return review.export_review(_one_run(run), out, sample=sample, doubtful=doubtful, seed=seed)
+    return review.export_review(_one_run(run), out, sample=sample, doubtful=doubtful, seed=seed, choices=choices)
 
 
 def import_review(run: Source, sheet: PathLike, *, reviewer: str | None = None) -> int:

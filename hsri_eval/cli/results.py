@@ -18,18 +18,26 @@ Export = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the ite
 def review(
     run: RunPath,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a sheet to fill in (.csv or .jsonl).")] = None,
-    sample: Annotated[int, typer.Option(min=1, help="The size of the sheet's random sample.")] = 100,
+    sample: Annotated[
+        int | None, typer.Option(min=1, help="The sheet's size. Default: 100, or what each written task still needs.")
+    ] = None,
     doubtful: Annotated[bool, typer.Option("--doubtful", help="List the doubtful items instead.")] = False,
     seed: int = 0,
+    choices: Annotated[bool, typer.Option("--choices", help="The multiple-choice replies of a judged run.")] = False,
     read: Annotated[Path | None, typer.Option(metavar="FILE", help="Read a filled sheet back.")] = None,
     reviewer: Annotated[str | None, typer.Option(help="Who filled it in. Default: the sheet's name.")] = None,
 ) -> None:
-    """Have a person say what replies chose, to measure the extractor."""
+    """Have people check replies, to measure the extractor or to correct a judge's score."""
+    from hsri_eval.analysis.review import reviews_written_answers
+
     if (out is None) == (read is None):
         raise InputError("Give --out to write a sheet, or --read to read one back.")
     if out:
-        count = hsri_eval.export_review(run, out, sample=sample, doubtful=doubtful, seed=seed)
-        say(f"Wrote {count:,} replies to {out}. Fill in its `chose` column, then read it back with --read.")
+        opened = hsri_eval.load_run(run)
+        count = hsri_eval.export_review(opened, out, sample=sample, doubtful=doubtful, seed=seed, choices=choices)
+        is_written = reviews_written_answers(opened, choices=choices)
+        job = "`right` column with yes or no, skipping no row" if is_written else "`chose` column"
+        say(f"Wrote {count:,} replies to {out}. Fill in its {job}, then read it back with --read.")
     elif read:
         say(f"Kept {hsri_eval.import_review(run, read, reviewer=reviewer):,} verdicts.")
         audit([run])

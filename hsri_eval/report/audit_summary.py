@@ -6,6 +6,7 @@ from typing import Any
 from hsri_eval.analysis.audit import Audit
 from hsri_eval.records import Outcome
 from hsri_eval.report.captions import run_names
+from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.table import Table, percent, table_of, with_interval
 from hsri_eval.scoring.run import Run, notices
 from hsri_eval.scoring.sections import score_sections
@@ -25,27 +26,31 @@ def audit_summary(audits: Sequence[Audit], runs: Sequence[Run]) -> Table:
         labels |= {"run": name} | ({} if is_one_extractor else {"extractor": audit.extractor})
         rows.append(labels | _figures(audit, run))
     # A column that is empty for every run would only take up the page's width.
-    unused = [name for name in ("by review", "failed", "pending", "error rate") if not any(row[name] for row in rows)]
+    rare = ("by review", "by judge", "failed", "pending", "error rate")
+    unused = [name for name in rare if not any(row[name] for row in rows)]
     rows = [{name: cell for name, cell in row.items() if name not in unused} for row in rows]
     title = "How replies were decided" + (f", by the extractor {audits[0].extractor}" if is_one_extractor else "")
     notes = [_NOTE]
     if "error rate" not in unused:
         notes.append("The error rate is the extractor's, on a random sample that people reviewed.")
-    return table_of(title, rows, [*notes, *notices(runs)], labels=1 + (not is_one_benchmark) + (not is_one_extractor))
+    return table_of(title, rows, [*notes, *uncorrected_notes(runs), *notices(runs)], labels=1 + (not is_one_benchmark) + (not is_one_extractor))
 
 
 def _figures(audit: Audit, run: Run) -> dict[str, Any]:
     tasks = audit.tasks.values()
     replies = sum(task.items for task in tasks)
-    by_llm, by_review = (sum(task.answered_by.get(way, 0) for task in tasks) for way in ("llm", "review"))
+    by_llm, by_review, by_judge = (
+        sum(task.answered_by.get(way, 0) for task in tasks) for way in ("llm", "review", "judge")
+    )
     counts = {
-        "by rule": sum(sum(task.answered_by.values()) for task in tasks) - by_llm - by_review,
+        "by rule": sum(task.by_rule for task in tasks),
         "by LLM": by_llm,
         "no answer": sum(sum(task.no_answer.values()) for task in tasks),
         "undecided": sum(task.undecided for task in tasks),
     }
     rare = {
         "by review": by_review,
+        "by judge": by_judge,
         "failed": sum(task.failed for task in tasks),
         "pending": sum(task.pending for task in tasks),
     }

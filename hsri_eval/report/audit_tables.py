@@ -7,6 +7,7 @@ from typing import Any
 from hsri_eval.analysis.audit import Audit
 from hsri_eval.analysis.review import NOTHING, Review
 from hsri_eval.report.score_tables import HEADLINE, figure, metrics_in
+from hsri_eval.report.judging import judge_tables
 from hsri_eval.report.table import MISSING, Rows, Table, answer_text, percent, table_of, with_interval
 from hsri_eval.scoring.run import Run
 
@@ -20,17 +21,16 @@ def audit_tables(audit: Audit, run: Run) -> list[Table]:
         tables.append(effect)
     if audit.review:
         tables.append(_review(audit.review, run))
-    return tables
+    return [*tables, *judge_tables(audit.judge)]
 
 
 def _decisions(audit: Audit) -> Table:
     rows: list[dict[str, Any]] = []
     notes = []
-    is_reviewed = any("review" in task.answered_by for task in audit.tasks.values())
+    ways = [way for way in ("review", "judge") if any(way in task.answered_by for task in audit.tasks.values())]
     for name, task in audit.tasks.items():
-        by_llm, by_review = (task.answered_by.get(way, 0) for way in ("llm", "review"))
-        counts = {"by rule": sum(task.answered_by.values()) - by_llm - by_review, "by LLM": by_llm}
-        counts |= {"by review": by_review} if is_reviewed else {}
+        counts = {"by rule": task.by_rule, "by LLM": task.answered_by.get("llm", 0)}
+        counts |= {f"by {way}": task.answered_by.get(way, 0) for way in ways}
         counts["no answer"] = sum(task.no_answer.values())
         counts |= {"undecided": task.undecided, "failed": task.failed, "pending": task.pending}
         shares = {column: percent(count / task.items) for column, count in counts.items()}

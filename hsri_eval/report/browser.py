@@ -18,6 +18,7 @@ from hsri_eval.report.item_index import ItemIndex, line_of, verdict_of
 from hsri_eval.report.table import answer_text, percent
 from hsri_eval.scorers.choice.probabilities import option_probabilities
 from hsri_eval.scorers.task import what_was_answered
+from hsri_eval.scoring.correction import is_written
 from hsri_eval.scoring.run import Run
 
 MAX_ITEMS = 2_000
@@ -113,7 +114,8 @@ def _in_turn(queues: Iterable[list[int]]) -> Iterator[int]:
 def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
     item, reply, answer = outcome.item, outcome.reply, outcome.answer
     totals = reply.loglikelihoods if reply else None
-    evidence = answer.evidence if answer and not outcome.grade else None
+    is_judged = outcome.grade is not None and is_written(run.benchmark, item.task)
+    evidence = answer.evidence if answer and (is_judged or not outcome.grade) else None
     has_keys = scores_keys(run.benchmark)
     return {
         "id": item.id,
@@ -125,16 +127,26 @@ def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
         "options": [[key, _cut(text)] for key, text in item.options.items()],
         "gold": item.gold,
         "answer": outcome.chosen,
-        "graded": outcome.grade
+        "graded": not is_judged
+        and outcome.grade
         and [_cut(answer_text(outcome.value)), _cut(answer_text(item.target)), f"{outcome.grade.score:.3f}"],
+        **({"judged": [*map(_judged, outcome.rounds)]} if is_judged else {}),
         "reply": _marked(reply.reply, evidence) if reply and reply.reply is not None else None,
         "thinking": _cut(reply.thinking) if reply and reply.thinking else None,
         "first_reply": _cut(outcome.first_reply.reply or "") if outcome.first_reply else None,
-        **({"rounds": [*map(_round, outcome.rounds)]} if outcome.later else {}),
+        **({"rounds": [*map(_round, outcome.rounds)]} if outcome.later and not is_judged else {}),
         "finish": reply and reply.finish,
         "loglikelihoods": totals and [f"{total:.3f}" for total in totals],
         "probabilities": [*map(percent, option_probabilities(outcome))] if totals and has_keys else None,
     }
+
+
+def _judged(outcome: Outcome) -> list[str]:
+    """The references, the answer, the judge's verdict and its quote."""
+    status, answer = outcome.status.replace("_", " "), outcome.answer
+    verdict = outcome.reason if outcome.status == "answered" else f"{status} ({outcome.reason})"
+    texts = ["\n\n".join(outcome.item.target or ()), outcome.grade and outcome.grade.answer, verdict]
+    return [_cut(text or "") for text in (*texts, answer.evidence if answer else None)]
 
 
 def _round(outcome: Outcome) -> list[str]:

@@ -158,7 +158,7 @@ def _about(run: Run, name: str) -> dict[str, Any]:
 
 
 def _audit(run: Run) -> list[Table]:
-    if not run.has_extraction:
+    if not (run.has_extraction or run.has_written):
         return []
     # The page uses the audit's figures alone, so the filter avoids building a row for every item.
     return audit_tables(run.audit() if isinstance(run, SharedRun) else audit(run, statuses=["failed"]), run)

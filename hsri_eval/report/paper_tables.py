@@ -15,6 +15,7 @@ from hsri_eval.analysis.conditions import (
 )
 from hsri_eval.analysis.estimates import runs_shift, section_of
 from hsri_eval.analysis.score_warnings import score_warnings
+from hsri_eval.metrics.correction import CORRECTED_ACCURACY
 from hsri_eval.records import Estimate, Metric
 from hsri_eval.report import captions
 from hsri_eval.report.glossary import POOLED_NO_ANSWER, clusters_of, overall_sentence, words
@@ -33,6 +34,7 @@ from hsri_eval.report.run_grid import (
     tests_against,
 )
 from hsri_eval.report.score_tables import figure, levels_of, units
+from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.table import MISSING, Cell, Table, as_cell, percent
 from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.report.undecided import marked, unreadable_runs, with_mark_explained
@@ -141,6 +143,8 @@ def reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableF
         list(line) for line in zip(*labels.values(), *(cells for _, cells in figures), strict=True)
     ]
     notes += _frame_warnings(rows, names)
+    if metric == CORRECTED_ACCURACY and any(estimate.value is None for estimate in estimates):
+        notes.append(f"A run has {MISSING} until people have reviewed enough of its answers. Its audit says how many.")
     footer = _footer(runs, scores, choices.show)
     if any(level.spread for level in footer.get("chance", ())):
         notes.append("Chance is a range where it differs between the runs.")
@@ -164,6 +168,7 @@ def reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableF
         [run for row in rows for run in row], [name for name, row in zip(names, rows, strict=True) for _ in row]
     )
     table = Table(title, heads, body, [*notes, *notices(runs)], len(labels), bold, lead=lead)
+    table = replace(table, caveats=uncorrected_notes(runs, [metric]))
     has_marks = bool(in_doubt) or any(test.contrast.could_be_overturned for test in tests.values())
     return with_mark_explained(table, runs, has_marks=has_marks)
 

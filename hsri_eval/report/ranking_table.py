@@ -11,6 +11,7 @@ from hsri_eval.report.glossary import words
 from hsri_eval.report.paper_tables import chance, overall_notes
 from hsri_eval.report.run_grid import Column, best_cells
 from hsri_eval.report.score_tables import figure
+from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.table import MISSING, Cell, Rows, Table, percent, with_interval, with_remarks
 from hsri_eval.report.undecided import mark_if, marked, unreadable_runs, with_mark_explained
 from hsri_eval.scoring.run import Run
@@ -93,7 +94,7 @@ def ranking_table(standings: Sequence[Standing], names: Mapping[Run, str]) -> Ta
         rows.append(["chance", "", levels[0], "", *levels[1:]])
     heads = ["run", "rank", OVERALL, "against the best", *(words(column.task) for column in tasks)]
     title, lead = f"Ranking · {runs[0].benchmark_name}", unreadable_runs(runs, [names[run] for run in runs])
-    table = Table(title, heads, rows, notes, bold=bold, prose=[3], lead=lead)
+    table = Table(title, heads, rows, notes, bold=bold, prose=[3], lead=lead, caveats=uncorrected_notes(runs))
     has_marked_rank = any(row.place and row.place.best != row.place.worst for row in standings)
     has_marked_test = any(row.contrast and row.contrast.could_be_overturned for row in standings)
     has_marks = bool(in_doubt) or has_marked_rank or has_marked_test

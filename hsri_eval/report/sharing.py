@@ -167,7 +167,8 @@ class SharedRun(Run):
             for task, audited in full.tasks.items()
         }
         second = full.second_extractor and public_name(full.second_extractor)
-        return Audit("", self.scores.extractor, second, tasks, review=None, items=[])
+        judge = {self.task_names.get(task, task): audited for task, audited in full.judge.items()}
+        return Audit("", self.scores.extractor, second, tasks, review=None, items=[], judge=judge)
 
 
 def _standard_reasons(counts: Mapping[str, int]) -> dict[str, int]:

@@ -10,6 +10,7 @@ from hsri_eval.report.glossary import POOLED_NO_ANSWER
 from hsri_eval.report.paper_tables import families, figures_sentence, lacks_tasks, untested_figures
 from hsri_eval.report.references import reference_name
 from hsri_eval.report.run_grid import Column, Row, share_of_replies, tests_against
+from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.table import MARK, Table, as_cell
 from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.scorers.choice.probabilities import ECE
@@ -104,5 +105,6 @@ def _warnings(part: Part, choices: TableFlags) -> Iterator[str]:
         and any(run.scores.overall.undecided_share for run in runs),
     }
     yield from (clause for clause, holds in clauses.items() if holds)
-    notes = [*captions.unshown_notes(runs), *([POOLED_NO_ANSWER] if metric.size_of_item and has_no_answer else [])]
+    notes = [*uncorrected_notes(runs, [metric]), *captions.unshown_notes(runs)]
+    notes += [POOLED_NO_ANSWER] if metric.size_of_item and has_no_answer else []
     yield from (note[0].lower() + note[1:].removesuffix(".") for note in notes)

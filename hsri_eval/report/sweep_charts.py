@@ -11,6 +11,7 @@ from hsri_eval.analysis.ranking import ranking
 from hsri_eval.errors import InputError
 from hsri_eval.files.write import slug
 from hsri_eval.records import Estimate, Note, grouped
+from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.captions import differences, extractor_note, metric_name, run_names, samplers, setting_text
 from hsri_eval.report.charts import Axis, batches, interval_notes, marks, overall_remarks, ranking_chart, shared_chance
 from hsri_eval.report.drawing import Drawing, Label, Line, Panel, Shape, Spot, x_axis, y_axis
@@ -161,6 +162,7 @@ def _notes(sweep: Sweep, points: Sequence[Point], drawn: Iterable[Estimate], cur
         *overall_remarks(
             sweep.runs[0], [p.score for p in points if (p.task, p.part) == (OVERALL, ALL_ITEMS)], sweep.runs[0].headline
         ),
+        *uncorrected_notes(sweep.runs),
         extractor_note(sweep.runs),
     ]
 

@@ -8,6 +8,7 @@ from hsri_eval.analysis.differences import Contrast
 from hsri_eval.records import grouped
 from hsri_eval.report.contrast_tables import p_in_words
 from hsri_eval.report.glossary import words
+from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.table import MARK, Cell, Table, percent, with_interval
 from hsri_eval.report.undecided import SWEEP_MARK_NOTE, mark_if, with_mark_explained
 from hsri_eval.scoring.sections import OVERALL
@@ -30,6 +31,7 @@ def main_task(sweep: Sweep | Curves) -> str:
 
 
 def explained(table: Table, curves: Curves, marks: Iterable[bool]) -> Table:
+    table = replace(table, caveats=uncorrected_notes(curves.runs))
     return with_mark_explained(table, curves.runs, has_marks=any(marks), note=SWEEP_MARK_NOTE)
 
 

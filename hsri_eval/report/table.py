@@ -68,12 +68,14 @@ class Table:
     """What its † means, if it has any. It follows the notes."""
     advice: Sequence[str] = ()
     """Sentences that end in a command. They are for the table's author, so LaTeX has them as comments."""
+    caveats: Sequence[str] = ()
+    """Notes that even a brief form of the table keeps."""
     label: str = ""
     """The name by which LaTeX refers to it."""
 
     @property
     def every_note(self) -> list[str]:
-        return [*self.notes, *filter(None, [self.mark_note])]
+        return [*self.notes, *self.caveats, *filter(None, [self.mark_note])]
 
     @cached_property
     def texts(self) -> list[list[str]]:

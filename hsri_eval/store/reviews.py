@@ -11,11 +11,15 @@ from hsri_eval.store.folder import RunFolder
 from hsri_eval.store.journal import read_json
 
 UNNAMED = "unnamed"
+YES, NO = "yes", "no"
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """What a reviewer says a reply `chose`, whether it was `sampled` at random, and the reply's checksum, `check`."""
+    """What a reviewer says a reply `chose`, whether it was `sampled` at random, and the reply's checksum, `check`.
+
+    For a written answer, `chose` holds `YES` or `NO`: whether the reviewer finds it right.
+    """
 
     chose: list[str]
     sampled: bool
@@ -43,6 +47,12 @@ def read_reviews(folder: RunFolder, checksums: Mapping[str, int]) -> Reviews:
 def write_review(folder: RunFolder, reviewer: str, verdicts: Mapping[str, Verdict]) -> None:
     path = folder.path / "reviews" / f"{slug(reviewer)}-{digest([reviewer])[:6]}.json"
     write_json(path, {"reviewer": reviewer, "verdicts": {name: asdict(verdict) for name, verdict in verdicts.items()}})
+
+
+def acceptance(verdicts: Sequence[Verdict]) -> float:
+    """For a written answer, its reviewers' majority as 1 or 0. A tie is a half, since dropping it biases a sample."""
+    agreed = majority(verdicts)
+    return float(agreed.chose == [YES]) if agreed else 0.5
 
 
 def majority(verdicts: Sequence[Verdict]) -> Verdict | None:

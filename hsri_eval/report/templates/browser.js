@@ -18,7 +18,7 @@ const held = new Map(items.map((item) => [`${item.run} ${item.at}`, item]));
 const searched = new Map(
   items.map((item) => [
     item,
-    [item.prompt, ...item.options.flat(), item.reply?.join(""), item.first_reply, item.thinking, item.reason, ...(item.rounds ?? []).map((round) => round[2])].join("\n").toLowerCase(),
+    [item.prompt, ...item.options.flat(), item.reply?.join(""), item.first_reply, item.thinking, item.reason, ...(item.rounds ?? []).map((round) => round[2]), ...(item.judged ?? []).flat()].join("\n").toLowerCase(),
   ]),
 );
 const results = index.results.map(([facets, line, choice]) => ({ facets, line, choice: String(choice), verdict: facets[0][1] }));
@@ -66,6 +66,12 @@ function reply(item) {
   ];
 }
 
+function judged(item) {
+  const heads = ["References", "Answer", "Verdict", "Quote"].map((title) => element("th", "label", title));
+  const rows = item.judged.map((texts) => element("tr", "", ...texts.map((text) => element("td", "label", text))));
+  return titled("The judge", element("table", "judged", element("tr", "", ...heads), ...rows));
+}
+
 function options(item) {
   if (item.graded) return ["Answer", "Target", "Score"].flatMap((title, place) => titled(title, element("pre", "", item.graded[place])));
   const figures = item.probabilities || item.loglikelihoods;
@@ -92,6 +98,7 @@ function rounds(item) {
 function outcome(entry) {
   const item = textOf(entry);
   if (!item) return [element("p", "note", `${resultOf(entry).line}. The page has no room for this item's text.`)];
+  if (item.judged) return [...reply(item), ...judged(item)];
   const how = [item.status, item.method && `by ${item.method}`, item.reason].filter(Boolean).join(" · ");
   return [...reply(item), ...titled("Extraction", element("p", "how", how)), ...options(item), ...rounds(item)];
 }
