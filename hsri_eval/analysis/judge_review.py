@@ -59,7 +59,7 @@ def blind_cells(outcome: Outcome) -> dict[str, str]:
     """What the judge saw, and an empty cell for the reviewer."""
     assert outcome.grade is not None
     references = "\n".join(f"{number}. {text}" for number, text in enumerate(outcome.item.target, 1))
-    return {"question": outcome.item.question, "references": references, "answer": outcome.grade.answer, "right": ""}
+    return {"question": outcome.item.ask, "references": references, "answer": outcome.grade.answer, "right": ""}
 
 
 def yes_or_no(row: Row) -> str:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from hsri_eval.analysis.judge_review import answers_to_review, blind_cells, yes_or_no
 from hsri_eval.benchmarks.base import list_options
-from hsri_eval.scoring.correction import judged_replies
 from hsri_eval.errors import InputError, command
 from hsri_eval.files.cells import Row
 from hsri_eval.files.columns import Columns
@@ -18,6 +17,7 @@ from hsri_eval.files.write import write_rows
 from hsri_eval.metrics.intervals import share
 from hsri_eval.process.progress import log
 from hsri_eval.records import Estimate, Outcome, Section
+from hsri_eval.scoring.correction import judged_replies
 from hsri_eval.scoring.run import Run, each_round, load_run
 from hsri_eval.scoring.sections import score_sections
 from hsri_eval.store.codec import reply_check

@@ -12,6 +12,7 @@ from PIL.Image import Image
 from frame_sampling import Source
 from hsri_eval.benchmarks.templates import Frames, Template, UsersTemplate, our_template
 from hsri_eval.errors import InputError
+from hsri_eval.metrics.correction import CORRECTED_ACCURACY
 from hsri_eval.metrics.intervals import Sample, mean_of_runs, share
 from hsri_eval.metrics.spending import SPENDING
 from hsri_eval.records import Estimate, Item, Metric, Outcome, Prompt
@@ -315,7 +316,8 @@ def metric_of(benchmark: Benchmark, name: str) -> Metric:
     """The metric of this name. An undeclared metric may not be a share, so it is shown as a plain number."""
     task_metrics = (metric for task in declared_tasks(benchmark).values() for metric in task.metrics)
     headlines = (task.scoring.headline for task in declared_tasks(benchmark).values())
-    built_in = (*CHOICE_METRICS, JUDGED_ACCURACY, JUDGE_CHANCE, MEAN_OF_HEADLINES, RAW_CONTAINMENT, *SPENDING)
+    of_written = (JUDGED_ACCURACY, JUDGE_CHANCE, CORRECTED_ACCURACY)
+    built_in = (*CHOICE_METRICS, *of_written, MEAN_OF_HEADLINES, RAW_CONTAINMENT, *SPENDING)
     for metric in (*headlines, *task_metrics, *benchmark.other_metrics, *built_in):
         if metric.name == name:
             return metric

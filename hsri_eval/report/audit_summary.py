@@ -33,7 +33,12 @@ def audit_summary(audits: Sequence[Audit], runs: Sequence[Run]) -> Table:
     notes = [_NOTE]
     if "error rate" not in unused:
         notes.append("The error rate is the extractor's, on a random sample that people reviewed.")
-    return table_of(title, rows, [*notes, *uncorrected_notes(runs), *notices(runs)], labels=1 + (not is_one_benchmark) + (not is_one_extractor))
+    return table_of(
+        title,
+        rows,
+        [*notes, *uncorrected_notes(runs), *notices(runs)],
+        labels=1 + (not is_one_benchmark) + (not is_one_extractor),
+    )
 
 
 def _figures(audit: Audit, run: Run) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from typing import Any
 
 from hsri_eval.analysis.audit import Audit
 from hsri_eval.analysis.review import NOTHING, Review
-from hsri_eval.report.score_tables import HEADLINE, figure, metrics_in
 from hsri_eval.report.judging import judge_tables
+from hsri_eval.report.score_tables import HEADLINE, figure, metrics_in
 from hsri_eval.report.table import MISSING, Rows, Table, answer_text, percent, table_of, with_interval
 from hsri_eval.scoring.run import Run
 

@@ -18,7 +18,6 @@ from hsri_eval.report.item_index import ItemIndex, line_of, verdict_of
 from hsri_eval.report.table import answer_text, percent
 from hsri_eval.scorers.choice.probabilities import option_probabilities
 from hsri_eval.scorers.task import what_was_answered
-from hsri_eval.scoring.correction import is_written
 from hsri_eval.scoring.run import Run
 
 MAX_ITEMS = 2_000
@@ -114,7 +113,7 @@ def _in_turn(queues: Iterable[list[int]]) -> Iterator[int]:
 def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
     item, reply, answer = outcome.item, outcome.reply, outcome.answer
     totals = reply.loglikelihoods if reply else None
-    is_judged = outcome.grade is not None and is_written(run.benchmark, item.task)
+    is_judged = outcome.grade is not None and run.tasks[item.task].is_written
     evidence = answer.evidence if answer and (is_judged or not outcome.grade) else None
     has_keys = scores_keys(run.benchmark)
     return {

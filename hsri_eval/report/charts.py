@@ -14,8 +14,8 @@ from hsri_eval.records import Estimate, Metric
 from hsri_eval.report.captions import extractor_note, ranking_remarks, run_names, unlike_items
 from hsri_eval.report.drawing import Dot, Drawing, Label, Line, Panel, Shape, Spot, Symbol, x_axis, y_axis
 from hsri_eval.report.glossary import overall_sentence, words
-from hsri_eval.report.score_tables import figure, levels_of, metrics_in, overall_last
 from hsri_eval.report.judging import uncorrected_notes
+from hsri_eval.report.score_tables import figure, levels_of, metrics_in, overall_last
 from hsri_eval.report.table import percent
 from hsri_eval.scorers.choice.probabilities import BINS, bin_of, confidences, has_probabilities
 from hsri_eval.scoring.run import Run

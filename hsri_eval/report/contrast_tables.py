@@ -12,8 +12,8 @@ from hsri_eval.metrics.spending import SPENDING
 from hsri_eval.records import Estimate, grouped
 from hsri_eval.report.captions import heading, metric_name, samplers
 from hsri_eval.report.glossary import CONTROLS, words
-from hsri_eval.report.score_tables import figure
 from hsri_eval.report.judging import uncorrected_notes
+from hsri_eval.report.score_tables import figure
 from hsri_eval.report.table import MISSING, Cell, Table, percent, table_of, with_interval, with_remarks
 from hsri_eval.report.undecided import SWEEP_MARK_NOTE, mark_if, unreadable_runs, with_mark_explained, with_undecided
 from hsri_eval.scoring.run import Run

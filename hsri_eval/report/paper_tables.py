@@ -19,6 +19,7 @@ from hsri_eval.metrics.correction import CORRECTED_ACCURACY
 from hsri_eval.records import Estimate, Metric
 from hsri_eval.report import captions
 from hsri_eval.report.glossary import POOLED_NO_ANSWER, clusters_of, overall_sentence, words
+from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.references import reference_name, reference_rows
 from hsri_eval.report.run_grid import (
     Column,
@@ -34,7 +35,6 @@ from hsri_eval.report.run_grid import (
     tests_against,
 )
 from hsri_eval.report.score_tables import figure, levels_of, units
-from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.table import MISSING, Cell, Table, as_cell, percent
 from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.report.undecided import marked, unreadable_runs, with_mark_explained

@@ -8,10 +8,10 @@ from hsri_eval.benchmarks.base import metric_of
 from hsri_eval.report.captions import ranking_remarks, unlike_items, unshown_notes
 from hsri_eval.report.contrast_tables import p_in_words
 from hsri_eval.report.glossary import words
+from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.paper_tables import chance, overall_notes
 from hsri_eval.report.run_grid import Column, best_cells
 from hsri_eval.report.score_tables import figure
-from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.table import MISSING, Cell, Rows, Table, percent, with_interval, with_remarks
 from hsri_eval.report.undecided import mark_if, marked, unreadable_runs, with_mark_explained
 from hsri_eval.scoring.run import Run

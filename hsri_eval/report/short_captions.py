@@ -7,10 +7,10 @@ from hsri_eval.analysis.conditions import conditions, key, ranked_runs
 from hsri_eval.analysis.score_warnings import score_warnings
 from hsri_eval.report import captions
 from hsri_eval.report.glossary import POOLED_NO_ANSWER
+from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.paper_tables import families, figures_sentence, lacks_tasks, untested_figures
 from hsri_eval.report.references import reference_name
 from hsri_eval.report.run_grid import Column, Row, share_of_replies, tests_against
-from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.table import MARK, Table, as_cell
 from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.scorers.choice.probabilities import ECE

@@ -7,8 +7,8 @@ from hsri_eval.analysis.conditions import differing, model_name, numbered, shown
 from hsri_eval.analysis.score_warnings import score_warnings
 from hsri_eval.records import grouped
 from hsri_eval.report import captions
-from hsri_eval.report.score_tables import figure, units
 from hsri_eval.report.judging import uncorrected_notes
+from hsri_eval.report.score_tables import figure, units
 from hsri_eval.report.table import MISSING, Cell, Rows, Table, percent, with_remarks
 from hsri_eval.report.undecided import with_undecided
 from hsri_eval.scoring.run import Run

@@ -11,11 +11,11 @@ from hsri_eval.analysis.ranking import ranking
 from hsri_eval.errors import InputError
 from hsri_eval.files.write import slug
 from hsri_eval.records import Estimate, Note, grouped
-from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.captions import differences, extractor_note, metric_name, run_names, samplers, setting_text
 from hsri_eval.report.charts import Axis, batches, interval_notes, marks, overall_remarks, ranking_chart, shared_chance
 from hsri_eval.report.drawing import Drawing, Label, Line, Panel, Shape, Spot, x_axis, y_axis
 from hsri_eval.report.glossary import words
+from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.score_tables import overall_last
 from hsri_eval.report.sweep_words import seeds_note
 from hsri_eval.report.table import MISSING, with_interval

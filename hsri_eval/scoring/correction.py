@@ -12,14 +12,9 @@ from hsri_eval.benchmarks.base import Benchmark
 from hsri_eval.files.digests import rank
 from hsri_eval.metrics.correction import CORRECTED_ACCURACY, FEWEST_VERDICTS, JudgedReply, corrected_share
 from hsri_eval.records import Estimate, Outcome, Section, grouped
-from hsri_eval.scorers.written import Written
 
 ByPeople = Mapping[str, float]
 """By the reply's name: 1 if most of its reviewers accept it, 0 if most reject it, and a half if they are split."""
-
-
-def is_written(benchmark: Benchmark, task: str) -> bool:
-    return isinstance(benchmark.task(task).scorer, Written)
 
 
 def judged_replies(outcomes: Sequence[Outcome], benchmark: Benchmark) -> list[Outcome]:
@@ -27,7 +22,7 @@ def judged_replies(outcomes: Sequence[Outcome], benchmark: Benchmark) -> list[Ou
     replies = [
         reply
         for outcome in outcomes
-        if outcome.scored and outcome.item.target is not None and is_written(benchmark, outcome.item.task)
+        if outcome.scored and outcome.item.target is not None and benchmark.task(outcome.item.task).is_written
         for reply in outcome.rounds
         if reply.status in ("answered", "undecided")
     ]
@@ -86,7 +81,7 @@ def with_correction(
     """The section of these outcomes, with `corrected_accuracy` if all that it scored are written answers."""
     scored = [outcome for outcome in outcomes if outcome.scored]
     tasks = {outcome.item.task for outcome in scored}
-    if section.score.value is None or not all(is_written(benchmark, task) for task in tasks):
+    if section.score.value is None or not all(benchmark.task(task).is_written for task in tasks):
         return section
     corrected = {CORRECTED_ACCURACY.name: corrected_accuracy(scored, benchmark, by_people)}
     return replace(section, metrics={section.headline: section.score, **corrected, **section.metrics})

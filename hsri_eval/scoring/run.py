@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from hsri_eval.records import Item, Metric, Note, Outcome, Prompt, Scores, Secti
 from hsri_eval.scorers.choice.scoring import ACCURACY
 from hsri_eval.scorers.task import Task
 from hsri_eval.scoring import sections, spending, warnings
+from hsri_eval.scoring.correction import ByPeople, with_correction
 from hsri_eval.scoring.items import shared_items
 from hsri_eval.scoring.rows import outcome_row
 from hsri_eval.scoring.unrotated import unrotated
@@ -31,7 +32,7 @@ from hsri_eval.store.askings import settle_all
 from hsri_eval.store.attempts import read_attempts
 from hsri_eval.store.codec import FORMAT, reply_check
 from hsri_eval.store.folder import Replies, RunFolder, identity_of
-from hsri_eval.store.reviews import Reviews, Verdict, has_reviews, majority, read_reviews
+from hsri_eval.store.reviews import Reviews, Verdict, acceptance, has_reviews, majority, read_reviews
 from hsri_eval.store.rounds import in_round, round_count
 from postprocess import Answer
 
@@ -161,9 +162,17 @@ class Run:
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
-        """For each reply, the verdict of the majority of its reviewers, if there is one."""
+        """For each reply, the verdict of the majority of its reviewers, if there is one. Not for written answers."""
         agreed = {name: majority([*given.values()]) for name, given in self.current_verdicts.items()}
-        return {name: verdict for name, verdict in agreed.items() if verdict}
+        written = self.by_people if agreed else {}
+        return {name: verdict for name, verdict in agreed.items() if verdict and name not in written}
+
+    @property
+    def by_people(self) -> ByPeople:
+        """Whether people accept each written answer that they reviewed."""
+        current = self.current_verdicts if self.has_written else {}
+        written = (o.reply_name for o in each_round(self.outcomes) if self.tasks[o.item.task].is_written)
+        return {name: acceptance([*current[name].values()]) for name in written if name in current}
 
     def with_review(self) -> "Run":
         """This run with a reviewer's verdicts in place of the extractor's answers, or itself if it has none."""
@@ -247,6 +256,11 @@ class Run:
     @cached_property
     def scores(self) -> Scores:
         overall, tasks = sections.score_sections(self.outcomes, self.benchmark, self.record["data"]["baselines"])
+        if self.has_written:
+            corrected = partial(with_correction, benchmark=self.benchmark, by_people=self.by_people)
+            outcomes = sections.by_task(self.outcomes, self.benchmark)
+            overall = corrected(overall, self.outcomes)
+            tasks = {task: corrected(section, outcomes[task]) for task, section in tasks.items()}
         usage, settings = spending.usage((self.as_extracted or self).outcomes, self.received), self.settings
         return Scores(
             format=FORMAT,
@@ -345,6 +359,8 @@ def notices(runs: Sequence[Run]) -> list[str]:
 
 def with_reviews(runs: Sequence[Run]) -> list[Run]:
     if not any(run.verdicts for run in runs):
+        if any(run.by_people for run in runs):
+            raise InputError("People's verdicts on written answers give corrected_accuracy. Leave out --reviewed.")
         sheet = command("review", runs[0].path, "--out", "sheet.csv")
         raise InputError(f"--reviewed: {runs[0].path} has no verdict on its replies. For a sheet to fill in: {sheet}")
     return [run.with_review() for run in runs]
