@@ -7,6 +7,7 @@ from statistics import fmean
 from hsri_eval.analysis.conditions import extractor_name, model_name
 from hsri_eval.analysis.estimates import runs_shift
 from hsri_eval.benchmarks.base import Benchmark
+from hsri_eval.metrics.correction import CORRECTED_ACCURACY
 from hsri_eval.metrics.intervals import FEWEST_CLUSTERS
 from hsri_eval.records import grouped
 from hsri_eval.report.captions import by_benchmark, departures
@@ -17,6 +18,7 @@ from hsri_eval.report.references import reference_name
 from hsri_eval.report.run_grid import rows_of, tests_made
 from hsri_eval.report.sharing import public_model, public_name
 from hsri_eval.report.table_flags import TableFlags
+from hsri_eval.scoring.correction import judged_replies, random_sample
 from hsri_eval.scoring.run import Run, each_round, notices
 from hsri_eval.scoring.sections import sections
 from hsri_eval.scoring.unrotated import unrotated
@@ -73,7 +75,7 @@ def _sentences(runs: Sequence[Run], choices: TableFlags) -> Iterator[str]:
     yield from _each(runs, _selection)
     yield _items(runs)
     yield from _frames(runs)
-    for say in (_prompt, _control, _decoding, _rounds, _from_reasoning, _extraction, _scorers, _judging):
+    for say in (_prompt, _control, _decoding, _rounds, _from_reasoning, _extraction, _scorers, _judging, _correction):
         yield from _each(runs, say)
     yield from _each(runs, _unrotated)
     yield from _protocol(runs)
@@ -310,6 +312,18 @@ def _scorers(run: Run) -> str:
         if task.scorer and not task.is_written
     ]
     return f"Replies to {_listed(tasks)} were read and scored by the task's own code." if tasks else ""
+
+
+def _correction(run: Run) -> str:
+    parts = sections(run.scores).values()
+    estimates = [part.metrics[CORRECTED_ACCURACY.name] for part in parts if CORRECTED_ACCURACY.name in part.metrics]
+    if not (run.by_people and any(estimate.value is not None for estimate in estimates)):
+        return "Judged scores are not corrected for the judge's errors." if estimates else ""
+    sample = random_sample(judged_replies(run.outcomes, run.benchmark), run.by_people)
+    return (
+        f"People reviewed a random {len(sample):,} of the judged answers, blind to the judge's verdicts, and corrected "
+        "accuracy combines the two by prediction-powered inference; tests use the uncorrected scores."
+    )
 
 
 def _judging(run: Run) -> str:

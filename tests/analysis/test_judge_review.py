@@ -109,6 +109,16 @@ def test_an_unclear_verdict_is_refused_with_its_line(run, verdict):
     assert not run.by_people
 
 
+def test_the_methods_say_whether_people_corrected_the_judge(run, tmp_path):
+    def methods(name):
+        hsri_eval.write_report(run.path, tmp_path / f"{name}.md", methods=tmp_path / f"{name}-methods.md")
+        return " ".join((tmp_path / f"{name}-methods.md").read_text().split())
+
+    assert "not corrected for the judge" in methods("before")
+    hand_in(run, sheet_of(run, sample=104), ["yes"] * 104)
+    assert "People reviewed a random 104 of the judged answers" in methods("after")
+
+
 def test_the_page_holds_references_answer_verdict_and_quote_as_text(run):
     page = (run.path / "report.html").read_text()
     held = json.loads(page.partition('id="held"')[2].partition(">")[2].partition("</script>")[0])
