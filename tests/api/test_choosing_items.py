@@ -29,6 +29,7 @@ def test_an_unknown_id_is_an_error(demo_data, whole):
 
 def test_an_audits_table_names_items_and_the_run_outlives_it(cli, tmp_path):
     flags = ["worldsense", "--data", write_lines(tmp_path / "w.jsonl", worldsense_rows()), "--model", "baseline:all"]
+    flags += ["--extractor", "rules"]
     cli("run", *flags, "--tasks", "Infer.normal", "--out", tmp_path / "one")
     cli("audit", tmp_path / "one", "--out", tmp_path / "audit.csv")
     assert cli("run", *flags, "--only", tmp_path / "audit.csv", "--out", tmp_path / "two").code == 0
