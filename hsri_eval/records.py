@@ -452,7 +452,7 @@ class Note:
     detail: str = ""
     command: str = ""
     subject: str = ""
-    topic: Literal["", "data", "frames", "replies"] = ""
+    topic: Literal["", "data", "frames", "replies", "chance"] = ""
     is_fatal: bool = False
     """Whether the figure does not measure the model at all."""
 

@@ -1,6 +1,7 @@
 """Short warnings to print beside a run's figures, about anything that undermines them."""
 
 from hsri_eval.records import NO_OPTION, Note, Section
+from hsri_eval.scorers.written import JUDGE_CHANCE
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import NO_FRAMES, OVERALL
 from hsri_eval.scoring.warnings import MOSTLY, WARNING_SHARE, share_in_words
@@ -12,7 +13,7 @@ def score_warnings(run: Run) -> dict[str, list[Note]]:
     if run.frames_may_be_dropped:
         shared.append(Note("the server may have dropped the frames", is_fatal=True, topic="frames"))
     parts = {**run.scores.tasks, OVERALL: run.scores.overall}
-    return {task: [*shared, *_of_replies(part), *_of_section(part)] for task, part in parts.items()}
+    return {task: [*shared, *_of_replies(part), *_of_section(part), *_of_judge(part)] for task, part in parts.items()}
 
 
 def _of_replies(section: Section) -> list[Note]:
@@ -24,6 +25,15 @@ def _of_replies(section: Section) -> list[Note]:
     if (no_answer := section.share_of_replies("no_answer")) > WARNING_SHARE:
         texts.append(f"{share_in_words(no_answer)} with no answer")
     return [Note(text, topic="replies") for text in texts]
+
+
+def _of_judge(section: Section) -> list[Note]:
+    """A judged score is read against its chance, which becomes a warning once it is half of the score."""
+    chance = section.metrics.get(JUDGE_CHANCE.name)
+    if chance is None or chance.value is None:
+        return []
+    is_high = chance.value > 0 and chance.value >= (section.score.value or 0.0) / 2
+    return [Note(f"judge chance {share_in_words(chance.value)}", topic="" if is_high else "chance")]
 
 
 def _of_section(section: Section) -> list[Note]:

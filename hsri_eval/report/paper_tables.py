@@ -39,6 +39,7 @@ from hsri_eval.report.table import MISSING, Cell, Table, as_cell, percent
 from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.report.undecided import marked, unreadable_runs, with_mark_explained
 from hsri_eval.scorers.choice.probabilities import ECE
+from hsri_eval.scorers.written import JUDGE_CHANCE, JUDGED_ACCURACY
 from hsri_eval.scoring.run import Run, notices
 from hsri_eval.scoring.sections import OVERALL, sections
 from hsri_eval.scoring.warnings import WARNING_SHARE, share_in_words
@@ -96,6 +97,11 @@ def score_cell(column: Column, row: Row, test: RowTest | None, cells: str | None
     if cells in (None, "sd") and (deviation := column.deviation(row)) is not None:
         unsigned = replace(metric, unit="share") if metric.unit == "signed share" else metric
         cell = replace(cell, spread=f"± {figure(unsigned, Estimate(deviation))} {cell.spread}".strip())
+    if (
+        metric == JUDGED_ACCURACY
+        and (chance := Column(column.task, JUDGE_CHANCE, column.mean_over).estimate(row)).value is not None
+    ):
+        cell = replace(cell, remarks=(f"chance {percent(chance.value)}",))
     if test is None or test.contrast.p is None:
         return marked(cell, is_in_doubt)
     contrast, star = test.contrast, "*" if test.contrast.sign else ""
@@ -103,7 +109,7 @@ def score_cell(column: Column, row: Row, test: RowTest | None, cells: str | None
         return marked(replace(cell, text=cell.text + star), is_in_doubt or contrast.could_be_overturned)
     signed = replace(metric, unit="signed share") if metric.unit == "share" else metric
     gap = marked(Cell(figure(signed, contrast.difference).text + star), contrast.could_be_overturned)
-    return marked(replace(cell, remarks=(f"{gap} on {test.items:,} shared items",)), is_in_doubt)
+    return marked(replace(cell, remarks=(*cell.remarks, f"{gap} on {test.items:,} shared items")), is_in_doubt)
 
 
 def reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableFlags) -> Table:

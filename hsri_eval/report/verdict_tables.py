@@ -126,7 +126,10 @@ def _with_warnings(
     more: Sequence[str] = (),
 ) -> Cell:
     doubts = [
-        warning.text for point in points for warning in warnings.of_difference(point) if warning.topic != "replies"
+        warning.text
+        for point in points
+        for warning in warnings.of_difference(point)
+        if warning.topic not in ("replies", "chance")
     ]
     sides = [_reference(points[0], curves), *points]
     about_sides = [*say.over_seeds(sides, curves), *say.no_option(sides, curves.axis)]

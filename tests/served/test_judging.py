@@ -168,3 +168,11 @@ def test_mmvu_runs_whole_with_a_judge(shared_data, judge):
     assert {item.id: item.target for item in items if not item.options} == {
         row["id"]: [str(row["answer"]).strip()] for row in open_rows
     }
+
+
+def test_judge_chance_stands_beside_the_score_in_a_sweep_and_in_a_papers_table(cli, server, judge, demo_data, out):
+    server.respond = lenient
+    settings = WRITTEN | judge | {"frames": [0, 1], "limit": 8, "max_side": 16}
+    hsri_eval.sweep("hsri", lambda prompt, frames: "It hummed.", out, data=demo_data, **settings)
+    assert cli("report", out, "--out", out / "table.tex").out.count("judge chance 100.0%") >= 2
+    assert (out / "table.tex").read_text().count("chance 100.0") == 2
