@@ -72,7 +72,7 @@ def ranking(runs: Sequence[Run]) -> list[Standing]:
     standings = []
     for run in ordered:
         reference = best_by_seed.get(run.settings.seed, ordered[0]) if places else None
-        contrast = _against(reference, run) if reference and reference is not run else None
+        contrast = _against(reference, run) if reference and reference is not run and run.score is not None else None
         standings.append(Standing(run, places.get(run), reference, contrast))
     tests = [(standing.run.settings.control, standing.contrast) for standing in standings if standing.contrast]
     adjusted = iter(corrected_within(tests))

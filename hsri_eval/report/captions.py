@@ -124,6 +124,8 @@ def setting_text(run: Run, name: str) -> str:
     value = shown_conditions(run).get(name)
     if name == "only" and isinstance(value, tuple):
         return f"{len(value):,} ids" if value else "all"
+    if name == "judge":
+        return run.scores.judge or "none"
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "default" if value in (None, (), {}) else value_text(value, ", ")

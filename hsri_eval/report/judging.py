@@ -7,7 +7,6 @@ from hsri_eval.analysis.judge_review import JudgeAudit
 from hsri_eval.metrics.correction import CORRECTED_ACCURACY, FEWEST_VERDICTS
 from hsri_eval.records import Metric
 from hsri_eval.report.table import Table, table_of, with_interval
-from hsri_eval.scorers.task import MEAN_OF_HEADLINES
 from hsri_eval.scorers.written import JUDGED_ACCURACY
 from hsri_eval.scoring.run import Run
 
@@ -17,8 +16,8 @@ UNCORRECTED = "Written answers count here as the judge scored them, uncorrected 
 def uncorrected_notes(runs: Iterable[Run], metrics: Iterable[Metric] = (JUDGED_ACCURACY,)) -> list[str]:
     """A note if any of these metrics rests on a judge's verdicts alone. By default it is for the runs' headlines."""
     is_judged = any(CORRECTED_ACCURACY.name in part.metrics for run in runs for part in run.scores.tasks.values())
-    names = {metric.name for metric in metrics}
-    return [UNCORRECTED] if is_judged and names & {JUDGED_ACCURACY.name, MEAN_OF_HEADLINES.name} else []
+    counts_verdicts = any(metric.name == JUDGED_ACCURACY.name or metric.by_task for metric in metrics)
+    return [UNCORRECTED] if is_judged and counts_verdicts else []
 
 
 def judge_tables(audits: Mapping[str, JudgeAudit]) -> Sequence[Table]:

@@ -346,7 +346,9 @@ def _outcomes(runs: Sequence[Run]) -> Iterator[str]:
     )
     if any(run.has_pooled_ratio for run in runs):
         yield POOLED_NO_ANSWER
-    if missing := sum(not outcome.scored for run in runs for outcome in run.outcomes):
+    if unjudged := sum(run.awaits_a_judge(outcome) for run in runs for outcome in run.outcomes):
+        yield f"No judge has scored {unjudged:,} written answers, which are outside the scores."
+    if missing := sum(not outcome.scored for run in runs for outcome in run.outcomes) - unjudged:
         yield f"Another {missing:,} items failed or were not asked, and are outside the scores."
 
 

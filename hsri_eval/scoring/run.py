@@ -17,7 +17,7 @@ from hsri_eval.files.write import write_json
 from hsri_eval.identity import Identity
 from hsri_eval.models.providers import listed_as
 from hsri_eval.prices import Prices
-from hsri_eval.records import Item, Metric, Note, Outcome, Prompt, Scores, Section
+from hsri_eval.records import Estimate, Item, Metric, Note, Outcome, Prompt, Scores, Section
 from hsri_eval.scorers.choice.scoring import ACCURACY
 from hsri_eval.scorers.task import Task
 from hsri_eval.scoring import sections, spending, warnings
@@ -261,6 +261,13 @@ class Run:
             outcomes = sections.by_task(self.outcomes, self.benchmark)
             overall = corrected(overall, self.outcomes)
             tasks = {task: corrected(section, outcomes[task]) for task, section in tasks.items()}
+        if overall.n and any(map(self.awaits_a_judge, self.outcomes)):
+            # The other tasks' score would pass for that of the whole run.
+            overall = replace(
+                overall,
+                metrics={overall.headline: Estimate(None, note="the written answers are not judged yet")},
+                breakdowns={},
+            )
         usage, settings = spending.usage((self.as_extracted or self).outcomes, self.received), self.settings
         return Scores(
             format=FORMAT,

@@ -13,6 +13,7 @@ from hsri_eval.files.yaml import parse_yaml
 from hsri_eval.settings.configs import SLURM_FLAGS, override, without_negations
 from hsri_eval.settings.flat import REPEATED, listed
 from hsri_eval.store import older
+from hsri_eval.store.answers import Judgements
 from hsri_eval.store.codec import SAVED_TEMPLATE
 
 MAX_CONFIG_CHARACTERS = 1_000_000
@@ -61,8 +62,11 @@ def read_config(path: PathLike) -> dict[str, Any]:
 
 def _recorded_settings(record: Mapping[str, Any], path: Path) -> dict[str, Any]:
     settings = older.settings_of(record["settings"])
+    first_run = path.parent / (record.get("runs") or [""])[0]
+    if settings.get("judge") and (judgements := Judgements.latest(first_run)):
+        settings |= judgements.settings  # `score --judge` may have replaced the judge that the run began with.
     # Use the run's copy of its template, since the user's file may have changed. A sweep's copy is in its first run.
-    template = path.parent / (record.get("runs") or [""])[0] / SAVED_TEMPLATE
+    template = first_run / SAVED_TEMPLATE
     if settings.get("prompt") and "prompt" not in record.get("varied", ()) and template.is_file():
         settings["prompt"] = str(template)
     return settings | {REPEATED: str(path)}

@@ -176,3 +176,15 @@ def test_judge_chance_stands_beside_the_score_in_a_sweep_and_in_a_papers_table(c
     hsri_eval.sweep("hsri", lambda prompt, frames: "It hummed.", out, data=demo_data, **settings)
     assert cli("report", out, "--out", out / "table.tex").out.count("judge chance 100.0%") >= 2
     assert (out / "table.tex").read_text().count("chance 100.0") == 2
+
+
+def test_a_runs_config_has_its_latest_judge(written, judge, server, demo_data, out):
+    hsri_eval.evaluate("hsri", written[1], out, data=demo_data, limit=3, **WRITTEN, **judge)
+    hsri_eval.score(out, judge="openai:second", judge_url=server.url, report=False)
+    assert hsri_eval.evaluate(config=out / "run.json", out=out, limit=4, report=False).judge == "openai:second"
+
+
+def test_a_run_that_awaits_a_judge_has_no_overall_score(demo_data):
+    settings = WRITTEN | {"tasks": "rationale,rationale_written", "limit": 2}
+    run = hsri_eval.evaluate("hsri", lambda prompt: "(1)", data=demo_data, **settings)
+    assert (run.scores.tasks["rationale"].n, run.score) == (2, None)
