@@ -86,7 +86,7 @@ def main() -> None:
     parser.add_argument("--judge", required=True, help="hf:NAME, vllm:NAME, openai:NAME or anthropic:NAME")
     parser.add_argument("--judge-url")
     parser.add_argument("--half", choices=("development", "held-out"), help="measure one half of the file")
-    parser.add_argument("--limit", type=int, help="measure a fixed random sample of this many answers")
+    parser.add_argument("--limit", type=int, help="measure only the first answers, in the order of a hash of the id")
     parser.add_argument("--out", type=Path, help="a new file for the verdicts, as JSON Lines")
     options = parser.parse_args()
     if options.out and options.out.exists():
