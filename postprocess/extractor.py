@@ -8,6 +8,7 @@ from typing import Any
 from postprocess.markup import strip_markup, words
 from postprocess.records import Answer, Case, Question, WrittenCase
 from postprocess.rules import apply_rules
+from postprocess.span_rules import apply_span_rules
 from postprocess.thinking import ends_in_thinking, split_thinking
 
 VERSION = 4
@@ -71,6 +72,12 @@ class Extractor:
                     answer, attempts=0, seconds=0.0, input_tokens=0, output_tokens=0, cost=None
                 )
             return answer
+
+    def extract_spans(self, question: str, reply: str, *, cut_off: bool = False) -> Answer:
+        """Find the spans of time that `reply` gives, exactly as it says them. `spans_of` reads the answer's keys."""
+        cut_off = cut_off or ends_in_thinking(reply)
+        _, reply = split_thinking(reply)
+        return apply_span_rules(question, reply, cut_off=cut_off)
 
     def judge(self, question: str, references: Sequence[str], answer: str) -> Answer:
         """Ask the LLM whether a written answer, given without its thinking, says what one of the references says."""
