@@ -265,7 +265,7 @@ class Request:
         if view is None or view.video:
             return [prompt.opening, *(view.media if view else ())]
         # The labels rise even where the pictures are shuffled, or they would give the true order away.
-        labels = sorted(picture.time for picture in view.pictures)
+        times = view.stands_for or sorted(picture.time for picture in view.pictures)
         waiting = list(reversed(prompt.between))
         parts: list[Part] = [prompt.setting]
 
@@ -274,7 +274,7 @@ class Request:
                 parts.append(waiting.pop()[1])
 
         unnamed, video_start = list(enumerate(view.video_starts, 1))[::-1], 0.0
-        for place, (time, picture) in enumerate(zip(view.stands_for or labels, view.pictures, strict=True)):
+        for place, (time, picture) in enumerate(zip(times, view.pictures, strict=True)):
             if view.lead_in and prompt.lead_in and place == 0:
                 parts.append(prompt.lead_in[0])
             elif view.lead_in and prompt.lead_in and place == view.lead_in:
@@ -285,8 +285,7 @@ class Request:
                 add_texts_before(video_start)
                 parts.append(f"\nVideo {number}:\n")
             add_texts_before(time)
-            label = time - video_start if view.video_starts else labels[place]
-            parts += [prompt.frame_label.replace("{time}", f"{label:.1f}"), picture]
+            parts += [prompt.frame_label.replace("{time}", f"{time - video_start:.1f}"), picture]
         return [*parts, *(text for _, text in reversed(waiting))]
 
     @property
@@ -482,6 +481,8 @@ class Grade(NamedTuple):
     answer: Any
     score: float
     counts: tuple[float, float]
+    size_if_right: float | None = None
+    """Its part of the denominator if the answer had been right, where that would be another."""
 
 
 @dataclass(frozen=True, slots=True)

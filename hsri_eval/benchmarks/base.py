@@ -131,6 +131,7 @@ class Benchmark:
         """All that a template can know of an item. Nothing here may give the gold away, as its id or `meta` can."""
         settings, first = self.settings, next(iter(item.options), "")
         shown = settings.sees_footage and item.clip is not None
+        is_timed = not item.options and self.task(item.task).is_spans
         question, ask, transcript, lines = item.question, item.ask, item.transcript, item.lines
         # A control blanks these variables here, so that no template can undo the control.
         if settings.control == "options-only":
@@ -146,6 +147,8 @@ class Benchmark:
             "transcript": transcript,
             "lines": lines,
             "interleave": settings.interleave and shown and bool(lines),
+            "timed": is_timed,
+            "start": item.clip.start if item.clip and is_timed else None,
             "options": dict(item.options),
             "multiple": item.multiple,
             "option": None,

@@ -27,7 +27,7 @@ from hsri_eval.store.attempts import read_attempts
 from hsri_eval.store.codec import FORMAT
 from hsri_eval.store.folder import RunFolder, identity_of, read_record
 
-_LABELS_IN_ORDER = "time labels that hide the true order"
+_LABELS = {"shuffled": "time labels that hide the true order", "other-recording": "the item's own time labels"}
 _LIBRARIES = ("hsri-eval", "torch", "transformers", "instructor", "openai", "av")
 
 
@@ -77,7 +77,8 @@ def _identity(plan: Plan, model: Backend, pinned: Mapping[str, Any]) -> Identity
     settings, files = plan.settings, plan.dataset.files
     kind, _, name = settings.model.partition(":")
     layouts = layouts_of(plan)
-    hides_order = settings.control == "shuffled" and any(layout.labels for layout in layouts)
+    has_labels = any(layout.labels for layout in layouts)
+    labels = [_LABELS[settings.control]] if has_labels and settings.control in _LABELS else []
     return identify(
         settings,
         model={"model": f"{kind}:{model.name_without_path(name)}", **pinned},
@@ -86,7 +87,7 @@ def _identity(plan: Plan, model: Backend, pinned: Mapping[str, Any]) -> Identity
         prompts=plan.prompt_digest,
         template=digest([template_of(plan.benchmark).text]) if settings.prompt else None,
         data=files_digest(files) if files else None,
-        delivery=[*model.delivery(layouts), *([_LABELS_IN_ORDER] if hides_order else [])],
+        delivery=[*model.delivery(layouts), *labels],
         is_greedy_at_zero=model.decodes_by_request,
     )
 

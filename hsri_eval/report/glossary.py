@@ -11,6 +11,10 @@ BASELINES = {
     "majority": "The score of always giving the run's most common gold answer.",
     "duration_only": "The score of answering from the clip's length alone.",
     "mechanics_only": "The score of picking an option about Conversational Mechanics, the usual attribute.",
+    "always_none": "The score of always saying that there is no error.",
+    "whole_stretch": "The score of giving each whole stretch as one error.",
+    "every_robot_turn": "The score of giving each of the robot's turns as an error.",
+    "second_annotator_(inflated)": "The second annotator's score. It is inflated, since those marks helped to define the gold.",
     "second_annotator": "The second annotator's score, if the first one's marks were the gold.",
 }
 POOLED_NO_ANSWER = "In a pooled ratio, a reply with no answer adds only what its scorer counts, which can be nothing."

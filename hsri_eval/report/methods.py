@@ -19,6 +19,7 @@ from hsri_eval.report.run_grid import rows_of, tests_made
 from hsri_eval.report.sharing import public_model, public_name
 from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.scoring.correction import judged_replies, random_sample
+from hsri_eval.scorers.spans.events import LEAST_IOU, SHORTEST, Events
 from hsri_eval.scoring.run import Run, each_round, notices
 from hsri_eval.scoring.sections import sections
 from hsri_eval.scoring.unrotated import unrotated
@@ -75,7 +76,7 @@ def _sentences(runs: Sequence[Run], choices: TableFlags) -> Iterator[str]:
     yield from _each(runs, _selection)
     yield _items(runs)
     yield from _frames(runs)
-    for say in (_prompt, _control, _decoding, _rounds, _from_reasoning, _extraction, _scorers, _judging, _correction):
+    for say in (_prompt, _control, _decoding, _rounds, _from_reasoning, _extraction, _scorers, _events, _judging, _correction):
         yield from _each(runs, say)
     yield from _each(runs, _unrotated)
     yield from _protocol(runs)
@@ -323,6 +324,16 @@ def _correction(run: Run) -> str:
     return (
         f"People reviewed a random {len(sample):,} of the judged answers, blind to the judge's verdicts, and corrected "
         "accuracy combines the two by prediction-powered inference; tests use the uncorrected scores."
+    )
+
+
+def _events(run: Run) -> str:
+    if not any(isinstance(task.scorer, Events) for task in run.tasks.values()):
+        return ""
+    return (
+        f"To score the finding of errors, spans under {SHORTEST:g} s were widened, and predictions were matched one to "
+        f"one with the agreed errors at an IoU of {LEAST_IOU:g} or more; an error that only one annotator marked "
+        "excused one further prediction, and hits, misses and false alarms were pooled over the stretches."
     )
 
 

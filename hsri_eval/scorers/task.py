@@ -9,6 +9,7 @@ from hsri_eval.records import Item, Metric, Outcome, chose_the_gold
 from hsri_eval.scorers.base import Scorer, Scoring, denominator, numerator
 from hsri_eval.scorers.choice.rotation import meanings
 from hsri_eval.scorers.choice.scoring import ACCURACY, MultipleChoice
+from hsri_eval.scorers.spans.base import Spans
 from hsri_eval.scorers.written import JUDGED_ACCURACY, Written
 
 MEAN_OF_HEADLINES = Metric(
@@ -35,7 +36,7 @@ class Task:
     is_right: Callable[[Item, tuple[str, ...]], bool] = chose_the_gold
     classes: bool = False
     aliases: tuple[str, ...] = ()
-    scorer: Scorer | type[Scorer] | Written | None = None
+    scorer: Scorer | type[Scorer] | Written | Spans | None = None
     is_default: bool = True
     """Whether it is asked unless --tasks leaves it out. Any other task is asked only if --tasks names it."""
 
@@ -43,13 +44,22 @@ class Task:
     def scoring(self) -> Scoring:
         if self.scorer is None:
             return _MULTIPLE_CHOICE
-        if isinstance(self.scorer, Written):
+        if isinstance(self.scorer, Scoring):
             return self.scorer
         return Scoring(self.scorer() if isinstance(self.scorer, type) else self.scorer)
 
     @property
     def is_written(self) -> bool:
         return isinstance(self.scorer, Written)
+
+    @property
+    def is_spans(self) -> bool:
+        return isinstance(self.scorer, Spans)
+
+    @property
+    def is_extracted(self) -> bool:
+        """Whether the run's extractor reads its replies."""
+        return self.scorer is None or self.is_spans
 
     @property
     def scorer_signature(self) -> str | None:

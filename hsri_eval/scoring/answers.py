@@ -114,7 +114,7 @@ class Extraction:
         if (task := self._tasks[answers.path, item.task]).is_written and item.target:
             self._submit_written(answers, item, reply)
             return
-        if task.scorer:
+        if not task.is_extracted:
             answers.add(reply, task.scoring.answer(reply))
             return
         if reply.from_reasoning or not self._settings.extract_all:

@@ -208,6 +208,8 @@ def extract(extractor: Extractor, item: Item, reply: Reply) -> Answer:
         return Answer((), "no_answer", "rule", "refusal")
     if reply.finish == UNKNOWN_FINISH:
         return Answer((), "undecided", "rule", "empty")
+    if not item.options:
+        return extractor.extract_spans(item.ask, reply.reply or "", cut_off=reply.is_cut_off)
     answer = extractor.extract(question_of(item), reply.reply or "", cut_off=reply.is_cut_off)
     if answer.reason == "several" and len(set(item.options.values())) < len(item.options):
         # The words of an option that is listed twice name both of its keys, and are still one choice.

@@ -183,7 +183,7 @@ class Run:
         for cached in ("scores", "complete"):
             vars(reviewed).pop(cached, None)
         reviewed.as_extracted = self
-        reviewed.outcomes = [_reviewed(outcome, verdicts) for outcome in self.outcomes]
+        reviewed.outcomes = [_reviewed(outcome, verdicts, self.tasks[outcome.item.task]) for outcome in self.outcomes]
         return reviewed
 
     @property
@@ -251,7 +251,7 @@ class Run:
     @property
     def has_extraction(self) -> bool:
         """Whether the extractor read any of its tasks."""
-        return self.settings.method != "likelihood" and not all(task.scorer for task in self.tasks.values())
+        return self.settings.method != "likelihood" and any(task.is_extracted for task in self.tasks.values())
 
     @cached_property
     def scores(self) -> Scores:
@@ -304,6 +304,7 @@ class Run:
             texts.append(
                 f"{unjudged:,} written answers are saved, and have no score until a judge is named with --judge."
             )
+        texts += warnings.invalid_spans([o for o in each_round(self.outcomes) if self.tasks[o.item.task].is_spans])
         texts += warnings.beside_twins(self.tasks)
         if self.as_extracted:
             texts.append(f"REVIEWED: a reviewer's verdicts on {len(self.verdicts):,} replies replace the extractor's.")
@@ -346,14 +347,14 @@ def each_round(outcomes: Iterable[Outcome]) -> list[Outcome]:
     return [round_ for outcome in outcomes for round_ in outcome.rounds]
 
 
-def _reviewed(outcome: Outcome, verdicts: Mapping[str, Verdict]) -> Outcome:
+def _reviewed(outcome: Outcome, verdicts: Mapping[str, Verdict], task: Task) -> Outcome:
     if outcome.later:
-        outcome = replace(outcome, later=tuple(_reviewed(later, verdicts) for later in outcome.later))
+        outcome = replace(outcome, later=tuple(_reviewed(later, verdicts, task) for later in outcome.later))
     if (verdict := verdicts.get(outcome.reply_name)) is None:
         return outcome
     chose = tuple(verdict.chose)
     answer = Answer(chose, "answered", "review") if chose else Answer((), "no_answer", "review", "reviewer")
-    return replace(outcome, answer=answer)
+    return task.scoring.graded(replace(outcome, answer=answer))
 
 
 def inputs_of(runs: Sequence[Run]) -> list[str]:

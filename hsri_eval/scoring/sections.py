@@ -120,7 +120,7 @@ def at_best(outcome: Outcome, statuses: Sequence[str] = ("undecided",)) -> Outco
         return outcome
     grade = None
     if outcome.grade:
-        _, denominator = outcome.grade.counts
+        denominator = outcome.grade.size_if_right or outcome.grade.counts[1]
         grade = Grade(outcome.item.target, 1.0, (denominator, denominator))
     return replace(outcome, answer=Answer(outcome.item.gold, "answered", "supposed"), grade=grade)
 

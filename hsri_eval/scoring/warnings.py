@@ -1,11 +1,13 @@
 """The warnings that go with a run's scores."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from statistics import fmean
 
 from hsri_eval.benchmarks.base import FullBenchmark
 from hsri_eval.records import REASK, Note, Outcome, SavedReply, Section
+from hsri_eval.scorers.spans.matching import invalid_reasons
 from hsri_eval.scoring.sections import NO_FRAMES, failures, versions
 from hsri_eval.settings.parts import VIDEO_FRAMES
 from hsri_eval.store.attempts import Attempt
@@ -35,6 +37,12 @@ def beside_twins(tasks: Collection[str]) -> list[str]:
         "judge's strictness."
     )
     return [note] if any(f"{task}_written" in tasks for task in tasks) else []
+
+
+def invalid_spans(outcomes: Sequence[Outcome]) -> list[str]:
+    reasons = Counter(reason for outcome in outcomes if outcome.scored for reason in invalid_reasons(outcome))
+    counts = f"{reasons['reversed']:,} reversed and {reasons['outside']:,} outside their clip"
+    return [f"Invalid spans count against the model, and are never repaired: {counts}."] if reasons else []
 
 
 def share_in_words(share: float) -> str:

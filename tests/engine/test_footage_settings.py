@@ -222,8 +222,7 @@ def test_lines_labels_and_shuffled_frames_stay_with_their_own_video(monkeypatch,
     assert times(requests[0]) == [3, 1, 7, 5]
     assert layout(requests[0])[3] == "\nVideo 2:\n(Video 2) said in b\n"
     write_template("table", template := tmp_path / "mine.jinja")
-    text = template.read_text().replace("frames(until", 'frames("@{time}", until')
-    template.write_text(text.replace("{{ frames }}", '{{ frames("@{time}") }}'))
+    template.write_text(template.read_text().replace('if timed else ""', 'if timed else "@{time}"'))
     hsri_eval.evaluate("table", "fake:", prompt=template, **settings)
     assert re.findall(r"@(\d\.\d)", requests[1].messages[-1].text) == ["1.0", "3.0", "1.0", "3.0"]
 

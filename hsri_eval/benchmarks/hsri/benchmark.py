@@ -13,6 +13,7 @@ from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
 from hsri_eval.benchmarks.hsri.release import SUBSETS
 from hsri_eval.benchmarks.hsri.tasks import ALL_TASKS, FAR_EXCERPT, TASKS, HSRITask
 from hsri_eval.benchmarks.hsri.transcript import MARGIN_SECONDS
+from hsri_eval.errors import InputError
 from hsri_eval.records import Estimate, Item, Outcome, Prompt, grouped
 from hsri_eval.scorers.choice.labels import majority_accuracy
 from hsri_eval.scorers.choice.rotation import rotated
@@ -82,7 +83,9 @@ class HSRI(FullBenchmark):
     def prompt_variables(self, item: Item) -> dict[str, Any]:
         settings, pool = self.settings, self._pools.get((item.meta["subset"], item.task), [])
         task, earlier, examples = self.task(item.task), [], []
-        to_hide = [] if task.classes else context.answer_texts(item)
+        if settings.shots and task.is_spans:
+            raise InputError(f"{task.name} takes no --shots, since an example's times would be of another recording.")
+        to_hide = [] if task.classes or task.is_spans else context.answer_texts(item)
         if settings.context_turns and settings.control not in ("no-transcript", "options-only"):
             earlier = context.earlier_turns(to_hide, self._corpus.moments[item.id], settings.context_turns)
         if settings.shots and settings.control != "options-only":

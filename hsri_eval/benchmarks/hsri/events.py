@@ -56,6 +56,11 @@ def pair_up(first: Sequence[Annotation], second: Sequence[Annotation]) -> tuple[
     return pairs, unused
 
 
+def joined(mark: Annotation, partner: Annotation) -> Annotation:
+    """The first annotator's mark, with the attributes and sources of both."""
+    return replace(mark, attributes=mark.attributes | partner.attributes, sources=mark.sources | partner.sources)
+
+
 def _apart(one: float, other: float) -> float:
     # Without rounding, 4.1 - 1.1 would be under 3.
     return round(abs(one - other), 6)
@@ -90,10 +95,7 @@ def find_moments(recording: Recording, annotators: int, left_out: Counter[str]) 
     moments = []
     for mark, partner in [*pairs, *((mark, None) for mark in unpaired)]:
         if partner and partner.error == mark.error:
-            both = replace(
-                mark, attributes=mark.attributes | partner.attributes, sources=mark.sources | partner.sources
-            )
-            moments.append(moment(mark.start, mark.end, both, agreed=True, second=partner))
+            moments.append(moment(mark.start, mark.end, joined(mark, partner), agreed=True, second=partner))
         else:
             moments.append(moment(mark.start, mark.end, mark, agreed=annotators == 1))
     taken = {event.span for event in moments}

@@ -9,6 +9,8 @@ from hsri_eval.benchmarks.hsri.events import Moment
 from hsri_eval.benchmarks.hsri.items import Draft, Subset, explanations, hidden_turn, written_twins
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
 from hsri_eval.benchmarks.hsri.transcript import is_near, spoken_near
+from hsri_eval.benchmarks.hsri.stretches import stretches, timed_line
+from hsri_eval.scorers.spans.events import EVENT_METRICS, EVENTS, recall_of
 from hsri_eval.records import Clip, Item
 from hsri_eval.scorers.task import Task
 from hsri_eval.scorers.written import WRITTEN
@@ -56,6 +58,29 @@ class HSRITask(Task):
             cluster=recording.participant,
             footage=recording.name,
             meta=meta | {FAR_EXCERPT: True} if is_far else meta,
+        )
+        return item, moment
+
+
+@dataclass(frozen=True, kw_only=True)
+class _StretchTask(HSRITask):
+    """Its `ask` holds the stretch's {start} and {end}, and its transcript is all that is said there, with times."""
+
+    def item(self, draft: Draft, excerpt: str) -> tuple[Item, Moment]:
+        moment, recording = draft.moment, draft.moment.recording
+        clip = Clip(moment.start, moment.end)
+        lines = tuple(timed_line(turn, clip) for turn in draft.shown)
+        item = Item(
+            id=f"{moment.name}/{self.name}",
+            task=self.name,
+            group=recording.id,
+            **prompts.words(self.ask.format(start=moment.start, end=moment.end), [line.text for line in lines]),
+            lines=lines,
+            target=draft.target,
+            clip=clip,
+            cluster=recording.participant,
+            footage=recording.name,
+            meta={"subset": recording.table.subset, **draft.meta},
         )
         return item, moment
 
@@ -162,4 +187,13 @@ ALL_TASKS = (
     _written_twin(_RATIONALE, "In the model's own words, why is its behaviour an error or a competence?"),
     _CORRECTION,
     _written_twin(_CORRECTION, "In the model's own words, what should it have done instead?"),
+    _StretchTask(
+        "find_errors",
+        "When does the robot make a social error in a minute of conversation, if at all?",
+        drafts=stretches,
+        ask="This stretch runs from second {start} to second {end} of the recording. When does the robot make a social error in it, if at all? List each such moment.",
+        scorer=EVENTS,
+        metrics=(*EVENT_METRICS, *map(recall_of, (*ATTRIBUTES.values(), "verbal", "non-verbal"))),
+        is_default=False,
+    ),
 )

@@ -147,10 +147,14 @@ def two_turns(turns: Sequence[Turn], start: float) -> range:
 
 
 def spoken_near(turns: Sequence[Turn], start: float, end: float) -> dict[int, Turn]:
-    """The turns that have words within the margin of a window, by index. Each keeps only those words."""
+    return spoken_between(turns, start - MARGIN_SECONDS, end + MARGIN_SECONDS)
+
+
+def spoken_between(turns: Sequence[Turn], earliest: float, latest: float) -> dict[int, Turn]:
+    """The turns that have words between two times, by index. Each keeps only those words."""
     near = {}
     for index, turn in enumerate(turns):
-        if pieces := _pieces_between(turn, start - MARGIN_SECONDS, end + MARGIN_SECONDS):
+        if pieces := _pieces_between(turn, earliest, latest):
             text = " ".join(word for _, words in pieces for word in words)
             near[index] = replace(turn, start=pieces[0][0], text=text, cut_at=_end_of(*pieces[-1]))
     return near

@@ -36,7 +36,7 @@ class CutOffGuard(Stage):
     def _is_wasted(self, call: Call, reply: SavedReply) -> bool:
         if reply.finish != "length":
             return False
-        if (task := call.job.plan.benchmark.task(call.item.task)).scorer:
+        if not (task := call.job.plan.benchmark.task(call.item.task)).is_extracted:
             return task.scoring.answer(reply).status != "answered"
         # A server may hide a model's thinking. A local model's thinking is visible, and a short limit may be intended.
         if self._is_remote or call.job.plan.settings.new_tokens >= NEW_TOKENS:

@@ -24,5 +24,6 @@ class HiddenCutOffs(Stage):
 def _has_answer(call: Call, reply: SavedReply) -> bool:
     """A reply can also end by itself on its last allowed token."""
     if (task := call.job.plan.benchmark.task(call.item.task)).scorer:
-        return not task.is_written and task.scoring.answer(reply).status == "answered"
+        # A written answer or a list of spans could always have gone on.
+        return not (task.is_written or task.is_spans) and task.scoring.answer(reply).status == "answered"
     return has_whole_answer(question_of(call.item), reply.reply or "")
