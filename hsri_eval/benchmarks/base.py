@@ -164,7 +164,9 @@ class Benchmark:
         prompt = self._render(variables)
         if system:
             prompt = replace(prompt, system=system)
-        if variables["frames"] and (isinstance(self._template, UsersTemplate) or variables["interleave"]):
+        if variables["frames"] and (
+            isinstance(self._template, UsersTemplate) or variables["interleave"] or variables["timed"]
+        ):
             # Only the template knows which of its words are about the footage, and a run folder cannot render it.
             no_frames = self._render(variables | {"frames": Frames(False), "video": False, "interleave": False})
             no_frames = replace(no_frames, system=prompt.system)

@@ -25,8 +25,15 @@ def prompt_for(benchmark: FullBenchmark, item: Item) -> Prompt:
             "--prompt that does."
         )
     is_shown_frames = settings.sees_footage and not settings.video and item.clip
-    if is_shown_frames and not item.options and benchmark.task(item.task).is_spans and "{time}" not in prompt.frame_label:
-        raise InputError(f'{item.task} asks for times, so its frames need theirs. Write {{{{ frames("At {{time}} s: ") }}}}.')
+    if (
+        is_shown_frames
+        and not item.options
+        and benchmark.task(item.task).is_spans
+        and "{time}" not in prompt.frame_label
+    ):
+        raise InputError(
+            f'{item.task} asks for times, so its frames need theirs. Write {{{{ frames("At {{time}} s: ") }}}}.'
+        )
     return replace(prompt, lead_in=LEAD_IN) if settings.lead_in and settings.sees_footage and item.clip else prompt
 
 

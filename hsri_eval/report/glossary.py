@@ -14,7 +14,9 @@ BASELINES = {
     "always_none": "The score of always saying that there is no error.",
     "whole_stretch": "The score of giving each whole stretch as one error.",
     "every_robot_turn": "The score of giving each of the robot's turns as an error.",
-    "second_annotator_(inflated)": "The second annotator's score. It is inflated, since those marks helped to define the gold.",
+    "second_annotator_(inflated)": (
+        "The second annotator's score. It is inflated, since those marks helped to define the gold."
+    ),
     "second_annotator": "The second annotator's score, if the first one's marks were the gold.",
 }
 POOLED_NO_ANSWER = "In a pooled ratio, a reply with no answer adds only what its scorer counts, which can be nothing."

@@ -18,8 +18,8 @@ from hsri_eval.report.references import reference_name
 from hsri_eval.report.run_grid import rows_of, tests_made
 from hsri_eval.report.sharing import public_model, public_name
 from hsri_eval.report.table_flags import TableFlags
-from hsri_eval.scoring.correction import judged_replies, random_sample
 from hsri_eval.scorers.spans.events import LEAST_IOU, SHORTEST, Events
+from hsri_eval.scoring.correction import judged_replies, random_sample
 from hsri_eval.scoring.run import Run, each_round, notices
 from hsri_eval.scoring.sections import sections
 from hsri_eval.scoring.unrotated import unrotated
@@ -76,7 +76,18 @@ def _sentences(runs: Sequence[Run], choices: TableFlags) -> Iterator[str]:
     yield from _each(runs, _selection)
     yield _items(runs)
     yield from _frames(runs)
-    for say in (_prompt, _control, _decoding, _rounds, _from_reasoning, _extraction, _scorers, _events, _judging, _correction):
+    for say in (
+        _prompt,
+        _control,
+        _decoding,
+        _rounds,
+        _from_reasoning,
+        _extraction,
+        _scorers,
+        _events,
+        _judging,
+        _correction,
+    ):
         yield from _each(runs, say)
     yield from _each(runs, _unrotated)
     yield from _protocol(runs)
@@ -310,7 +321,7 @@ def _scorers(run: Run) -> str:
     tasks = [
         f"{words(name)} ({task.scoring.headline})"
         for name, task in run.tasks.items()
-        if task.scorer and not task.is_written
+        if not (task.is_extracted or task.is_written)
     ]
     return f"Replies to {_listed(tasks)} were read and scored by the task's own code." if tasks else ""
 

@@ -8,10 +8,10 @@ from hsri_eval.benchmarks.hsri import prompts, scoring
 from hsri_eval.benchmarks.hsri.events import Moment
 from hsri_eval.benchmarks.hsri.items import Draft, Subset, explanations, hidden_turn, written_twins
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
-from hsri_eval.benchmarks.hsri.transcript import is_near, spoken_near
 from hsri_eval.benchmarks.hsri.stretches import stretches, timed_line
-from hsri_eval.scorers.spans.events import EVENT_METRICS, EVENTS, recall_of
+from hsri_eval.benchmarks.hsri.transcript import is_near, spoken_near
 from hsri_eval.records import Clip, Item
+from hsri_eval.scorers.spans.events import EVENT_METRICS, EVENTS, recall_of
 from hsri_eval.scorers.task import Task
 from hsri_eval.scorers.written import WRITTEN
 
@@ -191,7 +191,10 @@ ALL_TASKS = (
         "find_errors",
         "When does the robot make a social error in a minute of conversation, if at all?",
         drafts=stretches,
-        ask="This stretch runs from second {start} to second {end} of the recording. When does the robot make a social error in it, if at all? List each such moment.",
+        ask=(
+            "This stretch runs from second {start} to second {end} of the recording. When does the robot make a "
+            "social error in it, if at all? List each such moment."
+        ),
         scorer=EVENTS,
         metrics=(*EVENT_METRICS, *map(recall_of, (*ATTRIBUTES.values(), "verbal", "non-verbal"))),
         is_default=False,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hsri_eval.metrics.intervals import Sample, mean_of_runs
 from hsri_eval.records import Clip, Estimate, Grade, Item, Metric, Outcome
@@ -164,7 +164,7 @@ class Events(Spans):
         items = [outcome.item for outcome in outcomes]
         if not any(item.target for item in items):
             return {}
-        guesses: list[dict[str, list[Span]]] = [
+        guesses: list[dict[str, Any]] = [
             {"always_none": [], "whole_stretch": [(item.clip.start, item.clip.end)], **item.meta[GUESSES]}
             for item in items
             if item.clip

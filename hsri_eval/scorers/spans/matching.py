@@ -38,7 +38,9 @@ def invalid_reasons(outcome: Outcome) -> list[str]:
 def match(spans: Sequence[Span], golds: Sequence[Span], least_iou: float) -> dict[int, int]:
     """For each span that is matched, the index of its gold: as many pairs as there can be, and of those the closest."""
     ious = [[iou(span, gold) for gold in golds] for span in spans]
-    pairs = [(row, at) for row, values in enumerate(ious) for at, value in enumerate(values) if value >= least_iou - 1e-9]
+    pairs = [
+        (row, at) for row, values in enumerate(ious) for at, value in enumerate(values) if value >= least_iou - 1e-9
+    ]
     if len(pairs) == len(dict(pairs)) == len({at for _, at in pairs}):
         return dict(pairs)
     from scipy.optimize import linear_sum_assignment  # It is slow to import, and spans seldom compete.
