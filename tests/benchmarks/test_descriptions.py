@@ -13,6 +13,7 @@ from hsri_eval.benchmarks.base import open_benchmark, with_description
 from hsri_eval.settings.flat import Settings
 
 SHIPPED = ("nextqa", "mlvu", "tempcompass", "social-iq", "longvideobench", "video-mme", "mvbench", "mmvu")
+SHIPPED += ("charades-sta", "qvhighlights")
 KITCHEN = """\
 name: kitchen
 title: Küche 🍳

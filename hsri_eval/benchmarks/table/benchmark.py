@@ -1,4 +1,4 @@
-"""Any multiple-choice video benchmark, from its own table."""
+"""Any video benchmark, from its own table."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,8 +11,8 @@ from typing import Any, ClassVar, NamedTuple, get_args
 from PIL import Image
 
 from frame_sampling import Source
-from hsri_eval.benchmarks.base import Dataset, FullBenchmark, estimate_of
-from hsri_eval.benchmarks.table import written
+from hsri_eval.benchmarks.base import Dataset, Fault, FullBenchmark, estimate_of
+from hsri_eval.benchmarks.table import spans, written
 from hsri_eval.benchmarks.table.answers import has_answers, read_golds
 from hsri_eval.benchmarks.table.columns import (
     SPELLINGS,
@@ -35,6 +35,7 @@ from hsri_eval.files.digests import files_digest
 from hsri_eval.files.rows import read_rows_or_errors
 from hsri_eval.files.subtitles import as_seconds
 from hsri_eval.records import Clip, Estimate, Item, Metric, Outcome, Prompt, grouped
+from hsri_eval.scorers.spans.grounding import GROUNDING, Grounding
 from hsri_eval.scorers.task import Task
 from hsri_eval.scorers.written import WRITTEN
 from hsri_eval.settings.flat import Settings
@@ -46,7 +47,7 @@ REPEATED_GOLD = "repeated_gold"
 MISSING_SUBTITLES = "missing_subtitles"
 MEAN_OF_TASKS = Metric(
     "mean_of_tasks",
-    "The mean of the tasks' accuracies, which weigh alike.",
+    "The mean of the tasks' scores, which weigh alike.",
     best="highest",
     of_item=attrgetter("score"),
     by_task=True,
@@ -60,10 +61,17 @@ class _Entry(NamedTuple):
     videos: tuple[str, ...]
     pictures: tuple[str, ...]
     clip: Clip
+    spans: list[list[float]] | None = None
+    """None unless the row asks for spans. In a test split, it is empty."""
+    duration: float | None = None
 
 
 def _chose_the_golds_text(item: Item, chosen: tuple[str, ...]) -> bool:
     return {item.options[key] for key in chosen} == {item.options[key] for key in item.gold}
+
+
+def without_kind(task: str) -> str:
+    return task.removesuffix(written.SUFFIX).removesuffix(spans.SUFFIX)
 
 
 def check_name(name: str) -> None:
@@ -76,12 +84,11 @@ def check_name(name: str) -> None:
 
 
 class Table(FullBenchmark):
-    description = "Any multiple-choice video benchmark, from its own table (--data FILE --footage DIR)"
-    title, cluster_name = "a table of multiple-choice questions about videos", "video"
+    description = "Any multiple-choice or grounding video benchmark, from its own table (--data FILE --footage DIR)"
+    title, cluster_name = "a table of questions about videos", "video"
     version = 3
     supports = frozenset({"cot", "keys", *get_args(Control)})
     Options = TableOptions
-    other_metrics = (MEAN_OF_TASKS,)
     caveats: ClassVar[Mapping[str, str]] = {
         REPEATED_GOLD: "list their right option twice, and either counts as right",
         MISSING_SUBTITLES: "name a subtitle file that is missing, and are asked without it",
@@ -91,9 +98,14 @@ class Table(FullBenchmark):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
+        self._set_grounding(GROUNDING["iou"])
         if settings.name is not None:
             check_name(settings.name)
             self.title = settings.name
+
+    def _set_grounding(self, scorer: Grounding) -> None:
+        self._grounding = scorer
+        self.other_metrics = (MEAN_OF_TASKS, scorer.headline, *scorer.other_metrics)
 
     @property
     def name(self) -> str:
@@ -103,6 +115,8 @@ class Table(FullBenchmark):
         return f"table {(self.data_digest or files_digest(self._tables()))[:6]}"
 
     def task(self, name: str) -> Task:
+        if name.endswith(spans.SUFFIX):
+            return Task(name, scorer=self._grounding, metrics=self._grounding.other_metrics)
         return (
             Task(name, scorer=WRITTEN) if name.endswith(written.SUFFIX) else Task(name, is_right=_chose_the_golds_text)
         )
@@ -123,10 +137,10 @@ class Table(FullBenchmark):
                 entries.append(_entry(name, row, self._pictures, may_be_open=self.settings.written))
         faults.check(len(rows))
         notices += self._check_columns([entry.question.row for entry in entries])
-        if has_answers([entry.question for entry in entries]):
+        if has_answers([entry.question for entry in entries]) or any(entry.spans for entry in entries):
             targets = self._targets(entries, faults)
             faults.check(len(rows))
-            kept = [(entry, targets[entry.id]) for entry in entries if targets[entry.id] is not None]
+            kept = [(entry, targets[entry.id]) for entry in entries if targets.get(entry.id) is not None]
         else:
             notices.append("The table has no answers, so there is no score. predictions.csv has what was chosen.")
             kept = [(entry, None) for entry in entries]
@@ -134,7 +148,7 @@ class Table(FullBenchmark):
             notices.append(
                 f"{open_rows:,} rows have no options, and are left out. --judge asks for written answers to them."
             )
-        cluster_of = clusters(entry.videos for entry, _ in kept)
+        cluster_of = self._clusters([entry.videos for entry, _ in kept])
         items = [self._item(entry, target, footage.add(entry.videos), cluster_of) for entry, target in kept]
         notices += self._transcript_notices(len(cluster_of))
         if with_pictures := sum(bool(item.pictures) for item in items):
@@ -144,15 +158,26 @@ class Table(FullBenchmark):
         return Dataset(items, faults.counts(), notices=notices, faults=faults, files=tables)
 
     def _targets(self, entries: Sequence[_Entry], faults: Faults) -> dict[str, Any]:
-        """By id: the key of the right option, or the references. None leaves the row out."""
+        """By id: the key of the right option, the references or the spans. A row with none is left out."""
         choices = {entry.id: entry.question for entry in entries if entry.question.options}
-        open_rows = {entry.id: entry.question.row for entry in entries if not entry.question.options}
+        open_rows = {
+            entry.id: entry.question.row for entry in entries if not entry.question.options and entry.spans is None
+        }
         targets: dict[str, Any] = dict(
             zip(open_rows, written.read_references([*open_rows.values()], faults), strict=True)
         )
         if choices:
             targets |= zip(choices, read_golds([*choices.values()], self._first_index(), faults), strict=True)
+        for entry in entries:
+            if entry.spans:
+                targets[entry.id] = entry.spans
+            elif entry.spans is not None:
+                where = entry.question.row.where("spans")
+                faults.append(Fault(spans.NO_SPANS, f"{where} is empty, and other rows have answers."))
         return targets
+
+    def _clusters(self, videos_of_rows: Sequence[Sequence[str]]) -> dict[str, str]:
+        return clusters(videos_of_rows)
 
     def _tables(self) -> list[Path]:
         if not self.settings.data:
@@ -218,7 +243,7 @@ class Table(FullBenchmark):
         question, row = entry.question, entry.question.row
         options = dict(zip(question.letters, question.options, strict=True))
         transcript = self._transcript(row, entry.videos, entry.clip)
-        task, gold = self._task_name(row).removesuffix(written.SUFFIX), target if options else None
+        task, gold = without_kind(self._task_name(row)), target if options else None
         if task == "overall":
             raise InputError(f"{row.where()}: overall is our name for all tasks together. Call this task otherwise.")
         meta: dict[str, Any] = {_GROUP_PREFIX + name: parts for name, parts in self._groups(row).items()}
@@ -226,19 +251,24 @@ class Table(FullBenchmark):
             meta[REPEATED_GOLD] = True
         if transcript.lacks_a_file:
             meta[MISSING_SUBTITLES] = True
+        if entry.duration:
+            meta["duration"] = entry.duration
+        ask, kind = question.ask, "" if options else written.SUFFIX
+        if entry.spans is not None:
+            ask, kind = spans.ask_when(ask, entry.clip, entry.duration), spans.SUFFIX
         return Item(
             id=entry.id,
-            task=task if options else task + written.SUFFIX,
+            task=task + kind,
             target=None if options else target,
             group=group_name(entry.videos) or entry.pictures[0],
             cluster=cluster_of[without_suffix(entry.videos[0])] if entry.videos else "",
             footage=footage,
             clip=entry.clip if entry.videos else None,
-            question=f"Transcript:\n{transcript.text}\n\n{question.ask}" if transcript.text else question.ask,
+            question=f"Transcript:\n{transcript.text}\n\n{ask}" if transcript.text else ask,
             transcript=transcript.text,
             lines=transcript.lines,
             pictures=entry.pictures,
-            ask=question.ask,
+            ask=ask,
             options=options,
             gold=(gold,) if gold else (),
             meta=meta,
@@ -315,7 +345,7 @@ def _entry(name: str, row: Row | InputError, pictures: Pictures, *, may_be_open:
         raise BadRow(OPEN, str(row))
     if isinstance(row, InputError):
         raise row
-    question = read_question(row, may_be_open=may_be_open)
+    question = read_question(row, may_be_open=may_be_open or spans.is_for_spans(row))
     folder = row.name("prefix") if row.has("prefix") else ""
     videos = tuple(in_folder(folder, video) for video in _video_names(row))
     own_pictures = pictures.of_row(row, [question.ask, *question.options])
@@ -324,7 +354,13 @@ def _entry(name: str, row: Row | InputError, pictures: Pictures, *, may_be_open:
     clip = _clip(row)
     if len(videos) != 1 and clip != Clip():
         raise InputError(f"{row.where()}: a start or an end needs one video, and the row has {len(videos)}.")
-    return _Entry(name, question, videos, own_pictures, clip)
+    entry = _Entry(name, question, videos, own_pictures, clip)
+    if question.options or not spans.is_for_spans(row):
+        return entry
+    if len(videos) != 1:
+        raise InputError(f"{row.where()}: spans are times of one video, and the row has {len(videos)}.")
+    duration = spans.read_duration(row)
+    return entry._replace(spans=spans.read_spans(row, clip, duration), duration=duration)
 
 
 def group_parts(cell: object) -> list[str]:

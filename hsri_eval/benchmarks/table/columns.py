@@ -30,6 +30,8 @@ SPELLINGS = {
     "task": ("task_type", "dim", "type", "question_type", LIST_KEY),
     "transcript": ("transcription", "subtitles", "subtitle", "subtitle_path", "subtitle_file", "transcript_path"),
     "subtitle_offset": ("starting_timestamp_for_subtitles",),
+    "spans": ("span", "relevant_windows"),
+    "duration": (),
     "answer_text": (),
     "answer_letter": (),
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from hsri_eval.benchmarks.table import spans
 from hsri_eval.benchmarks.table.description import Description, Protocol
 from hsri_eval.benchmarks.table.faults import OPEN
 from hsri_eval.settings.flat import Settings
@@ -17,7 +18,8 @@ def departures(description: Description, settings: Settings, left_out: Mapping[s
         sentences.append(f"Its authors {protocol.prompt}; we used other wording.")
     elif description.protocol and (settings.prompt or settings.system or settings.cot):
         sentences.append("We changed its prompt.")
-    if settings.tasks and (unasked := [task for task in description.tasks if task not in settings.tasks]):
+    asked = [task.removesuffix(spans.SUFFIX) for task in settings.tasks or ()]
+    if asked and (unasked := [task for task in description.tasks if task not in asked]):
         sentences.append(
             f"We left out {len(unasked)} of its {len(description.tasks)} tasks, so our overall score is not its own."
         )

@@ -1,23 +1,25 @@
 """A benchmark that is a description: one that we ship, or a user's FILE.yaml."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from hsri_eval.benchmarks.base import Dataset
-from hsri_eval.benchmarks.table.benchmark import Table, check_name, group_parts
+from hsri_eval.benchmarks.table import spans
+from hsri_eval.benchmarks.table.benchmark import Table, check_name, group_parts, without_kind
 from hsri_eval.benchmarks.table.departures import departures
 from hsri_eval.benchmarks.table.description import Description, parse_description, read_description, shipped_description
 from hsri_eval.benchmarks.table.layout import BREAKDOWN, Layout
 from hsri_eval.benchmarks.table.media import Media
 from hsri_eval.benchmarks.table.transcripts import Transcript
-from hsri_eval.benchmarks.table.written import SUFFIX
 from hsri_eval.benchmarks.templates import Template, UsersTemplate
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row, fold
 from hsri_eval.files.columns import Renames
 from hsri_eval.records import Clip, Estimate, Item, Outcome
+from hsri_eval.scorers.spans.grounding import GROUNDING
 from hsri_eval.scorers.task import Task
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.plugins import SHIPPED, is_description_file
@@ -40,7 +42,10 @@ class Described(Table):
         check_name(described.name)
         self.title, self.citation = settings.name or described.title or described.name, described.citation.strip()
         self.description = described.about
-        self.tasks = [self.task(name) for name in described.tasks]
+        if described.headline in GROUNDING:
+            self._set_grounding(GROUNDING[described.headline])
+        kind = spans.SUFFIX if "spans" in described.columns else ""
+        self.tasks = [replace(self.task(name + kind), aliases=(name,) if kind else ()) for name in described.tasks]
         self._shows_subtitles = described.subtitles in ("shown", "interleaved")
 
     @property
@@ -53,12 +58,12 @@ class Described(Table):
         return {"benchmark": "table", "description": self._described.as_text()}
 
     def task(self, name: str) -> Task:
-        described = self._described.tasks.get(name)
+        described = self._described.tasks.get(name.removesuffix(spans.SUFFIX))
         return replace(super().task(name), meaning=described.meaning if described else "")
 
     def load(self) -> Dataset:
         dataset, described = super().load(), self._described
-        present = {item.task.removesuffix(SUFFIX) for item in dataset.items}
+        present = {without_kind(item.task) for item in dataset.items}
         if absent := [task for task in described.tasks if task not in present]:
             count = len(described.tasks)
             notice = f"The data lacks {len(absent)} of the {count} tasks, so the overall score is not {self.title}'s."
@@ -80,13 +85,17 @@ class Described(Table):
     def _media(self, tables: Sequence[Path]) -> Media:
         return Media(self.options.footage, tables, may_be_flat=self._described.flat_footage)
 
+    def _clusters(self, videos_of_rows: Sequence[Sequence[str]]) -> dict[str, str]:
+        suffix = re.compile(f"(?:{self._described.excerpt_suffix})$")
+        return {video: suffix.sub("", cluster) for video, cluster in super()._clusters(videos_of_rows).items()}
+
     def _folder_fps(self) -> float | None:
         given = self.settings.folder_fps
         return self._described.folder_fps if given is None else given
 
     def _first_index(self) -> int | None:
         """The description settles how the answers count, so --first-index is left to speak of replayed predictions."""
-        return _FIRST_INDEX.get(self._described.answers)
+        return _FIRST_INDEX.get(self._described.answers or "")
 
     def _renames(self) -> Renames:
         return Renames(self.options.rename)
@@ -137,7 +146,7 @@ class Described(Table):
         return [item.task for item in items] if self._described.overall == "mean of tasks" else None
 
     def overall(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
-        asked, declared = {outcome.item.task.removesuffix(SUFFIX) for outcome in outcomes}, self._described.tasks
+        asked, declared = {without_kind(outcome.item.task) for outcome in outcomes}, self._described.tasks
         if not declared or asked >= declared.keys():
             return self.metrics(outcomes)
         note = f"of {len(asked)} of the {len(declared)} tasks, so it is not {self.title}'s own score"

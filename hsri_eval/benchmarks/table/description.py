@@ -1,5 +1,6 @@
 """A benchmark's description: a short YAML file that says how to read its table, ask its questions and score them."""
 
+import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 from functools import cache
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from hsri_eval.benchmarks.table.columns import SPELLINGS, is_ours
+from hsri_eval.benchmarks.table.columns import OPTION_COLUMN, SPELLINGS, is_ours
 from hsri_eval.errors import InputError
 from hsri_eval.files.text import read_text
 from hsri_eval.files.yaml import parse_yaml
@@ -70,16 +71,18 @@ class Description(_Part):
     citation: str = ""
     files: str = Field(default="", pattern=r"^[^/\\]*$")
     nested_under: tuple[str, ...] = ()
+    parallel_lists: tuple[str, ...] = ()
     columns: dict[str, Texts]
     optional: tuple[str, ...] = ()
-    answers: Literal["index from 0", "index from 1", "letter", "text"]
+    answers: Literal["index from 0", "index from 1", "letter", "text"] | None = None
     video_url: str = ""
+    excerpt_suffix: str = ""
     flat_footage: bool = False
     folder_fps: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     subtitles: Literal["hidden", "shown", "interleaved"] | None = None
     tasks: Annotated[dict[str, TaskDescription], BeforeValidator(_tasks)] = {}
     breakdowns: dict[str, Annotated[Breakdown, BeforeValidator(_breakdown)]] = {}
-    headline: Literal["accuracy"] = "accuracy"
+    headline: Literal["accuracy", "iou", "recall_at_50", "recall_at_70"] | None = None
     overall: Literal["pooled", "mean of tasks"] = "pooled"
     prompt: str = ""
     protocol: Protocol | None = None
@@ -137,16 +140,34 @@ def _suggestion(given: str, known: list[str]) -> str:
     return f"Did you mean `{close[0]}`?" if close else f"There are: {', '.join(known)}."
 
 
+def _check_kind_of_answer(description: Description, where: str) -> None:
+    columns, headline = description.columns, description.headline
+    if "spans" not in columns:
+        if description.answers is None:
+            raise InputError(f"{where}: the key `answers` is missing.")
+        if headline not in (None, "accuracy"):
+            raise InputError(f"{where}: the headline {headline} needs `columns.spans`.")
+    elif others := [name for name in columns if name in ("answer", "options") or OPTION_COLUMN.fullmatch(name)]:
+        raise InputError(f"{where} has `columns.spans` and `columns.{others[0]}`. Write a description for each.")
+    elif headline == "accuracy":
+        raise InputError(f"{where} has `columns.spans`, so its headline is iou, recall_at_50 or recall_at_70.")
+
+
 def _check(description: Description, where: str) -> None:
     columns = description.columns
     for name in columns:
-        if name in _ANSWER_COLUMNS or not (is_ours(name) or name == "duration"):
-            known = [*(ours for ours in SPELLINGS if ours not in _ANSWER_COLUMNS), "duration", "option0"]
+        if name in _ANSWER_COLUMNS or not is_ours(name):
+            known = [*(ours for ours in SPELLINGS if ours not in _ANSWER_COLUMNS), "option0"]
             raise InputError(f"{where}: there is no key `columns.{name}`. {_suggestion(name, known)}")
     if "question" not in columns:
         raise InputError(f"{where}: the key `columns.question` is missing.")
     if not any(name.startswith(("video", "image")) for name in columns):
         raise InputError(f"{where}: the key `columns.video` is missing.")
+    _check_kind_of_answer(description, where)
+    try:
+        re.compile(f"(?:{description.excerpt_suffix})")
+    except re.error as error:
+        raise InputError(f"{where}: `excerpt_suffix` is not a regular expression: {error}.") from None
     if "task" not in columns and (description.tasks or description.overall == "mean of tasks"):
         raise InputError(f"{where} has tasks, so it needs `columns.task` to say which task a row belongs to.")
     if "transcript" in columns and description.subtitles is None:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ class Layout:
         """`exempt` names the columns that are known not to be times of the video."""
         rows: list[Row | InputError] = []
         for table in tables:
-            for number, row in enumerate(self._read(table)):
+            for number, row in enumerate(chain.from_iterable(map(self._split, self._read(table)))):
                 if isinstance(row, Row):
                     row = self._under_our_names(row, number)
                 rows.append(row)
@@ -57,6 +58,8 @@ class Layout:
         if levels and isinstance(value, dict):
             for key, inner in value.items():
                 yield from self._nested(table, inner, levels[1:], {**keys, fold(levels[0]): key})
+        elif not levels and isinstance(value, dict) and self._description.parallel_lists:
+            yield from self._nested(table, [value], levels, keys)
         elif not levels and isinstance(value, list) and all(isinstance(record, dict) for record in value):
             for number, record in enumerate(value):
                 cells = dict(zip(self._columns.names(list(record)), record.values(), strict=True))
@@ -66,6 +69,24 @@ class Layout:
             nesting = ", then by ".join(self._description.nested_under)
             raise InputError(f"{table} should hold lists of rows, in objects that are keyed by {nesting}.")
 
+    def _split(self, row: Row | InputError) -> list[Row | InputError]:
+        """A row for each place in the parallel lists. A test split may lack one of them."""
+        if isinstance(row, InputError):
+            return [row]
+        try:
+            lists = {name: row.sequence(name) for name in map(fold, self._description.parallel_lists) if row.has(name)}
+        except InputError as error:
+            return [error]
+        if len({len(values) for values in lists.values()}) > 1:
+            unequal = InputError(f"{row.where()}: {' and '.join(lists)} should be lists of one length.")
+            return [unequal] * max(map(len, lists.values()))
+        places = enumerate(dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=True))
+        parts: list[Row | InputError] = [
+            Row(row.path, f"{row.place}, place {number + 1}", {**row.cells, **cells, _ROW: number})
+            for number, cells in places
+        ]
+        return parts if lists else [row]
+
     def _under_our_names(self, row: Row, number: int) -> Row:
         description, theirs = self._description, {_FILE: row.path.stem, _ROW: number, **row.cells}
         cells: dict[str, Any] = {}
@@ -73,8 +94,10 @@ class Layout:
             found = (value for source in sources if (value := _value(source, theirs)) is not _ABSENT)
             if (value := next(found, _ABSENT)) is not _ABSENT:
                 cells[ours] = value
+        if "spans" in self._sources:
+            cells.setdefault("spans", None)  # A test split has none, and is still asked for them.
         if "answer" in cells:
-            cells[_ANSWER_COLUMN.get(description.answers, "answer")] = cells.pop("answer")
+            cells[_ANSWER_COLUMN.get(description.answers or "", "answer")] = cells.pop("answer")
         if isinstance(cells.get("video"), str):
             cells["video"] = cells["video"].removeprefix(description.video_url)
         if task := self._task_of.get(str(cells.get("task")).strip()):

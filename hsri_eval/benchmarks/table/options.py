@@ -70,7 +70,7 @@ def read_question(row: Row, *, may_be_open: bool = False) -> Question:
             DAMAGED if options else OPEN,
             f"{row.where()} has {len(options)} options, and needs 2 to {len(KEYS)}: as a list in `options`, in columns "
             'such as option0 and option1, or as the question\'s last lines, such as "A. text". See --rename. '
-            "An open question needs --judge.",
+            "An open question needs --judge, and a query about time needs the column `spans`.",
         )
     if "" in options:
         raise InputError(f"{row.where()}: option {KEYS[options.index('')]} is empty, and a later one is not.")
