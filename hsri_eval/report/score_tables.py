@@ -165,7 +165,7 @@ def remarks_on(parts: Mapping[str, Section]) -> list[str]:
 def baseline_table(run: Run) -> Table | None:
     parts = sections(run.scores)
     names = list(dict.fromkeys(name for section in parts.values() for name in section.baselines))
-    if len(names) < 2:
+    if names in ([], ["chance"]):  # The table of scores has chance already.
         return None
     rows: Rows = [
         [task, percent(section.score.value), *(percent(section.baselines.get(name)) for name in names)]
