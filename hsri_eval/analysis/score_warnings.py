@@ -1,5 +1,7 @@
 """Short warnings to print beside a run's figures, about anything that undermines them."""
 
+from collections.abc import Sequence
+
 from hsri_eval.records import NO_OPTION, Note, Section
 from hsri_eval.scorers.written import JUDGE_CHANCE
 from hsri_eval.scoring.run import Run
@@ -13,13 +15,19 @@ def score_warnings(run: Run) -> dict[str, list[Note]]:
     if run.frames_may_be_dropped:
         shared.append(Note("the server may have dropped the frames", is_fatal=True, topic="frames"))
     parts = {**run.scores.tasks, OVERALL: run.scores.overall}
-    return {task: [*shared, *_of_replies(part), *_of_section(part), *_of_judge(part)] for task, part in parts.items()}
+    return {task: [*shared, *_of_replies(part, unanswered_in_words([run], task)), *_of_section(part), *_of_judge(part)] for task, part in parts.items()}
 
 
-def _of_replies(section: Section) -> list[Note]:
+def unanswered_in_words(runs: Sequence[Run], task: str) -> str:
+    """What the task's undecided replies, and those with no answer, have in common."""
+    has_scorer = any(kind.scorer for run in runs for name, kind in run.tasks.items() if task in (name, OVERALL))
+    return "had no usable answer" if has_scorer else "chose no option"
+
+
+def _of_replies(section: Section, unanswered: str) -> list[Note]:
     if (no_option := section.share_of_replies(*NO_OPTION)) >= MOSTLY:
         undecided = f" ({share_in_words(section.undecided_share)} undecided)" if section.undecided_share else ""
-        text = f"{share_in_words(no_option)} of replies chose no option{undecided}"
+        text = f"{share_in_words(no_option)} of replies {unanswered}{undecided}"
         return [Note(text, is_fatal=True, topic="replies")]
     texts = [f"{share_in_words(section.undecided_share)} undecided"] if section.undecided_share else []
     if (no_answer := section.share_of_replies("no_answer")) > WARNING_SHARE:

@@ -14,10 +14,12 @@ from jinja2.utils import htmlsafe_json_dumps
 from hsri_eval.benchmarks.base import scores_keys
 from hsri_eval.engine.sheets import CLIPS_KEPT, clips_to_keep
 from hsri_eval.records import Outcome
-from hsri_eval.report.item_index import ItemIndex, line_of, verdict_of
-from hsri_eval.report.table import answer_text, percent
+from hsri_eval.report.item_index import ItemIndex, line_of, value_text, verdict_of
+from hsri_eval.report.table import percent, spans_text
+from hsri_eval.report.timelines import STYLES, Timelines, has_timeline, timelines
 from hsri_eval.scorers.choice.probabilities import option_probabilities
-from hsri_eval.scorers.task import what_was_answered
+from hsri_eval.scorers.spans.events import marks_of
+from hsri_eval.scorers.task import Task, what_was_answered
 from hsri_eval.scoring.run import Run
 
 MAX_ITEMS = 2_000
@@ -37,6 +39,7 @@ class PageItems:
 
     total: int
     index: str
+    timelines: Timelines
     items: list[str] = field(default_factory=list)
     sheets: list[str] = field(default_factory=list)
 
@@ -45,7 +48,7 @@ def hold_items(runs: Sequence[Run]) -> PageItems:
     """Choose the items to embed. The runs share the size limit equally, and larger runs get what smaller ones leave."""
     index = ItemIndex(runs)
     held = PageItems(
-        sum(len(run.outcomes) for run in runs), htmlsafe_json_dumps(index.as_json(), separators=(",", ":"))
+        sum(len(run.outcomes) for run in runs), htmlsafe_json_dumps(index.as_json(), separators=(",", ":")), timelines(runs, index.places)
     )
     entries: dict[tuple[int, int], str] = {}
     text_left, disputed = TEXT_BYTES, _disputed(runs)
@@ -87,6 +90,8 @@ def _choose(run: Run, room: int, disputed: Sequence[str]) -> list[int]:
     for place, outcome in enumerate(run.outcomes):
         worst = min(outcome.rounds, key=lambda round_: _ORDER.index(round_.status)) if outcome.later else outcome
         detail = worst.correct if worst.status == "answered" else worst.cause or worst.reason
+        if worst.status == "answered" and has_timeline(run, worst) and not marks_of(worst):
+            detail = "no mark"  # Most stretches have none, and would crowd out those that a timeline links to.
         kinds[worst.status, detail, outcome.item.task].append(place)
     clips = {outcome.item.unit: outcome.item for outcome in run.outcomes} if run.settings.sees_footage else {}
     pictured = {unit for unit in clips_to_keep([*clips.values()]) if run.folder.sheet_path(clips[unit]).is_file()}
@@ -113,8 +118,9 @@ def _in_turn(queues: Iterable[list[int]]) -> Iterator[int]:
 def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
     item, reply, answer = outcome.item, outcome.reply, outcome.answer
     totals = reply.loglikelihoods if reply else None
-    is_judged = outcome.grade is not None and run.tasks[item.task].is_written
-    evidence = answer.evidence if answer and (is_judged or not outcome.grade) else None
+    task = run.tasks[item.task]
+    is_judged = outcome.grade is not None and task.is_written
+    evidence = answer.evidence if answer and (is_judged or task.is_spans or not outcome.grade) else None
     has_keys = scores_keys(run.benchmark)
     return {
         "id": item.id,
@@ -126,18 +132,29 @@ def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
         "options": [[key, _cut(text)] for key, text in item.options.items()],
         "gold": item.gold,
         "answer": outcome.chosen,
-        "graded": not is_judged
-        and outcome.grade
-        and [_cut(answer_text(outcome.value)), _cut(answer_text(item.target)), f"{outcome.grade.score:.3f}"],
+        "graded": not is_judged and _graded(run, outcome),
         **({"judged": [*map(_judged, outcome.rounds)]} if is_judged else {}),
         "reply": _marked(reply.reply, evidence) if reply and reply.reply is not None else None,
         "thinking": _cut(reply.thinking) if reply and reply.thinking else None,
         "first_reply": _cut(outcome.first_reply.reply or "") if outcome.first_reply else None,
-        **({"rounds": [*map(_round, outcome.rounds)]} if outcome.later and not is_judged else {}),
+        **({"rounds": [_round(round_, task) for round_ in outcome.rounds]} if outcome.later and not is_judged else {}),
         "finish": reply and reply.finish,
         "loglikelihoods": totals and [f"{total:.3f}" for total in totals],
         "probabilities": [*map(percent, option_probabilities(outcome))] if totals and has_keys else None,
     }
+
+
+def _graded(run: Run, outcome: Outcome) -> list[list[str]] | None:
+    """Titles and texts that stand in place of the options, for a task that has a scorer."""
+    task = run.tasks[outcome.item.task]
+    target = ["Gold" if task.is_spans else "Target", _cut(value_text(outcome.item.target, task))]
+    if not outcome.grade:
+        return None if outcome.item.options else [target]
+    parts = [["Answer", _cut(value_text(outcome.value, task))], target]
+    if has_timeline(run, outcome) and (marks := marks_of(outcome)):
+        lines = [f"{STYLES[mark.kind].name}: {spans_text([(mark.start, mark.end)])}" for mark in marks]
+        parts.append(["How they match", _cut("\n".join(lines))])
+    return [*parts, ["Score", f"{outcome.grade.score:.3f}"]]
 
 
 def _judged(outcome: Outcome) -> list[str]:
@@ -148,8 +165,8 @@ def _judged(outcome: Outcome) -> list[str]:
     return [_cut(text or "") for text in (*texts, answer.evidence if answer else None)]
 
 
-def _round(outcome: Outcome) -> list[str]:
-    return [verdict_of(outcome), line_of(outcome), _cut(outcome.text)]
+def _round(outcome: Outcome, task: Task) -> list[str]:
+    return [verdict_of(outcome), line_of(outcome, task), _cut(outcome.text)]
 
 
 def _cut(text: str) -> str:

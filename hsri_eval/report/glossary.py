@@ -30,7 +30,7 @@ CONTROLS = {
 _COUNTS = {
     "n": "The items scored. Failed and pending items are outside it.",
     "no answer": "Replies that refused, or clearly hold no answer. They count as wrong.",
-    "undecided": "Replies whose choice the extractor could not settle. They count as wrong.",
+    "undecided": "Replies whose answer the extractor could not settle. They count as wrong.",
     "failed": "Items that failed on our side or the server's. They are outside the scores.",
     "pending": "Items that have not been asked or read yet. They are outside the scores.",
 }

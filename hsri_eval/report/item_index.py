@@ -7,9 +7,9 @@ from typing import Any
 from hsri_eval.files.digests import digest
 from hsri_eval.records import Item, Outcome
 from hsri_eval.report.glossary import clusters_of
-from hsri_eval.report.table import answer_text
+from hsri_eval.report.table import answer_text, spans_text
 from hsri_eval.scorers.choice.rotation import meanings
-from hsri_eval.scorers.task import what_was_answered
+from hsri_eval.scorers.task import Task, what_was_answered
 from hsri_eval.scoring.run import Run
 
 MOST_CLUSTERS = 1_000
@@ -63,10 +63,9 @@ class ItemIndex:
         """An item's `kind` and its result in a run are places in `kinds` and `results`. -1 is a run that lacks it."""
         runs = []
         for run, places in zip(self._runs, self.places, strict=True):
-            has_classes = {task: run.benchmark.task(task).classes for task in run.scores.tasks}
             results = [-1] * len(self._ids)
             for place, outcome in zip(places, run.outcomes, strict=True):
-                results[place] = self._results[_result(outcome, has_classes[outcome.item.task])]
+                results[place] = self._results[_result(outcome, run.tasks[outcome.item.task])]
             runs.append(results)
         return {
             "ids": self._ids,
@@ -84,21 +83,26 @@ def verdict_of(outcome: Outcome) -> str:
     return "right" if outcome.correct else "partial" if outcome.grade and outcome.grade.score else "wrong"
 
 
-def line_of(outcome: Outcome) -> str:
+def value_text(value: Any, task: Task) -> str:
+    """An answer or a target of the task."""
+    return spans_text(value) if task.is_spans and value is not None else answer_text(value)
+
+
+def line_of(outcome: Outcome, task: Task) -> str:
     status = outcome.status.replace("_", " ")
     if not outcome.grade:
-        return f"{', '.join(outcome.chosen) or status} · gold {answer_text(outcome.item.target)}"
-    answer = answer_text(outcome.value) if outcome.status == "answered" else status
-    target = answer_text(outcome.item.target)
+        return f"{', '.join(outcome.chosen) or status} · gold {value_text(outcome.item.target, task)}"
+    answer = value_text(outcome.value, task) if outcome.status == "answered" else status
+    target = value_text(outcome.item.target, task)
     return f"{shorten(answer, _LINE)} · gold {shorten(target, _LINE)} · score {outcome.grade.score:.2f}"
 
 
-def _result(outcome: Outcome, has_classes: bool) -> tuple[Facets, str, Hashable]:
+def _result(outcome: Outcome, task: Task) -> tuple[Facets, str, Hashable]:
     """The outcome's facets, its line in the list, and its answer in a form that ignores the order of the options."""
     item, verdict, rounds = outcome.item, verdict_of(outcome), outcome.rounds
 
     def names(keys: tuple[str, ...]) -> list[str]:
-        return [item.options[key] if has_classes else key for key in keys]
+        return [item.options[key] if task.classes else key for key in keys]
 
     facets = [("outcome", verdict), *(("gold", name) for name in names(item.gold))]
     facets += dict.fromkeys(("status", round_.status.replace("_", " ")) for round_ in rounds)
@@ -111,6 +115,6 @@ def _result(outcome: Outcome, has_classes: bool) -> tuple[Facets, str, Hashable]
         how_many = "some" if len(right) > 1 else "all" if True in right else "none"
         facets.append(("rounds", f"right in {how_many}"))
     if outcome.grade:
-        return tuple(facets), line_of(outcome), digest([str(what_was_answered(outcome))])[:8]
+        return tuple(facets), line_of(outcome, task), digest([str(what_was_answered(outcome))])[:8]
     every = sorted(meanings(item, tuple(item.options)))
-    return tuple(facets), line_of(outcome), tuple(sorted(map(every.index, meanings(item, outcome.chosen))))
+    return tuple(facets), line_of(outcome, task), tuple(sorted(map(every.index, meanings(item, outcome.chosen))))

@@ -36,6 +36,7 @@ from hsri_eval.report.sweep_charts import DIFFERENCES, axis_for, sweep_charts
 from hsri_eval.report.sweep_words import main_task
 from hsri_eval.report.table import Table, as_cell, percent
 from hsri_eval.report.table_flags import TableFlags
+from hsri_eval.report.timelines import STYLES
 from hsri_eval.report.undecided import unreadable_runs
 from hsri_eval.report.verdict_tables import answer_tables, task_answer_tables
 from hsri_eval.scoring.run import Run, notices
@@ -195,6 +196,8 @@ def _template() -> Template:
         "style": _inline("page.css"),
         "page_script": _inline("page.js"),
         "script": _inline("browser.js"),
+        "timeline_script": _inline("timeline.js"),
+        "mark_styles": [style._asdict() for style in STYLES.values()],
     }
     return environment.get_template("page.html")
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from hsri_eval.analysis.differences import Contrast
+from hsri_eval.analysis.score_warnings import unanswered_in_words
 from hsri_eval.records import grouped
 from hsri_eval.report.contrast_tables import p_in_words
 from hsri_eval.report.glossary import words
@@ -59,14 +60,14 @@ def with_doubts(answer: str, sentences: Sequence[str], doubts: Sequence[str]) ->
     return Cell(answer, reason=" ".join([*sentences, *beware]), has_warning=bool(doubts))
 
 
-def no_option(sides: Sequence[Point], axis: Axis) -> Iterator[str]:
+def no_option(sides: Sequence[Point], curves: Curves) -> Iterator[str]:
     """The share of replies that chose no option, on each side of the differences."""
     if any(side.undecided or side.no_answer for side in sides):
         shares = []
         for side in sides:
-            where = "in the control" if side.control else f"with {axis.amount(side.stop)}"
+            where = "in the control" if side.control else f"with {curves.axis.amount(side.stop)}"
             shares.append(f"{share_in_words(side.undecided + side.no_answer)} {where}")
-        yield f"Replies that chose no option: {', '.join(shares)}."
+        yield f"Replies that {unanswered_in_words(curves.runs, sides[0].task)}: {', '.join(shares)}."
 
 
 def steps_in_words(steps: Sequence[Step], axis: Axis, way: str = "falls") -> Iterator[str]:

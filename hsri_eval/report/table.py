@@ -121,6 +121,11 @@ def answer_text(value: object) -> str:
     return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
+def spans_text(spans: Sequence[Sequence[float]]) -> str:
+    """Such as "12 to 15.5 s, 40 to 42 s"."""
+    return ", ".join(f"{round(start, 3):.10g} to {round(end, 3):.10g} s" for start, end in spans) or "none"
+
+
 def printable(text: str) -> str:
     """Without the characters that would drive a terminal."""
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)

@@ -74,7 +74,7 @@ def _cell(trend: Trend, curves: Curves, warnings: SweepWarnings) -> Cell:
         sentences.append(f"It has run only with {axis.amount(trend.points[0].stop)}.")
     elif len(distinct) > 1 and not trend.steps:
         sentences.append("No two values have enough comparable items, in enough clusters, for a test.")
-    sentences += [*say.over_seeds(tested, curves), *say.no_option(tested, axis)]
+    sentences += [*say.over_seeds(tested, curves), *say.no_option(tested, curves)]
     return say.with_doubts(trend.answer + mark_if(trend.could_be_overturned), sentences, doubts)
 
 

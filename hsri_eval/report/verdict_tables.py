@@ -132,7 +132,7 @@ def _with_warnings(
         if warning.topic not in ("replies", "chance")
     ]
     sides = [_reference(points[0], curves), *points]
-    about_sides = [*say.over_seeds(sides, curves), *say.no_option(sides, curves.axis)]
+    about_sides = [*say.over_seeds(sides, curves), *say.no_option(sides, curves)]
     return say.with_doubts(answer, [*sentences, *about_sides], [*doubts, *more])
 
 

@@ -73,7 +73,7 @@ function judged(item) {
 }
 
 function options(item) {
-  if (item.graded) return ["Answer", "Target", "Score"].flatMap((title, place) => titled(title, element("pre", "", item.graded[place])));
+  if (item.graded) return item.graded.flatMap(([title, text]) => titled(title, element("pre", "", text)));
   const figures = item.probabilities || item.loglikelihoods;
   const rows = item.options.map(([key, text], place) => {
     const gold = item.gold.includes(key);
