@@ -209,3 +209,17 @@ def read():
         )
 
     return parse
+
+
+@pytest.fixture(scope="session")
+def spanned(demo_data, tmp_path_factory):
+    """`find_errors` on the demo. D01 has errors from 11 to 20.5 s and from 51 to 60.5 s, and only it is answered."""
+
+    class Finder(hsri_eval.Model):
+        takes = frozenset({"images"})
+
+        def reply(self, request):
+            return Reply("12 to 20\n30 to 34\n45 to 41\n90 to 95" if "D01" in request.id else "I refuse to answer.")
+
+    out = tmp_path_factory.mktemp("spanned")
+    return hsri_eval.evaluate("hsri", Finder, out, data=demo_data, tasks="find_errors", frames=1, extractor="rules")

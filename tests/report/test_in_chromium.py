@@ -105,7 +105,7 @@ def test_the_page_follows_the_colour_scheme(visit, seen):
     assert red["dark"] < 50 and red["light"] > 200
 
 
-@pytest.mark.parametrize("name", ["seen", "mixed", "swept", "ranked", *JOBS])
+@pytest.mark.parametrize("name", ["seen", "mixed", "swept", "ranked", "spanned", *JOBS])
 def test_nothing_runs_off_a_narrow_window(name, visit, request):
     page = visit(request.getfixturevalue(name).path)
     page.set_viewport_size({"width": 360, "height": 700})
@@ -309,3 +309,18 @@ def test_disagreements_are_counted_over_all_items_however_few_are_held(visit, ra
         page.select_option("#run", run)
         page.select_option("#versus", versus)
         expect(page.locator("#count")).to_contain_text("on 20 of the 40")
+
+
+def test_a_mark_on_a_timeline_opens_its_item_by_click_or_enter(visit, spanned):
+    page = visit(spanned.path)
+    first, second = page.locator(".recording").all()[:2]
+    assert first.locator(".span").evaluate_all("marks => marks.map(mark => mark.ariaLabel)") == [
+        *("found: 11 to 20.5 s", "miss: 51 to 60.5 s"),
+        *("hit: 12 to 20 s", "false alarm: 30 to 34 s", "reversed: 45 to 41 s", "outside: 90 to 95 s"),
+    ]
+    first.get_by_label("false alarm").click()
+    expect(first.locator(".reply")).to_contain_text("30 to 34")
+    expect(first.locator(".prompt")).to_contain_text("[10 s] User A: My old dog died")
+    expect(first.locator(".detail img")).to_be_visible()
+    second.get_by_label("miss").first.press("Enter")
+    expect(second.locator(".reply")).to_have_text("I refuse to answer.")
