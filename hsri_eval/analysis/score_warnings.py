@@ -15,7 +15,10 @@ def score_warnings(run: Run) -> dict[str, list[Note]]:
     if run.frames_may_be_dropped:
         shared.append(Note("the server may have dropped the frames", is_fatal=True, topic="frames"))
     parts = {**run.scores.tasks, OVERALL: run.scores.overall}
-    return {task: [*shared, *_of_replies(part, unanswered_in_words([run], task)), *_of_section(part), *_of_judge(part)] for task, part in parts.items()}
+    return {
+        task: [*shared, *_of_replies(part, unanswered_in_words([run], task)), *_of_section(part), *_of_judge(part)]
+        for task, part in parts.items()
+    }
 
 
 def unanswered_in_words(runs: Sequence[Run], task: str) -> str:

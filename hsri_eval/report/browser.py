@@ -48,7 +48,9 @@ def hold_items(runs: Sequence[Run]) -> PageItems:
     """Choose the items to embed. The runs share the size limit equally, and larger runs get what smaller ones leave."""
     index = ItemIndex(runs)
     held = PageItems(
-        sum(len(run.outcomes) for run in runs), htmlsafe_json_dumps(index.as_json(), separators=(",", ":")), timelines(runs, index.places)
+        sum(len(run.outcomes) for run in runs),
+        htmlsafe_json_dumps(index.as_json(), separators=(",", ":")),
+        timelines(runs, index.places),
     )
     entries: dict[tuple[int, int], str] = {}
     text_left, disputed = TEXT_BYTES, _disputed(runs)

@@ -39,7 +39,7 @@ STYLES = {
 
 @dataclass(frozen=True)
 class Timelines:
-    """`recordings` is JSON that is safe within a script element, for as many of the `total` as the page has room for."""
+    """`recordings` is JSON that is safe within a script element, for as many of the `total` as fit on the page."""
 
     total: int
     recordings: list[str]

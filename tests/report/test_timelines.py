@@ -15,7 +15,9 @@ def test_an_items_answer_and_gold_read_as_times(spanned, read):
 def test_no_sentence_speaks_of_options(spanned, read, cli, tmp_path):
     printed = cli("report", spanned.path, spanned.path, "--verbose", "--out", tmp_path / "report.html").out
     for folder in (spanned.path, tmp_path):
-        prose = re.sub(r"<script.*?</script>|<style.*?</style>|</?option", "", read(folder / "report.html").html, flags=re.S)
+        prose = re.sub(
+            r"<script.*?</script>|<style.*?</style>|</?option", "", read(folder / "report.html").html, flags=re.S
+        )
         assert re.findall(r".{0,40}\boptions?\b.{0,40}", prose + printed) == []
 
 

@@ -81,7 +81,9 @@ def as_row(recording):
     def cell(mark):
         attribute, source = mark.labels
         times = {"start": mark.start, "end": mark.end}
-        return repr({"timestamp": times, "error": mark.is_error, "attribute": {attribute: True}, "source": {source: True}})
+        return repr(
+            {"timestamp": times, "error": mark.is_error, "attribute": {attribute: True}, "source": {source: True}}
+        )
 
     turns = [
         f"{speaker}: (00:{minute:02}:{second:02}) {words}"

@@ -1,8 +1,9 @@
 "use strict";
-// Each recording's timeline. It follows browser.js, whose rows it opens, and draws only the recordings in view.
+// Each recording's timeline. It follows browser.js, whose rows it opens, and draws a few recordings at a time.
 
 const RECORDINGS_AT_ONCE = 8;
 const MARK_PIXELS = 20;
+const MARGIN_PIXELS = 130;
 const TICK_PIXELS = 70;
 const TICK_SECONDS = [1, 2, 5, 10, 30, 60, 120];
 const { styles, recordings } = JSON.parse(byId("timeline-data").textContent);
@@ -12,7 +13,7 @@ let wantedRecordings = [];
 function scaleOf(stretches) {
   const start = stretches.reduce((least, stretch) => Math.min(least, stretch[0]), Infinity);
   const end = stretches.reduce((most, stretch) => Math.max(most, stretch[1]), start + 1);
-  const pixels = Math.max(300, 1.5 * (end - start));
+  const pixels = Math.max(byId("recordings").clientWidth - MARGIN_PIXELS, 2 * (end - start), 200);
   return { start, end, pixels, secondsPerPixel: (end - start) / pixels };
 }
 
@@ -36,19 +37,21 @@ function opener(className, text, label, entry) {
   return made;
 }
 
-// Marks that would cover each other go on separate levels.
+// A short mark is drawn wider, within its stretch. Marks that would cover each other go on separate levels.
 function lane(name, run, stretches, scale) {
+  const shortest = MARK_PIXELS * scale.secondsPerPixel;
+  const inStretch = ([, end, at, marks]) =>
+    marks.map(([kind, start, right, times = `${start} to ${right} s`]) => ({ ...styles[kind], at, left: Math.min(start, end - shortest), right, times }));
   const marks = stretches
-    .flatMap(([, , at, marks]) => marks.map(([kind, left, right, times]) => ({ ...styles[kind], at, left, right, times })))
+    .flatMap(inStretch)
     .filter((mark) => mark.lane === name)
     .sort((first, second) => first.left - second.left);
   const [ends, levels] = [[], []];
   for (const { look, sign, name, at, left, right, times } of marks) {
     let level = ends.findIndex((end) => end <= left);
     if (level < 0) level = levels.push(element("div", "marks")) - 1;
-    ends[level] = Math.max(right, left + MARK_PIXELS * scale.secondsPerPixel);
-    const label = `${name}: ${times ?? `${left} to ${right} s`}`;
-    levels[level].append(placed(opener(`span ${look}`, sign, label, { run, at }), scale, left, right));
+    ends[level] = Math.max(right, left + shortest);
+    levels[level].append(placed(opener(`span ${look}`, sign, `${name}: ${times}`, { run, at }), scale, left, right));
   }
   return element("div", "lane", element("span", "lane-name", name), ...(levels.length ? levels : [element("div", "marks")]));
 }

@@ -34,7 +34,9 @@ def _matches(one, other):
 
 def _best_pairs(spans, golds):
     """Tries every way to give each gold one span or none."""
-    close = {(at, gold) for at, span in enumerate(spans) for gold in range(len(golds)) if _matches(span, golds[gold][1])}
+    close = {
+        (at, gold) for at, span in enumerate(spans) for gold in range(len(golds)) if _matches(span, golds[gold][1])
+    }
     candidates = [*{at for at, _ in close}, *[None] * len(golds)]
     ways = ({*zip(order, range(len(golds)), strict=True)} & close for order in permutations(candidates, len(golds)))
     return dict(max(ways, key=len))
