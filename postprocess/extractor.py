@@ -3,13 +3,16 @@
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from postprocess.markup import strip_markup, words
-from postprocess.records import Answer, Case, Question, WrittenCase
+from postprocess.records import Answer, AnyCase, Case, Question, SpanCase, WrittenCase
 from postprocess.rules import apply_rules
 from postprocess.span_rules import apply_span_rules
 from postprocess.thinking import ends_in_thinking, split_thinking
+
+if TYPE_CHECKING:
+    from postprocess.llm import Requests
 
 VERSION = 4
 """Raise this when the rules, the prompt or the evidence check change, so that stored answers are extracted again."""
@@ -53,31 +56,28 @@ class Extractor:
         cut_off = cut_off or ends_in_thinking(reply)
         _, reply = split_thinking(reply)
         ruled = apply_rules(question, reply, cut_off=cut_off)
-        is_for_the_llm = ruled.status == "undecided" or (self._extract_all and words(strip_markup(reply)))
-        if self._create is None or not is_for_the_llm:
+        if not self._is_for_the_llm(ruled, reply):
             return ruled
 
         # instructor and openai take seconds to import, which a run that the rules settle never pays.
-        from postprocess.llm import Requests, ask_llm
+        from postprocess.llm import ask_llm
 
         key = (question.text, tuple(question.options.items()), question.multiple, reply, cut_off)
-        with self._locks.setdefault(key, threading.Lock()):
-            if key in self._repeats:
-                return self._repeats[key]
-            requests = Requests(self._complete, self._model, self._max_attempts)
-            answer = ask_llm(requests, Case(question, reply, cut_off), ruled, self._trusted)
-            if answer.status != "failed":
-                # A repeat of this reply makes no request, so it costs nothing.
-                self._repeats[key] = replace(
-                    answer, attempts=0, seconds=0.0, input_tokens=0, output_tokens=0, cost=None
-                )
-            return answer
+        case = Case(question, reply, cut_off)
+        return self._ask_once(key, lambda requests: ask_llm(requests, case, ruled, self._trusted))
 
     def extract_spans(self, question: str, reply: str, *, cut_off: bool = False) -> Answer:
         """Find the spans of time that `reply` gives, exactly as it says them. `spans_of` reads the answer's keys."""
         cut_off = cut_off or ends_in_thinking(reply)
         _, reply = split_thinking(reply)
-        return apply_span_rules(question, reply, cut_off=cut_off)
+        ruled = apply_span_rules(question, reply, cut_off=cut_off)
+        if not self._is_for_the_llm(ruled, reply) or not self._can_write_times():
+            return ruled
+
+        from postprocess.span_llm import ask_for_spans
+
+        case = SpanCase(question, reply, cut_off)
+        return self._ask_once(case, lambda requests: ask_for_spans(requests, case, ruled, self._trusted))
 
     def judge(self, question: str, references: Sequence[str], answer: str) -> Answer:
         """Ask the LLM whether a written answer, given without its thinking, says what one of the references says."""
@@ -92,7 +92,29 @@ class Extractor:
         requests = Requests(self._complete, self._model, self._max_attempts)
         return ask_judge(requests, WrittenCase(question, tuple(references), answer))
 
-    def _complete(self, case: Case | WrittenCase, /, **request: Any) -> Any:
+    def _is_for_the_llm(self, ruled: Answer, reply: str) -> bool:
+        is_wanted = ruled.status == "undecided" or (self._extract_all and bool(words(strip_markup(reply))))
+        return self._create is not None and is_wanted
+
+    def _can_write_times(self) -> bool:
+        """A subclass whose model can only rank options says no."""
+        return True
+
+    def _ask_once(self, key: Hashable, ask: Callable[["Requests"], Answer]) -> Answer:
+        from postprocess.llm import Requests
+
+        with self._locks.setdefault(key, threading.Lock()):
+            if key in self._repeats:
+                return self._repeats[key]
+            answer = ask(Requests(self._complete, self._model, self._max_attempts))
+            if answer.status != "failed":
+                # A repeat of this reply makes no request, so it costs nothing.
+                self._repeats[key] = replace(
+                    answer, attempts=0, seconds=0.0, input_tokens=0, output_tokens=0, cost=None
+                )
+            return answer
+
+    def _complete(self, case: AnyCase, /, **request: Any) -> Any:
         """Send one chat request about `case`. A subclass whose model cannot follow a chat works from `case` instead."""
         assert self._create is not None
         return self._create(**request)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from postprocess.evidence import locate, overlap
 from postprocess.prompt import NO_ANSWER, messages
-from postprocess.records import Answer, Case, Question, WrittenCase
+from postprocess.records import Answer, AnyCase, Case, Question
 from postprocess.schema import NotQuotedError, answer_values, choice_schema
 from postprocess.thinking import split_thinking
 
@@ -49,7 +49,7 @@ class Requests:
     cost: float | None = None
     started: float = field(default_factory=time.perf_counter)
 
-    def send(self, case: Case | WrittenCase, /, **request: Any) -> Any:
+    def send(self, case: AnyCase, /, **request: Any) -> Any:
         self.attempts += 1
         try:
             completion = self.create(case, **request)
@@ -69,7 +69,7 @@ class Requests:
         choice.message.content = split_thinking(choice.message.content or "")[1]
         return completion
 
-    def fill(self, case: Case | WrittenCase, chat: list[dict[str, str]], schema: type[BaseModel]) -> Any:
+    def fill(self, case: AnyCase, chat: list[dict[str, str]], schema: type[BaseModel]) -> Any:
         """The LLM's output as a `schema`. Raises InstructorRetryException once the attempts are spent."""
         # No `context=`: with it, instructor renders the messages as a template.
         return patch(create=partial(self.send, case), mode=Mode.JSON_SCHEMA)(
@@ -97,7 +97,7 @@ class Requests:
         try:
             choice = self.fill(case, messages(case), choice_schema(question, reply, case.cut_off))
         except InstructorRetryException as error:
-            return _after_failure(error.__cause__ or error)
+            return after_failure(error.__cause__ or error)
         return _as_answer(question, reply, choice.evidence, choice.answer if question.multiple else [choice.answer])
 
 
@@ -109,13 +109,13 @@ def ask_llm(requests: Requests, case: Case, by_rules: Answer, trusted: bool) -> 
             # The rules agree, which counts as confirmation. Use their evidence if the LLM quoted none.
             answer = replace(answer, evidence=answer.evidence or by_rules.evidence)
         elif answer.answer and not answer.evidence:
-            answer = _undecided("unsupported")
+            answer = undecided("unsupported")
         elif not trusted and by_rules.answer and not answer.answer:
             answer = by_rules  # a small LLM's "no answer" says only that it could not tell
         elif not trusted and by_rules.status == "undecided":
             answer = _confirmed(requests, case.question, answer)
         elif not trusted:
-            answer = _undecided("disputed")
+            answer = undecided("disputed")
     return requests.with_usage(answer)
 
 
@@ -137,7 +137,7 @@ def _as_answer(question: Question, reply: str, quote: str, values: list[str]) ->
     if not keys:
         return Answer((), "no_answer", "llm", values[0].removeprefix(NO_ANSWER))
     if any(value not in key_of for value in values):
-        return _undecided("unsupported")
+        return undecided("unsupported")
     span = locate(reply, quote)
     evidence = reply[span[0] : span[1]] if span else None
     return Answer(tuple(key for key in question.options if key in keys), "answered", "llm", None, evidence)
@@ -150,35 +150,35 @@ def _confirmed(requests: Requests, question: Question, answer: Answer) -> Answer
     options in reverse order.
     """
     if not answer.evidence:
-        return _undecided("not_found")
+        return undecided("not_found")
     if not all(overlap(question, key, answer.evidence) for key in answer.answer):
-        return _undecided("unsupported")
+        return undecided("unsupported")
     reverse = replace(question, options=dict(reversed(list(question.options.items()))))
     second = requests.read(Case(reverse, answer.evidence))
     if second.status == "failed":
         return second
-    return answer if set(second.answer) == set(answer.answer) else _undecided("unconfirmed")
+    return answer if set(second.answer) == set(answer.answer) else undecided("unconfirmed")
 
 
-def _undecided(reason: str) -> Answer:
+def undecided(reason: str) -> Answer:
     return Answer((), "undecided", "llm", reason)
 
 
-def _after_failure(cause: BaseException) -> Answer:
+def after_failure(cause: BaseException) -> Answer:
     """The answer after instructor has given up.
 
     If the extractor works but cannot support its choice, the reply is undecided, since asking again would not change
     that. Anything else is our failure.
     """
     if isinstance(cause, TokenLimitError):
-        return _undecided("token_limit")
+        return undecided("token_limit")
     if isinstance(cause, RequestError):
         return Answer((), "failed", "llm", str(cause))
     if not isinstance(cause, ValidationError):
         return Answer((), "failed", "llm", f"the extractor's output cannot be read: {cause}")
     first = cause.errors()[0]
     if is_misquote(cause):
-        return _undecided("unsupported")
+        return undecided("unsupported")
     if first["type"] == "json_invalid":
         return Answer((), "failed", "llm", "the extractor's output is not JSON; its server may ignore the schema")
     return Answer((), "failed", "llm", f"the extractor's output does not follow the schema: {first['msg']}")

@@ -42,11 +42,23 @@ class WrittenCase:
 
 
 @dataclass(frozen=True)
+class SpanCase:
+    """One reply for an LLM to read spans of time from."""
+
+    question: str
+    reply: str
+    cut_off: bool = False
+
+
+AnyCase = Case | WrittenCase | SpanCase
+
+
+@dataclass(frozen=True)
 class Answer:
     """What a reply chose, and how that was found.
 
-    `answer` holds keys in option order, and is empty unless the status is `answered`. `evidence` is a verbatim part of
-    the reply.
+    `answer` holds keys in option order, and is empty unless the status is `answered`. For spans of time, it holds
+    `span_keys` in the reply's order. `evidence` is a verbatim part of the reply.
 
     `reason` depends on the status: the rule's name for `answered`, one of `REASONS` for `no_answer`, one of
     `UNDECIDED_REASONS` for `undecided`, and the cause for `failed`. A judge's verdict has no keys. Its reason is
