@@ -1,7 +1,6 @@
 """Ask an LLM which spans of time a reply gives. It must quote the reply, and each of its times must be in the quote."""
 
 import json
-from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from instructor.core import InstructorRetryException
@@ -27,10 +26,11 @@ answers. Never correct a span, even if it ends before it starts. A single moment
 Write JSON with two fields.
 "evidence": a list of the sentences of the reply that give its answer, each copied exactly.
 "answer": a list with "START to END" for each span, in seconds. It is ["none"] if the reply says that there is no such \
-moment. If the reply says neither, it holds "no answer: " and one of these reasons: refusal, hedged, off_topic, cut_off."""
+moment. If the reply says neither, it holds "no answer: " and one of these reasons: refusal, hedged, off_topic, \
+cut_off."""
 
 _WAITER, _DOG = "When does the waiter make a mistake, if at all?", "When does the dog bark?"
-_EXAMPLES = (
+_EXAMPLES: tuple[tuple[str, str, list[str], list[str]], ...] = (
     (_WAITER, "From 0 to 8 s he takes the order. ", ["He spills the soup from 1:05 to 1:09."], ["65 to 69"]),
     (_DOG, "I looked closely at 10 to 20 s. ", ["The dog stays silent, so never."], [NO_SPAN]),
     (_DOG, "It could be 3 to 5 s, or else 9 to 12 s.", [], [f"{NO_ANSWER}hedged"]),
@@ -46,20 +46,24 @@ _VALUE = rf"^({_SECONDS} to {_SECONDS}|{NO_SPAN}|{NO_ANSWER}(refusal|hedged|off_
 def ask_for_spans(requests: Requests, case: SpanCase, by_rules: Answer, trusted: bool) -> Answer:
     """Read one reply with the LLM. An LLM that is not `trusted` needs the rules, or a second reading, to agree."""
     answer = _read(requests, case)
-    if trusted or answer.status not in ("answered", "no_answer"):
-        return requests.with_usage(answer)
-    if by_rules.status != "undecided":
-        if answer.answer != by_rules.answer:
+    if not trusted and answer.status in ("answered", "no_answer"):
+        if by_rules.status == "undecided":
+            answer = _confirmed(requests, case, answer)
+        elif answer.answer != by_rules.answer:
             answer = undecided("disputed") if answer.answer else by_rules
-    elif not answer.evidence:
-        answer = undecided("not_found")
-    elif answer.answer == (NO_SPAN,) and not NEGATION.search(answer.evidence):
-        answer = undecided("unsupported")
-    else:
-        second = _read(requests, replace(case, reply=answer.evidence, cut_off=False))
-        if second.answer != answer.answer:
-            answer = second if second.status == "failed" else undecided("unconfirmed")
     return requests.with_usage(answer)
+
+
+def _confirmed(requests: Requests, case: SpanCase, answer: Answer) -> Answer:
+    """The quote alone must give the same spans, and a quote for "none" must deny something."""
+    if not answer.evidence:
+        return undecided("not_found")
+    if answer.answer == (NO_SPAN,) and not NEGATION.search(answer.evidence):
+        return undecided("unsupported")
+    second = _read(requests, SpanCase(case.question, answer.evidence))
+    if second.status == "failed":
+        return second
+    return answer if second.answer == answer.answer else undecided("unconfirmed")
 
 
 def _read(requests: Requests, case: SpanCase) -> Answer:

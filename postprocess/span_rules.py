@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from postprocess.english import has_unknown_words
-from postprocess.markup import BOX, DISMISSAL, NEGATION, sentences, words
+from postprocess.markup import BOX, DISMISSAL, NEGATION, sentences, stems, words
 from postprocess.records import Answer, Question
 from postprocess.spans import TimeSpan, span_keys
 from postprocess.times import Mention, find_times, plain_text
@@ -19,7 +19,8 @@ _BARE_NONE = re.compile(r"\W*(?:none|no|null|nothing|never)\W*|[\w\s:]*\[\s*\]\W
 _FAULT = r"(?:errors?|mistakes?|faux pas|missteps?|violations?)"
 _DENIAL = re.compile(
     rf"\b(?:no (?:(?:social|such|clear|obvious|noticeable|apparent) ){{0,2}}{_FAULT}|no such \w+|"
-    rf"(?:not|\w+n't|never|cannot) (?:appear to |seem to )?(?:ma[kd]es?|commits?|see|find|observe|notice|detect|contain) "
+    rf"(?:not|\w+n't|never|cannot) (?:appear to |seem to )?"
+    r"(?:ma[kd]es?|commits?|see|find|observe|notice|detect|contain) "
     rf"(?:an?|any) (?:\w+ ){{0,2}}{_FAULT}|(?:not|\w+n't|never) (?:happen|occur)s?|there (?:is|are|was|were) none|"
     r"nothing wrong)\b",
     re.I,
@@ -34,8 +35,10 @@ _REFUSAL = re.compile(
 _DOUBT = re.compile(
     r"\?|\b(?:maybe|perhaps|possibly|might|could be|either|unsure|unclear|whether|if|for example|e\.g|"
     r"rather than|except|other than|apart from|outside|timeline|transcript|subtitles?|let me|let's)\b|"
-    r"\0[ ,]*or\b|\b(?:before|after|since|by|until|last|final) +(?:the +)?\0|\0 *(?:later|earlier|before|after|onwards?)\b|"
-    r"\0[ \]):-]*(?:robot|user|agent|participant|speaker \w+) *:|(?:^|[ (])-\0|\b(?:half|hundred|thousand|minutes?)\b",
+    r"\0[ ,]*or\b|\b(?:before|after|since|by|until|last|final) +(?:the +)?\0|"
+    r"\0 *(?:later|earlier|before|after|onwards?)\b|"
+    r"\0[ \]):-]*(?:robot|user|agent|participant|speaker \w+) *:|(?:^|[ (])-\0|"
+    r"\b(?:half|hundred|thousand|minutes?)\b",
     re.I | re.M,
 )
 _APPROVAL = re.compile(
@@ -50,7 +53,8 @@ _HARMLESS = re.compile(
 )
 _CLIP = r"(?:video|clip|stretch|recording|footage|excerpt)"
 _BOUNDS_BEFORE = re.compile(
-    rf"(?:(?:\A|[.\n,]) *(?:(?:in|within|during|watching|reviewing) )?(?:the|this) (?:\w+ )?{_CLIP}(?: (?:segment|clip))?|"
+    rf"(?:(?:\A|[.\n,]) *(?:(?:in|within|during|watching|reviewing) )?(?:the|this) (?:\w+ )?{_CLIP}"
+    r"(?: (?:segment|clip))?|"
     rf"\b{_CLIP} (?:runs|lasts|spans|covers|goes|is))[ ,(]*(?:from +)?\Z",
     re.I,
 )
@@ -58,8 +62,12 @@ _BOUNDS_AFTER = re.compile(rf" (?:long\b|{_CLIP})", re.I)
 _LENGTH_BEFORE = re.compile(r"\b(?:for|last(?:s|ed|ing)|duration *(?:of|:)?|an?) +(?:about +)?\Z", re.I)
 _HAPPENS = re.compile(r"\b(?:happen|occur|takes? place)\w*(?: (?:in|from|at))? *\Z", re.I)
 _NOUN_AFTER = re.compile(r" (?!(?:and|when|where|as|because|while|in|the|it|is|was|of|by|a|an|she|he)\b)[a-z]")
-_JUDGEMENT = re.compile(rf"\b(?:{_FAULT}|interrupt|ignor|fail|inappropriate|rude|wrong|happen|occur)", re.I)
-_NARRATION = re.compile(r"\b(?:shows?|says?|said|asks?|speaks?|greets?|talks?|sampled|frames?)\b", re.I)
+_JUDGEMENT = re.compile(
+    rf"\b(?:{_FAULT}|interrupt|ignor|fail|inappropriate|rude|wrong|awkward|irrelevant|mis(?:under|hear|interpret)|"
+    r"(?:talk|speak|spoke)\w* over|cut\w* (?:\w+ ){0,2}off|happen|occur|takes? place)",
+    re.I,
+)
+_ABOUT_THE_ANSWER = "event query moment segment action seen found sure time timestamp second long frame given relevant"
 _LEAST_ECHO = 5
 """A sentence with this many of the question's words in a row is an echo."""
 
@@ -95,7 +103,7 @@ def listed_spans(text: str) -> list[TimeSpan] | None:
         return None
     if has_lone and len(mentions) > 1 and not mentions[0].follows_at and not re.search(r"\0[ .]*[;\n]", rest):
         return None  # "12 s, 15 s" is one span or two moments
-    if re.search(r"\0\W*(?:to|start|end|from|and)\W*\Z|\b(?:the start|the end)\b", rest, re.I):
+    if re.search(r"\b(?:to|start|end|from|and)\Z|\bthe (?:start|end)\b", " ".join(words(rest))):
         return None
     return [mention.span for mention in mentions]
 
@@ -155,7 +163,7 @@ def _read(question: str, text: str, *, is_declared: bool, cut_off: bool) -> list
     bounds = _bounds(question)
     if all(mention.span in bounds for mention in mentions) and _denies(text):
         return []
-    return _described(text, rest, mentions, bounds) or _undecided()
+    return _described(question, text, rest, mentions, bounds) or _undecided()
 
 
 def _bounds(question: str) -> list[TimeSpan]:
@@ -179,10 +187,14 @@ def _denies(text: str) -> bool:
     """Whether the text says that there is no such moment, and nothing in it suggests that there is one."""
     others = _DENIAL.sub(" ", text)
     is_qualified = _CONTRAST.search(text) or _JUDGEMENT.search(re.sub(r"\b(?:occur|happen)\w*", " ", others))
-    return others != text and not is_qualified and not NEGATION.search(re.sub(r"\A\W*no\b|\bnone\b", "", others, flags=re.I))
+    return (
+        others != text
+        and not is_qualified
+        and not NEGATION.search(re.sub(r"\A\W*no\b|\bnone\b", "", others, flags=re.I))
+    )
 
 
-def _described(text: str, rest: str, mentions: list[Mention], bounds: list[TimeSpan]) -> list[TimeSpan]:
+def _described(question: str, text: str, rest: str, mentions: list[Mention], bounds: list[TimeSpan]) -> list[TimeSpan]:
     """The spans of prose that gives every one of them as an answer. Otherwise no spans."""
     claims = _HARMLESS.sub(" ", rest)
     if NEGATION.search(claims) or DISMISSAL.search(claims) or _APPROVAL.search(claims):
@@ -196,9 +208,16 @@ def _described(text: str, rest: str, mentions: list[Mention], bounds: list[TimeS
         if is_echo or is_count or (mention.is_lone and not mention.follows_at):
             return []
     spans = list(dict.fromkeys(mention.span for mention in given))
-    if _NARRATION.search(text) and not _JUDGEMENT.search(text) and (len(spans) > 1 or not ranges):
+    is_in_the_asked_form = len(ranges) == 1 == len(spans) and not re.match(r"\W*[^\W\d]", text)
+    if not (is_in_the_asked_form or _JUDGEMENT.search(text) or claims != rest or _repeats_the_question(question, rest)):
         return []
     return spans if len(spans) == 1 or _are_alike(text, given) else []
+
+
+def _repeats_the_question(question: str, text: str) -> bool:
+    """Whether the text speaks of what was asked, and does not narrate some other event."""
+    said = set(stems(text)) - set(stems(_ABOUT_THE_ANSWER))
+    return len(said - set(stems(question))) <= len(said) / 4
 
 
 def _are_alike(text: str, mentions: list[Mention]) -> bool:

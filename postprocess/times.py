@@ -53,7 +53,8 @@ _COUNTED_BEFORE = re.compile(
     re.I,
 )
 _COUNTED_AFTER = re.compile(
-    r" *(?:%|percent|fps|(?:social |such )?(?:frame|image|time|error|mistake|moment|instance|turn|word|span)s?\b|people)",
+    r" *(?:%|percent|fps|"
+    r"(?:social |such )?(?:frame|image|time|error|mistake|moment|instance|turn|word|span)s?\b|people)",
     re.I,
 )
 _NUMBERED = re.compile(r"\b(?:error|mistake|span|segment|moment|event|instance|person|user|speaker) +\Z", re.I)
@@ -126,7 +127,11 @@ def _mention(text: str, match: re.Match[str]) -> Mention | None:
         if start > end:
             return None
     position = match.start()
-    if _SIGN.search(text[:position][-40:]) and text[position].isdigit() and not re.search(r"\n *-\d", text):
+    if (
+        _SIGN.search(text[max(0, position - 40) : position])
+        and text[position].isdigit()
+        and not re.search(r"\n *-\d", text)
+    ):
         start, end, position = -start, -end if match.re is _LONE else end, position - 1
     has_unit = bool(_unit(first) or _unit(last))
     return Mention(position, match.end(), (float(start), float(end)), has_unit, match.re is _LONE, bool(said.get("at")))

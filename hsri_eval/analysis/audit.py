@@ -12,6 +12,7 @@ from hsri_eval.analysis.review import Review, summarise_review
 from hsri_eval.benchmarks.base import metric_of, task_name
 from hsri_eval.errors import InputError
 from hsri_eval.records import Outcome
+from hsri_eval.scorers.spans.matching import invalid_reasons
 from hsri_eval.scoring.rows import outcome_row
 from hsri_eval.scoring.run import Run, each_round, load_run
 from hsri_eval.scoring.sections import STATUSES, by_task
@@ -49,6 +50,8 @@ class TaskAudit:
     """For each metric that names a chance level: the metric's value, and that level."""
     disagreements: list[str]
     undecided_because: dict[str, int]
+    invalid_spans: dict[str, int] = field(default_factory=dict)
+    """How many spans of time are `reversed`, and how many are `outside` their clip."""
 
     @property
     def by_rule(self) -> int:
@@ -128,12 +131,18 @@ def _reason(outcome: Outcome) -> str | None:
     return outcome.cause or outcome.reason
 
 
+def _invalid_spans(run: Run, outcome: Outcome) -> list[str]:
+    return invalid_reasons(outcome) if outcome.scored and run.tasks[outcome.item.task].is_spans else []
+
+
 def _findings(run: Run, outcome: Outcome, second: Outcome | None) -> list[str]:
     findings = []
     # Nobody knows what an undecided reply chose, so it cannot count as an error of raw containment.
     was_read = outcome.status in ("answered", "no_answer") and run.settings.method != "likelihood"
     if was_read and outcome.item.gold and not outcome.grade and run.benchmark.contains_gold(outcome) != outcome.correct:
         findings.append("false negative" if outcome.correct else "false positive")
+    if _invalid_spans(run, outcome):
+        findings.append("invalid span")
     if second and second.scored and outcome.scored and second.chosen != outcome.chosen:
         findings.append("disagreement")
     return findings
@@ -186,4 +195,5 @@ def _audit_task(run: Run, outcomes: Sequence[Outcome], findings: Mapping[str, li
         },
         disagreements=replies_by_finding["disagreement"],
         undecided_because=reasons("undecided"),
+        invalid_spans=dict(Counter(why for outcome in rounds for why in _invalid_spans(run, outcome)).most_common()),
     )

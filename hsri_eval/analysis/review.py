@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from hsri_eval.analysis.judge_review import answers_to_review, blind_cells, yes_or_no
+from hsri_eval.analysis.span_review import reviewed_spans, span_cells
 from hsri_eval.benchmarks.base import list_options
 from hsri_eval.errors import InputError, command
 from hsri_eval.files.cells import Row
@@ -65,7 +66,7 @@ def _check(outcome: Outcome) -> int:
 
 def _was_extracted(run: Run, outcome: Outcome) -> bool:
     has_text = outcome.reply is not None and outcome.reply.reply is not None
-    return has_text and outcome.answer is not None and not run.tasks[outcome.item.task].scorer
+    return has_text and outcome.answer is not None and run.tasks[outcome.item.task].is_extracted
 
 
 def _reviewable(run: Run) -> dict[str, Outcome]:
@@ -97,7 +98,7 @@ def export_review(
     rows = [
         {
             "id": _ID_PREFIX + outcome.reply_name,
-            **(blind_cells(outcome) if is_written else _choice_cells(outcome)),
+            **(blind_cells(outcome) if is_written else _reply_cells(run, outcome)),
             "drawn": "doubtful" if doubtful else "sample",
             "check": f"c{_check(outcome):08x}",
         }
@@ -127,7 +128,9 @@ def _choices_to_review(run: Run, sample: int | None, *, doubtful: bool, seed: in
     return [*filter(is_doubtful, outcomes)] if doubtful else outcomes[: _SAMPLE if sample is None else sample]
 
 
-def _choice_cells(outcome: Outcome) -> dict[str, str]:
+def _reply_cells(run: Run, outcome: Outcome) -> dict[str, str]:
+    if run.tasks[outcome.item.task].is_spans:
+        return span_cells(outcome)
     return {
         "question": outcome.item.question,
         "options": list_options(outcome.item),
@@ -153,7 +156,7 @@ def import_review(run: Run, sheet: str | Path, *, reviewer: str | None = None) -
             raise InputError(f"{row.where('drawn')} should still say sample or doubtful, not {drawn!r}.")
         column = "right" if name in written else "chose"
         if row.has(column):
-            chose = [yes_or_no(row)] if name in written else _chosen(row, outcomes[name])
+            chose = [yes_or_no(row)] if name in written else _chosen(run, row, outcomes[name])
             verdict = Verdict(chose, drawn == "sample", _check(outcomes[name]))
             if verdicts.setdefault(name, verdict) != verdict:
                 raise InputError(f"{row.where()}: {name} is on the sheet twice, with different verdicts.")
@@ -186,7 +189,9 @@ def _unnamed_reviewer(stem: str, verdicts: Mapping[str, Verdict], current: Mappi
     return reviewer
 
 
-def _chosen(row: Row, outcome: Outcome) -> list[str]:
+def _chosen(run: Run, row: Row, outcome: Outcome) -> list[str]:
+    if run.tasks[outcome.item.task].is_spans:
+        return reviewed_spans(row)
     item, text = outcome.item, row.text("chose").strip()
     if text.lower() == NOTHING:
         return []
@@ -198,6 +203,13 @@ def _chosen(row: Row, outcome: Outcome) -> list[str]:
     return chosen
 
 
+def _differs(run: Run, outcome: Outcome, verdict: Verdict) -> bool:
+    """The order of spans and their repeats affect the score."""
+    if run.tasks[outcome.item.task].is_spans:
+        return list(outcome.chosen) != verdict.chose
+    return set(outcome.chosen) != set(verdict.chose)
+
+
 def summarise_review(run: Run, tasks: Collection[str]) -> Review | None:
     run = run.as_extracted or run
     reviews, verdicts, current = run.reviews, run.verdicts, run.current_verdicts
@@ -205,12 +217,12 @@ def summarise_review(run: Run, tasks: Collection[str]) -> Review | None:
     reviewed = {
         outcome.reply_name: outcome
         for outcome in each_round(run.outcomes)
-        if outcome.item.task in tasks and outcome.reply_name in saved and not run.tasks[outcome.item.task].scorer
+        if outcome.item.task in tasks and outcome.reply_name in saved and run.tasks[outcome.item.task].is_extracted
     }
     if not reviewed:
         return None
     settled = {name: outcome for name, outcome in reviewed.items() if name in verdicts and outcome.scored}
-    errors = {name: set(outcome.chosen) != set(verdicts[name].chose) for name, outcome in settled.items()}
+    errors = {name: _differs(run, outcome, verdicts[name]) for name, outcome in settled.items()}
     sampled = [name for name in errors if verdicts[name].sampled]
     doubtful = [name for name in errors if not verdicts[name].sampled]
     compared = [name for name in reviewed if len(current.get(name, ())) > 1]

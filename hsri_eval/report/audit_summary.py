@@ -26,11 +26,13 @@ def audit_summary(audits: Sequence[Audit], runs: Sequence[Run]) -> Table:
         labels |= {"run": name} | ({} if is_one_extractor else {"extractor": audit.extractor})
         rows.append(labels | _figures(audit, run))
     # A column that is empty for every run would only take up the page's width.
-    rare = ("by review", "by judge", "failed", "pending", "error rate")
+    rare = ("by review", "by judge", "failed", "pending", "invalid spans", "error rate")
     unused = [name for name in rare if not any(row[name] for row in rows)]
     rows = [{name: cell for name, cell in row.items() if name not in unused} for row in rows]
     title = "How replies were decided" + (f", by the extractor {audits[0].extractor}" if is_one_extractor else "")
     notes = [_NOTE]
+    if "invalid spans" not in unused:
+        notes.append("Invalid spans are a count of the spans that are reversed or outside their clip.")
     if "error rate" not in unused:
         notes.append("The error rate is the extractor's, on a random sample that people reviewed.")
     return table_of(
@@ -66,6 +68,7 @@ def _figures(audit: Audit, run: Run) -> dict[str, Any]:
         "replies": replies,
         **{name: percent(count / replies) for name, count in counts.items()},
         **{name: percent(count / replies) if count else None for name, count in rare.items()},
+        "invalid spans": sum(sum(task.invalid_spans.values()) for task in tasks) or None,
         "error rate": with_interval(audit.review.error_rate) if audit.review and audit.review.sampled else None,
         "score": percent(score.value),
         "at most": percent(score.value if score.at_most is None else score.at_most),

@@ -5,7 +5,8 @@ from textwrap import shorten
 from typing import Any
 
 from hsri_eval.analysis.audit import Audit
-from hsri_eval.analysis.review import NOTHING, Review
+from hsri_eval.analysis.review import Review
+from hsri_eval.analysis.span_review import NO_ANSWER
 from hsri_eval.report.judging import judge_tables
 from hsri_eval.report.score_tables import HEADLINE, figure, metrics_in
 from hsri_eval.report.table import MISSING, Rows, Table, answer_text, percent, table_of, with_interval
@@ -36,7 +37,12 @@ def _decisions(audit: Audit) -> Table:
         shares = {column: percent(count / task.items) for column, count in counts.items()}
         seconds = None if task.mean_llm_seconds is None else f"{task.mean_llm_seconds:.2f}"
         rows.append({"task": name, "items": task.items, **shares, "LLM s each": seconds, "LLM tokens": task.llm_tokens})
-        for status, reasons in (("No answer", task.no_answer), ("Undecided", task.undecided_because)):
+        counted = {
+            "No answer": task.no_answer,
+            "Undecided": task.undecided_because,
+            "Invalid spans": task.invalid_spans,
+        }
+        for status, reasons in counted.items():
             if reasons:
                 notes.append(f"{status} in {name}: " + ", ".join(f"{why} {n:,}" for why, n in reasons.items()) + ".")
     return table_of(f"How replies were decided, in percent · extractor {audit.extractor}", rows, notes)
@@ -107,7 +113,7 @@ def dispute_tables(audit: Audit) -> list[Table]:
     if not audit.review or not audit.review.disputed:
         return []
     rows = [
-        {"id": name} | {f"by {reviewer}": ", ".join(chose) or NOTHING for reviewer, chose in choices.items()}
+        {"id": name} | {f"by {reviewer}": ", ".join(chose) or NO_ANSWER for reviewer, chose in choices.items()}
         for name, choices in audit.review.disputed.items()
     ]
     return [table_of(f"Reviewers differ ({len(rows):,})", rows, ())]
@@ -120,6 +126,7 @@ def item_tables(audit: Audit, *, filtered: bool) -> list[Table]:
     kinds = {
         "false positive": "False positives of raw containment",
         "false negative": "False negatives of raw containment",
+        "invalid span": "Replies with an invalid span",
         "disagreement": "Disagreements",
     }
     by_title = {title: [row for row in audit.items if kind in row["findings"]] for kind, title in kinds.items()}

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +14,9 @@ from hsri_eval.process.gpus import Claims, assigned_gpus
 from hsri_eval.process.progress import log
 from hsri_eval.records import Item, Reply, grouped
 from hsri_eval.scorers.choice.scoring import likeliest
-from hsri_eval.settings.parts import ExtractorSettings, Pace
+from hsri_eval.settings.parts import DEFAULT_EXTRACTOR, ExtractorSettings, Pace
 from postprocess import Answer, Extractor, Question
-from postprocess.records import Case, WrittenCase
+from postprocess.records import AnyCase, WrittenCase
 
 if TYPE_CHECKING:
     from hsri_eval.models.openai_server import Server
@@ -91,7 +91,22 @@ class _InProcess(RunExtractor):
             free_memory()
         self._claims.release()
 
-    def _complete(self, case: Case | WrittenCase, /, **request: Any) -> Any:
+    def _can_write_times(self) -> bool:
+        return not self._is_encoder_decoder
+
+    @cached_property
+    def _is_encoder_decoder(self) -> bool:
+        """This reads the config, and loads no weights."""
+        from hsri_eval.models.checkpoint import Checkpoint
+
+        if self._settings.extractor == DEFAULT_EXTRACTOR:
+            return True
+        try:
+            return bool(Checkpoint(self._name).raw_config.get("is_encoder_decoder"))
+        except InputError:
+            return False  # The request then fails, and its answer records why.
+
+    def _complete(self, case: AnyCase, /, **request: Any) -> Any:
         return self._ask(case=case, **request)
 
     def _start(self) -> Callable[..., Any]:

@@ -62,6 +62,7 @@ LEFT_OPEN = [
     "From 61 to 64 s the robot waves. From 72 to 75 s it interrupts.",
     "61-64: The robot waves.\n72-75: The robot interrupts, which is an error.",
     "Between 60 and 120 seconds, the robot talks to a woman.",
+    "The robot listens attentively from 80 to 95 seconds.",
     "De 72 a 75 segundos el robot no comete errores.",
 ]
 
@@ -106,8 +107,8 @@ def test_keys_keep_spans_exactly(spans):
     assert spans_of(span_keys(spans)) == spans
 
 
-def test_every_prediction_of_moment_detr_is_read_exactly(shared):
-    for line in (shared / "spans" / "qvhighlights-moment-detr.jsonl").read_text().splitlines():
+def test_every_prediction_of_moment_detr_is_read_exactly(shared_data):
+    for line in (shared_data / "spans" / "qvhighlights-moment-detr.jsonl").read_text().splitlines():
         reply = json.loads(line)["reply"]
         start, _, end, _ = reply.split()
         assert spans_of(read(reply).answer) == [(float(start), float(end))]
