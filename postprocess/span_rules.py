@@ -11,6 +11,7 @@ from postprocess.spans import TimeSpan, span_keys
 from postprocess.times import Mention, find_times, plain_text
 
 _DECLARATION = re.compile(rf"{BOX}|\banswers?\b *(?:is|are|:)[ :]*|^ *(?:final )?answers? *$", re.I | re.M)
+_REPORTED = re.compile(r"\b(?:robot|user|agent|it|he|she) +(?:\w+ +)?(?:sa(?:ys|id)|repl\w+|respond\w+)[ ,:]*\Z", re.I)
 _FILLER = re.compile(
     r"and|also|again|then|from|at|in|yes|about|around|approximately|s|sec|seconds?|of|the|recording|start|end|to|"
     r"(?:time|timestamp|span|segment|moment|interval|window|error)s?|social|relevant|final|answers?"
@@ -112,6 +113,8 @@ def _starts_a_declaration(text: str, match: re.Match[str]) -> bool:
     """Whether "answer" is the reply's own, unlike in "the robot's answer is late"."""
     before = re.split(r"[\n.,:;!]", text[: match.start()])[-1]
     own_words = {"the", "my", "final", "so", "therefore", "thus", "correct", "best"}
+    if _REPORTED.search(text[: match.start()]):
+        return False
     is_label = match[0][0] == "A" and ":" in match[0]
     is_followed_by_a_time = "is" not in match[0] or _is_plain(_opening(text[match.end() :]))
     return match[0] == BOX or is_label or (set(words(before)) <= own_words and is_followed_by_a_time)
@@ -154,7 +157,7 @@ def _read(question: str, text: str, *, is_declared: bool, cut_off: bool) -> list
     if cut_off:
         # The list may be unfinished, and so may its last number.
         return _undecided() if mentions or _DENIAL.search(text) else Answer((), "no_answer", "rule", "cut_off")
-    if has_unknown_words(Question(question, {}), re.sub(r"\0+", " ", rest)):
+    if has_unknown_words(Question(question, {}), re.sub(rf"\0+|{_JUDGEMENT.pattern}\w*", " ", rest)):
         return _undecided("unknown_words")
     if not mentions and _REFUSAL.search(text):
         return _undecided() if _DENIAL.search(text) else Answer((), "no_answer", "rule", "refusal")

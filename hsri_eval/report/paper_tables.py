@@ -118,9 +118,10 @@ def reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableF
     labels, tests = _labels(rows, mean_over), tests_against(rows, scores, choices)
     bold, in_doubt = best_cells(rows, scores, len(labels))
     figures: list[tuple[str, Sequence[str | Cell]]] = []
+    spread = "interval" if choices.cells == "score" and len(scores) == 1 else choices.cells
     for number, column in enumerate(scores, len(labels)):
         cells = [
-            score_cell(column, row, tests.get((at, column)), choices.cells, is_in_doubt=(at, number) in in_doubt)
+            score_cell(column, row, tests.get((at, column)), spread, is_in_doubt=(at, number) in in_doubt)
             for at, row in enumerate(rows)
         ]
         figures.append((words(column.task), cells))
@@ -131,7 +132,9 @@ def reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableF
     names = [" · ".join(line) for line in zip(*labels.values(), strict=True)]
     if choices.against:
         notes.append(_test_note(reference_name(rows, names, choices), tests, rows, scores, choices))
-    for name, counts in (("runs", [len(row) for row in rows]), ("n", [row[0].scores.overall.n for row in rows])):
+    tasks = {column.task for column in scores}
+    sizes = [sum(part.n for task, part in row[0].scores.tasks.items() if tasks & {task, OVERALL}) for row in rows]
+    for name, counts in (("runs", [len(row) for row in rows]), ("n", sizes)):
         if len(set(counts)) > 1 and (name == "runs" or not mean_over):
             figures.append((name, [f"{count:,}" for count in counts]))
     for status, least in (("undecided", 0.0), ("no_answer", WARNING_SHARE)):

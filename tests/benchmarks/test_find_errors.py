@@ -60,7 +60,7 @@ def test_hits_misses_and_false_alarms_are_pooled(score):
             "event_f1": 2 * hits / (2 * hits + misses + false_alarms),
             "event_precision": 1 / 5,
             "event_recall": 1 / 4,
-            "false_alarms_a_minute": 4 / 3,
+            "false_alarms_a_minute": 4 / 2,
             "recall_emotions": 1 / 3,
             "recall_intention": 0,
             "recall_verbal": 1 / 4,

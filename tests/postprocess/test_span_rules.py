@@ -21,6 +21,7 @@ READ = {
     "- **72s \u2013 75s**: The robot interrupts.\n- **100s \u2013 104.5s**: It ignores her.": TWO,
     "The given query happens in 72.0 - 75.0 seconds.": ONE,
     "From 72 to 75.": ONE,
+    "72 to 75 (ignores her)\n100 to 104.5 (interrupts)": TWO,
     "01:12 - 01:15, 01:40 - 01:44.5": TWO,
     "00:01:12,000 --> 00:01:15,000": ONE,
     "1m12s to 1 minute and 15 seconds": ONE,
@@ -112,3 +113,8 @@ def test_every_prediction_of_moment_detr_is_read_exactly(shared_data):
         reply = json.loads(line)["reply"]
         start, _, end, _ = reply.split()
         assert spans_of(read(reply).answer) == [(float(start), float(end))]
+
+
+def test_an_answer_that_the_reply_only_quotes_does_not_replace_its_own():
+    answer = Extractor().extract_spans(QUESTION, '72 to 75\nThe robot says "Answer: none"')
+    assert answer.status == "undecided" or spans_of(answer.answer) == ONE

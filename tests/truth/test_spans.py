@@ -195,8 +195,9 @@ def test_a_run_saves_the_true_pooled_figures_and_their_intervals(runs, rate):
         figure, found = share(rows(true, ratio)), section["metrics"][name]
         assert [found["value"], *found["ci95"]] == pytest.approx([figure.value, *figure.interval]), name
     false_alarms = sum(tally.false_alarms for tally in true)
-    assert section["metrics"]["false_alarms_a_minute"]["value"] == pytest.approx(false_alarms / len(STRETCHES))
     replies = Counter(str(scripted(*stretch, RATES[rate])) for stretch in STRETCHES)
+    minutes = len(STRETCHES) - replies[EMPTY] - replies[UNREADABLE]
+    assert section["metrics"]["false_alarms_a_minute"]["value"] == pytest.approx(false_alarms / minutes)
     counts = section["n"], section["counts"]["no_answer"], section["counts"]["undecided"]
     assert counts == (len(STRETCHES), replies[EMPTY], replies[UNREADABLE])
 

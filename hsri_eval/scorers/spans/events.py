@@ -22,6 +22,7 @@ LABELS = "event_labels"
 """The key of each agreed event's labels, by which recall is broken down."""
 GUESSES = "baseline_spans"
 """The key of the spans that each of the benchmark's own baselines gives."""
+_FEW_SPANS = "a precision or a recall needs a span to count, and spans in five clusters for an interval"
 _FALSE_ALARMS = ("false alarm", "reversed", "outside")
 
 
@@ -94,7 +95,8 @@ def _count_labelled(label: str, kinds: Sequence[str], outcome: Outcome) -> float
 def _pooled(name: str, meaning: str, part: Callable[[Outcome], float], whole: Callable[[Outcome], float]) -> Metric:
     def measure(outcomes: Sequence[Outcome]) -> Estimate:
         clusters = [outcome.item.cluster for outcome in outcomes]
-        return mean_of_runs([Sample([*map(part, outcomes)], clusters, sizes=[*map(whole, outcomes)])])
+        estimate = mean_of_runs([Sample([*map(part, outcomes)], clusters, sizes=[*map(whole, outcomes)])])
+        return replace(estimate, note=_FEW_SPANS) if estimate.note else estimate
 
     return Metric(name, meaning, measure, best="highest", of_item=part, size_of_item=whole)
 
@@ -111,10 +113,14 @@ def recall_of(label: str) -> Metric:
     return replace(metric, measure=measure, shown="table")
 
 
-def _false_alarms_a_minute(outcomes: Sequence[Outcome]) -> float:
-    clips = [outcome.item.clip for outcome in outcomes]
+def _false_alarms_a_minute(outcomes: Sequence[Outcome]) -> Estimate:
+    """Over the stretches that have an answer, or a model that cannot be read would seem to raise none."""
+    answered = [outcome for outcome in outcomes if outcome.status == "answered"]
+    clips = [outcome.item.clip for outcome in answered]
     minutes = sum(clip.end - clip.start for clip in clips if clip and clip.end is not None) / 60
-    return sum(_count(_FALSE_ALARMS, outcome) for outcome in outcomes) / minutes
+    if not minutes:
+        return Estimate(None, note="false alarms a minute need a reply with an answer")
+    return Estimate(sum(_count(_FALSE_ALARMS, outcome) for outcome in answered) / minutes)
 
 
 EVENT_F1 = Metric(
@@ -141,10 +147,9 @@ EVENT_METRICS = (
     ),
     Metric(
         "false_alarms_a_minute",
-        "Spans that match no annotator's error, or are invalid, for each minute of the recordings.",
+        "Spans that match no annotator's error, or are invalid, for each minute that has an answer.",
         _false_alarms_a_minute,
         unit="number",
-        best="lowest",
         limits=(0.0, float("inf")),
     ),
 )
