@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hsri_eval.files.digests import digest
-from hsri_eval.records import Decoding, Item
+from hsri_eval.records import Decoding, Item, Prompt
 from hsri_eval.settings.flat import FIELDS, Settings, binds, names_in, with_dependents
 from hsri_eval.settings.parts import Binds, PromptSettings, flag
 
@@ -66,6 +66,16 @@ class Difference:
 def item_digest(item: Item) -> str:
     """A digest of the question and the options. The leading letter stops a spreadsheet from reading it as a number."""
     return "i" + digest([item.question, *(text for option in item.options.items() for text in option)])[:15]
+
+
+def form_item_id(item: Item, prompt: Prompt, settings: Settings) -> str:
+    """Names an item on a person's form by all that the person is shown. It says nothing of the gold."""
+    # The decoder changes how frames are read, and not which.
+    view = {name: value for name, value in _view(settings).items() if name != "decoder"} if item.clip else None
+    clip = item.clip and [item.footage, item.clip.start, item.clip.end]
+    words = [prompt.system, prompt.setting, prompt.text, prompt.frame_label, prompt.between, prompt.lead_in]
+    shown = [item.id, item_digest(item), item.multiple, item.pictures, clip, words, view]
+    return "f" + digest([json.dumps(shown, sort_keys=True)])[:19]
 
 
 def decoding_of(settings: Settings, *, is_greedy_at_zero: bool) -> Decoding:

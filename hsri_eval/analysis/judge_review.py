@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row
-from hsri_eval.metrics.correction import CORRECTED_ACCURACY, FEWEST_VERDICTS, kappa
+from hsri_eval.metrics.agreement import cohens_kappa
+from hsri_eval.metrics.correction import CORRECTED_ACCURACY, FEWEST_VERDICTS
 from hsri_eval.metrics.intervals import share
 from hsri_eval.records import Estimate, Outcome
 from hsri_eval.scoring.correction import by_task, corrected_accuracy, judged_replies, random_sample, still_needed
@@ -97,7 +98,7 @@ def _audit(run: Run, outcomes: Sequence[Outcome], by_people: Mapping[str, float]
         *counts,
         corrected,
         agreement=share([1 - abs(error) for error in errors], [reply.item.cluster for reply in sample]),
-        kappa=kappa(judge, people),
+        kappa=cohens_kappa(judge, people),
         too_lenient=errors.count(1),
         too_strict=errors.count(-1),
     )

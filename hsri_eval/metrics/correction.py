@@ -71,10 +71,3 @@ def _widened(estimate: Estimate, margin: float) -> Estimate:
     value, (low, high) = estimate.value, estimate.ci95
     ends = max(0.0, value - math.hypot(value - low, margin)), min(1.0, value + math.hypot(high - value, margin))
     return replace(estimate, ci95=ends)
-
-
-def kappa(one: Sequence[float], other: Sequence[float]) -> float | None:
-    """Cohen's kappa for verdicts of 1 and 0. It has no value where both sides always give the same one verdict."""
-    first, second = np.asarray(one, dtype=np.float64), np.asarray(other, dtype=np.float64)
-    by_chance = first.mean() * (1 - second.mean()) + second.mean() * (1 - first.mean())
-    return float(1 - np.abs(first - second).mean() / by_chance) if by_chance else None

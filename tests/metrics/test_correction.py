@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from hsri_eval.metrics.correction import JudgedReply, corrected_share, kappa
+from hsri_eval.metrics.agreement import cohens_kappa
+from hsri_eval.metrics.correction import JudgedReply, corrected_share
 
 
 def replies_of(by_judge, by_people, sampled, clusters):
@@ -63,5 +64,5 @@ def test_strata_weigh_alike_and_a_reply_that_no_judge_saw_stays_zero():
 
 def test_kappa_is_scikit_learns_and_has_no_value_without_variety():
     one, other = np.random.default_rng(1).random((2, 80)) < [[0.7], [0.4]]
-    assert kappa(one, one | other) == pytest.approx(cohen_kappa_score(one, one | other))
-    assert kappa([1, 1], [1, 1]) is None
+    assert cohens_kappa(one, one | other) == pytest.approx(cohen_kappa_score(one, one | other))
+    assert cohens_kappa([1, 1], [1, 1]) is None
