@@ -11,7 +11,7 @@ from hsri_eval.metrics.power import WANTED
 from hsri_eval.metrics.spending import SPENDING
 from hsri_eval.records import Estimate, grouped
 from hsri_eval.report.captions import heading, metric_name, samplers
-from hsri_eval.report.glossary import CONTROLS, words
+from hsri_eval.report.glossary import CONTROLS, capitalised, words
 from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.score_tables import figure
 from hsri_eval.report.table import MISSING, Cell, Table, percent, table_of, with_interval, with_remarks
@@ -221,7 +221,7 @@ def _score_matrix(about: str, points: Sequence[Point], axis: Axis, warnings: Swe
                 name = f"{metric} an item"
                 rows.setdefault(name, {_corner(axis): name})[point.asked] = figure(metric, Estimate(mean))
     notes = [_NO_INTERVAL] if any(p.score.ci95 is None and p.score.value is not None for p in points) else []
-    return table_of(f"{metric_name(points).capitalize()} against {axis.title} · {about}", list(rows.values()), notes)
+    return table_of(f"{capitalised(metric_name(points))} against {axis.title} · {about}", list(rows.values()), notes)
 
 
 def _difference_matrix(about: str, points: Sequence[Point], axis: Axis, warnings: SweepWarnings, of: str = "") -> Table:

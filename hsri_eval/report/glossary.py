@@ -40,6 +40,11 @@ def words(name: str) -> str:
     return name.replace("_", " ")
 
 
+def capitalised(text: object) -> str:
+    """Unlike `str.capitalize`, this keeps the capitals of a name such as F1."""
+    return str(text)[:1].upper() + str(text)[1:]
+
+
 def clusters_of(runs: Sequence[Run], ending: str = "") -> str:
     """Such as "participant", or with the ending "s", "participants or recordings"."""
     names = {name for run in runs for name in run.benchmark.cluster_names(run.items)}

@@ -11,7 +11,7 @@ from hsri_eval.records import grouped
 from hsri_eval.report import captions
 from hsri_eval.report.citations import benchmark_title, data_kind, data_name
 from hsri_eval.report.csv_table import exact, full_table
-from hsri_eval.report.glossary import words
+from hsri_eval.report.glossary import capitalised, words
 from hsri_eval.report.paper_tables import reading_table, score_cell, table_contents
 from hsri_eval.report.run_grid import Column, Row, best_cells, joined, rows_of, shortfall, tests_against
 from hsri_eval.report.sharing import public_model, public_name
@@ -96,10 +96,6 @@ def _names(runs: Sequence[Run], models: dict[Run, str], mean_over: Sequence[str]
     return _Names(headings, benchmarks)
 
 
-def _capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
 def _part(rows: dict[Name, Row], scores: Sequence[Column]) -> Part:
     return Part([*rows.values()], [" · ".join(name) for name in rows], scores)
 
@@ -116,7 +112,7 @@ def _tasks_table(runs: Sequence[Run], scores: Sequence[Column], models: dict[Run
     shared = [] if "input" in names.headings else [captions.short_view(*runs, with_sampler=False).lower()]
     shared += [*captions.extras(*runs), *captions.part_asked(runs)]
     table = Table(
-        title=f"{_capitalised(str(metric))} on {data_name(runs)}" + (f" ({', '.join(shared)})" if shared else ""),
+        title=f"{capitalised(metric)} on {data_name(runs)}" + (f" ({', '.join(shared)})" if shared else ""),
         columns=[*names.headings, *full.columns[full.labels :]],
         rows=body,
         labels=count,

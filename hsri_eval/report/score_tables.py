@@ -6,7 +6,7 @@ from dataclasses import replace
 from hsri_eval.benchmarks.base import metric_of
 from hsri_eval.records import NO_OPTION, Estimate, Metric, Section
 from hsri_eval.report.captions import heading, missing_items_note, what_it_saw
-from hsri_eval.report.glossary import overall_sentence, words
+from hsri_eval.report.glossary import capitalised, overall_sentence, words
 from hsri_eval.report.table import MISSING, Cell, Rows, Table, percent, with_interval
 from hsri_eval.report.undecided import ways_to_read, with_undecided
 from hsri_eval.scoring.run import Run
@@ -172,7 +172,7 @@ def baseline_table(run: Run) -> Table | None:
         for task, section in parts.items()
     ]
     return Table(
-        f"{str(run.headline).capitalize()} beside its baselines · {what_it_saw(run)}",
+        f"{capitalised(run.headline)} beside its baselines · {what_it_saw(run)}",
         ["task", " or ".join(map(str, _headlines(run))), *map(words, names)],
         rows,
     )

@@ -9,7 +9,7 @@ from hsri_eval.records import grouped
 from hsri_eval.report import score_tables
 from hsri_eval.report.captions import extractor_note, metric_name, missing_items_note, run_names, samplers
 from hsri_eval.report.contrast_tables import detail_tables
-from hsri_eval.report.glossary import words
+from hsri_eval.report.glossary import capitalised, words
 from hsri_eval.report.paper_tables import reading_tables
 from hsri_eval.report.ranking_table import ranking_table
 from hsri_eval.report.remedies import run_remedies, sweep_remedies
@@ -181,7 +181,7 @@ def _curves(curves: Curves) -> Table:
         | {point.asked: cell(point) for point in curve}
         for series, curve in grouped(points, lambda point: point.model).items()
     ]
-    title = f"{metric_name(points).capitalize()} in percent, by {along} · {words(task)}"
+    title = f"{capitalised(metric_name(points))} in percent, by {along} · {words(task)}"
     sampler = f" · sampler {samplers(points)}" if curves.is_of_footage else ""
     return table_of(title + sampler, rows, [*seeds_note(curves), extractor_note(curves.runs)])
 

@@ -14,7 +14,7 @@ from hsri_eval.records import Estimate, Note, grouped
 from hsri_eval.report.captions import differences, extractor_note, metric_name, run_names, samplers, setting_text
 from hsri_eval.report.charts import Axis, batches, interval_notes, marks, overall_remarks, ranking_chart, shared_chance
 from hsri_eval.report.drawing import Drawing, Label, Line, Panel, Shape, Spot, x_axis, y_axis
-from hsri_eval.report.glossary import words
+from hsri_eval.report.glossary import capitalised, words
 from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.score_tables import overall_last
 from hsri_eval.report.sweep_words import seeds_note
@@ -176,7 +176,7 @@ def _scores(sweep: Sweep, curves: Curves, points: Sequence[Point], name: str) ->
         lines = {model: {p.asked: p.score for p in of_task if p.model == model and not p.same_as} for model in models}
         shapes = _curves(points, Axis(), lines, shared_chance(runs, task), curves.axis)
         panels.append(Panel(shapes, words(task), remarks=_remarks(of_task, warnings.of_score, named=len(models) > 1)))
-    title = f"{metric_name(points).capitalize()} against {curves.axis.title}, in percent"
+    title = f"{capitalised(metric_name(points))} against {curves.axis.title}, in percent"
     notes = _notes(sweep, points, (point.score for point in points), curves)
     return Drawing(name, title, "grid", panels, models, level="chance, where the runs share it", notes=notes)
 

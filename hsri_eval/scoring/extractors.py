@@ -140,7 +140,7 @@ class _Served(RunExtractor):
         self.threads = pace.concurrency or DEFAULT_CONCURRENCY
         # Creating the client now reveals a missing key before any reply is paid for.
         connect = server_class_of(settings.extractor)
-        server = connect(settings.extractor_url, settings.extractor_key_env, "--extractor-key-env", pace, self._stop)
+        server = connect(settings.extractor_url, settings.extractor_key_env, settings.key_flag, pace, self._stop)
         prices = Prices(listed_as(settings.extractor, settings.extractor_url))
         self.is_billed = prices.is_known or prices.awaits_a_reply
         self._started = lambda **request: _with_cost(_with_room_to_think(server, **request), prices)

@@ -6,10 +6,14 @@ from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.parts import ExtractorSettings
 
 
+class _Judge(ExtractorSettings):
+    key_flag = "--judge-key-env"
+
+
 def judge_of(settings: Settings) -> ExtractorSettings | None:
     if not settings.judge:
         return None
-    judge = ExtractorSettings(
+    judge = _Judge(
         extractor=settings.judge,
         extractor_url=settings.judge_url,
         extractor_key_env=settings.judge_key_env,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from hsri_eval.settings.dependence import Depends, Override, always, changed, other_address, other_provider, turned_on
 
@@ -190,6 +190,8 @@ class ModelSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class ExtractorSettings:
+    key_flag: ClassVar[str] = "--extractor-key-env"
+    """The flag to name if its server has no key."""
     extractor: str = option(
         DEFAULT_EXTRACTOR, "rules, hf:NAME, vllm:NAME, openai:NAME or anthropic:NAME.", "extraction"
     )

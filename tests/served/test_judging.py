@@ -188,3 +188,16 @@ def test_a_run_that_awaits_a_judge_has_no_overall_score(demo_data):
     settings = WRITTEN | {"tasks": "rationale,rationale_written", "limit": 2}
     run = hsri_eval.evaluate("hsri", lambda prompt: "(1)", data=demo_data, **settings)
     assert (run.scores.tasks["rationale"].n, run.score) == (2, None)
+
+
+def test_a_judge_with_no_key_is_refused_by_its_own_flag_before_anything_is_asked(demo_data):
+    with pytest.raises(hsri_eval.InputError, match="--judge-key-env"):
+        hsri_eval.evaluate(
+            "hsri",
+            lambda prompt: pytest.fail("asked"),
+            data=demo_data,
+            **WRITTEN,
+            judge="openai:j",
+            judge_url="http://127.0.0.1:1/v1",
+            judge_key_env="NOT_SET_ANYWHERE",
+        )

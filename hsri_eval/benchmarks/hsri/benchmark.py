@@ -125,7 +125,7 @@ class HSRI(FullBenchmark):
                 return metrics
             note = f"the mean of {len(tasks)} of the {len(TASKS)} tasks"
         else:
-            note = f"the mean of {len(tasks)} tasks, which are not the paper's {len(TASKS)}"
+            note = f"this is not the mean of the paper's {len(TASKS)} tasks"
         return {name: estimate.with_note(note) for name, estimate in metrics.items()}
 
     def captions(self) -> dict[str, str]:
