@@ -1,4 +1,5 @@
 from .api.demo import demo_data as demo_data
+from .api.describing import describe as describe
 from .api.exporting import export as export
 from .api.importing import import_results as import_results
 from .api.preflight import check_data as check_data

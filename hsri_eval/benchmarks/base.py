@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from PIL.Image import Image
 
 from frame_sampling import Source
+from hsri_eval.benchmarks.summary import RecordingSummary
 from hsri_eval.benchmarks.templates import Frames, Template, UsersTemplate, our_template
 from hsri_eval.errors import InputError
 from hsri_eval.metrics.correction import CORRECTED_ACCURACY
@@ -281,6 +282,10 @@ class FullBenchmark(Benchmark):
 
     def download_notice(self) -> Callable[[int], str] | None:
         """If frames are downloaded as they are read, a function from their number to a notice for the user."""
+        return None
+
+    def summarise_recordings(self) -> RecordingSummary | None:
+        """After `load`, figures on the annotated recordings that the items were made from, if there are any."""
         return None
 
     def label(self, key: str) -> str:

@@ -32,19 +32,26 @@ def _charts_and_notices(sweep: Sweep, x_axis: str | None) -> list[tuple[Drawing,
 
 def save_figures(runs: Sequence[Run], sweeps: Sequence[Sweep], folder: Path, x_axis: str | None = None) -> list[Path]:
     """Each sweep's curves, and for each benchmark among the runs, its ranking, scores and radar."""
+    charts = [chart for sweep in sweeps for chart in _charts_and_notices(sweep, x_axis)]
+    for group in captions.by_benchmark(runs):
+        names = dict(zip(group, captions.run_names(group), strict=True))
+        together = [ranking_chart(ranking(group), names)] if len(group) > 1 else []
+        charts += [(chart, notices(group)) for chart in (*together, *run_charts(group))]
+    is_in_sweep_folder = any(folder.resolve() == sweep.path.resolve() for sweep in sweeps)
+    return save_drawings(charts, folder, is_in_sweep_folder=is_in_sweep_folder)
+
+
+def save_drawings(
+    charts: Sequence[tuple[Drawing, Sequence[str]]], folder: Path, *, is_in_sweep_folder: bool = False
+) -> list[Path]:
+    """Each chart, with its data's notices under it, as a PNG and a PDF."""
     # Importing Matplotlib takes longer than a small run does.
     import matplotlib
 
     from hsri_eval.report import plots
 
     saved = []
-    is_in_sweep_folder = any(folder.resolve() == sweep.path.resolve() for sweep in sweeps)
     with matplotlib.rc_context(plots.STYLE):
-        charts = [chart for sweep in sweeps for chart in _charts_and_notices(sweep, x_axis)]
-        for group in captions.by_benchmark(runs):
-            names = dict(zip(group, captions.run_names(group), strict=True))
-            together = [ranking_chart(ranking(group), names)] if len(group) > 1 else []
-            charts += [(chart, notices(group)) for chart in (*together, *run_charts(group))]
         for name, (chart, notes) in zip(numbered((chart.name for chart, _ in charts), "{}-{}"), charts, strict=True):
             figure = plots.draw(chart, notes)
             for form, metadata in _METADATA.items():

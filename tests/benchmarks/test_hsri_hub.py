@@ -53,6 +53,15 @@ def test_a_dry_run_counts_frames_and_downloads_none(hub):
     assert (json.loads(done.stdout)[0]["frames"], len(state.frames)) == (6, 0)
 
 
+def test_describe_measures_the_releases_hours_and_downloads_no_frame(hub):
+    command, state = hub
+    done = command("describe", "hsri", "--subset", "empathic", "--json")
+    assert done.returncode == 0, done.stderr
+    # The last frame is number 910, at 15 a second, and stays for the 13 numbers between frames.
+    assert json.loads(done.stdout)["recordings"]["overall"]["hours"] == pytest.approx(923 / 15 / 3600)
+    assert not state.frames
+
+
 def test_fetch_with_the_same_flags_is_the_remedy_for_a_run_with_no_network(hub, tmp_path):
     command, _ = hub
     flags = ["hsri", "--subset", "empathic", "--model", "baseline:first", "--frames", 0, "--extractor", "rules"]

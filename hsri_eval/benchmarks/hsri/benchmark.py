@@ -6,13 +6,14 @@ from typing import Any, ClassVar, cast, get_args
 
 from frame_sampling import Source
 from hsri_eval.benchmarks.base import Dataset, FullBenchmark, estimate_of, headline
-from hsri_eval.benchmarks.hsri import context, footage, prompts, published, scoring, task_files
+from hsri_eval.benchmarks.hsri import context, footage, prompts, published, scoring, summary, task_files
 from hsri_eval.benchmarks.hsri.corpus import Corpus
 from hsri_eval.benchmarks.hsri.local import UNKNOWN_SUBSET
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
 from hsri_eval.benchmarks.hsri.release import SUBSETS
 from hsri_eval.benchmarks.hsri.tasks import ALL_TASKS, FAR_EXCERPT, TASKS, HSRITask
 from hsri_eval.benchmarks.hsri.transcript import MARGIN_SECONDS
+from hsri_eval.benchmarks.summary import RecordingSummary
 from hsri_eval.errors import InputError
 from hsri_eval.records import Estimate, Item, Outcome, Prompt, grouped
 from hsri_eval.scorers.choice.labels import majority_accuracy
@@ -111,6 +112,10 @@ class HSRI(FullBenchmark):
 
     def footage_digest(self, name: str) -> str:
         return footage.footage_digest(self._corpus.recording(name))
+
+    def summarise_recordings(self) -> RecordingSummary | None:
+        recordings = self._corpus.on_this_side
+        return summary.summarise(recordings, self.settings, self.options.annotators) if recordings else None
 
     def download_notice(self) -> Callable[[int], str] | None:
         return None if self.settings.data or self.settings.footage else _download_notice

@@ -45,6 +45,8 @@ class Corpus:
         self._reader = Reader(self._names, self._exclusions, 1 if options.task_files else options.annotators)
         self._subsets = options.subset
         self._task_file_items: Sequence[Item] = ()
+        self.on_this_side: list[Recording] = []
+        """The recordings that --split keeps. Task files have none."""
         self.moments: dict[str, Moment] = {}
         self.training_items: Sequence[Item] = ()
         """The training side's items, from which --shots draws its examples when the test side is asked."""
@@ -100,6 +102,7 @@ class Corpus:
                 if options.shots and self._items.split == "test":
                     training[recording.table.subset] += find_moments(recording, options.annotators, Counter())[0]
                 continue
+            self.on_this_side.append(recording)
             moments, recording_pairs = find_moments(recording, options.annotators, left_out)
             subsets[recording.table.subset] += moments
             pairs += recording_pairs

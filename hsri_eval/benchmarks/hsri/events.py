@@ -50,7 +50,7 @@ def pair_up(first: Sequence[Annotation], second: Sequence[Annotation]) -> tuple[
     unused = sorted(second, key=lambda mark: mark.start)
     pairs: list[Pair] = []
     for mark in sorted(first, key=lambda mark: mark.start):
-        near = [index for index, other in enumerate(unused) if _overlaps(mark, other)]
+        near = [index for index, other in enumerate(unused) if overlaps(mark, other)]
         chosen = next((index for index in near if unused[index].error == mark.error), near[-1] if near else None)
         pairs.append((mark, None if chosen is None else unused.pop(chosen)))
     return pairs, unused
@@ -66,7 +66,7 @@ def _apart(one: float, other: float) -> float:
     return round(abs(one - other), 6)
 
 
-def _overlaps(one: Annotation, other: Annotation) -> bool:
+def overlaps(one: Annotation, other: Annotation) -> bool:
     ends = _apart(one.end, other.end)
     nested = (one.start - other.start) * (one.end - other.end) < 0
     return ends < NEAR_SECONDS or (nested and ends < NESTED_SECONDS) or _apart(one.start, other.start) < NEAR_SECONDS

@@ -17,6 +17,7 @@ ATTRIBUTES = {
     "F": "Social Context & Relationships",
     "G": "Social Norms & Routines",
 }
+SOURCES = ("verbal", "non-verbal")
 ANNOTATOR_COLUMNS = ("annotations_a", "annotations_b", "annotations_c")
 _OTHER_SPELLINGS = {
     "Recognizing Emotions": "A",
