@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hsri_eval.analysis.suspect_items import SuspectItems
 from hsri_eval.benchmarks.summary import Lengths, RecordingSummary, lengths_of
-from hsri_eval.records import Item
+from hsri_eval.records import Item, grouped
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Description:
     benchmark: str
     overall: ItemFigures
     tasks: Mapping[str, ItemFigures]
+    gold_by_option_count: Mapping[int, Sequence[int]]
+    """The places of the gold among the items that take one option, by their number of options."""
     recordings: RecordingSummary | None
     left_out: Mapping[str, int]
     notices: Sequence[str]
@@ -47,3 +49,9 @@ def item_figures(items: Sequence[Item]) -> ItemFigures:
         with_gold=len(with_gold),
         gold_places=[places[place] for place in range(max((len(item.options) for item in with_gold), default=0))],
     )
+
+
+def gold_by_option_count(items: Sequence[Item]) -> dict[int, Sequence[int]]:
+    """Pooling items with different numbers of options would make the first places look favoured."""
+    alike = grouped((item for item in items if item.gold and not item.multiple), lambda item: len(item.options))
+    return {count: item_figures(alike[count]).gold_places for count in sorted(alike)}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hsri_eval.analysis.description import Description, item_figures
+from hsri_eval.analysis.description import Description, gold_by_option_count, item_figures
 from hsri_eval.analysis.suspect_items import SuspectItems, suspect_items
 from hsri_eval.api.preflight import plan_data
 from hsri_eval.api.reading import Source, runs_in
@@ -51,6 +51,7 @@ def describe(
         benchmark=plan.benchmark_name,
         overall=item_figures(items),
         tasks={task: item_figures(by_task[task]) for task in in_order(plan.benchmark, by_task)},
+        gold_by_option_count=gold_by_option_count(items),
         recordings=recordings,
         left_out=dict(plan.dataset.left_out),
         notices=notices,

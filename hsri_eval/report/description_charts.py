@@ -21,11 +21,8 @@ def description_charts(description: Description) -> list[Drawing]:
         charts += _agreement_charts(name, summary)
     if items.clips:
         charts.append(_lengths_chart("clips", name, "clips", items.clips))
-    if items.with_gold:
-        places = {f"option {place}": count for place, count in enumerate(items.gold_places, 1)}
-        title = f"{name}: the place of the gold (% of {items.with_gold:,} items)"
-        note = "Items can differ in their number of options, and a gold of several options counts at each place."
-        charts.append(_shares_chart("gold", title, [("", places)], items.with_gold, [note]))
+    if description.gold_by_option_count:
+        charts.append(_gold_chart(name, description.gold_by_option_count))
     return charts
 
 
@@ -40,6 +37,19 @@ def _labels_chart(benchmark: str, summary: RecordingSummary) -> Drawing:
     notes = ["Each annotator's marks count. A mark can have several attributes and sources, or none."]
     groups = list(summary.overall.labels.items())
     return _shares_chart("labels", f"{benchmark}: labels (% of {marks:,} marks)", groups, marks, notes)
+
+
+def _gold_chart(benchmark: str, by_option_count: Mapping[int, Sequence[int]]) -> Drawing:
+    panels = [
+        Panel(_bar(_PERCENT, count / sum(places), 0), f"option {place} of {options}", percent(count / sum(places)))
+        for options, places in by_option_count.items()
+        for place, count in enumerate(places, 1)
+    ]
+    totals = "; ".join(f"{sum(places):,} with {options}" for options, places in by_option_count.items())
+    note = f"Percentages are of the single-choice items with that many options: {totals}."
+    return Drawing(
+        "gold", f"{benchmark}: the place of the gold (%)", "rows", [_scale(_PERCENT.ticks), *panels], notes=[note]
+    )
 
 
 def _shares_chart(

@@ -113,10 +113,10 @@ def _items_table(description: Description) -> Table:
         notes.append(f"Clips that run to the end of their video are not measured ({overall.open_ended_clips:,}).")
     if overall.with_gold:
         notes.append(
-            f'"gold 1" is the percentage whose gold has the first option, of the items with options and a gold '
-            f"({overall.with_gold:,} in all). A gold of several options counts at each place."
+            "Gold 1 is the percentage of a task's multiple-choice items whose gold has the first option. A gold of "
+            "several options counts at each place."
         )
-    return table_of("items", [*rows, row("all", overall)] if len(rows) > 1 else rows, notes)
+    return table_of("items", [*rows, row("all", replace(overall, gold_places=()))] if len(rows) > 1 else rows, notes)
 
 
 def _suspects_table(suspects: SuspectItems) -> Table:
@@ -132,7 +132,8 @@ def _suspects_table(suspects: SuspectItems) -> Table:
     notes = [
         "The items compared are the multiple-choice ones with a gold that every model has scored. An item is listed "
         "only if every run, rotation and sample of every model bears it out.",
-        '"by chance" is the number expected if each model guessed once, choosing as many options as it did. Models '
+        "By chance is the number expected if each model guessed once, choosing as many options as it did. With more "
+        "runs, rotations or samples, guessing would list fewer. Models "
         "that share a bias exceed it, so a listed item is one to check, and need not be faulty.",
         *suspects.notes,
     ]

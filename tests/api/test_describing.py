@@ -71,7 +71,7 @@ def test_only_the_chosen_side_and_annotators_are_described(demo_data):
 
 def test_a_recording_with_no_footage_is_measured_by_its_transcript_and_says_so(tmp_path, cli):
     done = cli("describe", "hsri", "--data", write_release(tmp_path, demo_rows()[:2]))
-    assert "the transcript's end, for want of readable footage (2)" in done.out
+    assert "the transcript's end, for want of readable footage (2 of the recordings)" in done.out
     assert "2 of 2 recordings have no footage" in done.err
 
 
@@ -86,6 +86,7 @@ def test_a_table_gets_its_items_clips_and_gold_places_and_files_for_a_paper(quiz
     found = json.loads(cli("describe", "table", "--data", quiz, "--json", "--out", tmp_path / "out").out)
     overall = found["overall"]
     assert (overall["items"], overall["videos"], overall["gold_places"]) == (4, 2, [2, 1, 1])
+    assert found["gold_by_option_count"] == {"3": [2, 1, 1]}
     assert (overall["clips"]["median"], found["recordings"]) == (2.5, None)
     assert "4 & 2 & 1.0 & 2.5 & 4.0 & 50.0 & 25.0 & 25.0" in (tmp_path / "out" / "description.tex").read_text()
     assert {path.name for path in (tmp_path / "out").glob("*.p*")} == {"clips.png", "clips.pdf", "gold.png", "gold.pdf"}
@@ -112,6 +113,19 @@ def test_items_to_check_are_listed_beside_chance_as_files_that_only_takes(quiz, 
     assert found.agreed_against_gold.by_chance == pytest.approx(4 * 2 / 9)
     for name, ids in [("right-without-video", ["q0", "q2"]), ("agreed-against-gold", ["q1"])]:
         assert [item.id for item in hsri_eval.load_items("table", data=quiz, only=tmp_path / f"{name}.jsonl")] == ids
+
+
+def test_chance_allows_for_how_many_options_the_models_chose(demo_data):
+    def greedy(prompt):
+        return "(A), (B), (C), (D), (E), (F), (G)"
+
+    def also_greedy(prompt):
+        return greedy(prompt)
+
+    settings = {"data": demo_data, "tasks": "attribute", "frames": 0, "extractor": "rules", "report": False}
+    runs = [hsri_eval.evaluate("hsri", model, **settings) for model in (greedy, also_greedy)]
+    found = hsri_eval.describe("hsri", data=demo_data, runs=runs).suspects.right_without_video
+    assert (len(found.ids), found.compared, found.by_chance) == (24, 24, 24)
 
 
 def test_an_item_that_a_model_has_not_scored_is_not_compared(quiz, run_of):

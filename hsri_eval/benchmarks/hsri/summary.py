@@ -41,17 +41,25 @@ def summarise(recordings: Sequence[Recording], view: ViewSettings, annotators: i
         )
     overall = _figures(measured)
     subsets = grouped(measured, lambda one: one.recording.table.subset)
-    measures = "; ".join(f"{_MEASURES[name]} ({count:,})" for name, count in overall.measured_from.items())
+    measures = "; ".join(
+        f"{_MEASURES[name]} ({count:,} of the recordings)" for name, count in overall.measured_from.items()
+    )
     whose = "first annotator" if annotators == 1 else "first two annotators"
     notes = [
-        f"Hours are measured from these, with the number of recordings: {measures}.",
+        f"Hours are measured from {measures}.",
         f"Marks are the usable ones of each recording's {whose}, so an event that two people mark counts twice.",
     ]
     if unnamed := sum(recording.participant == recording.name for recording in recordings):
         notes.append(f"Each recording that names no participant counts as a participant ({unnamed:,}).")
     if len(subsets) > 1:
         notes.append("No participant is taken to be in two subsets.")
-    return RecordingSummary(overall, {name: _figures(part) for name, part in subsets.items()}, notes, agreement.NOTES)
+    agreement_notes = list(agreement.NOTES)
+    marked_twice = (one for one in measured if one.recording.annotators[1:])
+    if late := sum(
+        mark.start >= one.seconds for one in marked_twice for marks in one.recording.annotators for mark in marks
+    ):
+        agreement_notes.append(f"Marks that start after their recording's measured end cover no second ({late:,}).")
+    return RecordingSummary(overall, {name: _figures(part) for name, part in subsets.items()}, notes, agreement_notes)
 
 
 def _measure(recording: Recording, view: ViewSettings) -> _Measured:
