@@ -74,6 +74,8 @@ class Item:
     ask: str = ""
     lines: tuple[Line, ...] = field(default=(), compare=False)
     pictures: tuple[str, ...] = ()
+    answered_by: tuple[str, ...] = ()
+    """In a run of people's answers, who gave each of the item's rounds."""
     unit: str = field(init=False, compare=False, repr=False)
     """Names the clip, or else the group. Items with the same unit are sampled, sharded and asked together."""
 

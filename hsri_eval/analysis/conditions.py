@@ -53,7 +53,10 @@ def scored_otherwise(one: Run, other: Run) -> str | None:
 
 def unshown_differences(one: Run, other: Run) -> list[Difference]:
     """What tells two runs apart although their settings do not: an edited file, say, or another version of a model."""
-    return differences(one.identity, other.identity, changed_settings(one.settings, other.settings))
+    allowed = changed_settings(one.settings, other.settings)
+    if (one.people or other.people) and one.identity.causes["data"] == other.identity.causes["data"]:
+        allowed.add("data")  # People's items are those that they answered.
+    return differences(one.identity, other.identity, allowed)
 
 
 def key(values: dict[str, Any], names: Collection[str]) -> tuple[str, ...]:
@@ -118,8 +121,14 @@ def tasks_scored(run: Run) -> int:
 
 
 def ranked_runs(runs: Sequence[Run]) -> list[Run]:
-    """A control, an incomplete run or one that lacks tasks could top a table without being the best."""
+    """A control, an incomplete run or one that lacks tasks could top a table without being the best.
+
+    So could people, unless they answered just the items that each of their rivals did.
+    """
     whole = [run for run in runs if run.complete and not run.settings.control and run.score is not None]
+    if any(run.people for run in whole):
+        scored = {frozenset(outcome.item.id for outcome in run.outcomes if outcome.scored) for run in whole}
+        whole = [run for run in whole if not run.people or len(scored) == 1]
     every_task = {task for run in whole for task, section in run.scores.tasks.items() if section.n}
     return [run for run in whole if tasks_scored(run) == len(every_task)]
 

@@ -13,6 +13,7 @@ from frame_sampling import Source
 from hsri_eval.benchmarks.summary import RecordingSummary
 from hsri_eval.benchmarks.templates import Frames, Template, UsersTemplate, our_template
 from hsri_eval.errors import InputError
+from hsri_eval.metrics.agreement import ALPHA
 from hsri_eval.metrics.correction import CORRECTED_ACCURACY
 from hsri_eval.metrics.intervals import Sample, mean_of_runs, share
 from hsri_eval.metrics.spending import SPENDING
@@ -327,7 +328,7 @@ def metric_of(benchmark: Benchmark, name: str) -> Metric:
     task_metrics = (metric for task in declared_tasks(benchmark).values() for metric in task.metrics)
     headlines = (task.scoring.headline for task in declared_tasks(benchmark).values())
     of_written = (JUDGED_ACCURACY, JUDGE_CHANCE, CORRECTED_ACCURACY)
-    built_in = (*CHOICE_METRICS, *of_written, MEAN_OF_HEADLINES, RAW_CONTAINMENT, *SPENDING)
+    built_in = (*CHOICE_METRICS, *of_written, MEAN_OF_HEADLINES, RAW_CONTAINMENT, ALPHA, *SPENDING)
     for metric in (*headlines, *task_metrics, *benchmark.other_metrics, *built_in):
         if metric.name == name:
             return metric
@@ -348,7 +349,15 @@ def sample_of(benchmark: Benchmark, metric: Metric, outcomes: Sequence[Outcome])
         strata=[item.task for item in items] if metric.by_task else benchmark.strata(items),
         items=[item.id for item in items],
         sizes=[*map(metric.size_of_item, outcomes)] if metric.size_of_item else None,
+        panels=([_by_person(metric.of_item, outcome) for outcome in outcomes],)
+        if items and items[0].answered_by
+        else (),
     )
+
+
+def _by_person(value_of: Callable[[Outcome], float], outcome: Outcome) -> dict[str, float]:
+    answers = zip(outcome.item.answered_by, (replace(outcome, later=()), *outcome.later), strict=False)
+    return {person: value_of(answer) - value_of(outcome) for person, answer in answers}
 
 
 def estimate_of(benchmark: Benchmark, metric: Metric, outcomes: Sequence[Outcome]) -> Estimate:

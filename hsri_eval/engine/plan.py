@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from hsri_eval.benchmarks.base import (
@@ -23,7 +23,7 @@ from hsri_eval.engine.only import named_ids
 from hsri_eval.engine.resolve import model_class, open_model, resolve, with_model_defaults
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, rank
-from hsri_eval.models.base import Backend
+from hsri_eval.models.base import Backend, ReplySource
 from hsri_eval.records import Item, Prompt, grouped
 from hsri_eval.scorers.choice.rotation import under_control
 from hsri_eval.scoring.extractors import extractor_class
@@ -138,8 +138,22 @@ def plan_runs(
     for (model, settings, _), plan in zip(resolved, make_plans([full for _, _, full in resolved]), strict=True):
         with _noting_refusal(settings, refusals):
             check_pictures_fit(plan.items, plan.benchmark, model)
+            if isinstance(model, ReplySource):
+                plan = _as_answered(plan, model)
             groups.setdefault(id(model), (model, []))[1].append(replace(plan, asked=settings, model=model))
     return [*map(_as_one, grouped(groups.values(), lambda group: _base_key(*group)).values())]
+
+
+def _as_answered(plan: Plan, model: ReplySource) -> Plan:
+    wanted, is_rotated = {item.id for item in plan.items}, plan.settings.control == "rotated"
+    others = (under_control(item) if is_rotated else item for item in plan.dataset.items if item.id not in wanted)
+    items = model.answered_items(plan.items, others, partial(prompt_for, plan.benchmark), plan.settings)
+    for task in {item.task for item in items if item.answered_by}:
+        if plan.benchmark.task(task).scoring.headline.size_of_item:
+            raise InputError(
+                f"The score of {task} is a pooled ratio, which people: cannot give. Leave it out with --tasks."
+            )
+    return replace(plan, items=items)
 
 
 @contextmanager

@@ -98,6 +98,8 @@ def open_folder(folder: RunFolder, plan: Plan, model: Backend) -> None:
     folder.claim(record)
     if _was_only_refused(folder) and differences(identity_of(folder.record()), identity_of(record)):
         folder.start_again(record)
+    if growth.has_other_answers(folder, plan, model, record):
+        growth.take_in_answers(folder, plan, model, record)
     if grown := check_same_run(folder, plan, model, record):
         growth.grow(folder, plan, record, grown)
     saved = folder.record()
@@ -122,7 +124,7 @@ def open_folder(folder: RunFolder, plan: Plan, model: Backend) -> None:
 def check_same_run(folder: RunFolder, plan: Plan, model: Backend, record: Mapping[str, Any]) -> list[str]:
     """Refuse a folder that holds another run. Returns the settings in which this run has to grow, if any."""
     found, obstacle = what_differs(folder, plan.settings, record), ""
-    if not found:
+    if not found or growth.has_other_answers(folder, plan, model, record):
         return []
     names = [difference.name for difference in found]
     growing = [name for name in names if name in growth.GROWING]

@@ -5,6 +5,15 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
+from hsri_eval.records import Metric
+
+ALPHA = Metric(
+    "krippendorffs_alpha",
+    "How far people who answered the same item chose alike: 1 is always, and 0 is no more than by chance.",
+    unit="number",
+    label="Krippendorff's alpha",
+)
+
 
 def cohens_kappa(one: Sequence[float], other: Sequence[float]) -> float | None:
     """For two raters' verdicts of 1 and 0. It has no value where both always give the same one verdict."""
@@ -20,9 +29,17 @@ def krippendorffs_alpha(units: Iterable[Sequence[Hashable]]) -> float | None:
 
     It has no value unless the other units hold two different labels.
     """
-    paired = [labels for labels in units if len(labels) > 1]
-    by_chance = _disagreement([label for labels in paired for label in labels]) if paired else 0.0
-    return 1 - sum(map(_disagreement, paired)) / by_chance if by_chance else None
+    return alpha_within([units])
+
+
+def alpha_within(groups: Iterable[Iterable[Sequence[Hashable]]]) -> float | None:
+    """Krippendorff's alpha, with the disagreement that chance would give taken within each group of units."""
+    observed = by_chance = 0.0
+    for units in groups:
+        if paired := [labels for labels in units if len(labels) > 1]:
+            observed += sum(map(_disagreement, paired))
+            by_chance += _disagreement([label for labels in paired for label in labels])
+    return 1 - observed / by_chance if by_chance else None
 
 
 def _disagreement(labels: Sequence[Hashable]) -> float:

@@ -5,7 +5,7 @@ clusters can also agree closely by luck, so no interval is narrower than it woul
 """
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from statistics import fmean, variance
 from typing import Any, NamedTuple
 
@@ -21,6 +21,9 @@ Statistic = Callable[[Array], Any]
 """Computes a figure from the column totals in the last axis. Any leading axes are kept."""
 FEWEST_CLUSTERS = 5
 TOO_FEW = f"fewer than {FEWEST_CLUSTERS} clusters, too few for an interval"
+ONE_PERSON = "one person answered, so the interval is not over people"
+Panel = Sequence[Mapping[str, float]]
+"""For each item, how far the value of each person who answered it lies above the item's value."""
 Z = 1.959964
 _NO_RATIO = Estimate(None, note="the items give its ratio nothing to count")
 
@@ -28,7 +31,8 @@ _NO_RATIO = Estimate(None, note="the items give its ratio nothing to count")
 class Sample(NamedTuple):
     """One run's value for each item. The `strata` weigh equally. `items` has the ids, which match items across runs.
 
-    With `sizes`, the figure is a pooled ratio: the sum of the values over the sum of the sizes.
+    With `sizes`, the figure is a pooled ratio: the sum of the values over the sum of the sizes. People's answers have
+    one of the `panels`, and a difference has those of both its sides.
     """
 
     values: Sequence[float] | Array
@@ -36,6 +40,7 @@ class Sample(NamedTuple):
     strata: Sequence[str] | None = None
     items: Sequence[str] | None = None
     sizes: Sequence[float] | Array | None = None
+    panels: tuple[Panel, ...] = ()
 
 
 class Test(NamedTuple):
@@ -71,7 +76,8 @@ def mean_of_runs(samples: Sequence[Sample], *, runs_shift: bool = False) -> Esti
     if rows.has_too_few_clusters:
         return Estimate(rows.mean, note=TOO_FEW)
     independent = rows.independent_variance(rows.values - rows.sizes * rows.stratum_means[rows.strata])
-    return _wilson(rows.mean, rows.error(runs_shift), independent, int(np.count_nonzero(rows.sizes)))
+    estimate = _wilson(rows.mean, rows.error(runs_shift), independent, int(np.count_nonzero(rows.sizes)))
+    return estimate.with_note(ONE_PERSON) if rows.has_a_lone_person else estimate
 
 
 def paired_runs(
@@ -88,7 +94,8 @@ def paired_runs(
     p = 2 * max(float(stdtr(error.freedom, -abs(mean) / clustered)), float(ndtr(-abs(mean) / independent)))
     limit = 1.0 if samples[0].sizes is not None or np.abs(rows.values).max() <= 1 else math.inf
     power = power_of(clustered, error.freedom, independent, len(rows.values), step * rows.heaviest_item)
-    return Test(Estimate(mean, (max(-limit, mean - half), min(limit, mean + half))), p, power)
+    ends = max(-limit, mean - half), min(limit, mean + half)
+    return Test(Estimate(mean, ends, ONE_PERSON if rows.has_a_lone_person else None), p, power)
 
 
 def paired_samples(pairs: Sequence[tuple[Sample, Sample]], *, runs_shift: bool = False, step: float = 1.0) -> Test:
@@ -123,6 +130,8 @@ def _has_a_ratio(sample: Sample) -> bool:
 
 def _minus(run: Sample, reference: Sample) -> Sample:
     """The item-by-item differences. Two ratios have different denominators, so their difference is linearised."""
+    negated = ([{person: -above for person, above in item.items()} for item in panel] for panel in reference.panels)
+    run = run._replace(panels=(*run.panels, *negated))
     if run.sizes is None or reference.sizes is None:
         return run._replace(values=np.subtract(run.values, reference.values, dtype=np.float64))
     strata, ratios, sizes, residuals = _strata_of(run), [], [], []
@@ -184,6 +193,24 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     return adjusted
 
 
+class _Answer(NamedTuple):
+    """One person's answer to the item in a `row`. Its `share` is 1 over the number who answered that item."""
+
+    row: int
+    person: str
+    share: float
+    above_item: float
+
+
+def _answers(samples: Sequence[Sample], panel: int) -> list[_Answer]:
+    items = (
+        item for run in samples for item in (run.panels[panel] if panel < len(run.panels) else [{}] * len(run.values))
+    )
+    return [
+        _Answer(row, person, 1 / len(item), above) for row, item in enumerate(items) for person, above in item.items()
+    ]
+
+
 class _Rows:
     """The items of some runs as one table. The runs weigh equally, and so do the strata within a run."""
 
@@ -207,6 +234,9 @@ class _Rows:
         self.mean = fmean(self._run_means)
         self.weights = (self._in_run.mean(axis=1) / self._counts.sum(axis=0))[self.strata]
         self.has_too_few_clusters = np.count_nonzero(self._counts, axis=0).min() < FEWEST_CLUSTERS
+        panels = [_answers(samples, panel) for panel in range(max(len(run.panels) for run in samples))]
+        self._panels = [answers for answers in panels if len({answer.person for answer in answers}) > 1]
+        self.has_a_lone_person = len(self._panels) < len(panels)
 
     @property
     def heaviest_item(self) -> float:
@@ -225,6 +255,24 @@ class _Rows:
         return _dot(parts, parts)
 
     def error(self, runs_shift: bool) -> _Error:
+        error = self._error_of_items(runs_shift)
+        for answers in self._panels:
+            error = _with_another_source(error, *self._between_people(answers))
+        return error
+
+    def _between_people(self, answers: Sequence[_Answer]) -> tuple[_Error, float]:
+        """The error with people as the clusters, and the part of its variance that the items' clusters have too."""
+        rows, people = np.array([answer.row for answer in answers]), _codes([answer.person for answer in answers])
+        weights = self.weights[rows] * [answer.share for answer in answers]
+        residuals = (self.values - self.sizes * self.stratum_means[self.strata])[rows]
+        parts = weights * (residuals + [answer.above_item for answer in answers])
+        shares = weights / weights.sum()
+        of_people = np.bincount(people, shares)
+        error = _clustered(np.bincount(people, parts) / (1 - of_people), of_people, np.bincount(people, shares**2))
+        cells = np.bincount(self.clusters[rows] * len(of_people) + people, parts)
+        return error, _dot(cells, cells)
+
+    def _error_of_items(self, runs_shift: bool) -> _Error:
         without_each = (self._sums.sum(axis=0) - self._sums) / (self._counts.sum(axis=0) - self._counts)
         counts = self._counts.any(axis=1)
         moves = ((without_each - self.stratum_means) @ self._in_run)[counts]
@@ -235,15 +283,19 @@ class _Rows:
         error, runs = _clustered(moves.mean(axis=1), weights, squares), len(self._run_means)
         if not runs_shift or runs < 2:
             return error
-        between = variance(self._run_means) / runs
-        # The noise of the items is in both variances, so it is taken out of the clusters'.
-        of_clusters = max(0.0, error.variance - float((1 - weights) @ moves.var(axis=1, ddof=1)) / runs)
-        # Banerjee's interval. Satterthwaite's is too narrow for two or three runs, whose spread is often low by luck.
-        square = error.t**2 * of_clusters + float(stdtrit(runs - 1, 0.975)) ** 2 * between
-        if square <= error.t**2 * error.variance * (1 + 1e-9):
-            return error
-        total = of_clusters + between
-        return _Error(total, float(stdtridf(0.975, math.sqrt(square / total))), error.clusters)
+        between = _Error(variance(self._run_means) / runs, runs - 1, runs)
+        return _with_another_source(error, between, float((1 - weights) @ moves.var(axis=1, ddof=1)) / runs)
+
+
+def _with_another_source(error: _Error, between: _Error, noise: float) -> _Error:
+    """Add the variance `between` runs or people. The items' `noise` is in both, so it is taken out of the clusters'."""
+    of_clusters = max(0.0, error.variance - noise)
+    # Banerjee's interval. Satterthwaite's is too narrow for two or three runs, whose spread is often low by luck.
+    square = error.t**2 * of_clusters + between.t**2 * between.variance
+    if square <= error.t**2 * error.variance * (1 + 1e-9):
+        return error
+    total = of_clusters + between.variance
+    return _Error(total, float(stdtridf(0.975, math.sqrt(square / total))), error.clusters)
 
 
 def _clustered(moves: Any, weights: Any, squares: Any) -> _Error:

@@ -19,7 +19,7 @@ from hsri_eval.models.fitting import Size, fit
 from hsri_eval.models.parts import text_in
 from hsri_eval.models.request_queue import RequestQueue
 from hsri_eval.prices import Listed, PriceList, Prices
-from hsri_eval.records import Decoding, Item, Note, Reply, Request, SavedReply, View
+from hsri_eval.records import Decoding, Item, Note, Prompt, Reply, Request, SavedReply, View
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import ModelOptions
 from hsri_eval.settings.parts import ViewSettings, flag
@@ -280,6 +280,15 @@ class ReplySource(Backend):
     reads_prompts = False
     round_kinds: Collection[str | None] = ()
     """The kinds of later round that its replies name: "rotation", "sample", or None for a reply that names none."""
+
+    takes_in_more = False
+    """Whether a run follows its files as they change. The `identity` then has a digest of them, called "answers"."""
+
+    def answered_items(
+        self, wanted: Sequence[Item], others: Iterable[Item], prompt_of: Callable[[Item], Prompt], settings: Settings
+    ) -> Sequence[Item]:
+        """The `wanted` items that the run consists of. `others` are the rest of the data set."""
+        return wanted
 
     def check_items(self, known: Collection[str], wanted: Sequence[Item], settings: Settings) -> list[Note]:
         """Refuse replies that were made for other items. `known` has the ids of the whole data set."""

@@ -14,6 +14,7 @@ from hsri_eval.report.captions import by_benchmark, departures
 from hsri_eval.report.citations import SOFTWARE, cite, data_name, with_latex_citations
 from hsri_eval.report.glossary import CONTROLS, POOLED_NO_ANSWER, clusters_of, overall_sentence, words
 from hsri_eval.report.latex import tex
+from hsri_eval.report.people import people_methods
 from hsri_eval.report.references import reference_name
 from hsri_eval.report.run_grid import rows_of, tests_made
 from hsri_eval.report.sharing import public_model, public_name
@@ -112,7 +113,7 @@ def _versions(run: Run) -> str:
 
 def _model(run: Run) -> str:
     pinned = run.identity.model
-    details = [public_model(run)] if run.record.get("label") else []
+    details = [public_model(run)] if run.record.get("label") and not run.people else []
     for name in ("revision", "served_version", "model_version", "adapter"):
         value = str(pinned.get(name) or "")
         if value and "/" not in value:
@@ -193,6 +194,8 @@ def _was_asked(run: Run) -> bool:
 
 
 def _source(run: Run) -> str:
+    if run.people:
+        return people_methods(run)
     if run.record["source"] == "model":
         return "The answers were chosen without reading the question."
     return "The replies were made elsewhere, and read from a file."

@@ -20,6 +20,7 @@ from hsri_eval.records import Estimate, Metric
 from hsri_eval.report import captions
 from hsri_eval.report.glossary import POOLED_NO_ANSWER, clusters_of, overall_sentence, words
 from hsri_eval.report.judging import uncorrected_notes
+from hsri_eval.report.people import people_notes
 from hsri_eval.report.references import reference_name, reference_rows
 from hsri_eval.report.run_grid import (
     Column,
@@ -168,7 +169,7 @@ def reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableF
         notes += overall_notes(runs, metric)
     if len({frozenset(map(captions.items_asked, row)) for row in rows}) > 1:
         notes.append("These rows did not all ask the same items.")
-    notes += captions.unshown_notes(runs)
+    notes += [*people_notes(runs), *captions.unshown_notes(runs)]
     shared = [] if "input" in labels else [captions.view(*runs, with_control=True)]
     shared += [*captions.extras(*runs), *([] if "extractor" in labels else [f"extractor {extractor_name(runs[0])}"])]
     title = " · ".join([f"{runs[0].benchmark_name}: {metric}", *shared])

@@ -10,6 +10,7 @@ from hsri_eval.report.contrast_tables import p_in_words
 from hsri_eval.report.glossary import words
 from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.paper_tables import chance, overall_notes
+from hsri_eval.report.people import people_notes
 from hsri_eval.report.run_grid import Column, best_cells
 from hsri_eval.report.score_tables import figure
 from hsri_eval.report.table import MISSING, Cell, Rows, Table, percent, with_interval, with_remarks
@@ -89,6 +90,7 @@ def ranking_table(standings: Sequence[Standing], names: Mapping[Run, str]) -> Ta
     if len(ranked_runs(runs)) < len(runs):
         notes.append("A control, an incomplete run and a run that lacks some of the others' tasks have no rank.")
     notes += [*(overall_notes(runs, runs[0].headline) if tasks else []), *unlike_items(runs), *unshown_notes(runs)]
+    notes += people_notes(runs)
     levels = [chance(runs, OVERALL, runs[0].headline), *(chance(runs, column.task, column.metric) for column in tasks)]
     if any(level.text != MISSING for level in levels):
         rows.append(["chance", "", levels[0], "", *levels[1:]])

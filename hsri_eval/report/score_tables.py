@@ -7,6 +7,7 @@ from hsri_eval.benchmarks.base import metric_of
 from hsri_eval.records import NO_OPTION, Estimate, Metric, Section
 from hsri_eval.report.captions import heading, missing_items_note, what_it_saw
 from hsri_eval.report.glossary import capitalised, overall_sentence, words
+from hsri_eval.report.people import people_notes
 from hsri_eval.report.table import MISSING, Cell, Rows, Table, percent, with_interval
 from hsri_eval.report.undecided import ways_to_read, with_undecided
 from hsri_eval.scoring.run import Run
@@ -98,7 +99,7 @@ def score_table(run: Run) -> Table:
     if OVERALL in parts:
         notes.append(overall_sentence(run))
     notes += [*other_figures(run, ("table", "note")), *remarks_on(parts)]
-    notes += [*reference_notes(run), *spending_notes(run)]
+    notes += [*people_notes([run]), *reference_notes(run), *spending_notes(run)]
     notes += [str(warning) for warning in run.notes(run.scores.overall) if not warning.is_fatal]
     if missing := missing_items_note(run):
         notes.append(missing)

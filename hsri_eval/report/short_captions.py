@@ -9,6 +9,7 @@ from hsri_eval.report import captions
 from hsri_eval.report.glossary import POOLED_NO_ANSWER
 from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.paper_tables import families, figures_sentence, lacks_tasks, untested_figures
+from hsri_eval.report.people import people_notes
 from hsri_eval.report.references import reference_name
 from hsri_eval.report.run_grid import Column, Row, share_of_replies, tests_against
 from hsri_eval.report.table import MARK, Table, as_cell
@@ -40,7 +41,8 @@ def short_caption(table: Table, parts: Sequence[Part], choices: TableFlags) -> l
     if any(MARK in str(as_cell(cell)) for cell in cells):
         marks.append(f"{MARK} marks what undecided replies could overturn")
     warnings = [*_unread_replies(rows), *(clause for part in parts for clause in _warnings(part, choices))]
-    return [_sentence(clauses) for clauses in (figures, marks, warnings) if clauses]
+    of_people = [note for part in parts for note in people_notes([run for row in part.rows for run in row])]
+    return [*(_sentence(clauses) for clauses in (figures, marks, warnings) if clauses), *of_people]
 
 
 def _sentence(clauses: Iterable[str]) -> str:

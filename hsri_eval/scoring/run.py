@@ -56,6 +56,8 @@ class Run:
         self.items = shared_items(self.record["data"]["digest"], items or folder.each_item())
         if items is None:
             folder.verify(self.items)
+        if self.people and not self.record.get("label"):
+            self.record["label"] = f"People ({len(self.people)})"
         self.bytes_read = folder.bytes_written(answers)
         self.attempts = read_attempts(folder)
         replies = self._at_given_prices(folder.replies())
@@ -78,7 +80,7 @@ class Run:
                 )
                 for number, (reply, answer, first_reply, _) in enumerate(rounds)
             )
-            is_sampled = settings.repeats > 1
+            is_sampled = settings.repeats > 1 or bool(item.answered_by)
             self.outcomes.append(
                 replace(first, later=tuple(later), is_sampled=is_sampled) if later or is_sampled else first
             )
@@ -98,6 +100,11 @@ class Run:
             replies.update({key: spending.priced(reply, prices) for key, reply in replies.items()})
             replies.superseded = [spending.priced(reply, prices) for reply in replies.superseded]
         return replies
+
+    @cached_property
+    def people(self) -> frozenset[str]:
+        """Who gave its answers. Empty for a model's run."""
+        return frozenset(person for item in self.items for person in item.answered_by)
 
     def _task(self, name: str) -> Task:
         is_needed = self.folder.needs_its_benchmark()

@@ -1,5 +1,6 @@
 """From a run's outcomes to its scores."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from hsri_eval.benchmarks.base import FullBenchmark, estimate_of, headline, in_o
 from hsri_eval.metrics.intervals import mean_of_estimates
 from hsri_eval.records import Estimate, Grade, Item, Judgement, Outcome, Scores, Section, grouped
 from hsri_eval.scorers.base import Asked
+from hsri_eval.scoring.people import agreement
 from hsri_eval.scoring.spending import spending_metrics
 from postprocess import Answer
 
@@ -48,8 +50,10 @@ def score_sections(
 
 
 def _samples(outcomes: Sequence[Outcome]) -> Iterator[Sequence[Outcome]]:
-    """Each item's first sample, then each item's second, and so on."""
-    return zip(*((replace(outcome, later=()), *outcome.later) for outcome in outcomes), strict=True)
+    """Each item's first sample, then each item's second, and so on. An item that fewer people answered repeats them."""
+    rounds = [(replace(outcome, later=()), *outcome.later) for outcome in outcomes]
+    for number in range(math.lcm(*map(len, rounds))):
+        yield [of_item[number % len(of_item)] for of_item in rounds]
 
 
 def _baselines(outcomes: Sequence[Outcome], benchmark: FullBenchmark) -> dict[str, float]:
@@ -142,9 +146,16 @@ def _in_every_round(measure: Measure, benchmark: FullBenchmark, outcomes: Sequen
             name: mean_of_estimates([sample[name] for sample in samples], metric_of(benchmark, name))
             for name in samples[0]
         }
+        is_of_people = bool(outcomes[0].item.answered_by)
         for name, mean in metrics.items():
             if (metric := metric_of(benchmark, name)).of_item:
-                metrics[name] = replace(estimate_of(benchmark, metric, outcomes), note=mean.note)
+                pooled = estimate_of(benchmark, metric, outcomes)
+                metrics[name] = pooled if is_of_people else replace(pooled, note=mean.note)
+            elif is_of_people:
+                # It is no mean of items, so its interval could not allow for the people.
+                metrics[name] = replace(mean, ci95=None)
+        if is_of_people:
+            metrics |= agreement(outcomes, benchmark)
     else:
         metrics = dict(measure(outcomes))
     scoring, *others = {benchmark.task(task).scoring for task in {outcome.item.task for outcome in outcomes}}

@@ -180,7 +180,7 @@ class ViewSettings:
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
     model: str = option(
-        "", "hf:, vllm:, openai:, anthropic:, gemini: or baseline: and a name, or replay:FILE.", "model"
+        "", "hf:, vllm:, openai:, anthropic:, gemini: or baseline: and a name, replay:FILE or people:DIR.", "model"
     )
     model_version: str | None = option(None, "Your name for this version of the model. A run is bound to it.", "model")
     sampling_seed: int | None = option(

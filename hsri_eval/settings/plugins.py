@@ -36,6 +36,7 @@ _BUILT_IN: dict[str, dict[str, tuple[str, str | None]]] = {
         "anthropic": ("claude:ClaudeModel", "anthropic:NAME, on Anthropic's API (needs the anthropic extra)"),
         "gemini": ("gemini:GeminiModel", "gemini:NAME, on Google's API (needs the gemini extra)"),
         "replay": ("replay:Replay", 'replay:FILE, with lines of {"id", "reply"}'),
+        "people": ("people:People", "people:DIR, the answers that people saved from `hsri-eval form`"),
         "baseline": ("baselines:Baseline", "baseline:random|first|longest|all, which never read the question"),
     },
 }

@@ -37,6 +37,8 @@ def item_row(item: Item, prompt: Prompt) -> Row:
         row |= {"transcript": item.transcript, "ask": item.ask}
     if item.pictures:
         row["pictures"] = item.pictures
+    if item.answered_by:
+        row["answered_by"] = item.answered_by
     if (prompt_row := _prompt_row(prompt)) != {"setting": "", "text": item.question, "endings": ()}:
         row["prompt"] = prompt_row
     return row
@@ -71,8 +73,7 @@ def _read_prompt(row: Row) -> Prompt:
 def read_item(row: Row) -> tuple[Item, Prompt]:
     prompt = row.pop("prompt", None)
     row = _interned(row)
-    if "pictures" in row:
-        row["pictures"] = tuple(row["pictures"])
+    row |= {name: tuple(row[name]) for name in row.keys() & {"pictures", "answered_by"}}
     row.update(gold=_shared(tuple(row["gold"])), clip=row["clip"] and _clip(**row["clip"]))
     row.update(options=_interned(row["options"]), meta=_interned(row["meta"]))
     return Item(**row), _read_prompt(prompt) if prompt else Prompt(row["question"])

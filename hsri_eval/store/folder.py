@@ -19,7 +19,7 @@ from hsri_eval.settings.parts import ExtractorSettings
 from hsri_eval.store import codec, older
 from hsri_eval.store.answers import JUDGEMENTS, AnswerSet, Judgements
 from hsri_eval.store.codec import SAVED_TEMPLATE
-from hsri_eval.store.journal import Journal, named_uniquely, read_json, rows_of
+from hsri_eval.store.journal import Journal, named_uniquely, read_json, rows_of, unique_name
 from hsri_eval.store.written import remove_result
 from postprocess import VERSION
 
@@ -138,6 +138,15 @@ class RunFolder:
         remove_result(self.path / "report.html")
         write_lines(self.path / "items.jsonl", (codec.item_row(item, prompt) for item, prompt in items))
         write_json(self.path / "run.json", record)
+
+    def keep_only(self, replies: Sequence[SavedReply]) -> None:
+        """Start the journal again with these replies. What it held is moved aside."""
+        if self.journal.folder.exists():
+            (self.path / "earlier-replies").mkdir(exist_ok=True)
+            self.journal.folder.rename(self.path / "earlier-replies" / unique_name())
+        for reply in replies:
+            self.add(reply)
+        self.journal.close()
 
     def raised_limit(self) -> int | None:
         """The limit on new tokens, if it is no longer the one that the run began with."""

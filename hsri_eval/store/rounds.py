@@ -1,4 +1,4 @@
-"""An item is asked in rounds: one for each rotation of its options, or one for each sample."""
+"""An item is asked in rounds: one for each rotation of its options, each sample, or each person who answered."""
 
 from collections.abc import Iterable, Mapping
 
@@ -10,6 +10,8 @@ from postprocess import Answer
 
 
 def round_count(item: Item, settings: AskingSettings) -> int:
+    if item.answered_by:
+        return len(item.answered_by)
     return rotations(item) if settings.circular and not item.multiple else settings.repeats
 
 

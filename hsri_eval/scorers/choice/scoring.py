@@ -59,7 +59,7 @@ class MultipleChoice(Scoring):
                 accuracy = accuracy.with_note("circular accuracy leaves out the items that take several options")
             metrics[CIRCULAR_ACCURACY.name] = accuracy
             metrics[CIRCULAR_CHANCE.name] = Estimate(asked.estimate(CIRCULAR_CHANCE, single).value)
-        if outcomes[0].is_sampled:
+        if outcomes[0].is_sampled and not outcomes[0].item.answered_by:
             metrics[VOTE_ACCURACY.name] = asked.estimate(VOTE_ACCURACY, outcomes)
             chance = replace(VOTE_CHANCE, of_item=lambda outcome: _chance_of_vote(outcome, asked))
             metrics[VOTE_CHANCE.name] = Estimate(asked.estimate(chance, outcomes).value)
