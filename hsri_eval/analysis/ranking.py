@@ -72,7 +72,7 @@ def ranking(runs: Sequence[Run]) -> list[Standing]:
     standings = []
     for run in ordered:
         reference = best_by_seed.get(run.settings.seed, ordered[0]) if places else None
-        contrast = _against(reference, run) if reference and reference is not run and run.score is not None else None
+        contrast = _against(reference, run) if reference and reference is not run else None
         standings.append(Standing(run, places.get(run), reference, contrast))
     tests = [(standing.run.settings.control, standing.contrast) for standing in standings if standing.contrast]
     adjusted = iter(corrected_within(tests))
@@ -88,5 +88,6 @@ def _best_by_seed(best: Run, runs: Sequence[Run]) -> dict[int, Run]:
 
 
 def _against(reference: Run, run: Run) -> Contrast | None:
-    pairs = pairs_or_none(reference, run)
+    is_unjudged = run.has_written and not run.judge
+    pairs = [] if is_unjudged else pairs_or_none(reference, run)
     return headline_difference(OVERALL, [pairs], run.benchmark) if pairs else None

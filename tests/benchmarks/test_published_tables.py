@@ -67,7 +67,7 @@ def test_each_published_file_gives_what_a_plain_reading_of_it_does(shared_data, 
 
 def test_a_column_of_answers_that_often_misses_names_the_one_that_fits(shared_data):
     with pytest.raises(hsri_eval.InputError, match="--rename gt=answer"):
-        load(shared_data / "tables" / "ovo-bench.json")
+        load(shared_data / "tables" / "ovo-bench.json", rename="realtime=end")
 
 
 def test_next_qas_published_predictions_score_as_its_authors_say(shared_data):

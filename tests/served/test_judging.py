@@ -190,14 +190,7 @@ def test_a_run_that_awaits_a_judge_has_no_overall_score(demo_data):
     assert (run.scores.tasks["rationale"].n, run.score) == (2, None)
 
 
-def test_a_judge_with_no_key_is_refused_by_its_own_flag_before_anything_is_asked(demo_data):
-    with pytest.raises(hsri_eval.InputError, match="--judge-key-env"):
-        hsri_eval.evaluate(
-            "hsri",
-            lambda prompt: pytest.fail("asked"),
-            data=demo_data,
-            **WRITTEN,
-            judge="openai:j",
-            judge_url="http://127.0.0.1:1/v1",
-            judge_key_env="NOT_SET_ANYWHERE",
-        )
+def test_a_judge_that_wants_a_key_is_named_with_its_own_flag(written, judge, server, demo_data):
+    server.respond = lambda request: 401
+    run = hsri_eval.evaluate("hsri", written[1], data=demo_data, **WRITTEN, **judge)
+    assert (run.outcomes[0].cause, "--judge-key-env" in run.outcomes[0].reason) == ("judge", True)
