@@ -19,7 +19,7 @@ from hsri_eval.files.nesting import flattened
 from hsri_eval.files.text import read_text
 
 ROWS_ABOVE_HEADER = 20
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]+|(?:#|//|```).*)*")
 _OPENS_JSON = re.compile(r"\{|\[\s*[{\[\]]")
 _JSON = json.JSONDecoder()
@@ -60,7 +60,7 @@ def read_rows_or_errors(path: Path, columns: Columns, skip: Sequence[str] = ()) 
 def _records(path: Path, columns: Columns, skip: Sequence[str]) -> _Numbered:
     if path.is_fifo():
         raise InputError(f"{path} is a pipe, which can be read only once. Save the table to a file.")
-    if path.suffix.lower() in _WORKBOOKS:
+    if path.suffix.lower() in WORKBOOKS:
         return _delimited(path, _sheet_as_csv(path, columns), columns)
     # `read_text` says why a file cannot be opened.
     with suppress(OSError), path.open("rb") as file:

@@ -25,11 +25,12 @@ _MARKUP = re.compile(r"</?(?:[biucv]|font|lang|ruby|rt)\b[^>]*>|<[\d:.]+>|\{\\[^
 
 @dataclass(frozen=True, slots=True)
 class Cue:
-    """`end` is infinite for a last cue that states no end."""
+    """`end` is infinite for a last cue that states no end. `speaker` is JSON's field of that name."""
 
     start: float
     end: float
     text: str
+    speaker: str = ""
 
 
 def as_seconds(value: object, where: str) -> float:
@@ -40,9 +41,13 @@ def as_seconds(value: object, where: str) -> float:
 
 
 def read_cues(path: Path) -> list[Cue]:
+    return [replace(cue, text=" ".join(cue.text.split())) for cue in read_cues_with_lines(path)]
+
+
+def read_cues_with_lines(path: Path) -> list[Cue]:
     cues = _json_cues(path) if path.suffix.lower() == JSON_SUFFIX else _subtitle_cues(path)
     cues = _without_rolling_repeats([cue for cue in cues if cue.text])
-    return [replace(cue, text=" ".join(cue.text.split())) for cue in cues if cue.text]
+    return [cue for cue in cues if cue.text]
 
 
 def _json_cues(path: Path) -> list[Cue]:
@@ -71,8 +76,9 @@ def _json_cue(entry: Any, where: str) -> Cue:
         end = as_seconds(fields["end"], f"{where}, end")
     elif not is_blank(fields.get("duration")):
         end = start + as_seconds(fields["duration"], f"{where}, duration")
+    speaker = "" if is_blank(fields.get("speaker")) else str(fields["speaker"]).strip()
     # Whisper sometimes ends a cue before it starts.
-    return Cue(start, max(start, end), "" if is_blank(text) else _spoken(str(text)))
+    return Cue(start, max(start, end), "" if is_blank(text) else _spoken(str(text)), speaker)
 
 
 def _subtitle_cues(path: Path) -> list[Cue]:
@@ -91,7 +97,7 @@ def _subtitle_cues(path: Path) -> list[Cue]:
 def _spoken(text: str) -> str:
     """A cue's plain text. pysubs2 leaves a note or the next cue's name after an empty line, so that part is cut."""
     lines = text.partition(r"\N\N")[0].replace(r"\N", "\n")
-    return html.unescape(_MARKUP.sub("", _VOICE.sub(r"\1: ", lines))).strip()
+    return html.unescape(_MARKUP.sub("", _VOICE.sub(r"\n\1: ", lines))).strip()
 
 
 def _without_rolling_repeats(cues: Sequence[Cue]) -> list[Cue]:

@@ -12,9 +12,10 @@ from hsri_eval.benchmarks.hsri import counts, footage, task_files
 from hsri_eval.benchmarks.hsri.events import TOO_FEW_ANNOTATORS, Moment, agreement, find_moments
 from hsri_eval.benchmarks.hsri.exclusions import Exclusions
 from hsri_eval.benchmarks.hsri.items import Subset
+from hsri_eval.benchmarks.hsri.lab.reader import LabReader
 from hsri_eval.benchmarks.hsri.local import UNKNOWN_SUBSET, local_tables
 from hsri_eval.benchmarks.hsri.names import Names
-from hsri_eval.benchmarks.hsri.release import SUBSETS, Reader, Recording, Table, subset_in
+from hsri_eval.benchmarks.hsri.release import SUBSETS, Recording, Table, subset_in
 from hsri_eval.benchmarks.hsri.tasks import HSRITask
 from hsri_eval.benchmarks.splits import held_out
 from hsri_eval.errors import InputError
@@ -42,7 +43,7 @@ class Corpus:
         self._items, self._options, self._tasks = items, options, tasks
         self._names, self._exclusions = Names(options.rename), Exclusions(options.exclude)
         # Task files need no annotations, so a table with one annotator is enough for them.
-        self._reader = Reader(self._names, self._exclusions, 1 if options.task_files else options.annotators)
+        self._reader = LabReader(self._names, self._exclusions, 1 if options.task_files else options.annotators)
         self._subsets = options.subset
         self._task_file_items: Sequence[Item] = ()
         self.on_this_side: list[Recording] = []
@@ -56,7 +57,7 @@ class Corpus:
         for rename in self._names.renames.unused.values():
             log.warning("--rename %s changed nothing, as the data has no such name.", rename)
         pinned = {**dataset.pinned, "exclude": self._exclusions.matched()}
-        files = [] if self._options.task_files else [table.path for table in self._tables]
+        files = [] if self._options.task_files else self._reader.files
         return replace(dataset, pinned=pinned, files=files)
 
     def recording(self, name: str) -> Recording:
@@ -71,7 +72,7 @@ class Corpus:
     @cached_property
     def _tables(self) -> list[Table]:
         if self._items.data:
-            return local_tables(self._items.data, self._options.subset)
+            return local_tables(self._items.data, self._options.subset, self._names)
         from hsri_eval.benchmarks.hsri.hub import hub_tables
 
         return list(hub_tables(self._subsets))

@@ -29,11 +29,10 @@ class Exclusions:
         self.participants: dict[str, set[str]] = {}
         """Every participant of each subset, including those who are excluded."""
 
-    def excludes(self, subset: str, recording_id: str) -> bool:
-        self.participants.setdefault(subset, set()).add(f"{subset}/{participant_of(recording_id)}")
-        names = [
-            prefix + name for prefix in ("", f"{subset}/") for name in (recording_id, participant_of(recording_id))
-        ]
+    def excludes(self, subset: str, recording_id: str, stated_participant: str = "") -> bool:
+        participant = stated_participant or participant_of(recording_id)
+        self.participants.setdefault(subset, set()).add(f"{subset}/{participant}")
+        names = [prefix + name for prefix in ("", f"{subset}/") for name in (recording_id, participant)]
         matched = [name for name in names if name in self._sources]
         self._matched.update(matched)
         return bool(matched)

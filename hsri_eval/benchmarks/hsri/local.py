@@ -5,16 +5,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from hsri_eval.benchmarks.hsri.lab.layout import check_one_source, mark_files
+from hsri_eval.benchmarks.hsri.names import Names
 from hsri_eval.benchmarks.hsri.release import Table, subset_in
 from hsri_eval.errors import InputError
+from hsri_eval.files.cells import Row
+from hsri_eval.files.rows import read_rows_or_errors
 from hsri_eval.process.progress import log
 
 UNKNOWN_SUBSET = "custom"
 
 
-def local_tables(data: Sequence[str], subsets: Sequence[str]) -> list[Table]:
+def local_tables(data: Sequence[str], subsets: Sequence[str], names: Names) -> list[Table]:
     """If a folder holds several subsets, `subsets` selects among them. Otherwise it says which subset the data is."""
-    found = [list(_tables(Path(name).absolute())) for name in data]
+    found = [list(_tables(Path(name).absolute(), names)) for name in data]
     wanted = [subset_in(name) or name for name in subsets]
     if wanted and any(len({table.subset for table in tables}) > 1 for tables in found):
         held = sorted({table.subset for tables in found for table in tables})
@@ -31,9 +35,21 @@ def local_tables(data: Sequence[str], subsets: Sequence[str]) -> list[Table]:
     return [table for tables in found for table in tables]
 
 
-def _tables(given: Path) -> Iterator[Table]:
+def _tables(given: Path, names: Names) -> Iterator[Table]:
     root = given if given.is_dir() else given.parent
-    for path in _table_files(given) if given.is_dir() else [given]:
+    paths = _table_files(given) if given.is_dir() else [given]
+    if (marks := mark_files(given)) and not any(_is_release_table(path, names) for path in paths):
+        check_one_source(marks)
+        yield Table(
+            marks[0] if len(marks) == 1 else root, subset_in(root.name) or UNKNOWN_SUBSET, (root,), marks=(*marks,)
+        )
+        return
+    if not paths:
+        raise InputError(
+            f"{given} holds no parquet or CSV file of recordings, and no annotations.csv, annotations.xlsx or ELAN "
+            "file."
+        )
+    for path in paths:
         # The authors' recipe puts X.csv beside the folder X, and the release keeps its tables in data/.
         roots = (
             *(folder for folder in path.parents if folder.is_relative_to(root)),
@@ -41,8 +57,16 @@ def _tables(given: Path) -> Iterator[Table]:
             *([root.parent] if root.name == "data" else []),
         )
         # Folders further up are not consulted, other than the Hub's cache: they may be named after anything.
-        names = [path.name, *(folder.name for folder in roots), *(p for p in path.parts if p.startswith("datasets--"))]
-        yield Table(path, next(filter(None, map(subset_in, names)), UNKNOWN_SUBSET), roots)
+        hints = [path.name, *(folder.name for folder in roots), *(p for p in path.parts if p.startswith("datasets--"))]
+        yield Table(path, next(filter(None, map(subset_in, hints)), UNKNOWN_SUBSET), roots)
+
+
+def _is_release_table(path: Path, names: Names) -> bool:
+    try:
+        rows = read_rows_or_errors(path, names.columns(annotators=1), skip=["sample_frame"])
+        return any(isinstance(row, Row) for row in rows)
+    except InputError:
+        return False
 
 
 def _folder_name(table: Path) -> str:
@@ -68,8 +92,6 @@ def _table_files(folder: Path) -> list[Path]:
         log.warning(
             "%s is not read, as there are parquet files beside it. If need be, give it its own --data.", csv_tables[0]
         )
-    if not (parquets or csv_tables):
-        raise InputError(f"{folder} holds no parquet or CSV file of recordings.")
     return parquets or csv_tables
 
 

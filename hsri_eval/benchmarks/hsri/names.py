@@ -19,6 +19,9 @@ ATTRIBUTES = {
 }
 SOURCES = ("verbal", "non-verbal")
 ANNOTATOR_COLUMNS = ("annotations_a", "annotations_b", "annotations_c")
+MARK_COLUMNS = ("recording", "annotator", "start", "end", "error", "attribute", "rationale", "correction")
+"""What a lab's sheet of marks must have."""
+_LAB_COLUMNS = (*MARK_COLUMNS, "participant", "source")
 _OTHER_SPELLINGS = {
     "Recognizing Emotions": "A",
     "Recongizing Engamenet": "B",
@@ -63,10 +66,13 @@ class Names:
     def __init__(self, renames: Sequence[str] = ()) -> None:
         self.renames = Renames(renames, plain)
         for new in filter(None, self.renames.new.values()):
+            if plain(new.partition("@")[0]) in _LAB_COLUMNS:
+                continue
             if not _speaker(new) and not any(plain(new) in names for names in (_COLUMNS, *_TICKS.values())):
                 raise InputError(
                     f"--rename: {new!r} is not a column ({', '.join(_COLUMNS.values())}), a speaker "
-                    f"({ROBOT}, User A, User B, ...) or an attribute ({', '.join(ATTRIBUTES.values())})."
+                    f"({ROBOT}, User A, User B, ...) or an attribute ({', '.join(ATTRIBUTES.values())}). "
+                    f"A lab's folder has the columns {', '.join(_LAB_COLUMNS)}, and tiers such as error@Ann."
                 )
 
     def speaker(self, label: str) -> str | None:

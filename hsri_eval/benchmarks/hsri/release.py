@@ -32,6 +32,8 @@ class Table:
     subset: str
     roots: tuple[Path, ...]
     repository: tuple[str, str] | None = None
+    marks: tuple[Path, ...] = ()
+    """For a lab's folder, which is the first of `roots`: its sheet of marks, or its ELAN files."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Recording:
     """The usable marks of each annotator that the run uses."""
     framerate: float | None = None
     frame_paths: Sequence[str] = ()
+    stated_participant: str = ""
 
     @property
     def name(self) -> str:
@@ -50,7 +53,7 @@ class Recording:
 
     @property
     def participant(self) -> str:
-        return f"{self.table.subset}/{participant_of(self.id)}"
+        return f"{self.table.subset}/{self.stated_participant or participant_of(self.id)}"
 
 
 def subset_in(name: str) -> str | None:
@@ -69,11 +72,13 @@ class Reader:
     left_out: Counter[str] = field(default_factory=Counter)
     """Counts of what is undamaged but unused."""
     notices: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+    """Every file that was read."""
 
     def read(self, tables: Sequence[Table]) -> dict[str, Recording]:
         recordings: dict[str, Recording] = {}
         for table in tables:
-            for recording in self._read_table(table):
+            for recording in self.read_table(table):
                 if known := recordings.get(recording.name):
                     raise InputError(
                         f"{table.path}: the recording {recording.id} is also in {known.table.path}. "
@@ -82,7 +87,12 @@ class Reader:
                 recordings[recording.name] = recording
         return recordings
 
-    def _read_table(self, table: Table) -> list[Recording]:
+    def count_unused(self, marks: int) -> None:
+        ordinal = "third" if self.annotators == 2 else "second or third"
+        self.left_out[f"annotations by a {ordinal} annotator"] += marks
+
+    def read_table(self, table: Table) -> list[Recording]:
+        self.files.append(table.path)
         ledger = Ledger(table.path)
         located: list[tuple[Recording, str]] = []
         for row in read_rows_or_errors(table.path, self.names.columns(self.annotators), skip=["sample_frame"]):
@@ -122,8 +132,7 @@ class Reader:
                 ledger.faults.append(Fault("annotators who are not used and cannot be read", str(error)))
                 continue
             if len(used) == self.annotators:
-                ordinal = "third" if self.annotators == 2 else "second or third"
-                self.left_out[f"annotations by a {ordinal} annotator"] += len(marks)
+                self.count_unused(len(marks))
             elif marks:
                 used[column] = marks
         return tuple(tuple(self._usable(marks, row.where(column), ledger)) for column, marks in used.items())

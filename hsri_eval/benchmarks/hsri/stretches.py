@@ -10,7 +10,7 @@ from hsri_eval.benchmarks.hsri.events import Moment, joined, pair_up
 from hsri_eval.benchmarks.hsri.items import Draft, Subset
 from hsri_eval.benchmarks.hsri.names import ATTRIBUTES
 from hsri_eval.benchmarks.hsri.release import Recording
-from hsri_eval.benchmarks.hsri.transcript import MARGIN_SECONDS, Turn, spoken_between
+from hsri_eval.benchmarks.hsri.transcript import MARGIN_SECONDS, UNNAMED, Turn, spoken_between
 from hsri_eval.records import Clip, Line
 from hsri_eval.scorers.spans.events import GUESSES, LABELS, SINGLE, widened
 
@@ -74,6 +74,8 @@ def _draft(recording: Recording, clip: Clip, agreed: list[Annotation], single: l
     first_turn = min(turns, default=sum(turn.start < clip.start for turn in recording.turns))
     robot_lines = [timed_line(turn, clip) for turn in turns.values() if turn.by_robot]
     guesses = {"every_robot_turn": [[line.start, line.end] for line in robot_lines]}
+    if recording.turns[0].speaker == UNNAMED:
+        guesses.clear()  # Nothing says which turns are the robot's.
     if len(recording.annotators) > 1:
         second = _cut((mark for mark in recording.annotators[1] if mark.error), clip)
         guesses["second_annotator_(inflated)"] = [[mark.start, mark.end] for mark in second]

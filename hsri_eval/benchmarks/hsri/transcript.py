@@ -9,6 +9,8 @@ from hsri_eval.benchmarks.hsri.damage import Damaged, Ledger, rename_advice
 from hsri_eval.benchmarks.hsri.names import ROBOT, Names
 from hsri_eval.records import Line
 
+UNNAMED = "Speaker"
+"""Who speaks each turn of a transcript that names no speakers."""
 MARGIN_SECONDS = 5
 WORDS_A_SECOND = 2.5
 """Used to estimate how long a turn lasts when only its start has a time."""

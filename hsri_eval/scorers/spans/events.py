@@ -175,7 +175,7 @@ class Events(Spans):
             if item.clip
         ]
         scores = {}
-        for name in guesses[0]:
+        for name in (name for name in guesses[0] if all(name in guess for guess in guesses)):
             counts = (_f1_counts(marks(guess[name], item)) for guess, item in zip(guesses, items, strict=True))
             part, whole = map(sum, zip(*counts, strict=True))
             scores[name] = part / whole
