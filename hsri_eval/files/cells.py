@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,6 +19,11 @@ _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 def fold(name: str) -> str:
     """A column's name without its case, spacing and punctuation."""
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+
+
+def composed(text: str) -> str:
+    """A text with each accent joined to its letter. macOS keeps them apart, so names that look alike would differ."""
+    return unicodedata.normalize("NFC", text)
 
 
 def is_blank(value: Any) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 from pympi import Eaf
+from support.fakes import replay
 
 import hsri_eval
 
@@ -40,7 +41,7 @@ def subtitles(cues, line="{}: {}"):
 
 def small(folder, *marks, transcript=None, name="a.srt"):
     (folder / name).write_text(transcript or subtitles(SAID))
-    (folder / "annotations.csv").write_text("\n".join([HEADER, *(marks or ["a;Ann;5;9;yes;Emotions;;"])]))
+    (folder / "annotations.csv").write_text("\n".join([HEADER, *(marks or ["a;Ann;5;9;yes;Emotions;;"])]), "utf-8")
     return folder
 
 
@@ -113,7 +114,7 @@ def test_marks_that_would_be_misread_are_refused(tmp_path, mark, message):
 
 def test_an_annotator_in_two_spellings_does_not_agree_with_herself(tmp_path):
     with pytest.raises(hsri_eval.InputError, match="No recording has marks by two annotators"):
-        load(small(tmp_path, "a;Ann;5;9;yes;Emotions;;", "a;ann ;6;9;yes;Emotions;;"))
+        load(small(tmp_path, "a;Zo\u00eb;5;9;yes;Emotions;;", "a;zoe\u0308 ;6;9;yes;Emotions;;"))
 
 
 @pytest.mark.parametrize("line", ["{}: {}", "[{}]: {}", "[{}] {}", "<v {}>{}</v>", "- {}:\n{}"])
@@ -144,18 +145,22 @@ def test_without_speakers_the_other_tasks_run_and_a_notice_names_the_two_that_ca
     assert "Speaker: Fun fact: cats purr." in lines(items[0])
     done = cli("check", "hsri", "--data", lab, "--rename", WHO[0], "--rename", WHO[1], "--frames", 0)
     assert "No speakers are named in session2.srt. pre_condition and post_condition need" in " ".join(done.out.split())
-    run = hsri_eval.evaluate("hsri", "baseline:first", data=lab, rename=WHO, tasks="find_errors", frames=0)
-    assert "whole_stretch" in str(run.scores)
-    assert "every_robot_turn" not in str(run.scores)
+    model = replay(lab / "replies.jsonl", {item.id: "none" for item in load(lab, tasks="find_errors")})
+    run = hsri_eval.evaluate("hsri", model, data=lab, rename=WHO, tasks="find_errors", frames=0)
+    assert run.scores.tasks["find_errors"].baselines.keys() & {"whole_stretch", "every_robot_turn"} == {"whole_stretch"}
 
 
-@pytest.mark.parametrize("name", ["annotations.csv", "session1.json", "session2.srt", "participants.csv"])
-def test_every_file_that_was_read_binds_the_run(lab, tmp_path, name):
-    (lab / "participants.csv").write_text("recording,participant\nsession1,P1\n")
-    settings = {"data": lab, "rename": WHO, "limit": 1, "tasks": "detection", "frames": 0}
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("a.eaf", "Emotions", "Engagement"), ("a.srt", "dog", "cat"), ("participants.csv", "P1", "P2")],
+)
+def test_every_file_that_was_read_binds_the_run(tmp_path, name, old, new):
+    lab = elan(tmp_path)
+    (lab / "participants.csv").write_text("recording,participant\na,P1\n")
+    settings = {"data": lab, "tasks": "attribute", "frames": 0}
     hsri_eval.evaluate("hsri", "baseline:first", tmp_path / "run", **settings)
-    (lab / name).write_text((lab / name).read_text() + "\n")
-    with pytest.raises(hsri_eval.InputError, match="data"):
+    (lab / name).write_text((lab / name).read_text().replace(old, new))
+    with pytest.raises(hsri_eval.InputError, match="the data has changed"):
         hsri_eval.evaluate("hsri", "baseline:first", tmp_path / "run", **settings)
 
 

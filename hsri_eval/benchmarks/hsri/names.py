@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from hsri_eval.errors import InputError
+from hsri_eval.files.cells import composed
 from hsri_eval.files.columns import Columns, Renames
 
 ROBOT = "AI Agent"
@@ -39,7 +40,7 @@ _OTHER_SPELLINGS = {
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A name without its case, spacing and punctuation, and without any "and" or "&"."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", composed(name)).casefold())
     return "".join(word for word in words if word != "and")
 
 

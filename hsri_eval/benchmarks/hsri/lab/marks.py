@@ -8,7 +8,7 @@ from hsri_eval.benchmarks.hsri.annotations import Annotation, parse_annotation
 from hsri_eval.benchmarks.hsri.damage import Damaged, Ledger
 from hsri_eval.benchmarks.hsri.names import MARK_COLUMNS, Names, plain
 from hsri_eval.errors import InputError
-from hsri_eval.files.cells import Row, as_flag
+from hsri_eval.files.cells import Row, as_flag, composed
 from hsri_eval.files.columns import Columns
 from hsri_eval.files.subtitles import as_seconds
 
@@ -48,8 +48,8 @@ def parse_mark(row: Row, spoken_until: float, names: Names, ledger: Ledger) -> A
         "error": row.text("error") if is_error is None else is_error,
         "attribute": _ticks(row.text("attribute")),
         "source": _ticks("verbal, non-verbal" if plain(row.text("source")) == "both" else row.text("source")),
-        "rationale": row.text("rationale"),
-        "correction": row.text("correction"),
+        "rationale": composed(row.text("rationale")),
+        "correction": composed(row.text("correction")),
     }
     return parse_annotation(fields, row.where(), names, ledger)
 

@@ -4,17 +4,17 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from frame_sampling import VIDEO_SUFFIXES
 from hsri_eval.benchmarks.base import Fault
 from hsri_eval.benchmarks.hsri.annotations import Annotation
 from hsri_eval.benchmarks.hsri.damage import Ledger
 from hsri_eval.benchmarks.hsri.exclusions import participant_of
-from hsri_eval.benchmarks.hsri.footage import VIDEO_SUFFIXES
 from hsri_eval.benchmarks.hsri.lab import layout, speech, tiers
 from hsri_eval.benchmarks.hsri.lab.marks import parse_mark, sheet_columns
 from hsri_eval.benchmarks.hsri.names import plain
 from hsri_eval.benchmarks.hsri.release import Reader, Recording, Table
 from hsri_eval.errors import InputError
-from hsri_eval.files.cells import Row
+from hsri_eval.files.cells import Row, composed
 from hsri_eval.files.elan import read_elan
 from hsri_eval.files.rows import read_rows, read_rows_or_errors
 from hsri_eval.records import grouped
@@ -32,6 +32,7 @@ class _Folder:
         self._table, self._reader, self._names = table, reader, reader.names
         self._folder, self._ledger = table.roots[0], Ledger(table.path)
         self._transcripts = layout.transcript_files(self._folder)
+        self._stems = {composed(stem): stem for stem in self._transcripts}
         self._notes: dict[str, list[str]] = defaultdict(list)
         """Each notice, with the names that fill its {}."""
         self._late: list[str] = []
@@ -89,7 +90,7 @@ class _Folder:
                 self._notes['These tiers are not read: {}. To read one, pass --rename "TIER=rationale@Ann".'] += [tier]
             for row in tiers.mark_rows(file, recording, self._names):
                 if isinstance(row, Row):
-                    annotator = row.name("annotator")
+                    annotator = plain(row.name("annotator"))
                     if (other := kept_in.setdefault((recording, annotator), file.path)) != file.path:
                         raise InputError(f"{other} and {file.path} both have marks by {annotator}. Keep one.")
                 yield row
@@ -97,7 +98,8 @@ class _Folder:
     def _recording_in(self, row: Row) -> str:
         name = row.name("recording")
         suffix = Path(name).suffix
-        return name.removesuffix(suffix) if suffix.lower() in VIDEO_SUFFIXES else name
+        name = name.removesuffix(suffix) if suffix.lower() in VIDEO_SUFFIXES else name
+        return self._stems.get(composed(name), name)
 
     def _participants(self, rows: Mapping[str, Sequence[Row]]) -> dict[str, str]:
         stating = [row for marks in rows.values() for row in marks]
@@ -109,7 +111,7 @@ class _Folder:
         spellings: dict[str, str] = {}
         for row in sorted((row for row in stating if row.has("participant")), key=lambda row: row.name("participant")):
             recording, name = self._recording_in(row), row.name("participant")
-            name = spellings.setdefault(name.casefold(), name)
+            name = spellings.setdefault(composed(name).casefold(), composed(name))
             if stated.setdefault(recording, name) != name:
                 raise InputError(f"{row.where()} gives {recording} to {name}, and another row to {stated[recording]}.")
         if not stated:

@@ -11,6 +11,7 @@ from hsri_eval.benchmarks.hsri.damage import Ledger
 from hsri_eval.benchmarks.hsri.names import ROBOT, Names, plain
 from hsri_eval.benchmarks.hsri.transcript import UNNAMED, Turn
 from hsri_eval.errors import InputError
+from hsri_eval.files.cells import composed
 from hsri_eval.files.subtitles import Cue, read_cues_with_lines
 
 _LABEL = re.compile(
@@ -37,7 +38,8 @@ class Transcript:
 
 
 def read_transcript(path: Path, recording: str, names: Names) -> Transcript:
-    cues = sorted(read_cues_with_lines(path), key=lambda cue: cue.start)
+    cues = [replace(cue, text=composed(cue.text)) for cue in read_cues_with_lines(path)]
+    cues.sort(key=lambda cue: cue.start)
     if not any(cue.speaker for cue in cues):
         labels = _labels_in(cues, recording, names)
         cues = [part for cue in cues for part in _by_speaker(cue, labels)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hsri_eval.benchmarks.hsri.lab.marks import PLURALS, says_error
 from hsri_eval.benchmarks.hsri.names import Names, plain
 from hsri_eval.errors import InputError
-from hsri_eval.files.cells import Row
+from hsri_eval.files.cells import Row, composed
 from hsri_eval.files.elan import ElanFile, Entry, Tier
 
 _SEPARATORS = {"attribute": ";", "source": ";", "rationale": " ", "correction": " "}
@@ -61,7 +61,7 @@ def mark_rows(file: ElanFile, recording: str, names: Names) -> Iterator[Row | In
 def _role(tier: Tier, names: Names) -> _Role | None:
     """A tier's name holds a field, and the rest of it names the annotator: error@Ann, Ann_error or error (Ann)."""
     renamed = names.renames(tier.name)
-    words = re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", renamed))
+    words = re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", composed(renamed)))
     words = [plain(names.renames(word) if renamed == tier.name else word) for word in words]
     words = [PLURALS.get(word, word) for word in words]
     fields = [field for field in (*_SEPARATORS, "error") if field in words]
