@@ -130,7 +130,7 @@ class _Folder:
             notice = (
                 "No speakers are named in {}. pre_condition and post_condition need to know which turns are the "
                 "robot's, so they get no items there. The other tasks show the words without names. To add speakers, "
-                'run WhisperX with --diarize, or begin each subtitle with "Robot:" or "User A:".'
+                'turn on diarization in WhisperX, or begin each subtitle with "Robot:" or "User A:".'
             )
             self._notes[notice].append(transcript.path.name)
         elif turns and not any(turn.by_robot for turn in turns):
