@@ -1,6 +1,7 @@
 from .api.demo import demo_data as demo_data
 from .api.describing import describe as describe
 from .api.exporting import export as export
+from .api.forms import form as form
 from .api.importing import import_results as import_results
 from .api.preflight import check_data as check_data
 from .api.preflight import dry_run as dry_run

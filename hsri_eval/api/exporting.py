@@ -1,7 +1,6 @@
 """Write a benchmark's items out as a run would ask them: to read, or as chats to train on."""
 
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 
 from frame_sampling import FrameError
 from hsri_eval.api.chat_files import Chat, Turn, write_chats
+from hsri_eval.api.handouts import decoded_clip, new_folder, question_pictures
 from hsri_eval.api.preflight import plan_data
 from hsri_eval.benchmarks.objects import GivenBenchmark
 from hsri_eval.benchmarks.prompting import as_shown, prompt_without_footage
@@ -18,10 +18,10 @@ from hsri_eval.engine.views import Views, decoding_threads
 from hsri_eval.errors import InputError
 from hsri_eval.files import PathLike
 from hsri_eval.files.digests import digest
-from hsri_eval.files.write import scratch_beside, write_lines, write_rows, write_text
+from hsri_eval.files.write import scratch_beside, write_lines, write_rows
 from hsri_eval.models.media import encode
 from hsri_eval.process.ahead import ahead
-from hsri_eval.process.progress import log, progress
+from hsri_eval.process.progress import progress
 from hsri_eval.records import Item, Picture, Prompt, Request
 from hsri_eval.store.codec import item_row
 from hsri_eval.store.configs import gather
@@ -98,17 +98,8 @@ def export(
         raise InputError("--clip-tokens counts by a model, and an export has none. Give --max-side.")
     if not all(item.gold for item in plan.items):
         raise InputError("This data has no answers among options, so there is no right reply to export.")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} exists, and may hold someone's work. Name a new folder, or remove it first.")
-    scratch = scratch_beside(out.absolute())
-    try:
+    with new_folder(out, plan.benchmark.export_notice) as scratch:
         chats, frames = _write_folder(plan, scratch)
-        if notice := plan.benchmark.export_notice:
-            write_text(scratch / "NOTICE.txt", notice + "\n")
-            log.warning("%s: %s", out, notice)
-        scratch.replace(out)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
     return Export(out, chats, frames)
 
 
@@ -123,22 +114,12 @@ def _write_folder(plan: Plan, root: Path) -> tuple[int, int]:
     def chats(items: list[Item]) -> list[Chat]:
         sees, view, names = bool(items[0].clip) and plan.settings.sees_footage, None, []
         if sees:
-            [shown] = views.show(items[0], [plan.settings])
-            try:
-                if isinstance(shown, FrameError):
-                    raise shown
-                if view := shown.view:
-                    view.decode()
-            except FrameError as error:
-                listing = "`hsri-eval check`, with the same flags but --out, lists all such footage."
-                raise InputError(f"{error} Nothing was written. {listing}") from None
+            shown = decoded_clip(views, items[0], plan.settings)
+            view = shown.view
             names = [_save_picture(root / side, shown.footage, picture) for picture in view.pictures] if view else []
         made = []
         for item in items:
-            try:
-                pictures = views.question_pictures(item, plan.settings)
-            except FrameError as error:
-                raise InputError(f"{error} Nothing was written.") from None
+            pictures = question_pictures(views, item, plan.settings)
             all_names = names + [_save_picture(root / side, picture.key, picture) for picture in pictures]
             for _, rotated, prompt in _rotations(plan, item, has_no_frame=sees and not view):
                 request = Request(item.id, prompt, rotated.options, item.multiple, view, pictures=pictures)

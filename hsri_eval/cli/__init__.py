@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from hsri_eval.cli import auditing, describing, inputs, results, running
+from hsri_eval.cli import auditing, describing, inputs, people, results, running
 from hsri_eval.cli.flags import takes
 from hsri_eval.cli.output import say
 from hsri_eval.errors import Halt, InputError
@@ -32,6 +32,7 @@ for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 app.command(rich_help_panel="Inputs")(describing.describe)
+app.command(rich_help_panel="Run")(people.form)
 app.command("import", rich_help_panel="Inputs")(results.import_results)
 app.command("list", rich_help_panel="Inputs")(inputs.list_everything)
 
@@ -61,7 +62,7 @@ class _ToStandardError(logging.Handler):
 def _add_plug_in_flags(arguments: list[str]) -> None:
     """Only a plug-in that the command names is loaded, since one may take seconds to import."""
     of_data = (describing.describe, inputs.items, inputs.export, inputs.check, inputs.fetch)
-    for command in (running.run, running.sweep, running.submit, *of_data):
+    for command in (running.run, running.sweep, running.submit, people.form, *of_data):
         if arguments[:1] == [command.__name__]:
             takes(dict.fromkeys(declared_options(arguments), "Plug-in"))(command)
 

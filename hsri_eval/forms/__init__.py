@@ -1,0 +1,3 @@
+"""The pages on which people answer a benchmark's items."""
+
+ITEMS_PER_PERSON = 30
