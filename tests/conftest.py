@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 from types import SimpleNamespace
 
+import shutil
 import pytest
 from support.chat_server import ChatServer
 
@@ -90,3 +91,15 @@ def cli(capsys, monkeypatch):
         return SimpleNamespace(code=ended.value.code or 0, out=printed.out, err=printed.err)
 
     return call
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    from playwright.sync_api import expect, sync_playwright
+
+    if not (path := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    expect.set_options(timeout=30_000)  # Another worker may be running a model.
+    quiet = ("gpu", "quic", "background-networking", "component-update", "sync")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=[f"--disable-{name}" for name in quiet])

@@ -42,7 +42,7 @@ def _plain(text: str) -> str:
 def cards_of(
     items: Sequence[Item], prompts: Mapping[str, Prompt], class_tasks: Collection[str], lead_in: float
 ) -> list[Card]:
-    """Options that are a fixed list of classes give nothing away. A table does not declare them, so they are counted."""
+    """A fixed list of options gives nothing away. A table does not declare such lists, so they are counted."""
     listed = Counter(tuple(item.options.items()) for item in items)
 
     def has_classes(item: Item) -> bool:

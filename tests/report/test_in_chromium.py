@@ -11,16 +11,6 @@ from hsri_eval.report import browser
 
 pytestmark = pytest.mark.real
 JOBS = ("humped", "fooled", "ten", "likely", "circular", "halved")
-QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    if not (path := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    expect.set_options(timeout=30_000)  # Another worker may be running a model.
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=[f"--disable-{name}" for name in QUIET])
 
 
 @pytest.fixture
