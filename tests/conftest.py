@@ -1,9 +1,9 @@
 import gc
 import os
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
-import shutil
 import pytest
 from support.chat_server import ChatServer
 

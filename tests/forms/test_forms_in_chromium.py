@@ -34,11 +34,34 @@ def save(page, folder):
     return json.loads(path.read_text())
 
 
+def test_two_forms_filled_in_by_keyboard_make_a_row_beside_a_models(page, cli, demo_data, tmp_path):
+    flags = {"data": demo_data, "tasks": "detection,rationale", "limit": 6, "frames": 1, "max_side": 48}
+    forms = hsri_eval.form("hsri", tmp_path / "forms", people=2, per_person=4, **flags)
+    golds = {item.id: item.gold[0] for item in hsri_eval.load_items("hsri", **flags)}
+    for path, ids in zip(forms.pages, forms.item_ids, strict=True):
+        page.goto(path.as_uri())
+        press(page, "Enter")
+        for number, name in enumerate(ids):
+            if number == 2:
+                page.reload()
+                expect(page.locator("h1")).to_have_text("Question 3 of 4")
+            press(page, golds[name], "Enter")
+        assert len(save(page, forms.path)["answers"]) == 4
+    people = hsri_eval.evaluate("hsri", f"people:{forms.path}", tmp_path / "people", report=False, **flags)
+    assert {row["id"] for row in people.rows() if row["correct"]} == {name for ids in forms.item_ids for name in ids}
+    model = hsri_eval.evaluate("hsri", "baseline:first", tmp_path / "model", label="First", report=False, **flags)
+    assert cli("report", people.path, model.path, "--out", tmp_path / "table.md").code == 0
+    rows = [line for line in (tmp_path / "table.md").read_text().splitlines() if line.startswith("|")]
+    assert any("People (2)" in row and "100" in row for row in rows) and any("First" in row for row in rows)
+
+
 def test_a_written_answer_survives_a_reload_and_a_skipped_item_is_not_saved(page, tmp_path):
     markup = "</script><img src=x onerror=alert(1)>"
     with (tmp_path / "quiz.csv").open("w", newline="") as file:
-        csv.writer(file).writerows([["id", "question", "answer"], *([n, markup, f"reason {n}"] for n in range(2))])
-    forms = hsri_eval.form("table", tmp_path / "forms", people=1, data=tmp_path / "quiz.csv")
+        csv.writer(file).writerows(
+            [["video", "question", "answer"], *([f"v{n}", markup, f"reason {n}"] for n in range(2))]
+        )
+    forms = hsri_eval.form("table", tmp_path / "forms", people=1, data=tmp_path / "quiz.csv", frames=0)
     page.goto(forms.pages[0].as_uri())
     press(page, "Enter")
     expect(page.locator("#messages")).to_contain_text(markup)

@@ -60,8 +60,8 @@ def test_a_page_is_the_same_whatever_the_gold_but_for_its_opaque_ids(tmp_path):
     for gold in "AB":
         with (tmp_path / "quiz.csv").open("w", newline="") as file:
             rows = [[f"q{n}", f"Question {n}?", f"left {n}", f"right {n}", gold] for n in range(6)]
-            csv.writer(file).writerows([["id", "question", "A", "B", "answer"], *rows])
-        [page] = hsri_eval.form("table", tmp_path / gold, people=1, data=tmp_path / "quiz.csv").pages
+            csv.writer(file).writerows([["video", "question", "A", "B", "answer"], *rows])
+        [page] = hsri_eval.form("table", tmp_path / gold, people=1, data=tmp_path / "quiz.csv", frames=0).pages
         pages.append(re.sub(r'"id": "\w+"', "", page.read_text()))
     assert pages[0] == pages[1] and "right 5" in pages[0]
 
@@ -81,11 +81,11 @@ def test_more_people_leave_the_earlier_pages_as_they_were(demo_data, tmp_path):
 
 def test_the_command_says_how_many_people_cover_the_items(cli, tmp_path):
     rows = [f"q{n},Question {n}?,left {n},right {n},A" for n in range(13)]
-    (tmp_path / "quiz.csv").write_text("\n".join(["id,question,A,B,answer", *rows]))
+    (tmp_path / "quiz.csv").write_text("\n".join(["video,question,A,B,answer", *rows]))
     flags = ["--data", tmp_path / "quiz.csv", "--people", 2, "--per-person", 5, "--out", tmp_path / "forms"]
-    done = cli("form", "table", *flags)
+    done = cli("form", "table", "--frames", 0, *flags)
     assert done.code == 0 and "9 of the 13 items, and 1 of those" in done.err and "--people 3 to cover" in done.err
-    assert "may hold someone's work" in cli("form", "table", *flags).err
+    assert "may hold someone's work" in cli("form", "table", "--frames", 0, *flags).err
 
 
 @pytest.mark.parametrize(

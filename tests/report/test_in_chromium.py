@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import hsri_eval
 from hsri_eval.report import browser
