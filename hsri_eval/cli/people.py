@@ -11,9 +11,11 @@ from hsri_eval.cli import flags
 from hsri_eval.cli.flags import BenchmarkName, Config, takes
 from hsri_eval.cli.output import say
 from hsri_eval.forms import ITEMS_PER_PERSON
+from hsri_eval.settings.parts import JudgeSettings
 
 
-@takes(flags.ITEMS, without=["circular", "repeats", "clip_tokens"])
+# A table keeps its open questions only if there is a judge. The form does not call the judge.
+@takes({**flags.ITEMS, JudgeSettings: "Judge"}, without=["circular", "repeats", "clip_tokens"])
 def form(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")],
     people: Annotated[int, typer.Option(metavar="N", help="How many people will answer.")],

@@ -55,14 +55,15 @@ def test_two_forms_filled_in_by_keyboard_make_a_row_beside_a_models(page, cli, d
     assert any("People (2)" in row and "100" in row for row in rows) and any("First" in row for row in rows)
 
 
-def test_a_written_answer_survives_a_reload_and_a_skipped_item_is_not_saved(page, tmp_path):
+def test_a_written_answer_survives_a_reload_and_a_skipped_item_is_not_saved(page, cli, tmp_path):
     markup = "</script><img src=x onerror=alert(1)>"
     with (tmp_path / "quiz.csv").open("w", newline="") as file:
         csv.writer(file).writerows(
             [["video", "question", "answer"], *([f"v{n}", markup, f"reason {n}"] for n in range(2))]
         )
-    forms = hsri_eval.form("table", tmp_path / "forms", people=1, data=tmp_path / "quiz.csv", frames=0)
-    page.goto(forms.pages[0].as_uri())
+    flags = ["--data", tmp_path / "quiz.csv", "--frames", 0, "--judge", "hf:never/loaded"]
+    assert cli("form", "table", *flags, "--people", 1, "--out", tmp_path / "forms").code == 0
+    page.goto((tmp_path / "forms" / "person-01.html").as_uri())
     press(page, "Enter")
     expect(page.locator("#messages")).to_contain_text(markup)
     page.keyboard.type("Two\nlines")
