@@ -103,7 +103,7 @@ def audit(
         outcome.reply_name: _findings(run, outcome, second_outcomes.get(outcome.reply_name)) for outcome in outcomes
     }
     second_answers = {name: outcome.chosen for name, outcome in second_outcomes.items()}
-    has_rounds = run.settings.circular or run.settings.repeats > 1
+    has_rounds = run.settings.circular or run.settings.repeats > 1 or run.people
     return Audit(
         run=str(run.path),
         extractor=extractor_name(run),
@@ -154,9 +154,10 @@ def _audit_task(run: Run, outcomes: Sequence[Outcome], findings: Mapping[str, li
     answers = [outcome.answer for outcome in rounds if outcome.answer]
     counts = Counter(outcome.status for outcome in rounds)
     by_llm = [answer for answer in answers if answer.attempts]
-    counted = rounds if run.settings.repeats > 1 else outcomes
-    correct = sum(outcome.correct for outcome in counted)
-    unanswered = sum(not outcome.chosen for outcome in counted)
+    by_item = [outcome.rounds if outcome.is_sampled else [outcome] for outcome in outcomes]
+    counted = [[sample] for sample in rounds] if run.settings.repeats > 1 else by_item
+    correct = sum(fmean(sample.correct for sample in samples) for samples in counted)
+    unanswered = sum(fmean(not sample.chosen for sample in samples) for samples in counted)
     is_multiple_choice = outcomes[0].item.gold and not run.tasks[outcomes[0].item.task].scorer
 
     replies_by_finding = defaultdict(list)

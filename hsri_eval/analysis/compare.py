@@ -1,14 +1,17 @@
 """Pair the items of two runs, and compare the runs task by task."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
+from statistics import fmean
 from typing import Any
 
 from hsri_eval.analysis.conditions import (
     changed_conditions,
     conditions,
     differing,
+    explained_by_people,
     key,
     scored_otherwise,
     shown_conditions,
@@ -18,7 +21,7 @@ from hsri_eval.benchmarks.base import Benchmark, in_order, scores_keys
 from hsri_eval.errors import InputError
 from hsri_eval.identity import differences
 from hsri_eval.metrics.intervals import share
-from hsri_eval.records import Item, grouped
+from hsri_eval.records import Item, Outcome, grouped
 from hsri_eval.scorers.choice.probabilities import GOLD_PROBABILITY
 from hsri_eval.scorers.choice.rotation import is_rotated, meanings
 from hsri_eval.scorers.task import what_was_answered
@@ -87,10 +90,15 @@ def _compare(reference: Run, run: Run) -> Comparison:
     )
 
 
-def _chosen_alike(pairs: Pairs) -> list[tuple[Item, bool]]:
-    """The items that both runs answered, each with whether the two answers are the same."""
-    answers = ((new.item, what_was_answered(old), what_was_answered(new)) for old, new in pairs)
-    return [(item, old == new) for item, old, new in answers if old is not None and new is not None]
+def _chosen_alike(pairs: Pairs) -> list[tuple[Item, float]]:
+    """The items that both runs answered, each with whether the answers are the same, as a mean over any people."""
+
+    def answers(outcome: Outcome) -> list[Hashable]:
+        given = map(what_was_answered, outcome.rounds if outcome.item.answered_by else [outcome])
+        return [answer for answer in given if answer is not None]
+
+    alike = ((new.item, [one == other for one, other in product(answers(old), answers(new))]) for old, new in pairs)
+    return [(item, fmean(matches)) for item, matches in alike if matches]
 
 
 def _what_differs(reference: Run, run: Run) -> dict[str, tuple[Any, Any]]:
@@ -104,7 +112,8 @@ def _what_differs(reference: Run, run: Run) -> dict[str, tuple[Any, Any]]:
         "reviewed": (bool(reference.as_extracted), bool(run.as_extracted)),
     }
     shown = {name: (old, new) for name, (old, new) in (shown | changes).items() if old != new}
-    unshown = {change.name: (change.before, change.after) for change in differences(reference.identity, run.identity)}
+    found = differences(reference.identity, run.identity, ["answers", *explained_by_people(reference, run)])
+    unshown = {change.name: (change.before, change.after) for change in found}
     return shown | {name: pair for name, pair in unshown.items() if name not in shown}
 
 

@@ -53,10 +53,14 @@ def scored_otherwise(one: Run, other: Run) -> str | None:
 
 def unshown_differences(one: Run, other: Run) -> list[Difference]:
     """What tells two runs apart although their settings do not: an edited file, say, or another version of a model."""
-    allowed = changed_settings(one.settings, other.settings)
-    if (one.people or other.people) and one.identity.causes["data"] == other.identity.causes["data"]:
-        allowed.add("data")  # People's items are those that they answered.
+    allowed = changed_settings(one.settings, other.settings) | explained_by_people(one, other)
     return differences(one.identity, other.identity, allowed)
+
+
+def explained_by_people(one: Run, other: Run) -> set[str]:
+    """People's items are those that they answered, so other items from the same files are no change of the data."""
+    has_same_files = one.identity.causes["data"] == other.identity.causes["data"]
+    return {"data"} if (one.people or other.people) and has_same_files else set()
 
 
 def key(values: dict[str, Any], names: Collection[str]) -> tuple[str, ...]:

@@ -78,7 +78,7 @@ def view(*runs: Run, with_control: bool = False) -> str:
     if len(asked) == 1 and first.settings.sees_footage and first.record["source"] != "import":
         if sent := [run.scores.mean_frames_sent for run in runs if run.scores.mean_frames_sent is not None]:
             seen += f" ({fmean(sent):.1f} sent)"
-        elif not (first.settings.video or first.people):
+        elif not (first.settings.video or any(run.people for run in runs)):
             seen += " (none sent)"
     controls = dict.fromkeys(run.settings.control or "none" for run in runs)
     return f"{seen}, control {' / '.join(controls)}" if with_control and list(controls) != ["none"] else seen

@@ -13,6 +13,7 @@ from hsri_eval.records import Estimate, grouped
 from hsri_eval.report.captions import heading, metric_name, samplers
 from hsri_eval.report.glossary import CONTROLS, capitalised, words
 from hsri_eval.report.judging import uncorrected_notes
+from hsri_eval.report.people import people_notes
 from hsri_eval.report.score_tables import figure
 from hsri_eval.report.table import MISSING, Cell, Table, percent, table_of, with_interval, with_remarks
 from hsri_eval.report.undecided import SWEEP_MARK_NOTE, mark_if, unreadable_runs, with_mark_explained, with_undecided
@@ -99,7 +100,8 @@ def comparison_table(comparison: Comparison, runs: Sequence[Run]) -> Table:
         f"Settings that differ: {changes or 'none'}.",
     ]
     notes += [*_test_notes(comparison.contrasts, "all of the comparisons"), _SAME_CHOICE]
-    notes += _power_note(comparison.contrasts[-1])
+    # More items would not shrink the variance between people, as the note on power assumes.
+    notes += people_notes(runs) or _power_note(comparison.contrasts[-1])
     if comparison.left_out:
         is_rotated = any(run.settings.control == "rotated" for run in runs)
         unmoved = ", or that the control could not rotate," if is_rotated else ""

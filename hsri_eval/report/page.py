@@ -147,6 +147,7 @@ def _about(run: Run, name: str) -> dict[str, Any]:
         "charts": run_charts([run]),
         "scores": tables.score_table(run),
         "has_rounds": run.settings.circular or run.settings.repeats > 1,
+        "is_of_people": bool(run.people),
         "baselines": tables.baseline_table(run),
         "matrices": matrices,
         "f1": f1_tables,

@@ -8,6 +8,7 @@ import pytest
 from support.chat_server import ChatServer, says
 
 import hsri_eval
+from hsri_eval.analysis.audit import audit
 from hsri_eval.analysis.compare import compare_pairs
 from hsri_eval.analysis.conditions import ranked_runs
 from hsri_eval.errors import InputError
@@ -92,6 +93,9 @@ def test_people_are_one_row_that_is_tested_on_shared_items_and_never_bold(tmp_pa
     assert people.scores.overall.metrics["krippendorffs_alpha"].value == pytest.approx(0.48197343)
     [contrast] = compare_pairs([(model, people)])[0].contrasts
     assert contrast.n == 70
+    chose_first = [fmean(choice(person, n) == "A" for person in SHARES if n in SHARES[person]) for n in truth]
+    assert contrast.same_choice.value == pytest.approx(fmean(chose_first))
+    assert audit(people).tasks["pick"].accuracy_range == pytest.approx([fmean(truth.values())] * 2)
     assert contrast.difference.value == pytest.approx(fmean(right - (gold(n) == "A") for n, right in truth.items()))
     assert people.score > model.score and ranked_runs([model, people]) == [model]
     [table] = reading_tables([model, hsri_eval.load_run(people.path)], TableFlags(against="baseline:first"))
