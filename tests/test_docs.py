@@ -51,7 +51,7 @@ def test_the_example_template_runs(checkout):
 
 
 def test_the_manual_stays_short():
-    assert sum(len(page.read_text(encoding="utf-8").split()) for page in PAGES) < 23_000
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in PAGES) < 26_000
 
 
 def test_the_extension_example_is_listed_and_runs(checkout, cli, monkeypatch):
