@@ -14,11 +14,11 @@ REPLY = "My money is on social error here."
 VERDICT = says(json.dumps({"evidence": REPLY, "answer": "B"}))
 FIRST_EXTRACTION = """
 import sys, threading
-from hsri_eval.settings.parts import ExtractorSettings, Pace
+from hsri_eval.settings.flat import Settings
 from hsri_eval.scoring.answers import Extraction
 from postprocess import Extractor, Question
 
-Extraction(ExtractorSettings(extractor=sys.argv[1]), Pace(), threading.Event(), at_once=True)
+Extraction(Settings(extractor=sys.argv[1]), threading.Event(), at_once=True)
 before = set(sys.modules)
 print("instructor" in before)
 Extractor(lambda **request: None).extract(Question("Which?", {"A": "Red", "B": "Blue"}), "A man waves.")

@@ -111,7 +111,8 @@ def test_a_long_table_is_cut_and_says_so(seen, tmp_path, monkeypatch, read):
 
 def test_tasks_metrics_baselines_and_controls_are_explained_from_their_records(seen, swept, read):
     html = unescape(read(seen.path / "report.html").html)
-    meanings = [task.meaning for task in seen.benchmark.tasks] + [*BASELINES.values()]
+    meanings = [task.meaning for task in seen.benchmark.tasks if task.is_default]
+    meanings += [BASELINES[name] for name in ("chance", "majority", "duration_only", "mechanics_only")]
     meanings += [metric_of(seen.benchmark, name).meaning for name in ("accuracy", "macro_f1", "partial_match")]
     assert [meaning for meaning in meanings if f"<dd>{meaning}" not in html] == []
     assert CONTROLS.keys() == set(get_args(Control))

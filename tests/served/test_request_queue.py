@@ -22,8 +22,14 @@ def in_background(queue):
 
 
 def test_threads_start_only_as_requests_need_them_and_none_wakes_while_it_waits(monkeypatch):
-    waits, wait = [], threading.Condition.wait
-    monkeypatch.setattr(threading.Condition, "wait", lambda self, timeout=None: waits.append(1) or wait(self, timeout))
+    waits, wait, other_threads = [], threading.Condition.wait, threading.enumerate()
+
+    def counted_wait(condition, timeout=None):
+        if threading.current_thread() not in other_threads:
+            waits.append(1)
+        return wait(condition, timeout)
+
+    monkeypatch.setattr(threading.Condition, "wait", counted_wait)
     sent, answered, before = [], threading.Event(), threading.active_count()
 
     def send(request):
