@@ -25,11 +25,17 @@ def _intervals(run: Run) -> str:
     return f" Their intervals and tests are over both {clusters_of([run], 's')} and the people who answered."
 
 
+def _sets_of_forms(run: Run) -> str:
+    forms = len({person.partition(" of ")[2] for person in run.people})
+    return f" They answered {forms} sets of forms, and each page counts as another person." if forms > 1 else ""
+
+
 def people_notes(runs: Sequence[Run]) -> list[str]:
     notes = []
     for run in (run for run in runs if run.people):
         unranked = "" if len(runs) == 1 or run in ranked_runs(runs) else ", and are not ranked"
-        notes.append(f"{model_name(run)} answered {len(run.items):,} items{unranked}.{_intervals(run)}{_alpha(run)}")
+        details = _sets_of_forms(run) + _intervals(run) + _alpha(run)
+        notes.append(f"{model_name(run)} answered {len(run.items):,} items{unranked}.{details}")
     return notes
 
 
@@ -39,5 +45,5 @@ def people_methods(run: Run) -> str:
     return (
         f"The answers were given by {who}, on forms that showed {shown} that a model would get. Only the "
         f"{len(run.items):,} items that someone answered count, and each scores the mean of its answers."
-        f"{_intervals(run)}{_alpha(run)}"
+        f"{_sets_of_forms(run)}{_intervals(run)}{_alpha(run)}"
     )

@@ -15,6 +15,7 @@ from hsri_eval.errors import InputError
 from hsri_eval.identity import form_item_id
 from hsri_eval.report.methods import methods
 from hsri_eval.report.paper_tables import reading_tables
+from hsri_eval.report.people import people_notes
 from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.scorers.written import WRITTEN
 
@@ -151,3 +152,12 @@ def test_a_judge_scores_written_answers_and_is_not_asked_twice(tmp_path):
             write(tmp_path / f"forms/{person}.json", person, answers)
             assert score(tmp_path, tasks=["why"], judge="openai:judge", judge_url=server.url).score == expected
     assert set(asked) == {"no"}
+
+
+def test_the_table_and_the_methods_say_that_pages_of_two_sets_count_as_two_people(tmp_path, save):
+    save(1)
+    assert "sets of forms" not in methods([score(tmp_path)], TableFlags())
+    other = save(1, SHARES[2], "again.json")
+    other.write_text(json.dumps(json.loads(other.read_text()) | {"form": "g"}))
+    people = score(tmp_path)
+    assert "2 sets of forms" in methods([people], TableFlags()) and "2 sets of forms" in people_notes([people])[0]
