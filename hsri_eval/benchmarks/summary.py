@@ -54,7 +54,10 @@ class AnnotatorAgreement:
 
 @dataclass(frozen=True)
 class RecordingFigures:
-    """`measured_from` counts the recordings by what gave their length. `labels` counts the marks, by kind of label."""
+    """`measured_from` counts the recordings by what gave their length.
+
+    `labels` counts the marks, by kind of label. A kind that no mark has was not coded, and is absent.
+    """
 
     recordings: int
     hours: float

@@ -223,3 +223,24 @@ def test_a_copy_of_an_elan_file_and_a_damaged_one_are_refused(tmp_path):
     (tmp_path / "a copy.eaf").write_text("<ANNOTATION_DOCUMENT>")
     with pytest.raises(hsri_eval.InputError, match=r"a copy\.eaf cannot be read as an ELAN file"):
         load(tmp_path)
+
+
+def test_a_mark_long_after_the_last_word_is_left_out_and_counted(tmp_path):
+    marks = [f"a;Ann;{start};{start + 3};yes;Emotions;;" for start in (5, 20, 40, 80, 500)]
+    folder = small(tmp_path, *marks)
+    assert [item.clip.start for item in events(folder)] == [5, 20, 40, 80]
+    described = hsri_eval.describe("hsri", data=folder, annotators=1, tasks="attribute")
+    assert described.left_out["annotations that start long after the last word"] == 1
+
+
+def test_an_annotator_who_is_not_used_is_named(tmp_path):
+    folder = small(tmp_path, *(f"a;{who};5;9;yes;Emotions;;" for who in ("Bob", "Anne", "Ann")))
+    notices = hsri_eval.describe("hsri", data=folder, tasks="attribute").notices
+    assert any("a uses Ann and Anne and not Bob" in notice for notice in notices)
+
+
+def test_a_kind_of_label_that_nobody_coded_has_no_share_and_no_agreement(tmp_path):
+    folder = small(tmp_path, *(f"a;{who};5;9;yes;Emotions;;" for who in ("Ann", "Bob")))
+    figures = hsri_eval.describe("hsri", data=folder, tasks="attribute").recordings.overall
+    assert list(figures.labels) == ["kind", "attribute"]
+    assert "Emotions" in figures.agreement.by_pair and "verbal" not in figures.agreement.by_pair

@@ -35,10 +35,14 @@ def annotator_agreement(measured: Sequence[tuple[Recording, float]]) -> Annotato
             seconds += zip(one_side, other_side, strict=True)
         by_second[name] = _agreement(seconds)
     by_pair = {"error or competence": _agreement([(one.error, other.error) for one, other in pairs])}
-    for key, name in ATTRIBUTES.items():
-        by_pair[name] = _agreement([(key in one.attributes, key in other.attributes) for one, other in pairs])
-    for source in SOURCES:
-        by_pair[source] = _agreement([(source in one.sources, source in other.sources) for one, other in pairs])
+    marks = [mark for both, _ in marked_twice for annotator in both for mark in annotator]
+    # Annotators do not agree on a kind of label that neither of them coded.
+    if any(mark.attributes for mark in marks):
+        for key, name in ATTRIBUTES.items():
+            by_pair[name] = _agreement([(key in one.attributes, key in other.attributes) for one, other in pairs])
+    if any(mark.sources for mark in marks):
+        for source in SOURCES:
+            by_pair[source] = _agreement([(source in one.sources, source in other.sources) for one, other in pairs])
     return AnnotatorAgreement(len(marked_twice), len(seconds), len(pairs), unpaired, by_second, by_pair)
 
 

@@ -74,6 +74,11 @@ def _measure(recording: Recording, view: ViewSettings) -> _Measured:
 def _figures(measured: Sequence[_Measured]) -> RecordingFigures:
     marks = [mark for one in measured for annotator in one.recording.annotators for mark in annotator]
     errors = sum(mark.error for mark in marks)
+    labels = {
+        "kind": {"error": errors, "competence": len(marks) - errors},
+        "attribute": {name: sum(key in mark.attributes for mark in marks) for key, name in ATTRIBUTES.items()},
+        "source": {source: sum(source in mark.sources for mark in marks) for source in SOURCES},
+    }
     return RecordingFigures(
         recordings=len(measured),
         hours=sum(one.seconds for one in measured) / 3600,
@@ -81,10 +86,6 @@ def _figures(measured: Sequence[_Measured]) -> RecordingFigures:
         participants=len({one.recording.participant for one in measured}),
         marks=len(marks),
         windows=lengths_of([(mark.start, mark.end) for mark in marks]),
-        labels={
-            "kind": {"error": errors, "competence": len(marks) - errors},
-            "attribute": {name: sum(key in mark.attributes for mark in marks) for key, name in ATTRIBUTES.items()},
-            "source": {source: sum(source in mark.sources for mark in marks) for source in SOURCES},
-        },
+        labels={kind: counts for kind, counts in labels.items() if any(counts.values())},
         agreement=agreement.annotator_agreement([(one.recording, one.seconds) for one in measured]),
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from frame_sampling import VIDEO_SUFFIXES
 from hsri_eval.benchmarks.base import Fault
 from hsri_eval.benchmarks.hsri.annotations import Annotation
-from hsri_eval.benchmarks.hsri.damage import Ledger
+from hsri_eval.benchmarks.hsri.damage import Damaged, Ledger
 from hsri_eval.benchmarks.hsri.exclusions import participant_of
 from hsri_eval.benchmarks.hsri.lab import layout, speech, tiers
 from hsri_eval.benchmarks.hsri.lab.marks import parse_mark, sheet_columns
@@ -18,6 +18,9 @@ from hsri_eval.files.cells import Row, composed
 from hsri_eval.files.elan import read_elan
 from hsri_eval.files.rows import read_rows, read_rows_or_errors
 from hsri_eval.records import grouped
+
+LONGEST_SILENT_END = 60
+"""Seconds. A mark later than this after the last word is taken for a mistyped time."""
 
 
 class LabReader(Reader):
@@ -49,12 +52,12 @@ class _Folder:
                 recordings.append(self._recording(name, participants[name], rows[name]))
         if unmarked := self._transcripts.keys() - rows.keys():
             self._reader.left_out["transcripts of recordings with no marks"] += len(unmarked)
-        self._ledger.check()
         if 2 * len(self._late) > self._ledger.totals["annotations"]:
             raise InputError(
                 f"{self._late[0]}, as {len(self._late):,} of {self._ledger.totals['annotations']:,} marks do. Times "
                 "are seconds or H:MM:SS, not milliseconds or frames. A spreadsheet takes 1:05 for hours: type 0:01:05."
             )
+        self._ledger.check()
         if len(self._numbered) > 1:
             notice = (
                 "A diarizer numbers speakers anew in each recording, and one --rename covers {}. "
@@ -140,9 +143,12 @@ class _Folder:
         # In the order of their names, so that sorting the sheet changes no item.
         by_annotator = grouped(rows, lambda row: plain(row.name("annotator")))
         annotators = [by_annotator[annotator] for annotator in sorted(by_annotator)]
-        for unused in annotators[self._reader.annotators :]:
-            self._reader.count_unused(len(unused))
-        marks = tuple(self._usable(used, transcript) for used in annotators[: self._reader.annotators])
+        used, unused = annotators[: self._reader.annotators], annotators[self._reader.annotators :]
+        if unused:
+            self._reader.count_unused(sum(map(len, unused)))
+            notice = "Some recordings have more annotators than are used. Check that no name is mistyped: {}."
+            self._notes[notice].append(f"{name} uses {_who(used)} and not {_who(unused)}")
+        marks = tuple(self._usable(own_rows, transcript) for own_rows in used)
         return Recording(self._table, name, turns, marks, stated_participant=participant)
 
     def _transcript(self, name: str, row: Row) -> speech.Transcript:
@@ -168,12 +174,18 @@ class _Folder:
                 if mark in marks:
                     self._ledger.faults.append(Fault("rows that repeat another", f"{row.where()} repeats a mark."))
                     continue
-                marks.append(mark)
                 if transcript.cues and mark.start > transcript.end:
                     self._late.append(f"{row.where()} starts at {mark.start:g} s, after its transcript has ended")
+                    if mark.start > transcript.end + LONGEST_SILENT_END:
+                        raise Damaged("that start long after the last word", f"{self._late[-1]}.")
+                marks.append(mark)
         return tuple(sorted(marks, key=lambda mark: (mark.start, mark.end, mark.error, mark.rationale)))
 
 
 def _some(names: Collection[str]) -> str:
     listed = list(dict.fromkeys(names))
     return ", ".join(listed[:5]) + (f" and {len(listed) - 5:,} more" if len(listed) > 5 else "")
+
+
+def _who(annotators: Sequence[Sequence[Row]]) -> str:
+    return " and ".join(rows[0].name("annotator") for rows in annotators)
