@@ -9,9 +9,9 @@ from truth.plug_ins import STAGE
 from truth.readers import read_page, tables_in, titled
 
 
-def _names(study, folder):
+def _names(study):
     first, *others = (subject.name for subject in study.subjects)
-    values = [folder / name if study.setting == "adapter" else f'{{"subject": "{name}"}}' for name in others]
+    values = [name if study.setting == "adapter" else f'{{"subject": "{name}"}}' for name in others]
     view = "no frames, every rotation" if study.job.circular else "no frames"
     return [f"simulated:{first} · {view} · {study.setting.replace('_', ' ')} {v}" for v in ("default", *values)]
 
@@ -27,5 +27,5 @@ def check_grid(session, study):
             single.check_part_of_page(page, run, number)
     with looking_at("the ranking"):
         true = TrueTable([[run] for run in runs], scores.HEADLINE, None)
-        check_ranking(titled(tables_in(page), "Ranking")[0], true, _names(study, session.folder))
+        check_ranking(titled(tables_in(page), "Ranking")[0], true, _names(study))
     return census.of_grid(study, runs)

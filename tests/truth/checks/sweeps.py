@@ -129,7 +129,7 @@ def _check_verdict(text, verdict, runs, section):
 
 
 def _shares_in(reasons):
-    sentence = re.search(r"Replies that chose no option: .*?frames?\.", reasons)
+    sentence = re.search(r"Replies that (?:chose no option|had no usable answer): .*?frames?\.", reasons)
     return re.findall(r"([\d.]+%) with (\w+) frame", sentence[0] if sentence else "")
 
 

@@ -86,7 +86,7 @@ def _share_of_replies(row, status, section=OVERALL):
 
 def _check_cell(shown, true, cell, holds):
     """`holds` is the value of --cells, or None for a cell that has everything."""
-    is_overall = cell[1] == OVERALL or list(true.rows[cell[0]][0].sections) == [cell[1]]
+    is_overall = cell[1] == OVERALL or len(true.sections) == 1
     with_interval = holds in (None, "interval") or (holds == "score" and is_overall)
     printed = check_printed(shown.text, true.figures[cell], true.metric, with_interval=with_interval)
     test = true.tests.get(cell)
@@ -135,7 +135,8 @@ def check_reading_table(table, true, holds):
         if "no answer" in cells and undecided is not None:
             check_share(cells["no answer"].text, _share_of_replies(row, "no_answer"))
         if "n" in cells:
-            assert cells["n"].text == str(len(row[0].scored()))
+            shown = [OVERALL] if OVERALL in true.sections else [s for s in true.sections if s in row[0].sections]
+            assert cells["n"].text == str(sum(len(row[0].scored(section)) for section in shown))
     if true.metric in scores.CHANCE_OF:
         _check_chance(table.row("chance"), true, true.sections)
     else:
