@@ -86,7 +86,7 @@ def _share_of_replies(row, status, section=OVERALL):
 
 def _check_cell(shown, true, cell, holds):
     """`holds` is the value of --cells, or None for a cell that has everything."""
-    is_overall = cell[1] == OVERALL or len(true.sections) == 1
+    is_overall = cell[1] == OVERALL or len(true.sections) == 1 or list(true.rows[cell[0]][0].sections) == [cell[1]]
     with_interval = holds in (None, "interval") or (holds == "score" and is_overall)
     printed = check_printed(shown.text, true.figures[cell], true.metric, with_interval=with_interval)
     test = true.tests.get(cell)
