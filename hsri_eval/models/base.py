@@ -274,7 +274,7 @@ def attempt(model: Backend, request: Request) -> Reply:
 
 
 class ReplySource(Backend):
-    """A model whose replies were made earlier, so that they can be checked against the run."""
+    """A model whose replies were made earlier, so that they can be checked against the run. Its name is a path."""
 
     source = "file"
     reads_prompts = False
@@ -283,6 +283,14 @@ class ReplySource(Backend):
 
     takes_in_more = False
     """Whether a run follows its files as they change. The `identity` then has a digest of them, called "answers"."""
+
+    @classmethod
+    def full_name(cls, name: str) -> str:
+        return str(Path(name).expanduser().absolute())
+
+    @classmethod
+    def name_without_path(cls, name: str) -> str:
+        return Path(name).name
 
     def answered_items(
         self, wanted: Sequence[Item], others: Iterable[Item], prompt_of: Callable[[Item], Prompt], settings: Settings

@@ -52,14 +52,6 @@ class People(ReplySource):
     Options = NoOptions
     takes_in_more = True
 
-    @classmethod
-    def full_name(cls, name: str) -> str:
-        return str(Path(name).expanduser().absolute())
-
-    @classmethod
-    def name_without_path(cls, name: str) -> str:
-        return Path(name).name
-
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
         if settings.circular or settings.reask or (settings.repeats or 1) > 1:

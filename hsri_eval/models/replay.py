@@ -33,14 +33,6 @@ _UNSET = {"false", "no", "0", "0.0", "none", "null", "nan", "{}", "[]"}
 class Replay(ReplySource):
     Options = NoOptions
 
-    @classmethod
-    def full_name(cls, name: str) -> str:
-        return str(Path(name).expanduser().absolute())
-
-    @classmethod
-    def name_without_path(cls, name: str) -> str:
-        return Path(name).name
-
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
         self._replies: dict[str, Reply] = {}

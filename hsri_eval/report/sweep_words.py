@@ -7,10 +7,11 @@ from typing import TypeVar
 from hsri_eval.analysis.differences import Contrast
 from hsri_eval.analysis.score_warnings import unanswered_in_words
 from hsri_eval.records import grouped
+from hsri_eval.report.captions import metric_name
 from hsri_eval.report.contrast_tables import p_in_words
 from hsri_eval.report.glossary import words
 from hsri_eval.report.judging import uncorrected_notes
-from hsri_eval.report.table import MARK, Cell, Table, percent, with_interval
+from hsri_eval.report.table import MARK, Cell, Rows, Table, percent, with_interval
 from hsri_eval.report.undecided import SWEEP_MARK_NOTE, mark_if, with_mark_explained
 from hsri_eval.scoring.sections import OVERALL
 from hsri_eval.scoring.warnings import share_in_words
@@ -29,6 +30,14 @@ def main_task(sweep: Sweep | Curves) -> str:
     """The task that summarises the sweep: its only task, or else the overall row."""
     tasks = {point.task for point in sweep.points}
     return tasks.pop() if len(tasks) == 1 else OVERALL
+
+
+def main_table(question: str, rows: Rows, curves: Curves, method: str) -> Table:
+    """Each model's answer on the main task. `method` ends the sentence that names the metric."""
+    task = main_task(curves)
+    metric = metric_name(point for point in curves.points if point.task == task)
+    notes = [f"Points are of {metric}, {method}"]
+    return Table(f"{question}? · {words(task)}", ["model", "answer"], rows, notes, prose=[1])
 
 
 def explained(table: Table, curves: Curves, marks: Iterable[bool]) -> Table:

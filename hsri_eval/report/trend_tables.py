@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from hsri_eval.records import grouped
 from hsri_eval.report import sweep_words as say
-from hsri_eval.report.captions import metric_name
 from hsri_eval.report.contrast_tables import seems_significant
 from hsri_eval.report.glossary import words
 from hsri_eval.report.table import Cell, Rows, Table
@@ -31,9 +30,8 @@ def trend_table(curves: Curves) -> Table:
     """A line for each series, over all the tasks."""
     task, warnings, every = say.main_task(curves), SweepWarnings(curves.runs), trends(curves)
     rows: Rows = [[trend.series, _with_tasks(trend, every, curves, warnings)] for trend in every if trend.task == task]
-    metric = metric_name(point for point in curves.points if point.task == task)
-    notes = [f"Points are of {metric}, with 95% intervals in brackets. Each value is tested against each lower one."]
-    table = Table(f"{_question(every, curves)}? · {words(task)}", ["model", "answer"], rows, notes, prose=[1])
+    method = "with 95% intervals in brackets. Each value is tested against each lower one."
+    table = say.main_table(_question(every, curves), rows, curves, method)
     reported = [trend for trend in every if trend.task == task or trend.rises or trend.falls]
     marks = (_has_marks(trend) if trend.task == task else trend.could_be_overturned for trend in reported)
     return say.explained(table, curves, marks)

@@ -7,7 +7,6 @@ from hsri_eval.analysis.differences import Contrast
 from hsri_eval.identity import FRAME_CONTROLS
 from hsri_eval.records import grouped
 from hsri_eval.report import sweep_words as say
-from hsri_eval.report.captions import metric_name
 from hsri_eval.report.contrast_tables import seems_significant
 from hsri_eval.report.glossary import words
 from hsri_eval.report.table import Cell, Rows, Table, percent
@@ -49,9 +48,8 @@ def _verdict_table(every: Sequence[Verdict], curves: Curves, warnings: SweepWarn
     rows: Rows = [
         [verdict.series, _with_tasks(verdict, every, curves, warnings)] for verdict in every if verdict.task == task
     ]
-    metric = metric_name(point for point in curves.points if point.task == task)
-    notes = [f"Points are of {metric}, against the transcript alone, with 95% intervals in brackets."]
-    table = Table(f"Do frames help? · {words(task)}", ["model", "answer"], rows, notes, prose=[1])
+    method = "against the transcript alone, with 95% intervals in brackets."
+    table = say.main_table("Do frames help", rows, curves, method)
     reported = [verdict for verdict in every if verdict.task == task or verdict.helps or verdict.hurts or verdict.falls]
     marks = (verdict.has_marks if verdict.task == task else verdict.could_be_overturned for verdict in reported)
     return say.explained(table, curves, marks)
