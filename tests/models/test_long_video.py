@@ -1,10 +1,9 @@
 """A raw clip's rate, cap and budget of tokens, against Qwen's own reader."""
 
-import av
 import numpy as np
 import pytest
-from PIL import Image
 from qwen_vl_utils import vision_process
+from support.videos import write_video
 
 from frame_sampling import open_source
 from hsri_eval import InputError, Prompt, Request
@@ -14,18 +13,6 @@ from hsri_eval.settings.flat import parse
 from hsri_eval.settings.parts import ViewSettings
 
 TOKEN = 28 * 28
-
-
-def write_video(path, frames, rate, size):
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate=rate, options={"preset": "ultrafast", "g": "4"})
-        stream.width, stream.height = size
-        frame = av.VideoFrame.from_image(Image.new("RGB", size, "teal")).reformat(format="yuv420p")
-        for number in range(frames):
-            frame.pts = number
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode(None))
-    return path
 
 
 def model_of(tiny, name, **settings):
