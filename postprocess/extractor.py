@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from postprocess.markup import strip_markup, words
 from postprocess.records import Answer, AnyCase, Case, Question, SpanCase, WrittenCase
 from postprocess.rules import apply_rules
-from postprocess.span_rules import apply_span_rules
 from postprocess.thinking import ends_in_thinking, split_thinking
 
 if TYPE_CHECKING:
@@ -68,6 +67,8 @@ class Extractor:
 
     def extract_spans(self, question: str, reply: str, *, cut_off: bool = False) -> Answer:
         """Find the spans of time that `reply` gives, exactly as it says them. `spans_of` reads the answer's keys."""
+        from postprocess.span_rules import apply_span_rules  # Its patterns are slow to compile.
+
         cut_off = cut_off or ends_in_thinking(reply)
         _, reply = split_thinking(reply)
         ruled = apply_span_rules(question, reply, cut_off=cut_off)

@@ -5,6 +5,7 @@ import platform
 from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ _LABELS = {"shuffled": "time labels that hide the true order", "other-recording"
 _LIBRARIES = ("hsri-eval", "torch", "transformers", "instructor", "openai", "av")
 
 
+@cache
 def _version(name: str) -> str | None:
     try:
         return metadata.version(name)

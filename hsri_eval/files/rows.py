@@ -101,7 +101,10 @@ def _sheet_as_csv(path: Path, columns: Columns) -> str:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in book.sheet_names
+            }
     except (CalamineError, OSError) as error:
         raise InputError(f"Cannot read the workbook {path}: {error}.") from None
     fitting = [

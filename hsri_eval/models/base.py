@@ -25,6 +25,7 @@ from hsri_eval.settings.options import ModelOptions
 from hsri_eval.settings.parts import ViewSettings, flag
 from postprocess import split_thinking
 
+A_FOLDER = "a folder"
 ADAPTED_TEMPLATE = "an adapted chat template"
 TILING_OFF = "tiling off"
 UNKNOWN_FINISH = "unknown"

@@ -14,8 +14,8 @@ from huggingface_hub.errors import EntryNotFoundError, HFValidationError
 from hsri_eval.errors import InputError
 from hsri_eval.files.digests import digest, kept_digest
 from hsri_eval.models.adapters import ADAPTER_CONFIG, find_weights
+from hsri_eval.models.base import A_FOLDER
 
-A_FOLDER = "a folder"
 VIDEO_LIKE_PICTURES = "the size and colours of pictures for a video's frames"
 _FILES = ("*.json", "*.txt", "*.jinja", "*.model", "*.tiktoken", "*.py", "*.safetensors")
 

@@ -66,16 +66,21 @@ def giving(classes: Mapping[str, Any]) -> Iterator[None]:
         _OF_THIS_CALL.reset(token)
 
 
+def _built_in(group: Group) -> dict[str, EntryPoint]:
+    places = _BUILT_IN[group].items()
+    return {name: EntryPoint(name, f"hsri_eval.{group}.{place}", group) for name, (place, _) in places}
+
+
 def available(group: Group) -> dict[str, EntryPoint]:
-    built_in = _BUILT_IN[group].items()
-    found = {name: EntryPoint(name, f"hsri_eval.{group}.{place}", group) for name, (place, _) in built_in}
+    found = _built_in(group)
     for point in entry_points(group=f"hsri_eval.{group}"):
         found.setdefault(point.name, point)
     return found
 
 
 def load_class(group: Group, name: str) -> Any:
-    found = available(group)
+    # Looking for plug-ins reads a file of every installed package, and none of them can take one of our names.
+    found = _built_in(group) if name in _BUILT_IN[group] else available(group)
     if name not in found:
         raise InputError(f"{name!r} is not among the {group}, which are: {', '.join(found)}.")
     try:

@@ -8,8 +8,7 @@ from typing import Any
 from hsri_eval.files.digests import digest
 from hsri_eval.files.text import read_text
 from hsri_eval.identity import identify
-from hsri_eval.models.base import TILING_OFF
-from hsri_eval.models.checkpoint import A_FOLDER
+from hsri_eval.models.base import A_FOLDER, TILING_OFF
 from hsri_eval.records import FOOTAGE_CHECK, Item, Note, Prompt, SavedReply, request_key
 from hsri_eval.scorers.choice.rotation import ROTATED, may_change_meaning, rotations
 from hsri_eval.settings.flat import Settings, names_in, parse_recorded
