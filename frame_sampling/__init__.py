@@ -1,13 +1,12 @@
 """Read a window of a video file or frame folder, as the exact frames on screen or as a raw clip."""
 
 from frame_sampling.clip import clip_times, encode_clip
-from frame_sampling.decoders import DECODERS
 from frame_sampling.folder import IMAGE_SUFFIXES, FrameFolder, read_picture
+from frame_sampling.formats import DECODERS, VIDEO_SUFFIXES
 from frame_sampling.geometry import MAX_SIDE
 from frame_sampling.opening import open_source
 from frame_sampling.playlist import Playlist
 from frame_sampling.png import StoredPng
-from frame_sampling.probe import VIDEO_SUFFIXES
 from frame_sampling.records import Frame, FrameError, Sample, Window
 from frame_sampling.samplers import Sampler, sample
 from frame_sampling.saving import save_frames

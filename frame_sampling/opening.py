@@ -3,11 +3,10 @@
 import os
 from pathlib import Path
 
-from frame_sampling.decoders import DECODERS
 from frame_sampling.folder import open_folder
+from frame_sampling.formats import DECODERS
 from frame_sampling.records import FrameError
 from frame_sampling.source import Source
-from frame_sampling.video import VideoFile
 
 
 def open_source(
@@ -29,4 +28,7 @@ def open_source(
             raise FrameError(f"{path}: the file is empty")
     except OSError as error:
         raise FrameError(f"{path}: cannot be opened: {error.strerror}") from error
+
+    from frame_sampling.video import VideoFile  # FFmpeg is slow to load.
+
     return VideoFile(path, decoder, max_side)

@@ -16,21 +16,8 @@ from av.video.stream import VideoStream
 from PIL.Image import Transpose
 
 from frame_sampling.edits import Piece, read_pieces
+from frame_sampling.formats import CONTAINERS, VIDEO_SUFFIXES
 from frame_sampling.records import FrameError
-
-# The containers that we accept, by FFmpeg's names. FFmpeg also opens text, still images and bare streams as video, and
-# invents their timing.
-_CONTAINERS = {
-    "mov": (".mp4", ".m4v", ".mov"),
-    "matroska": (".mkv", ".webm"),
-    "avi": (".avi",),
-    "mpegts": (".ts", ".mts", ".m2ts"),
-    "mpeg": (".mpg", ".mpeg"),
-    "flv": (".flv",),
-    "asf": (".wmv",),
-    "gif": (".gif",),
-}
-VIDEO_SUFFIXES = tuple(suffix for suffixes in _CONTAINERS.values() for suffix in suffixes)
 
 # By the signs of a, b, c and d in the display matrix, which shows a stored pixel (x, y) at (ax + cy, bx + dy).
 _ORIENTATIONS: dict[tuple[int, ...], Transpose | None] = {
@@ -86,7 +73,7 @@ def _open_video(path: Path, *, strict: bool = False, as_stored: bool = False) ->
     streams.sort(key=lambda stream: (stream.frames == 1, Disposition.default not in stream.disposition))
     if not streams:
         problem = "has sound but no picture" if container.streams.audio else "has no picture"
-    elif _container_name(container) not in _CONTAINERS:
+    elif _container_name(container) not in CONTAINERS:
         problem = f"is {container.format.long_name}, not a video container with timing ({' '.join(VIDEO_SUFFIXES)})"
     elif not streams[0].codec_context:
         problem = "its picture is in a codec that FFmpeg cannot decode"

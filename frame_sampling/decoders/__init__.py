@@ -6,8 +6,6 @@ from frame_sampling.geometry import Geometry
 from frame_sampling.probe import Probe
 from frame_sampling.timeline import Timeline
 
-DECODERS = ("pyav", "decord", "opencv")
-
 Decoder = PyAVDecoder | CheckedDecoder
 
 

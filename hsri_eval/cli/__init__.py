@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help stays quick."""
 
 import atexit
+import copy
 import errno
 import gc
 import logging
@@ -77,6 +78,14 @@ def _warn_of_repeats(arguments: list[str]) -> None:
             say(f"Warning: {min(flags)} takes one value, so only the last counts. For several, see `sweep --vary`.")
 
 
+def _app_for(arguments: list[str]) -> typer.Typer:
+    """Typer prepares the flags of every command that it has, so it is given only the one that is named."""
+    named = [c for c in app.registered_commands if c.callback and [c.name or c.callback.__name__] == arguments[:1]]
+    narrowed = copy.copy(app)
+    narrowed.registered_commands = named or app.registered_commands
+    return narrowed
+
+
 def main(arguments: list[str] | None = None) -> None:
     # A run can hold a million records and has few cycles, so collect garbage less often, and not at exit.
     gc.set_threshold(200_000)
@@ -88,7 +97,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         _add_plug_in_flags(arguments)
         _warn_of_repeats(arguments)
-        app(arguments, prog_name="hsri-eval")
+        _app_for(arguments)(arguments, prog_name="hsri-eval")
     except InputError as error:
         say(f"Error: {error}")
         sys.exit(2)

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import warnings
+from contextlib import suppress
 from typing import Any
 
 from hsri_eval.errors import InputError
@@ -12,6 +13,8 @@ MAX_DEPTH = 32
 MAX_LITERAL_CHARACTERS = 20_000_000
 _STRING = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _TOKEN = re.compile(rf"({_STRING})(\s+(?=['\"]))?|\b(?:nan|NaN|null|true|false)\b|\.\.\.|['\"]", re.DOTALL)
+_SIMPLE_TOKEN = re.compile(r"""'([^'\\\0-\x1f]*)'|"[^"\\]*"|[A-Z]\w*|['"]""")
+_JSON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _WORDS = {"nan": "None", "NaN": "None", "null": "None", "true": "True", "false": "False"}
 
 
@@ -22,13 +25,30 @@ def parse_literal(text: str, where: str) -> Any:
         try:
             value = json.loads(text)
         except json.JSONDecodeError:
-            with warnings.catch_warnings(action="ignore"):
-                value = ast.literal_eval(_TOKEN.sub(_as_python, text.strip()))
+            value = _python_literal(text)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else "it is nested too deeply or is not plain data"
         raise InputError(f"{where} is not a Python or JSON literal ({cause}): {text[:60]!r}") from None
     check_depth(value, text, where)
     return value
+
+
+def _python_literal(text: str) -> Any:
+    """Most differ from JSON only in their quotation marks and capitals, and JSON is several times faster to parse."""
+    with suppress(ValueError):
+        return json.loads(_SIMPLE_TOKEN.sub(_as_json, text))
+    with warnings.catch_warnings(action="ignore"):
+        return ast.literal_eval(_TOKEN.sub(_as_python, text.strip()))
+
+
+def _as_json(token: re.Match[str]) -> str:
+    if token[1] is not None:
+        return '"' + token[1].replace('"', '\\"') + '"'
+    if token[0] in _JSON_WORDS:
+        return _JSON_WORDS[token[0]]
+    if len(token[0]) > 1 and token[0].startswith('"'):
+        return token[0]
+    raise ValueError("it has an escape, an open quotation mark or a word such as NaN")
 
 
 def _as_python(token: re.Match[str]) -> str:

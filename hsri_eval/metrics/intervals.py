@@ -10,8 +10,8 @@ from statistics import fmean, variance
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import ndtr, stdtr, stdtridf, stdtrit
 
 from hsri_eval.metrics.power import Power, power_of
 from hsri_eval.records import Estimate, Metric
@@ -60,7 +60,7 @@ class _Error(NamedTuple):
 
     @property
     def t(self) -> float:
-        return float(stdtrit(self.freedom, 0.975))
+        return float(scipy.special.stdtrit(self.freedom, 0.975))
 
 
 def share(values: Sequence[float] | Array, clusters: Sequence[str], strata: Sequence[str] | None = None) -> Estimate:
@@ -91,7 +91,10 @@ def paired_runs(
     independent = max(math.sqrt(rows.independent_variance(rows.values)), least_error or step * rows.heaviest_item)
     clustered = max(math.sqrt(error.variance), 1e-12)
     half = max(error.t * clustered, Z * independent)
-    p = 2 * max(float(stdtr(error.freedom, -abs(mean) / clustered)), float(ndtr(-abs(mean) / independent)))
+    p = 2 * max(
+        float(scipy.special.stdtr(error.freedom, -abs(mean) / clustered)),
+        float(scipy.special.ndtr(-abs(mean) / independent)),
+    )
     limit = 1.0 if samples[0].sizes is not None or np.abs(rows.values).max() <= 1 else math.inf
     power = power_of(clustered, error.freedom, independent, len(rows.values), step * rows.heaviest_item)
     ends = max(-limit, mean - half), min(limit, mean + half)
@@ -175,7 +178,7 @@ def mean_of_estimates(estimates: Sequence[Estimate], metric: Metric, *, runs_shi
         return Estimate(mean, note=lacking[0].note)
     low, high = (fmean(ends) for ends in zip(*(estimate.ci95 or () for estimate in estimates), strict=True))
     if runs_shift:
-        between = float(stdtrit(len(values) - 1, 0.975)) * math.sqrt(variance(values) / len(values))
+        between = float(scipy.special.stdtrit(len(values) - 1, 0.975)) * math.sqrt(variance(values) / len(values))
         least, most = metric.bounds
         low = max(min(least, low), mean - math.hypot(mean - low, between))
         high = min(most if high <= most else math.inf, mean + math.hypot(high - mean, between))
@@ -295,7 +298,7 @@ def _with_another_source(error: _Error, between: _Error, noise: float) -> _Error
     if square <= error.t**2 * error.variance * (1 + 1e-9):
         return error
     total = of_clusters + between.variance
-    return _Error(total, float(stdtridf(0.975, math.sqrt(square / total))), error.clusters)
+    return _Error(total, float(scipy.special.stdtridf(0.975, math.sqrt(square / total))), error.clusters)
 
 
 def _clustered(moves: Any, weights: Any, squares: Any) -> _Error:
@@ -325,7 +328,7 @@ def _wilson(value: float, error: _Error, independent_variance: float, count: int
         pull = max(error.t**2 * error.variance, Z**2 * independent_variance) / (value * (1 - value))
     else:
         # With nothing but hits or misses, the data cannot show that a cluster is more than one observation.
-        pull = float(stdtrit(error.clusters - 1, 0.975)) ** 2 / error.clusters
+        pull = float(scipy.special.stdtrit(error.clusters - 1, 0.975)) ** 2 / error.clusters
     pull = max(pull, Z**2 / count)
     centre = (value + pull / 2) / (1 + pull)
     half = math.sqrt(pull * (value * (1 - value) + pull / 4)) / (1 + pull)

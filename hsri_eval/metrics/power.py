@@ -3,12 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from scipy.special import ndtri, stdtrit
+import scipy
 
 POWER = 0.8
 WANTED = 0.02
 """The difference for which we say how many items it takes."""
-_ERRORS_APART = float(ndtri(0.975) + ndtri(POWER))
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,10 @@ def power_of(clustered: float, freedom: float, independent: float, items: int, o
 
     Two runs that seldom differ have small errors. But a real difference needs items that differ, which sets a floor.
     """
-    of_clusters = float(stdtrit(freedom, 0.975) + stdtrit(freedom, POWER)) * clustered
-    floor = _ERRORS_APART**2 * one_item
-    detectable = max(of_clusters, _ERRORS_APART * independent, floor)
-    needed = items * max((_ERRORS_APART * max(clustered, independent) / WANTED) ** 2, floor / WANTED)
+    errors_apart = float(scipy.special.ndtri(0.975) + scipy.special.ndtri(POWER))
+    of_clusters = float(scipy.special.stdtrit(freedom, 0.975) + scipy.special.stdtrit(freedom, POWER)) * clustered
+    floor = errors_apart**2 * one_item
+    detectable = max(of_clusters, errors_apart * independent, floor)
+    needed = items * max((errors_apart * max(clustered, independent) / WANTED) ** 2, floor / WANTED)
     rounding = 10 ** max(0, math.floor(math.log10(needed)) - 1)
     return Power(detectable, math.ceil(needed / rounding) * rounding)

@@ -182,6 +182,22 @@ def test_python_and_json_literals_give_back_their_value(value):
     assert parse_literal(repr(value), "here") == parse_literal(json.dumps(value), "here") == value
 
 
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        (
+            "{'True': True, 'it': \"isn't None\", 'said': 'a \"b\"'}",
+            {"True": True, "it": "isn't None", "said": 'a "b"'},
+        ),
+        ("['a', NaN, nan]", ["a", None, None]),
+        ("['a' 'b']", ["a", "b"]),
+        ("['a', \"b\\x21\", 'c\\'d']", ["a", "b!", "c'd"]),
+    ],
+)
+def test_a_python_literal_keeps_the_words_and_quotation_marks_inside_its_strings(text, value):
+    assert parse_literal(text, "here") == value
+
+
 def test_a_list_that_numpy_shortened_is_refused():
     with pytest.raises(InputError, match="NumPy shortened"):
         parse_literal("['a/1.png' 'a/2.png' ... 'a/9.png']", "here")

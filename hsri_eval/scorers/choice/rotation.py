@@ -38,6 +38,8 @@ def _references(options: Options) -> dict[str, set[str]]:
     """For each option such as "Both A and B", the keys that it names."""
     keys, found = {key for key, _ in options}, {}
     for key, text in options:
+        if not (first := _WORD.search(text)) or not (first[0] in keys or _JOINING.fullmatch(first[0])):
+            continue  # The first word rules out nearly every option.
         words = _WORD.findall(text)
         named = {word for word in words if word in keys}
         joining = [word for word in words if word not in keys]

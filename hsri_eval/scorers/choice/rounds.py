@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cache
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+import scipy
 
 from hsri_eval.metrics.intervals import Array
 from hsri_eval.records import Metric, Outcome, grouped
@@ -54,7 +54,7 @@ def _chance_of_most_votes(size: int, sizes: tuple[int, ...], samples: int) -> fl
 
     def poisson(options: int) -> Array:
         mean = samples * options / sum(sizes)
-        return np.asarray(np.exp(xlogy(counts, mean) - mean - gammaln(counts + 1)))
+        return np.asarray(np.exp(scipy.special.xlogy(counts, mean) - mean - scipy.special.gammaln(counts + 1)))
 
     rivals = Counter(sizes) - Counter([size])
     chance = 0.0
