@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Each worker of the slow suites holds a model, so their number is bound by memory and not by cores.
 WORKERS ?= 2
 
-.PHONY: demo install test test-real test-cluster test-install test-vllm lint vllm benchmark benchmark-gpu
+.PHONY: demo install test test-real test-cluster test-install test-vllm lint docs vllm benchmark benchmark-gpu
 
 demo: .venv/installed
 	$(BIN)/hsri-eval demo
@@ -31,6 +31,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(BIN)/python docs/generate.py
+	$(BIN)/mkdocs build
 
 benchmark: .venv/installed-dev .venv/peers/installed
 	$(BIN)/python benchmarks/speed.py --peers-python .venv/peers/bin/python $(FLAGS)

@@ -8,7 +8,7 @@ import pytest
 from support.chat_server import ChatServer
 
 import hsri_eval
-from hsri_eval.cli import main
+from hsri_eval.cli import app, main
 from hsri_eval.process.progress import log
 
 if "PYTEST_XDIST_WORKER" in os.environ:
@@ -86,6 +86,12 @@ def cli(capsys, monkeypatch):
             # The command line takes over the package's logger, which other tests listen to.
             for name in ("handlers", "propagate"):
                 patch.setattr(log, name, getattr(log, name))
+            # A plug-in's flags are added to the command itself.
+            for command in (
+                info.callback for info in app.registered_commands if hasattr(info.callback, "__signature__")
+            ):
+                for name in ("__signature__", "__annotations__"):
+                    patch.setattr(command, name, getattr(command, name))
             main([str(argument) for argument in arguments])
         printed = capsys.readouterr()
         return SimpleNamespace(code=ended.value.code or 0, out=printed.out, err=printed.err)

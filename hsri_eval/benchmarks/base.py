@@ -32,7 +32,9 @@ def share_of(counts: Callable[[Outcome], bool]) -> Callable[[Sequence[Outcome]],
 
 
 RAW_CONTAINMENT = Metric(
-    "raw_containment", "The share of replies that hold every gold label, as printed.", shown="file"
+    "raw_containment",
+    "The share of replies whose text contains the label of every right option, such as (B).",
+    shown="file",
 )
 
 
@@ -323,13 +325,18 @@ def task_name(benchmark: Benchmark, given: str) -> str:
     return next((task.name for task in declared_tasks(benchmark).values() if given in task.aliases), given)
 
 
-def metric_of(benchmark: Benchmark, name: str) -> Metric:
-    """The metric of this name. An undeclared metric may not be a share, so it is shown as a plain number."""
-    task_metrics = (metric for task in declared_tasks(benchmark).values() for metric in task.metrics)
-    headlines = (task.scoring.headline for task in declared_tasks(benchmark).values())
+def declared_metrics(benchmark: Benchmark) -> tuple[Metric, ...]:
+    """The metrics of a benchmark's tasks, its other metrics, and then those that any benchmark can have."""
+    tasks = declared_tasks(benchmark).values()
+    task_metrics = (metric for task in tasks for metric in task.metrics)
     of_written = (JUDGED_ACCURACY, JUDGE_CHANCE, CORRECTED_ACCURACY)
     built_in = (*CHOICE_METRICS, *of_written, MEAN_OF_HEADLINES, RAW_CONTAINMENT, ALPHA, *SPENDING)
-    for metric in (*headlines, *task_metrics, *benchmark.other_metrics, *built_in):
+    return (*(task.scoring.headline for task in tasks), *task_metrics, *benchmark.other_metrics, *built_in)
+
+
+def metric_of(benchmark: Benchmark, name: str) -> Metric:
+    """The metric of this name. An undeclared metric may not be a share, so it is shown as a plain number."""
+    for metric in declared_metrics(benchmark):
         if metric.name == name:
             return metric
     return Metric(name, "", unit="number", shown="table")

@@ -36,7 +36,7 @@ def _accuracy_norm(outcomes: Sequence[Outcome]) -> Estimate | None:
 
 ACCURACY_NORM = Metric(
     "accuracy_norm",
-    "Accuracy by log-likelihood per character.",
+    "Accuracy when each ending's log-likelihood is divided by its length in characters.",
     _accuracy_norm,
     shown="chart",
     against_baselines=True,

@@ -14,28 +14,42 @@ import typer
 
 from hsri_eval.cli import auditing, describing, inputs, people, results, running
 from hsri_eval.cli.flags import takes
+from hsri_eval.cli.help import CommandHelp, ProgramHelp
 from hsri_eval.cli.output import say
 from hsri_eval.errors import Halt, InputError
 from hsri_eval.settings.plugins import declared_options
 
 app = typer.Typer(
-    help="Evaluate video language models on HSRI. Exit status: 0 complete, 1 incomplete, 2 bad usage or input.",
+    cls=ProgramHelp,
+    help="""Evaluate video language models on HSRI and other benchmarks.
+
+    `hsri-eval COMMAND --help` shows a command's flags, with an example. A command exits with 0 when its work is
+    complete, 1 when it is incomplete, and 2 for bad usage or input.
+    """,
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-_PANELS: dict[str, list[Callable[..., None]]] = {
-    "Run": [running.demo, running.run, running.sweep, running.submit, running.score, results.status],
+_GROUPS: dict[str, list[Callable[..., None]]] = {
+    "Running": [running.demo, running.run, running.sweep, running.submit, running.score, results.status, people.form],
     "Results": [results.report, results.compare, auditing.audit, results.review],
-    "Inputs": [inputs.items, inputs.export, inputs.prompt, inputs.check, inputs.fetch, inputs.frames, inputs.extract],
+    "Data and prompts": [
+        inputs.list_everything,
+        inputs.check,
+        describing.describe,
+        inputs.items,
+        inputs.prompt,
+        inputs.frames,
+        inputs.fetch,
+        inputs.export,
+    ],
+    "Replies from elsewhere": [inputs.extract, results.import_results],
 }
-for panel, commands in _PANELS.items():
+_NAMES: dict[Callable[..., None], str] = {results.import_results: "import", inputs.list_everything: "list"}
+for group, commands in _GROUPS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
-app.command(rich_help_panel="Inputs")(describing.describe)
-app.command(rich_help_panel="Run")(people.form)
-app.command("import", rich_help_panel="Inputs")(results.import_results)
-app.command("list", rich_help_panel="Inputs")(inputs.list_everything)
+        app.command(_NAMES.get(command), cls=CommandHelp, rich_help_panel=group)(command)
 
 
 def _print_version(is_asked: bool) -> None:
@@ -65,7 +79,7 @@ def _add_plug_in_flags(arguments: list[str]) -> None:
     of_data = (describing.describe, inputs.items, inputs.export, inputs.check, inputs.fetch)
     for command in (running.run, running.sweep, running.submit, people.form, *of_data):
         if arguments[:1] == [command.__name__]:
-            takes(dict.fromkeys(declared_options(arguments), "Plug-in"))(command)
+            takes(dict.fromkeys(declared_options(arguments), "Plug-ins"))(command)
 
 
 def _warn_of_repeats(arguments: list[str]) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hsri_eval.cli.flags import Json, Reviewed, RunPaths
+from hsri_eval.cli.help import usage
 from hsri_eval.cli.output import emit, say
 from hsri_eval.errors import InputError
 
@@ -15,26 +16,45 @@ if TYPE_CHECKING:
     from hsri_eval.scoring.run import Run
 
 
-def _filter(name: str) -> Any:
-    return typer.Option(
-        f"--{name}", f"--{name}es" if name.endswith("s") else f"--{name}s", help=f"Only this {name}; can repeat."
-    )
+def _filter(name: str, text: str) -> Any:
+    return typer.Option(f"--{name}", f"--{name}es" if name.endswith("s") else f"--{name}s", metavar="NAME", help=text)
 
 
+@usage("audit runs/demo --status no_answer --out unanswered.csv", "--task", "--status", "--out")
 def audit(
     runs: RunPaths,
-    tasks: Annotated[list[str] | None, _filter("task")] = None,
-    statuses: Annotated[list[str] | None, _filter("status")] = None,
-    reasons: Annotated[list[str] | None, _filter("reason")] = None,
-    extractor: Annotated[str | None, typer.Option(help="Whose answers to audit. Default: the latest.")] = None,
-    against: Annotated[str | None, typer.Option(help="A second extractor. Default: the one before.")] = None,
+    tasks: Annotated[list[str] | None, _filter("task", "Audit only this task.")] = None,
+    statuses: Annotated[
+        list[str] | None, _filter("status", "List only the replies with this status, such as no_answer or undecided.")
+    ] = None,
+    reasons: Annotated[
+        list[str] | None,
+        _filter("reason", "List only the replies that have no answer for this reason, such as cut_off."),
+    ] = None,
+    extractor: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KIND:NAME", help="Audit the answers that this extractor saved. Default: the latest extractor."
+        ),
+    ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KIND:NAME",
+            help="Compare with the answers that this extractor saved. Default: the extractor before the latest.",
+        ),
+    ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help=".csv or .jsonl for the items; .tex or .md for the table.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the items as .csv or .jsonl, or the summary table as .tex or .md."),
     ] = None,
     as_json: Json = False,
     reviewed: Reviewed = False,
 ) -> None:
-    """Show how much of a score is the model, and how much is the extraction. Several runs get a row each."""
+    """Show how the answers were extracted from the replies, and how much that could change a score.
+
+    Several runs, or a sweep, give one table with a row for each run.
+    """
     from hsri_eval.analysis.audit import audit as audit_run
     from hsri_eval.report.audit_summary import audit_summary
     from hsri_eval.report.audit_tables import audit_tables, dispute_tables, item_tables

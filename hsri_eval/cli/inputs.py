@@ -2,21 +2,26 @@
 
 from pathlib import Path
 from shlex import quote
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
 import hsri_eval
 from hsri_eval.cli import flags
 from hsri_eval.cli.flags import BenchmarkName, Config, Json, takes
+from hsri_eval.cli.help import usage
 from hsri_eval.cli.output import emit, say
 from hsri_eval.errors import InputError
-from hsri_eval.settings.parts import AUTHORS_FRAMES, DEFAULT_FRAMES, Decoder, SamplerKind
+from hsri_eval.settings.parts import AUTHORS_FRAMES, DEFAULT_FRAMES, Decoder, SamplerKind, ViewSettings
 
 if TYPE_CHECKING:
     from hsri_eval.api.preflight import DataCheck
 
-OutFile = Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")]
+OutFile = Annotated[Path, typer.Option(metavar="FILE", help="The file to write, as .jsonl or .csv.")]
+
+
+def _as_in_a_run(name: str, metavar: str) -> Any:
+    return typer.Option(metavar=metavar, help=ViewSettings.__dataclass_fields__[name].metadata["help"])
 
 
 def _finish_check(found: "DataCheck", as_json: bool) -> None:
@@ -26,11 +31,12 @@ def _finish_check(found: "DataCheck", as_json: bool) -> None:
     raise typer.Exit(1 if found.problems else 0)
 
 
+@usage("items hsri --data data/demo --out items.jsonl", "--out", "--data", "--tasks", "--limit")
 @takes(flags.ITEMS)
 def items(
     out: OutFile, benchmark: BenchmarkName = None, config: Config = None, as_json: Json = False, **settings: Any
 ) -> None:
-    """Write out a benchmark's questions, with their prompts and gold."""
+    """Write a benchmark's items to a file, with their prompts and right answers."""
     from hsri_eval.api.exporting import write_items
     from hsri_eval.api.preflight import plan_data, summarise
     from hsri_eval.store.configs import gather
@@ -41,14 +47,25 @@ def items(
     _finish_check(summarise(plan), as_json)
 
 
+@usage(
+    "export hsri --data data/demo --split train --frames 2 --out chats",
+    "--out",
+    "--data",
+    "--split",
+    "--tasks",
+    "--frames",
+)
 @takes(flags.ITEMS, without=["video", "repeats", "method"])
 def export(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the chats and their frames.")],
     benchmark: BenchmarkName = None,
     config: Config = None,
     **settings: Any,
 ) -> None:
-    """Write the items as chats to train on, with their frames and the right reply."""
+    """Write the items as chats for fine-tuning, with their frames and the right reply.
+
+    It prints how to load the folder in TRL, ms-swift and LLaMA-Factory.
+    """
     from hsri_eval.api.chat_files import TAGGED_FILE
 
     done = hsri_eval.export(benchmark, out, config=config, **settings)
@@ -58,45 +75,71 @@ def export(
     say(f"With LLaMA-Factory: --dataset_dir {quote(str(out))} --dataset chats")
 
 
+@usage("prompt hsri --out mine.jinja", "--out")
 def prompt(
-    benchmark: Annotated[str, typer.Argument(help="hsri, table, or another that `list` shows.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
+    benchmark: Annotated[str, typer.Argument(metavar="BENCHMARK", help=flags.BENCHMARK_HELP)],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The template file to write.")],
 ) -> None:
-    """Write out a benchmark's prompt as a template, to edit and pass to --prompt."""
+    """Write a benchmark's prompt to a template file, which you can edit and pass to --prompt."""
     from hsri_eval.api.preflight import write_template
 
     write_template(benchmark, out)
     say(f"Wrote {out}. Edit it, and pass it to a run with --prompt.")
 
 
+@usage("check hsri --data data/demo --frames 2", "--data", "--footage", "--frames")
 @takes(flags.ITEMS)
 def check(benchmark: BenchmarkName = None, config: Config = None, as_json: Json = False, **settings: Any) -> None:
-    """Read a dataset and its footage without a model, and list what is missing or left out."""
+    """Check a benchmark's data and videos before a run, without a model.
+
+    It reads every frame that a run would, and lists what is missing or left out. It exits with 1 if an item would fail.
+    """
     _finish_check(hsri_eval.check_data(benchmark, config=config, **settings), as_json)
 
 
+@usage("fetch hsri --model hf:Qwen/Qwen2.5-VL-7B-Instruct", "--model", "--data", "--frames")
 @takes(flags.GRID)
 def fetch(
     benchmark: BenchmarkName = None,
     config: Config = None,
     as_json: Json = False,
     of_a_run: Annotated[
-        list[str] | None, typer.Option("--out", "--label", "--shard", help="Ignored, so that a run's flags serve.")
+        list[str] | None,
+        typer.Option(
+            "--out",
+            "--label",
+            "--shard",
+            metavar="VALUE",
+            help="These are ignored, so that you can give a run's flags unchanged.",
+        ),
     ] = None,
     **settings: Any,
 ) -> None:
-    """Download the data, frames and models of a run or sweep, for compute nodes with no network."""
+    """Download the data, frames and models that a run or sweep needs, so that it can run offline."""
     _finish_check(hsri_eval.fetch(benchmark, config=config, **settings), as_json)
 
 
+@usage("extract data/replies/labelled.jsonl --extractor rules --out answers.jsonl", "--out", "--extractor")
 @takes(flags.EXTRACTOR)
 def extract(
-    file: Annotated[Path, typer.Argument(help="Lines of id, question, options, multiple and reply.")],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE",
+            help=(
+                "A table of replies, such as JSON Lines, with the columns `id`, `question`, `options`, `multiple` "
+                "and `reply`."
+            ),
+        ),
+    ],
     out: OutFile,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
-    """Turn any file of replies into options. Where it has `expected`, print the agreement."""
+    """Find the option that each reply chose, in a file of replies from anywhere.
+
+    If the file has a column `expected`, it also prints how often the extractor agrees with that column.
+    """
     from hsri_eval.report.table import Table, percent
 
     done = hsri_eval.extract_file(file, out, **settings)
@@ -109,22 +152,50 @@ def extract(
     raise typer.Exit(1 if "failed" in done.statuses else 0)
 
 
+@usage(
+    "frames data/demo/videos/D01_s001-001.mp4 --start 12 --end 20.5 --frames 8 --sheet --out frames",
+    *("--out", "--start", "--end", "--frames", "--sheet"),
+)
 def frames(
-    source: Annotated[Path, typer.Argument(help="A video file, or a folder of numbered PNG files.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where 000.png, 001.png, ... and frames.json go.")],
-    start: Annotated[float, typer.Option(help="Seconds.")] = 0.0,
-    end: Annotated[float | None, typer.Option(help="Seconds. Default: the end of the source.")] = None,
-    count: Annotated[int | None, typer.Option("--frames", help=f"Default: {DEFAULT_FRAMES}.")] = None,
-    sampler: Annotated[SamplerKind | None, typer.Option(help="Default: uniform, or rate with --fps.")] = None,
-    base_frames: Annotated[int, typer.Option(help="The count at which nested frames are uniform.")] = DEFAULT_FRAMES,
-    fps: Annotated[float | None, typer.Option(help="Frames a second, in place of a count.")] = None,
-    max_frames: Annotated[int | None, typer.Option(help="Thin a rate evenly to this many frames.")] = None,
-    max_side: Annotated[int | None, typer.Option(help="Shrink frames to this longest side.")] = None,
-    decoder: Decoder = "pyav",
-    framerate: Annotated[float, typer.Option(help="For a folder: frame numbers a second.")] = 15.0,
-    sheet: Annotated[bool, typer.Option("--sheet", help="Draw sheet.png too.")] = False,
+    source: Annotated[Path, typer.Argument(metavar="VIDEO", help="A video file, or a folder of numbered PNG files.")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for the frames, and for frames.json with their times.")
+    ],
+    start: Annotated[float, typer.Option(metavar="SECONDS", help="When the clip starts.")] = 0,
+    end: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="When the clip ends. Default: the end of the video.")
+    ] = None,
+    count: Annotated[
+        int | None, typer.Option("--frames", metavar="N", help=f"How many frames to take. Default: {DEFAULT_FRAMES}.")
+    ] = None,
+    sampler: Annotated[
+        SamplerKind | None,
+        typer.Option(
+            metavar="|".join(get_args(SamplerKind)),
+            help="How frames are picked, as in a run. Default: uniform, or rate with --fps.",
+        ),
+    ] = None,
+    base_frames: Annotated[int, _as_in_a_run("base_frames", "N")] = DEFAULT_FRAMES,
+    fps: Annotated[
+        float | None,
+        typer.Option(metavar="RATE", help="Take this many frames for each second, in place of a fixed number."),
+    ] = None,
+    max_frames: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The most frames that --fps may take. They are spread evenly over the clip."),
+    ] = None,
+    max_side: Annotated[int | None, _as_in_a_run("max_side", "PIXELS")] = None,
+    decoder: Annotated[Decoder, _as_in_a_run("decoder", "|".join(get_args(Decoder)))] = "pyav",
+    framerate: Annotated[
+        float,
+        typer.Option(
+            metavar="RATE",
+            help="For a folder of pictures: a picture's time in seconds is its number divided by this rate.",
+        ),
+    ] = 15,
+    sheet: Annotated[bool, typer.Option("--sheet", help="Also draw all the frames on one picture, sheet.png.")] = False,
 ) -> None:
-    """Save the frames that a model would be shown of a window."""
+    """Save the frames that a model would see of one clip."""
     import frame_sampling
     from hsri_eval.store.exports import check_export
     from hsri_eval.store.written import exporting, is_ours
@@ -159,8 +230,9 @@ def frames(
     say(f"Wrote {len(found.frames)} frames to {out}.{thinned}{cut}")
 
 
+@usage("list")
 def list_everything(as_json: Json = False) -> None:
-    """List the benchmarks and the kinds of model, with those that other packages add."""
+    """List the benchmarks and the kinds of model, including those that other packages add."""
     from hsri_eval.report.table import Table
     from hsri_eval.settings.plugins import describe
 

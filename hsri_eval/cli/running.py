@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import hsri_eval
+from hsri_eval.api.demo import MODEL, demo_settings
 from hsri_eval.cli import flags
 from hsri_eval.cli.flags import BenchmarkName, Config, Json, Verbose, takes
+from hsri_eval.cli.help import usage
 from hsri_eval.cli.output import emit, finish, say, say_where, scores_of, tables_of
 from hsri_eval.errors import InputError
 from hsri_eval.settings.options import SlurmOptions
+from hsri_eval.settings.parts import DEFAULT_COUNTS
 
 if TYPE_CHECKING:
     from hsri_eval.scoring.run import Run
@@ -40,32 +43,52 @@ def _start(values: dict[str, Any], work: Callable[[dict[str, Any], Event], tuple
         finish(*work(values, cancel), as_json, verbose)
 
 
+@usage("demo", "--out")
 def demo(
-    out: Annotated[str, typer.Option(metavar="DIR")] = "runs/demo", as_json: Json = False, verbose: Verbose = False
+    out: Annotated[str, typer.Option(metavar="DIR", help="The folder for the replies and results.")] = "runs/demo",
+    as_json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
-    """Score all eight HSRI tasks with a small real model, on three invented clips. Needs no key and no GPU."""
-    from hsri_eval.api.demo import demo_settings
+    """Try a small real model on three invented clips, with no key and no GPU.
+
+    The clips cover all eight HSRI tasks. The model is downloaded the first time.
+    """
     from hsri_eval.api.running import run_values
 
     _start(demo_settings() | {"out": out, "shard": "0/1", "json": as_json, "verbose": verbose}, run_values)
 
 
+@usage(
+    f"run hsri --model {MODEL} --data data/demo --limit 2 --out runs/first",
+    *("--model", "--out", "--data", "--tasks", "--limit", "--frames", "--dry-run"),
+)
 @takes({**flags.COMMAND, **flags.EVERYTHING})
 def run(benchmark: BenchmarkName = None, config: Config = None, **given: Any) -> None:
-    """Evaluate a model. The same command continues an interrupted run."""
+    """Evaluate a model on a benchmark.
+
+    It prints the scores, and writes the replies and report.html to --out. If it is interrupted, the same command
+    continues it.
+    """
     from hsri_eval.api.running import run_values
     from hsri_eval.store.configs import gather
 
     _start(gather(config, given | {"benchmark": benchmark}), run_values)
 
 
+@usage(
+    f"sweep hsri --model {MODEL} --data data/demo --frames 0,1,4 --limit 2 --out runs/sweep",
+    *("--model", "--out", "--data", "--frames", "--vary", "--controls", "--limit", "--dry-run"),
+)
 @takes({**flags.COMMAND, **flags.GRID}, without=SWEPT)
 def sweep(benchmark: BenchmarkName = None, config: Config = None, **given: Any) -> None:
-    """Ask the same items at several frame counts, models and settings, and draw the curves; or run a suite."""
+    """Ask the same items with several frame counts, models or settings, and compare the scores.
+
+    Each combination is an ordinary run in a folder under --out. A --config file can also list several benchmarks.
+    """
     from hsri_eval.api.sweeping import sweep_values
     from hsri_eval.settings.flat import split_list
     from hsri_eval.store.configs import gather
-    from hsri_eval.sweeps.grid import DEFAULT_COUNTS, is_sweep_request
+    from hsri_eval.sweeps.grid import is_sweep_request
 
     values = gather(config, given | {"benchmark": benchmark})
     if values.get("fps") is not None:
@@ -75,15 +98,24 @@ def sweep(benchmark: BenchmarkName = None, config: Config = None, **given: Any) 
     _start(values, sweep_values)
 
 
-@takes({**flags.COMMAND, **flags.GRID, SlurmOptions: "Slurm"}, without=("shard", "json", "verbose"))
+@usage(
+    "submit hsri --model vllm:Qwen/Qwen2.5-VL-7B-Instruct --shards 8 --partition gpu --gpus 1 --out runs/qwen",
+    *("--model", "--out", "--data", "--shards", "--partition", "--gpus", "--time", "--dry-run"),
+)
+@takes({**flags.COMMAND, SlurmOptions: "Slurm", **flags.GRID}, without=("shard", "json", "verbose"))
 def submit(
     benchmark: BenchmarkName = None,
     config: Config = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the jobs and their cost, and send none.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the jobs and their estimated cost, without submitting them.")
+    ] = False,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
-    """Send a run to Slurm; or a sweep, if there are several frame counts, models or benchmarks, --vary or controls."""
+    """Submit a run or a sweep to a Slurm cluster.
+
+    It is a sweep if you give several frame counts, models or benchmarks, or --vary or --controls.
+    """
     from hsri_eval.cli.job_tables import arrays_table, dry_run_table
 
     submission = hsri_eval.submit(benchmark, config=config, dry_run=dry_run, **settings)
@@ -95,18 +127,26 @@ def submit(
         say("Nothing was sent or written.")
 
 
+@usage("score runs/demo --extractor rules", "--extractor", "--judge", "--allow-failed")
 @takes(flags.SCORING)
 def score(
     runs: flags.RunPaths,
     allow_failed: Annotated[
-        bool, typer.Option("--allow-failed", help="Close the run without its failed items.")
+        bool,
+        typer.Option(
+            "--allow-failed",
+            help="Leave out the items that failed, and count the run as complete. scores.json records this.",
+        ),
     ] = False,
     as_json: Json = False,
     verbose: Verbose = False,
     reviewed: flags.Reviewed = False,
     **settings: Any,
 ) -> None:
-    """Extract and score runs or sweeps again, with no call to the model."""
+    """Score saved replies again, such as with another extractor or judge.
+
+    The model is not asked again. The answers of each extractor and judge are kept, and the latest give the scores.
+    """
     from hsri_eval.process.signals import stop_on_signals
 
     with stop_on_signals() as cancel:

@@ -13,6 +13,7 @@ BASELINES = {
     "mechanics_only": "The score of picking an option about Conversational Mechanics, the usual attribute.",
     "always_none": "The score of always saying that there is no error.",
     "whole_stretch": "The score of giving each whole stretch as one error.",
+    "whole_video": "The score of answering each query about time with the whole video.",
     "every_robot_turn": "The score of giving each of the robot's turns as an error.",
     "second_annotator_(inflated)": (
         "The second annotator's score. It is inflated, since those marks helped to define the gold."

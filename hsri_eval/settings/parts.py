@@ -8,6 +8,8 @@ from hsri_eval.settings.dependence import Depends, Override, always, changed, ot
 
 DEFAULT_EXTRACTOR = "hf:google/flan-t5-large"
 DEFAULT_FRAMES = 15
+DEFAULT_COUNTS = "0,1,2,4,8,15"
+"""The numbers of frames that a sweep tries."""
 AUTHORS_FRAMES = 5
 RELEASE_FRAME = (896, 512)
 VIDEO_FRAMES = 64
@@ -31,10 +33,20 @@ A `content` setting points to something, such as a file or a revision. The run i
 
 
 def option(
-    default: Any, text: str, binds: Binds = "nothing", *, least: float | None = None, depends: Sequence[Depends] = ()
+    default: Any,
+    text: str,
+    binds: Binds = "nothing",
+    *,
+    metavar: str | None = None,
+    unset: str | None = None,
+    least: float | None = None,
+    depends: Sequence[Depends] = (),
 ) -> Any:
-    """Declare a setting. `text` is its help, and `least` is the smallest value that it takes."""
-    metadata = {"help": text, "binds": binds, "least": least, "depends": depends}
+    """Declare a setting. `text` is its help, and `least` is the smallest value that it takes.
+
+    `metavar` names its value in the help, such as DIR. `unset` is its default in words, where `default` does not say.
+    """
+    metadata = {"help": text, "metavar": metavar, "unset": unset, "binds": binds, "least": least, "depends": depends}
     if default == {}:
         return field(default_factory=dict, metadata=metadata)
     return field(default=default, metadata=metadata)
@@ -55,56 +67,119 @@ _NEEDS_AN_LLM = Depends("extractor", "conflict", lambda extractor: extractor.val
 
 @dataclass(frozen=True, kw_only=True)
 class ItemSettings:
-    benchmark: str = option("", "hsri, hellaswag, worldsense, or another that `list` shows.", "benchmark")
+    benchmark: str = option(
+        "",
+        "The benchmark: a name that `hsri-eval list` shows, such as hsri, or a FILE.yaml that describes one.",
+        "benchmark",
+    )
     data: tuple[str, ...] = option(
         (),
-        "A data file or folder; can repeat. Default: a download.",
+        "A file or folder with the benchmark's data. Without it, HSRI, HellaSwag and WorldSense are downloaded.",
         "content",
+        metavar="PATH",
         depends=[Depends("task_files"), Depends("subset")],
     )
-    tasks: tuple[str, ...] = option((), "The tasks to ask, with commas between. Default: all.", "questions")
+    tasks: tuple[str, ...] = option(
+        (),
+        "The tasks to ask, with commas between them.",
+        "questions",
+        metavar="A,B",
+        unset="all tasks, or for HSRI the paper's eight",
+    )
     limit: int | None = option(
         None,
-        "A seeded random sample of this many items for each task.",
+        "Ask a random sample of this many items from each task. --seed decides the sample.",
         "questions",
         least=1,
         depends=[Depends("sample", "conflict", always)],
     )
     sample: int | None = option(
         None,
-        "The same for all tasks together, in whole clips or tuples.",
+        "Ask a random sample of about this many items in all. Items that belong together, such as the questions "
+        "about one clip, are taken together.",
         "questions",
         least=1,
         depends=[Depends("limit", "conflict", always)],
     )
-    only: tuple[str, ...] = option((), "Ask just these ids, or those in a file; can repeat.", "questions")
-    split: Literal["train", "test"] | None = option(None, "One side of a split by participant or video.", "questions")
-    test_share: float = option(0.2, "The test side's share of them.", "questions", least=0, depends=[Depends("split")])
-    seed: int = option(0, "Seeds the options, the samples and any sampling of replies.", "questions")
+    only: tuple[str, ...] = option(
+        (),
+        "Ask only these items. Give an id, or a file with a list of ids or a column `id`.",
+        "questions",
+        metavar="ID|FILE",
+    )
+    split: Literal["train", "test"] | None = option(
+        None,
+        "Use only the training or the test items. HSRI is split by participant, and a table by video.",
+        "questions",
+    )
+    test_share: float = option(
+        0.2,
+        "The share of the participants or videos that --split puts in the test set, above 0 and below 1. Give the "
+        "same value for train "
+        "and test.",
+        "questions",
+        metavar="SHARE",
+        least=0,
+        depends=[Depends("split")],
+    )
+    seed: int = option(
+        0,
+        "The random seed. It decides HSRI's wrong options and their order, which items --limit and --sample take, "
+        "and any sampling of replies.",
+        "questions",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class PromptSettings:
     method: Literal["generate", "likelihood"] | None = option(
         None,
-        "Default: generate, but for HellaSwag.",
+        "How the model answers. With `generate` it writes a reply. With `likelihood`, the option that it finds most "
+        "probable is its answer.",
         "questions",
+        unset="generate, or for HellaSwag likelihood if the model gives it",
         depends=[
             Depends("model"),
             Depends("cot", dropped_if=lambda cot: cot.value and cot.stored.get("method") == "likelihood"),
         ],
     )
-    cot: bool = option(False, "Ask for reasoning before the answer (chain of thought).", "questions")
-    prompt: str | None = option(None, "A template of your own. `hsri-eval prompt` writes ours out to edit.", "content")
-    system: str | None = option(None, "A system message.", "questions")
-    interleave: bool = option(False, "Put the transcript's lines among the frames, by time.", "questions")
-    control: Control | None = option(None, "Run a control in place of the real question.", "questions")
+    cot: bool = option(False, "Ask the model to reason before it answers (chain of thought).", "questions")
+    prompt: str | None = option(
+        None,
+        "A Jinja template to use as the prompt. `hsri-eval prompt` writes out the built-in one for you to edit.",
+        "content",
+        metavar="FILE",
+    )
+    system: str | None = option(None, "A system message to send with every question.", "questions")
+    interleave: bool = option(
+        False,
+        "Put each line of the transcript among the frames, at the time when it was spoken. This does not work with "
+        "--video.",
+        "questions",
+    )
+    control: Control | None = option(
+        None,
+        "Change what the model is given, to test what its score rests on: shuffle the frames, show another "
+        "recording's, hide the transcript, show only the options, or move each option one place.",
+        "questions",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class AskingSettings:
-    circular: bool = option(False, "Ask each single-choice item in every rotation of its options.", "benchmark")
-    repeats: int = option(1, f"Sample each item this many times, up to {MOST_REPEATS}, and vote.", "benchmark", least=1)
+    circular: bool = option(
+        False,
+        "Ask each single-choice item once for every rotation of its options. This adds the metric circular_accuracy, "
+        "which needs all of them right.",
+        "benchmark",
+    )
+    repeats: int = option(
+        1,
+        f"Ask each item this many times, up to {MOST_REPEATS}. It needs a --temperature above 0. This adds the metric "
+        "vote_accuracy, which scores the most common answer.",
+        "benchmark",
+        least=1,
+    )
 
     @property
     def round_kind(self) -> str | None:
@@ -116,8 +191,9 @@ class AskingSettings:
 class ViewSettings:
     frames: int | None = option(
         None,
-        f"Frames for each clip; 0 is words alone. Default: {DEFAULT_FRAMES}.",
+        "How many frames of each clip the model sees, up to 2,048. With 0 it gets only the text.",
         "view",
+        unset=str(DEFAULT_FRAMES),
         least=0,
         depends=[
             Depends("control"),
@@ -128,25 +204,36 @@ class ViewSettings:
     )
     video: bool = option(
         False,
-        "Pass each clip as raw video.",
+        "Give the model each clip as a silent video, in place of separate frames.",
         "view",
         depends=[Depends("frames", "conflict", always), Depends("sampler", "conflict", always)],
     )
     sampler: SamplerKind | None = option(
         None,
-        "Default: uniform, or nested in a sweep. authors takes 5 frames.",
+        "How frames are picked. `uniform` spaces them evenly. `nested` makes each count include the frames of every "
+        f"smaller count. `rate` takes them at --fps. `authors` takes up to {AUTHORS_FRAMES}, as the HSRI authors' "
+        "scripts "
+        "do.",
         "view",
+        unset="uniform, or nested in a sweep",
         depends=[
             Depends("frames", "default", lambda frames: frames.stored.get("sampler") == "rate"),
             Depends("video", "default", turned_on),
             Depends("fps", "default", lambda fps: fps.stored.get("sampler") != "rate"),
         ],
     )
-    base_frames: int = option(DEFAULT_FRAMES, "The count at which nested frames are uniform.", "view", least=1)
+    base_frames: int = option(
+        DEFAULT_FRAMES,
+        "The number of frames at which the nested sampler picks the same frames as the uniform one.",
+        "view",
+        least=1,
+    )
     fps: float | None = option(
         None,
-        "Frames a second, in place of a count.",
+        "Show this many frames for each second of a clip, in place of a fixed number. With --video, this is the "
+        "video's rate.",
         "view",
+        metavar="RATE",
         least=0.001,
         depends=[
             Depends("frames", "conflict", always),
@@ -156,17 +243,32 @@ class ViewSettings:
     )
     max_frames: int | None = option(
         None,
-        f"Thin a rate or a raw clip evenly to this many frames. Default: 2,048, or {VIDEO_FRAMES} for --video.",
+        "The most frames that --fps or --video may take from a clip, up to 2,048. A longer clip's frames are spread "
+        "evenly over "
+        "all of it.",
         "view",
+        unset=f"2,048, or {VIDEO_FRAMES} with --video",
         least=1,
         depends=[Depends("frames", "conflict", always)],
     )
     clip_tokens: int | None = option(
-        None, "Shrink a clip's frames until they cost the model no more tokens than this.", "view", least=1
+        None, "Shrink a clip's frames until together they cost the model at most this many tokens.", "view", least=1
     )
-    lead_in: float = option(0.0, "Add frames from up to this many seconds before the clip.", "view", least=0)
-    max_side: int | None = option(None, "Shrink frames to this longest side, in pixels.", "view", least=1)
-    decoder: Decoder = option("pyav", "The library that reads video files.", "view")
+    lead_in: float = option(
+        0.0,
+        "Also show frames from up to this many seconds before the clip starts. This does not work with --video.",
+        "view",
+        metavar="SECONDS",
+        least=0,
+    )
+    max_side: int | None = option(
+        None,
+        "Shrink each frame until its longer side has at most this many pixels, up to 4,096.",
+        "view",
+        metavar="PIXELS",
+        least=1,
+    )
+    decoder: Decoder = option("pyav", "The library that reads video files. `pyav` is the fastest.", "view")
 
     @property
     def sees_footage(self) -> bool:
@@ -180,11 +282,24 @@ class ViewSettings:
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
     model: str = option(
-        "", "hf:, vllm:, openai:, anthropic:, gemini: or baseline: and a name, replay:FILE or people:DIR.", "model"
+        "",
+        "The model to evaluate: hf:NAME (transformers), vllm:NAME, openai:NAME, anthropic:NAME, gemini:NAME, "
+        "baseline:random, replay:FILE or people:DIR. `hsri-eval list` describes each kind.",
+        "model",
+        metavar="KIND:NAME",
     )
-    model_version: str | None = option(None, "Your name for this version of the model. A run is bound to it.", "model")
+    model_version: str | None = option(
+        None,
+        "Your own name for this version of the model. Give one if the model can change while its name stays the "
+        "same, so that a run never mixes two versions.",
+        "model",
+    )
     sampling_seed: int | None = option(
-        None, "Seeds the sampling of replies alone. Default: --seed.", "decoding", depends=[Depends("temperature")]
+        None,
+        "A seed for sampling replies. Unlike --seed, it does not change the items.",
+        "decoding",
+        unset="the value of --seed",
+        depends=[Depends("temperature")],
     )
 
 
@@ -193,44 +308,71 @@ class ExtractorSettings:
     key_flag: ClassVar[str] = "--extractor-key-env"
     """The flag to name if its server has no key."""
     extractor: str = option(
-        DEFAULT_EXTRACTOR, "rules, hf:NAME, vllm:NAME, openai:NAME or anthropic:NAME.", "extraction"
+        DEFAULT_EXTRACTOR,
+        "What finds the answer in a reply when the built-in rules cannot: hf:NAME, vllm:NAME, openai:NAME or "
+        "anthropic:NAME. Give `rules` to use the rules alone.",
+        "extraction",
+        metavar="KIND:NAME",
     )
     extract_all: bool = option(
-        False, "Send every reply to the LLM, as the paper does.", "extraction", depends=[_NEEDS_AN_LLM]
+        False,
+        "Send every reply to the extractor's model, as the HSRI paper does, even if the rules can read it.",
+        "extraction",
+        depends=[_NEEDS_AN_LLM],
     )
     trust_extractor: bool = option(
-        False, "Believe a strong LLM without a second reading.", "extraction", depends=[_NEEDS_AN_LLM]
+        False,
+        "Accept what the extractor's model finds, without checking it by a second reading. Use this only with a "
+        "strong model.",
+        "extraction",
+        depends=[_NEEDS_AN_LLM],
     )
-    extractor_url: str | None = option(None, "The address of the extractor's server.")
+    extractor_url: str | None = option(None, "The address of the extractor's server.", metavar="URL")
     extractor_key_env: str | None = option(
         None,
-        "The variable that holds the key for --extractor-url.",
+        "The environment variable that holds the key for --extractor-url.",
+        metavar="VARIABLE",
         depends=[
             Depends("extractor_url", "conflict", other_address),
             Depends("extractor", "conflict", other_provider("extractor_url")),
         ],
     )
-    extractor_device: str = option("auto", "The device of an in-process extractor.")
+    extractor_device: str = option(
+        "auto",
+        "The device for an `hf:` extractor or judge: `cpu`, `mps`, `cuda` or `cuda:N`. `auto` takes the best one "
+        "available.",
+        metavar="DEVICE",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class JudgeSettings:
     judge: str | None = option(
-        None, "Judges written answers: hf:NAME, vllm:NAME, openai:NAME or anthropic:NAME.", "extraction"
+        None,
+        "The model that judges written answers: hf:NAME, vllm:NAME, openai:NAME or anthropic:NAME. Without a judge, "
+        "written answers are saved but not scored.",
+        "extraction",
+        metavar="KIND:NAME",
     )
     judge_url: str | None = option(
-        None, "The address of the judge's server.", depends=[Depends("judge", "conflict", changed)]
+        None, "The address of the judge's server.", metavar="URL", depends=[Depends("judge", "conflict", changed)]
     )
     judge_key_env: str | None = option(
         None,
-        "The variable that holds the key for --judge-url.",
+        "The environment variable that holds the key for --judge-url.",
+        metavar="VARIABLE",
         depends=[Depends("judge_url", "conflict", other_address), Depends("judge", "conflict", changed)],
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class VllmCommand:
-    vllm: str | None = option(None, "The command for vLLM. Default: `make vllm`'s, or one on the PATH.")
+    vllm: str | None = option(
+        None,
+        "The command that starts vLLM.",
+        metavar="COMMAND",
+        unset="the one that `make vllm` installed, or else `vllm` on the PATH",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -239,17 +381,46 @@ class Pace(VllmCommand):
 
     concurrency: int | None = option(
         None,
-        "Requests in flight. Default: 8; 128 a vllm: replica on GPUs; 1 for a function.",
+        "How many requests each process sends at once.",
+        unset="8; 128 for each `vllm:` replica on GPUs; 1 for a Python function",
         least=1,
     )
-    rate_limit: float | None = option(None, "Requests a minute, for each process.", least=0.001)
-    timeout: float = option(TIMEOUT, "Seconds to wait for a request, or for vllm: to do work.", least=0.001)
-    retries: int = option(5, "Further tries of a request that fails.", least=0)
+    rate_limit: float | None = option(
+        None, "The most requests that each process sends in a minute, retries included.", metavar="RATE", least=0.001
+    )
+    timeout: float = option(
+        TIMEOUT,
+        "Give up on a request after this many seconds of silence. A `vllm:` run stops if its server computes nothing "
+        "for this long.",
+        metavar="SECONDS",
+        least=0.001,
+    )
+    retries: int = option(5, "How many more times to try a request that fails.", least=0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Limits(Pace):
-    budget: float | None = option(None, "Stop before the whole command has cost more dollars than this.", least=0)
-    token_budget: int | None = option(None, "Stop once the run has used this many model tokens.", least=1)
-    price_in: float | None = option(None, "Dollars for a million input tokens. Default: the list price.", least=0)
-    price_out: float | None = option(None, "Dollars for a million output tokens.", least=0)
+    budget: float | None = option(
+        None,
+        "Stop when the run or sweep has spent this many dollars, counting earlier attempts. Only the last request "
+        "can go over. A larger budget continues the run.",
+        metavar="DOLLARS",
+        least=0,
+    )
+    token_budget: int | None = option(
+        None, "Stop when the model has used this many tokens. The requests that were already sent can go over.", least=1
+    )
+    price_in: float | None = option(
+        None,
+        "The price of a million input tokens. Give it together with --price-out.",
+        metavar="DOLLARS",
+        unset="the provider's list price",
+        least=0,
+    )
+    price_out: float | None = option(
+        None,
+        "The price of a million output tokens. Give it together with --price-in.",
+        metavar="DOLLARS",
+        unset="the provider's list price",
+        least=0,
+    )

@@ -11,10 +11,9 @@ from hsri_eval.errors import InputError
 from hsri_eval.files.cells import fold
 from hsri_eval.settings.configs import SLURM_FLAGS
 from hsri_eval.settings.flat import REPEATED, REPORT, Settings, binds, listed, parse, split_list
-from hsri_eval.settings.parts import DEFAULT_FRAMES, Control
+from hsri_eval.settings.parts import DEFAULT_COUNTS, DEFAULT_FRAMES, Control
 from hsri_eval.sweeps.suites import benchmark_entries, is_suite, values_for
 
-DEFAULT_COUNTS = "0,1,2,4,8,15"
 _NOT_SETTINGS = ("frames", "fps", "controls", "vary", "label", "out", "shard", REPEATED, REPORT, *SLURM_FLAGS)
 _OTHER_FLAGS = {
     "video": "--frames video",

@@ -35,27 +35,51 @@ def _macro_f1(outcomes: Outcomes) -> Estimate:
 
 
 MACRO_F1 = Metric(
-    "macro_f1", "The plain mean of F1 over the options in the gold.", _macro_f1, label="macro-F1", best="highest"
+    "macro_f1",
+    "The plain mean of each option's F1, over the options that are right for some item.",
+    _macro_f1,
+    label="macro-F1",
+    best="highest",
 )
 SET_METRICS = (
     Metric(
         "partial_match",
-        "At least one chosen attribute is in the gold.",
+        "The share of answers that choose at least one right attribute.",
         share_of(lambda o: not set(o.chosen).isdisjoint(o.item.gold)),
         shown="table",
         best="highest",
         chance="random_partial_match",
     ),
-    Metric("exact_match", "The chosen set is the gold set.", share_of(_is_exact), shown="table", best="highest"),
     Metric(
-        "mean_chosen", "Attributes chosen.", lambda outcomes: fmean(len(o.chosen) for o in outcomes), "number", "table"
+        "exact_match",
+        "The share of answers that choose all the right attributes and no others.",
+        share_of(_is_exact),
+        shown="table",
+        best="highest",
     ),
-    Metric("random_accuracy", "Accuracy of as many at random.", partial(_by_luck, chance_of_containing), shown="note"),
-    Metric("random_partial_match", "Their Partial Match.", partial(_by_luck, chance_of_overlap), shown="table"),
+    Metric(
+        "mean_chosen",
+        "The mean number of attributes that an answer chooses.",
+        lambda outcomes: fmean(len(o.chosen) for o in outcomes),
+        "number",
+        "table",
+    ),
+    Metric(
+        "random_accuracy",
+        "The accuracy of choosing as many attributes as the model did, at random.",
+        partial(_by_luck, chance_of_containing),
+        shown="note",
+    ),
+    Metric(
+        "random_partial_match",
+        "The Partial Match of choosing as many attributes as the model did, at random.",
+        partial(_by_luck, chance_of_overlap),
+        shown="table",
+    ),
 )
 WITH_EXACT_MATCH = Metric(
     "accuracy_with_exact_match",
-    "Overall accuracy, with exact match for attribute.",
+    "Overall accuracy, if an answer to the attribute task is right only when it is an exact match.",
     shown="table",
     best="highest",
     of_item=_share_exact,
