@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import BinaryIO
 
@@ -33,7 +33,9 @@ class FrameFolder(Source):
         _check_rate(name, fps)
         if not frames:
             raise FrameError(f"{name}: has no frames")
-        ordered = sorted({(time, Path(path)) for time, path in frames})
+        # Making a path, or hashing one, would take most of the time to open a recording.
+        given = sorted((time, path if isinstance(path, Path) else Path(path)) for time, path in frames)
+        ordered = [frame for frame, _ in groupby(given)]
         for time, path in ordered:
             if not 0 <= time < math.inf:
                 raise FrameError(f"{name}: {path} cannot come on screen at {time:g} s")

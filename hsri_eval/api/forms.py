@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -102,8 +103,11 @@ def _write_pages(plan: Plan, hands: list[list[Item]], per_person: int, folder: P
     if settings.sees_footage:
         views.announce_downloads((item, settings) for hand in hands for item in hand if item.clip)
 
-    def question(item: Item) -> Question:
-        prompt, view = plan.prompts[item.id], None
+    items = {item.id: item for hand in hands for item in hand}
+
+    @lru_cache(2 * per_person)  # A page shares some of its items with the page before.
+    def question(item_id: str) -> Question:
+        item, prompt, view = items[item_id], plan.prompts[item_id], None
         if item.clip and settings.sees_footage:
             view = decoded_clip(views, item, settings).view
             prompt = prompt if view else prompt_without_footage(plan.benchmark, prompt)
@@ -117,7 +121,7 @@ def _write_pages(plan: Plan, hands: list[list[Item]], per_person: int, folder: P
 
     with progress("Writing forms", len(hands)) as advance:
         for person, hand in enumerate(hands, 1):
-            questions = list(ahead(question, hand, 2 * decoding_threads(), decoding_threads()))
+            questions = list(ahead(question, [item.id for item in hand], 2 * decoding_threads(), decoding_threads()))
             names.append(f"person-{person:02}.html")
             write_text(folder / names[-1], render(form_id, person, questions, plan.benchmark.export_notice))
             advance(1)

@@ -6,7 +6,6 @@ import zipfile
 from pathlib import Path
 from typing import IO, Any
 
-from charset_normalizer import from_bytes
 from xopen import xopen
 
 from hsri_eval.errors import InputError
@@ -35,6 +34,9 @@ def _encoding(data: bytes) -> str:
     unicode = json.detect_encoding(data)
     if data.isascii() or unicode != "utf-8" or not data.decode(errors="ignore").isascii():
         return unicode
+
+    from charset_normalizer import from_bytes
+
     western = from_bytes(data, cp_isolation=["cp1252"]).best()
     return western.encoding if western else unicode
 

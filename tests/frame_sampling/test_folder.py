@@ -51,6 +51,12 @@ def test_a_cut_off_image_is_an_error(sparse_folder):
         sample(open_source(sparse_folder))
 
 
+def test_a_file_that_is_listed_twice_is_one_frame():
+    folder = FrameFolder([(1, Path("b.png")), (0, Path("a.png")), (1, "b.png")], name="listed")
+    assert folder.files([0, 1]) == [Path("a.png"), Path("b.png")]
+    assert folder.duration == 2
+
+
 def test_two_files_for_one_moment_are_refused(sparse_folder):
     (sparse_folder / "15.png").touch()
     with pytest.raises(FrameError, match="both the frame at 1 s"):
