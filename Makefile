@@ -48,12 +48,12 @@ vllm: .venv/installed
 	.venv/vllm/bin/pip install vllm==0.33.0
 
 # The peers borrow the project's torch and transformers, and keep their other requirements to themselves.
-# Only lmms-eval's OpenAI client is timed, and it needs few of the requirements of that package.
+# lmms-eval only asks an OpenAI server, so it needs few of its requirements. It does not work with filelock 4.
 # torchcodec loads only where FFmpeg's shared libraries are installed.
 .venv/peers/installed: .venv/installed
 	$(BIN)/python -m venv .venv/peers
 	echo $(CURDIR)/.venv/lib/python*/site-packages > $$(echo .venv/peers/lib/python*/site-packages)/borrowed.pth
-	.venv/peers/bin/pip install lm-eval==0.4.13 loguru python-dotenv
+	.venv/peers/bin/pip install lm-eval==0.4.13 loguru python-dotenv 'filelock<4'
 	.venv/peers/bin/pip install --no-deps lmms-eval==0.7.3 qwen-vl-utils==0.0.14 torchcodec==1.0.0
 	touch $@
 

@@ -13,8 +13,8 @@ SHARES = dict(zip(ATTRIBUTES.values(), (0.07, 0.26, 0.6, 0.22, 0.28, 0.21, 0.14)
 WORDS = [f"word{number}" for number in range(2000)]
 
 
-def write_release(path: Path, recordings: int) -> None:
-    draw = random.Random(0)
+def write_release(path: Path, recordings: int, seed: int = 0) -> None:
+    draw = random.Random(seed)
 
     def sentence() -> str:
         return " ".join(draw.choices(WORDS, k=12))

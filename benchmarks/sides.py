@@ -29,6 +29,16 @@ def ours(benchmark: str, sweep: bool = False, **settings: Any) -> Result:
     }
 
 
+def function(name: str, arguments: list[Any], keywords: dict[str, Any]) -> Result:
+    """The first call of a public function, once it has been imported."""
+    import hsri_eval
+
+    imported = getattr(hsri_eval, name)
+    started, cpu_before = time.perf_counter(), time.process_time()
+    imported(*arguments, **keywords)
+    return {"seconds": time.perf_counter() - started, "cpu": time.process_time() - cpu_before}
+
+
 def lm_eval(model: str, pairs_file: str) -> Result:
     """Its batch size is chosen on the first fifth of the pairs, and all of them are then timed at that size."""
     from lm_eval.api.instance import Instance
@@ -82,6 +92,6 @@ def decoding() -> Result:
 
 if __name__ == "__main__":
     name, arguments, out = sys.argv[1:]
-    sides = (ours, lm_eval, lmms_eval, decoding, loads, qwen_frames, our_frames)
-    side = {function.__name__: function for function in sides}[name]
+    sides = (ours, function, lm_eval, lmms_eval, decoding, loads, qwen_frames, our_frames)
+    side = {known.__name__: known for known in sides}[name]
     Path(out).write_text(json.dumps(side(**json.loads(arguments))))

@@ -12,17 +12,22 @@ from typing import Any
 LAUNCHER = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_maxrss, used.ru_utime + used.ru_stime)
 """
 
 
 def timed(*command: Any) -> dict[str, Any]:
     started = time.perf_counter()
-    kilobytes = subprocess.check_output([sys.executable, "-c", LAUNCHER, *map(str, command)])
-    return {"whole": time.perf_counter() - started, "gb": int(kilobytes) / 2**20}
+    kilobytes, cpu = subprocess.check_output([sys.executable, "-c", LAUNCHER, *map(str, command)]).split()
+    return {"whole": time.perf_counter() - started, "whole_cpu": float(cpu), "gb": int(kilobytes) / 2**20}
 
 
-def side(name: str, python: str = sys.executable, **arguments: Any) -> dict[str, Any]:
+def command(*arguments: Any) -> dict[str, Any]:
+    return timed(sys.executable, "-m", "hsri_eval", *arguments)
+
+
+def side(name: str, python: str = sys.executable, /, **arguments: Any) -> dict[str, Any]:
     with tempfile.NamedTemporaryFile() as out:
         cost = timed(python, Path(__file__).with_name("sides.py"), name, json.dumps(arguments, default=str), out.name)
         return cost | json.loads(Path(out.name).read_text())
