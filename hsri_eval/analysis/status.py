@@ -9,7 +9,6 @@ from typing import NamedTuple
 from hsri_eval.engine.shards import split
 from hsri_eval.files.digests import digest
 from hsri_eval.files.write import write_json
-from hsri_eval.process.progress import seconds_left
 from hsri_eval.records import SavedReply, cause_of
 from hsri_eval.scoring.run import Run, latest_answers
 from hsri_eval.settings.flat import parse_recorded
@@ -132,10 +131,8 @@ def _status(path: Path, tallies: Sequence[_Tally], attempts: Sequence[Attempt]) 
     latest = {attempt.shard: attempt for attempt in attempts if attempt.shards == len(tallies)}
     shards = []
     for index, tally in enumerate(tallies):
-        attempt, left = latest.get(index), None
+        attempt = latest.get(index)
         state = _state(attempt)
-        if attempt and state == "running":
-            left = seconds_left(attempt.replies, tally.items - tally.replied, attempt.updated - attempt.started)
         shards.append(
             ShardStatus(
                 shard=f"{index}/{len(tallies)}",
@@ -145,7 +142,7 @@ def _status(path: Path, tallies: Sequence[_Tally], attempts: Sequence[Attempt]) 
                 replied=tally.replied,
                 scored=tally.scored,
                 failed=tally.failed,
-                seconds_left=left,
+                seconds_left=attempt.seconds_left if attempt and state == "running" else None,
                 message=attempt.message if attempt else "",
             )
         )

@@ -59,7 +59,7 @@ def extract_file(path: PathLike, out: PathLike, extractor: str | None = None, **
         return opened.extract(case.question, case.reply, cut_off=case.cut_off)
 
     answers: list[Answer] = []
-    with closing(opened), progress("Extracting", len(cases)) as advance:
+    with closing(opened), progress("Extracting", len(cases), opened.work_clock) as advance:
         for answer in ahead(extract, cases, 4 * opened.threads, opened.threads):
             answers.append(answer)
             advance(1)

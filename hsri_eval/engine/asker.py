@@ -13,9 +13,11 @@ from hsri_eval.engine.stages.base import Stage
 from hsri_eval.engine.stages.row import choose_stages
 from hsri_eval.engine.workload import count_pictures, largest_views, workload_of
 from hsri_eval.models.base import Backend
-from hsri_eval.process.progress import progress
+from hsri_eval.process.progress import Countdown
 from hsri_eval.records import FOOTAGE_CHECK, Reply, Request, SavedReply, grouped
 from hsri_eval.store.folder import RunFolder
+
+_UNREADABLE = "footage"
 
 
 class Asker:
@@ -32,7 +34,7 @@ class Asker:
         self._jobs, self._model, self._cancel = jobs, model, cancel
         self._stages = choose_stages(jobs, model, siblings, budgets, self._save)
         self._in_flight: dict[Request, Call] = {}
-        self._advance: Callable[[int], None] = lambda count: None
+        self.countdown: Countdown | None = None
 
     def ask_all(self, label: str = "Asking") -> None:
         if not (work := self._pending(lambda job, query: True)):
@@ -75,8 +77,12 @@ class Asker:
 
     def _ask(self, label: str, work: Work) -> None:
         if work:
-            with progress(label, sum(map(len, work.values()))) as self._advance:
-                self._model.answer(self._requests(work), self._deliver)
+            self.countdown = Countdown({job: len(queries) for job, queries in work.items()}, self._model.work_clock)
+            try:
+                with self.countdown.shown(label):
+                    self._model.answer(self._requests(work), self._deliver)
+            finally:
+                self.countdown = None
 
     def _requests(self, work: Work) -> Iterator[list[Request]]:
         may_stop_early = any(stage.may_stop_early for stage in self._stages)
@@ -98,7 +104,7 @@ class Asker:
             self._model.stop.set()
 
     def _save_unreadable(self, call: Call, error: FrameError) -> None:
-        self._save(call, SavedReply(id=call.request.id).failed("footage", str(error)))
+        self._save(call, SavedReply(id=call.request.id).failed(_UNREADABLE, str(error)))
 
     def _save(self, call: Call, reply: SavedReply) -> SavedReply:
         reply = with_known_finish(reply)
@@ -112,6 +118,6 @@ class Asker:
         reply = call.job.save(call, reply)
         for stage in reversed(self._stages):
             stage.after_save(call, reply)
-        if call.query.name != FOOTAGE_CHECK:
-            self._advance(1)
+        if call.query.name != FOOTAGE_CHECK and (countdown := self.countdown):
+            countdown.advance(part=call.job, is_free=bool(reply.copied_from) or reply.cause == _UNREADABLE)
         return reply

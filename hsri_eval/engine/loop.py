@@ -1,8 +1,9 @@
 """The one loop: ask a model what is left of one run, or of several that share their clips."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from hsri_eval.engine.asker import Asker
@@ -44,7 +45,7 @@ def execute(
     state: State = "stopped"
     message = ""
     try:
-        with _heartbeat(jobs, model, cancel):
+        with _heartbeat(jobs, model, cancel, partial(_seconds_left, asker, extractions)):
             for job in jobs:
                 job.extraction.catch_up(job.plan.benchmark, job.answers, job.items, job.replies, job.plan.settings)
             message = _ask_and_extract(asker, jobs, model, extractions, cancel)
@@ -122,8 +123,16 @@ def _save_attempts(jobs: Sequence[WritingJob], model: Backend) -> None:
             job.attempt.save(job.folder)
 
 
+def _seconds_left(asker: Asker, extractions: Sequence[Extraction]) -> float | None:
+    """For the work in hand: asking, extracting or judging."""
+    countdown = next(filter(None, [asker.countdown, *(extraction.countdown for extraction in extractions)]), None)
+    return countdown.seconds_left() if countdown else None
+
+
 @contextmanager
-def _heartbeat(jobs: Sequence[WritingJob], model: Backend, cancel: threading.Event) -> Iterator[None]:
+def _heartbeat(
+    jobs: Sequence[WritingJob], model: Backend, cancel: threading.Event, seconds_left: Callable[[], float | None]
+) -> Iterator[None]:
     done = threading.Event()
 
     def beat() -> None:
@@ -137,6 +146,9 @@ def _heartbeat(jobs: Sequence[WritingJob], model: Backend, cancel: threading.Eve
                     job.attempt.state = "stopped"
                 _save_attempts(jobs, model)
             elif ticks % round(HEARTBEAT_SECONDS / _TICK) == 0:
+                left = seconds_left()
+                for job in jobs:
+                    job.attempt.seconds_left = left
                 _save_attempts(jobs, model)
 
     _save_attempts(jobs, model)

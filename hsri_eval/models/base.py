@@ -19,6 +19,7 @@ from hsri_eval.models.fitting import Size, fit
 from hsri_eval.models.parts import text_in
 from hsri_eval.models.request_queue import RequestQueue
 from hsri_eval.prices import Listed, PriceList, Prices
+from hsri_eval.process.progress import WorkClock
 from hsri_eval.records import Decoding, Item, Note, Prompt, Reply, Request, SavedReply, View
 from hsri_eval.settings.flat import Settings
 from hsri_eval.settings.options import ModelOptions
@@ -172,6 +173,8 @@ class Backend(Model):
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__(name, settings)
+        self.work_clock = WorkClock()
+        """Pause this during a check that is made only once, to keep the check out of the estimate of the time left."""
         if self.api and not settings.concurrency:
             self.concurrency = DEFAULT_CONCURRENCY
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from hsri_eval.benchmarks.base import Benchmark
-from hsri_eval.process.progress import progress
+from hsri_eval.process.progress import Countdown
 from hsri_eval.records import FOOTAGE_CHECK, Item, SavedReply
 from hsri_eval.scorers.task import Task
 from hsri_eval.scorers.written import WRITTEN, judged
@@ -39,6 +39,7 @@ class _Queue:
         self._pool = ThreadPoolExecutor(self.llm.threads)
         self.later: list[Callable[[], None]] = []
         self._started: list[Future[None]] = []
+        self.countdown: Countdown | None = None
 
     def add(self, work: Callable[[], None], *, at_once: bool) -> None:
         if at_once:
@@ -49,15 +50,20 @@ class _Queue:
     def finish(self) -> None:
         self._started += map(self._pool.submit, self.later)
         self.later.clear()
-        with progress(self._title, len(self._started)) as advance:
+        # Some of the work was done alongside the model. Counting it now would make the rest look quick.
+        unfinished = {future for future in self._started if not future.done()}
+        self.countdown = Countdown({None: len(unfinished)}, self.llm.work_clock)
+        with self.countdown.shown(self._title):
             for future in self._started:
                 # A server may take minutes to start, and only closing the LLM cuts that short.
                 while not wait([future], _TICK).done:
                     if self._cancel.is_set():
                         self.llm.close()
                 future.result()
-                advance(1)
+                if future in unfinished:
+                    self.countdown.advance()
         self._started.clear()
+        self.countdown = None
 
     def unload(self) -> None:
         """Give up any GPU. The LLM is loaded again if more work comes."""
@@ -105,6 +111,11 @@ class Extraction:
     @property
     def waits_for_the_model(self) -> bool:
         return any(queue.later for queue in self._queues)
+
+    @property
+    def countdown(self) -> Countdown | None:
+        """That of the extractor or the judge, while the run waits for it."""
+        return next(filter(None, (queue.countdown for queue in self._queues)), None)
 
     def submit(self, benchmark: Benchmark, answers: AnswerSet, item: Item, reply: SavedReply) -> None:
         if not reply.final or reply.asking == FOOTAGE_CHECK:

@@ -11,7 +11,7 @@ from hsri_eval.models.base import DEFAULT_CONCURRENCY, UNKNOWN_FINISH, Workload
 from hsri_eval.models.providers import listed_as, server_class_of
 from hsri_eval.prices import Prices
 from hsri_eval.process.gpus import Claims, assigned_gpus
-from hsri_eval.process.progress import log
+from hsri_eval.process.progress import WorkClock, log
 from hsri_eval.records import Item, Reply, grouped
 from hsri_eval.scorers.choice.scoring import likeliest
 from hsri_eval.settings.parts import DEFAULT_EXTRACTOR, ExtractorSettings, Pace
@@ -38,6 +38,7 @@ class RunExtractor(Extractor):
     def __init__(self, settings: ExtractorSettings, pace: Pace) -> None:
         self._name, self._settings, self._pace = settings.extractor.partition(":")[2], settings, pace
         self._lock, self._stop = threading.Lock(), threading.Event()
+        self.work_clock = WorkClock()
         self._started: Callable[..., Any] | Exception | None = None
         create = self._ask if self._name else None
         super().__init__(create, self._name, extract_all=settings.extract_all, trusted=settings.trust_extractor)
@@ -65,7 +66,8 @@ class RunExtractor(Extractor):
         with self._lock:
             if not self._started:
                 try:
-                    self._started = self._start()
+                    with self.work_clock.paused():
+                        self._started = self._start()
                 except (InputError, Halt) as error:
                     self._started = error
             started = self._started

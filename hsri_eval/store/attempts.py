@@ -36,6 +36,8 @@ class Attempt:
     state: State = "running"
     message: str = ""
     replies: int = 0
+    seconds_left: float | None = None
+    """The process's own estimate, as of `updated`. In a sweep it covers all the runs that are asked together."""
     model: dict[str, Any] = field(default_factory=dict)
     host: str = field(default_factory=socket.gethostname)
     pid: int = field(default_factory=os.getpid)

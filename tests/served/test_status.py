@@ -43,12 +43,13 @@ def test_status_says_why_a_shard_stopped(half_done, cli, out):
     assert "quota is spent" in cli("status", out).out
 
 
-def test_time_left_follows_the_shards_own_pace(half_done, cli, out):
-    now = time.time()
-    half_done(state="running", started=now - 600, updated=now)
+def test_time_left_is_the_shards_own_estimate_while_it_runs(half_done, cli, out):
+    half_done(state="running", started=time.time() - 9000, updated=time.time(), seconds_left=600)
     shard = only_shard(cli, out)
-    assert (shard["state"], shard["seconds_left"]) == ("running", pytest.approx(600))
+    assert (shard["state"], shard["seconds_left"]) == ("running", 600)
     assert "0:10:00" in cli("status", out).out
+    half_done(state="stopped")
+    assert only_shard(cli, out)["seconds_left"] is None
 
 
 def test_a_shard_that_died_without_a_word_is_not_shown_as_running(half_done, cli, out):
@@ -65,5 +66,5 @@ def test_without_a_terminal_progress_is_a_plain_line_now_and_then(ask, monkeypat
     assert "Asking" not in ask(out=tmp_path / "quiet").err
     monkeypatch.setattr("hsri_eval.process.progress.SECONDS_BETWEEN_LINES", 0)
     printed = ask().err
-    assert "Asking: 3 of 4, time left 0:" in printed
+    assert "Asking: 3 of 4, time left " in printed
     assert not {"\r", "\x1b"} & set(printed)

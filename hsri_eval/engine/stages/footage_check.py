@@ -46,7 +46,8 @@ class FootageCheck(Stage):
         with self._lock:
             if medium not in self._server_reads:
                 try:
-                    self._server_reads[medium] = self._is_counted(call, reply) or self._names_a_colour(call)
+                    with self._model.work_clock.paused():
+                        self._server_reads[medium] = self._is_counted(call, reply) or self._names_a_colour(call)
                 except (Halt, ItemFailure) as error:
                     return reply.failed("server", f"{_CANNOT_CHECK}: {error}")
         if self._server_reads[medium]:

@@ -150,7 +150,8 @@ class TransformersModel(Backend):
         kind = kind_of(request)
         if kind not in self._reuse:
             try:
-                reuse, reasons = choose_reuse(self._paths, kind) if self.options.reuse else (PLAIN, [])
+                with self.work_clock.paused():
+                    reuse, reasons = choose_reuse(self._paths, kind) if self.options.reuse else (PLAIN, [])
             except InputError:
                 raise
             except Exception as error:
