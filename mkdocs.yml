@@ -20,6 +20,9 @@ theme:
     - navigation.footer
     - search.highlight
 
+extra_css: [assets/site.css]
+extra_javascript: [assets/site.js]
+
 plugins:
   - search:
       # A flag is found by any of its words, and a metric by its whole name.

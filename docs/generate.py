@@ -48,7 +48,9 @@ def flag_and_meaning(entry: Entry, text: str) -> tuple[str, str]:
     flag, _, value = entry.typed.rpartition(" ")
     if "|" not in value:
         return code(entry.typed), prose(text)
-    return code(flag), f"{prose(text)} Takes {listing(map(code, value.split('|')), 'or')}."
+    choices = [*map(code, value.split("|"))]
+    is_explained = all(choice in text for choice in choices)
+    return code(flag), prose(text) + ("" if is_explained else f" Takes {listing(choices, 'or')}.")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
