@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import typer
 from support.fakes import replay, stand_in, watch, write_lines
+from support.quiz import Quiz
 
 import hsri_eval
 from hsri_eval.cli import app
@@ -146,6 +147,122 @@ def test_footage_that_stops_an_export_is_listed_by_check(cli, tmp_path):
     flags = ["table", "--data", write_lines(tmp_path / "table.jsonl", rows)]
     assert "`hsri-eval check`, with the same flags but --out" in cli("export", *flags, "--out", tmp_path / "out").err
     assert all(row["video"] in cli("check", *flags).out for row in rows)
+
+
+class Flaky(hsri_eval.Model):
+    """Fails on the first request that any Flaky gets."""
+
+    requests = 0
+
+    def reply(self, request):
+        Flaky.requests += 1
+        if Flaky.requests == 1:
+            raise ItemFailure("server", "It is down.")
+        return hsri_eval.Reply("(A)", input_tokens=100, output_tokens=1)
+
+
+def flaky(prompt):
+    return Flaky.reply(None, None).reply
+
+
+def remedies_on_the_page(path):
+    """Each remedy's words and its command."""
+    hsri_eval.write_report(path, path / "report.html")
+    found = re.findall(r'class="remedy">(.*?)</p><pre class="command">(.*?)</pre>', (path / "report.html").read_text())
+    return [(html.unescape(words), html.unescape(text)) for words, text in found]
+
+
+def as_keywords(text):
+    return eval(f"dict({text})")
+
+
+@pytest.fixture
+def small(demo_data, monkeypatch, tmp_path):
+    monkeypatch.setattr(Flaky, "requests", 0)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    common = {"frames": 0, "extractor": "rules", "report": False}
+    return {
+        "hsri": {"benchmark": "hsri", "data": demo_data, "tasks": "detection", "limit": 12, **common},
+        "object": {"benchmark": Quiz, "only": [*map(str, range(12))], **common},
+    }
+
+
+@pytest.mark.parametrize("benchmark", ["hsri", "object"])
+@pytest.mark.parametrize(
+    "made",
+    [
+        {"model": flaky},
+        {"model": flaky, "out": "it's here", "model_version": "7"},
+        {"model": Flaky, "out": "run", "shard": "0/2"},
+        {"model": Flaky, "out": "run", "token_budget": 300},
+    ],
+    ids=["no folder", "a version", "a shard", "a budget"],
+)
+def test_a_python_run_is_completed_by_its_call_with_the_printed_keywords(benchmark, made, small):
+    call = small[benchmark] | made
+    first = hsri_eval.evaluate(**call)
+    words, text = remedies_on_the_page(first.path)[0]
+    assert not first.complete and "repeat its Python call" in words
+    hsri_eval.evaluate(**call | as_keywords(text))
+    assert hsri_eval.load_run(first.path).scores.overall.n == 12
+
+
+@pytest.mark.parametrize("models", [[flaky], [flaky, Flaky], [flaky, "baseline:first"]])
+def test_a_python_sweep_is_completed_by_its_call_with_the_printed_keywords(models, small):
+    names = {flaky: "function:", Flaky: "python:Flaky", "baseline:first": "baseline:first"}
+    call = small["hsri"] | {"model": models, "out": "sweep", "shard": "0/2"}
+    path = hsri_eval.sweep(**call).path
+    for words, text in remedies_on_the_page(path):
+        named = [model for model in models if "alone" not in words or names[model] in words]
+        hsri_eval.sweep(**call | as_keywords(text) | {"model": named})
+    sweep = hsri_eval.load_sweep(path)
+    assert sweep.complete and [run.scores.overall.n for run in sweep.runs] == [12] * len(models)
+
+
+def test_a_run_within_a_python_sweep_is_completed_by_the_sweeps_call(small):
+    call = small["hsri"] | {"model": [flaky, "baseline:first"], "out": "sweep"}
+    [failed] = [run for run in hsri_eval.sweep(**call).runs if not run.complete]
+    words, text = remedies_on_the_page(failed.path)[0]
+    assert re.search("its sweep's Python call for function:.*flaky alone", words)
+    assert hsri_eval.sweep(**call | as_keywords(text) | {"model": flaky}).complete
+
+
+def test_the_remedies_for_a_benchmark_that_is_an_object_are_python(small, monkeypatch):
+    def paste(text):
+        return eval(text, {"hsri_eval": hsri_eval})
+
+    monkeypatch.setattr("hsri_eval.report.browser.MAX_ITEMS", 1)
+    run = hsri_eval.evaluate(**small["object"], model=lambda prompt: flaky(prompt) and "Cannot tell.", out="it's here")
+    _, (_, closing), (_, listing) = remedies_on_the_page(run.path)
+    assert len(paste(listing).items) == 11 and paste(closing).complete
+    [exporting] = re.findall(r">(hsri_eval.write_report.*?)</pre>", (run.path / "report.html").read_text())
+    paste(html.unescape(exporting))
+    assert Path("items.csv").read_text().count("Cannot tell.") == 11
+    with pytest.raises(hsri_eval.InputError, match="For a sheet") as refusal:
+        hsri_eval.load_run(run.path, reviewed=True)
+    assert paste(str(refusal.value).partition("fill in: ")[2]) == 11
+    for path in run.path.glob("answers/*/*.jsonl"):
+        path.unlink()
+    [(words, reading)] = remedies_on_the_page(run.path)
+    assert "Every item has its reply" in words and paste(reading).complete
+
+
+def test_a_replay_is_completed_once_its_file_is_mended(cli, follow, given, demo_data, tmp_path):
+    replies = {item.id: "(A)" for item in hsri_eval.load_items("hsri", data=demo_data, tasks="detection")}
+    failed = cli("run", *given, "--model", replay(tmp_path / "replies.jsonl", dict(list(replies.items())[1:])))
+    replay(tmp_path / "replies.jsonl", replies)
+    done = follow(failed, "to complete", "--no-report")
+    assert done.code == 0, done.err
+
+
+def test_a_run_within_a_sweep_and_a_run_of_records_are_completed_by_a_command(cli, follow, given):
+    cli("sweep", *given, "--model", "baseline:first", "--frames", "0", "--shard", "0/2")
+    rows = [{"video": f"{n}.mp4", "question": "Why?", "options": ["so", "no"], "answer": "A"} for n in range(4)]
+    hsri_eval.evaluate("table", "baseline:first", "records", data=rows, frames=0, shard="0/2", extractor="rules")
+    for path in (*Path(given[-1]).glob("*/frames-0"), "records"):
+        assert follow(cli("report", path), "To complete", "--no-report").code == 0
+    assert hsri_eval.load_sweep(given[-1]).complete and hsri_eval.load_run("records").complete
 
 
 def texts_of(path):

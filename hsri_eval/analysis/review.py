@@ -9,7 +9,7 @@ from pathlib import Path
 from hsri_eval.analysis.judge_review import answers_to_review, blind_cells, yes_or_no
 from hsri_eval.analysis.span_review import reviewed_spans, span_cells
 from hsri_eval.benchmarks.base import list_options
-from hsri_eval.errors import InputError, command
+from hsri_eval.errors import InputError
 from hsri_eval.files.cells import Row
 from hsri_eval.files.columns import Columns
 from hsri_eval.files.digests import rank
@@ -110,7 +110,7 @@ def export_review(
 
 def _written_to_review(run: Run, sample: int | None, *, doubtful: bool, seed: int) -> list[Outcome]:
     if run.judge is None:
-        judging = command("score", run.path, "--judge", "SPEC")
+        judging = run.next_step("score", judge="SPEC")
         raise InputError(f"No judge has scored the written answers of {run.path}. To have them scored: {judging}")
     if seed:
         raise InputError("Leave out --seed. Written answers have one random order, which each sheet continues.")

@@ -8,8 +8,18 @@ from hsri_eval.analysis.audit import Audit
 from hsri_eval.analysis.review import Review
 from hsri_eval.analysis.span_review import NO_ANSWER
 from hsri_eval.report.judging import judge_tables
-from hsri_eval.report.score_tables import HEADLINE, figure, metrics_in
-from hsri_eval.report.table import MISSING, Rows, Table, answer_text, percent, table_of, with_interval
+from hsri_eval.report.score_tables import HEADLINE, figure, metrics_in, of_task
+from hsri_eval.report.table import (
+    MISSING,
+    Cell,
+    Rows,
+    Table,
+    answer_text,
+    count_of_items,
+    percent,
+    table_of,
+    with_interval,
+)
 from hsri_eval.scoring.run import Run
 
 ITEMS_LISTED = 10
@@ -34,9 +44,13 @@ def _decisions(audit: Audit) -> Table:
         counts |= {f"by {way}": task.answered_by.get(way, 0) for way in ways}
         counts["no answer"] = sum(task.no_answer.values())
         counts |= {"undecided": task.undecided, "failed": task.failed, "pending": task.pending}
-        shares = {column: percent(count / task.items) for column, count in counts.items()}
+        shares = {
+            column: Cell(percent(count / task.items), leads_to=of_task(name, **_filters(column)) if count else None)
+            for column, count in counts.items()
+        }
         seconds = None if task.mean_llm_seconds is None else f"{task.mean_llm_seconds:.2f}"
-        rows.append({"task": name, "items": task.items, **shares, "LLM s each": seconds, "LLM tokens": task.llm_tokens})
+        items = count_of_items(task.items, of_task(name))
+        rows.append({"task": name, "items": items, **shares, "LLM s each": seconds, "LLM tokens": task.llm_tokens})
         counted = {
             "No answer": task.no_answer,
             "Undecided": task.undecided_because,
@@ -48,6 +62,14 @@ def _decisions(audit: Audit) -> Table:
     return table_of(f"How replies were decided, in percent · extractor {audit.extractor}", rows, notes)
 
 
+def _filters(column: str) -> dict[str, str]:
+    return {"method": column} if column.startswith("by ") else {"status": column}
+
+
+def _findings(task: str, finding: str, names: Sequence[str]) -> Cell:
+    return count_of_items(len(names), of_task(task, finding=finding))
+
+
 def _effect(audit: Audit) -> Table:
     second = audit.second_extractor
     rows: list[dict[str, Any]] = [
@@ -57,9 +79,9 @@ def _effect(audit: Audit) -> Table:
             "at most": percent(task.at_most),
             "range": task.accuracy_range and " to ".join(map(percent, task.accuracy_range)),
             "raw containment": percent(task.raw_containment),
-            "its false positives": len(task.false_positives),
-            "its false negatives": len(task.false_negatives),
-            **({"disagreements": len(task.disagreements)} if second else {}),
+            "its false positives": _findings(task_name, "false positive", task.false_positives),
+            "its false negatives": _findings(task_name, "false negative", task.false_negatives),
+            **({"disagreements": _findings(task_name, "disagreement", task.disagreements)} if second else {}),
         }
         for task_name, task in audit.tasks.items()
         if task.accuracy_range

@@ -4,22 +4,25 @@ import base64
 import random
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from heapq import nlargest
 from itertools import chain, islice, zip_longest
+from pathlib import Path
 from typing import Any
 
 from jinja2.utils import htmlsafe_json_dumps
 
+from hsri_eval.analysis.audit import Audit
 from hsri_eval.benchmarks.base import scores_keys
 from hsri_eval.engine.sheets import CLIPS_KEPT, clips_to_keep
-from hsri_eval.records import Outcome
-from hsri_eval.report.item_index import ItemIndex, line_of, value_text, verdict_of
+from hsri_eval.records import Item, Outcome, Prompt
+from hsri_eval.report.item_index import Codes, ItemIndex, confidence_of, line_of, value_text, verdict_of
 from hsri_eval.report.table import percent, spans_text
 from hsri_eval.report.timelines import STYLES, Timelines, has_timeline, timelines
 from hsri_eval.scorers.choice.probabilities import option_probabilities
 from hsri_eval.scorers.spans.events import marks_of
-from hsri_eval.scorers.task import Task, what_was_answered
+from hsri_eval.scorers.task import Task
 from hsri_eval.scoring.run import Run
 
 MAX_ITEMS = 2_000
@@ -30,64 +33,101 @@ _WITHOUT_ANSWER = ("failed", "no_answer", "undecided")
 _ORDER = (*_WITHOUT_ANSWER, "pending", "answered")
 
 
-@dataclass
+@dataclass(frozen=True)
 class PageItems:
-    """What the page embeds for its browser of items.
+    """What the page embeds for its browser of items. `index` and `parts` are JSON that is safe in a script element.
 
-    `index` and `items` are JSON that is safe within a script element. Each item's `at` is its position in the index.
+    Each of the `items` is a run's number, a position in the index, and the places in `parts` of the objects that make
+    up that run's item. A `prompt` and a `system` message there are the places of their paragraphs.
     """
 
     total: int
     index: str
     timelines: Timelines
-    items: list[str] = field(default_factory=list)
-    sheets: list[str] = field(default_factory=list)
+    items: list[list[int]]
+    parts: list[str]
+    sheets: list[str]
+    has_confidence: bool
 
 
-def hold_items(runs: Sequence[Run]) -> PageItems:
-    """Choose the items to embed. The runs share the size limit equally, and larger runs get what smaller ones leave."""
-    index = ItemIndex(runs)
-    held = PageItems(
-        sum(len(run.outcomes) for run in runs),
-        htmlsafe_json_dumps(index.as_json(), separators=(",", ":")),
-        timelines(runs, index.places),
+class _Parts:
+    """JSON values, each stored once however many runs and items have it."""
+
+    def __init__(self) -> None:
+        self._places, self._paragraphs = Codes(), dict[str, int]()
+        self.texts: list[str] = []
+        self.size = 0
+
+    def add(self, value: Any) -> int:
+        text = htmlsafe_json_dumps(value, separators=(",", ":"))
+        if (place := self._places[text]) == len(self.texts):
+            self.texts.append(text)
+            self.size += len(text) + 1
+        return place
+
+    def add_paragraphs(self, text: str) -> list[int]:
+        """The tasks about one clip share a transcript, and the items of a task share their instructions."""
+        paragraphs = _cut(text).split("\n\n")
+        for paragraph in paragraphs:
+            if paragraph not in self._paragraphs:
+                self._paragraphs[paragraph] = self.add(paragraph)
+        return [self._paragraphs[paragraph] for paragraph in paragraphs]
+
+
+def hold_items(runs: Sequence[Run], audits: Mapping[Run, Audit] | None = None) -> PageItems:
+    """The runs take turns to choose an item, and that item is embedded for every run that has it."""
+    index, parts, sheets = ItemIndex(runs, audits or {}), _Parts(), _Sheets()
+    disputed = _disputed(index)
+    positions = [{at: position for position, at in enumerate(places)} for places in index.places]
+    choices = [
+        [places[position] for position in _choose(run, MAX_ITEMS, (own[at] for at in disputed if at in own))]
+        for run, places, own in zip(runs, index.places, positions, strict=True)
+    ]
+    wanted = list(dict.fromkeys(_in_turn(choices)))[:MAX_ITEMS]
+    prompts = [
+        run.prompts_at([own[at] for at in wanted if at in own]) for run, own in zip(runs, positions, strict=True)
+    ]
+    rows: list[list[int]] = []
+    size_of_rows = 0
+    for at in wanted:
+        if parts.size + size_of_rows >= TEXT_BYTES:
+            break
+        for number, run in enumerate(runs):
+            if (position := positions[number].get(at)) is not None:
+                outcome = run.outcomes[position]
+                asked = _asked(prompts[number][outcome.item.id], parts)
+                pieces = _question(outcome.item), asked, sheets.about(run, outcome), _answer(run, outcome)
+                rows.append([number, at, *map(parts.add, pieces)])
+                size_of_rows += len(str(rows[-1]))
+    return PageItems(
+        total=sum(len(run.outcomes) for run in runs),
+        index=htmlsafe_json_dumps(index.as_json(), separators=(",", ":")),
+        timelines=timelines(runs, index.places),
+        items=sorted(rows),
+        parts=parts.texts,
+        sheets=sheets.encoded,
+        has_confidence=any(scores_keys(run.benchmark) for run in runs),
     )
-    entries: dict[tuple[int, int], str] = {}
-    text_left, disputed = TEXT_BYTES, _disputed(runs)
-    for done, number in enumerate(sorted(range(len(runs)), key=lambda number: len(runs[number].outcomes))):
-        run, runs_left = runs[number], len(runs) - done
-        room = text_left // runs_left
-        sheets = _Sheets(run, held.sheets, (SHEET_BYTES - sum(map(len, held.sheets))) // runs_left)
-        for place in _choose(run, (MAX_ITEMS - len(entries)) // runs_left, disputed):
-            outcome = run.outcomes[place]
-            where = {"run": number, "at": index.places[number][place]}
-            entry = htmlsafe_json_dumps(where | _entry(run, outcome) | sheets.about(outcome))
-            if len(entry) > room:
-                break
-            entries[number, place] = entry
-            room, text_left = room - len(entry), text_left - len(entry)
-    held.items = [entry for _, entry in sorted(entries.items())]
-    return held
 
 
-def _disputed(runs: Sequence[Run]) -> list[str]:
-    """The ids on which the runs disagree, in one order for all of them, so that the page holds both sides."""
-    choices = defaultdict(set)
-    for run in runs if len(runs) > 1 else ():
-        for outcome in run.outcomes:
-            if outcome.scored:
-                choices[outcome.item.id].add(what_was_answered(outcome))
-    ids = [name for name, answers in choices.items() if len(answers) > 1]
-    return random.Random(0).sample(ids, len(ids))
+def _disputed(index: ItemIndex) -> list[int]:
+    """The positions in the index of the items on which runs disagree, in a random order."""
+    first: dict[int, int] = {}
+    disputed = {
+        at
+        for places, answers in zip(index.places, index.answers, strict=True)
+        for at, answer in zip(places, answers, strict=True)
+        if answer is not None and first.setdefault(at, answer) != answer
+    }
+    return random.Random(0).sample(sorted(disputed), len(disputed))
 
 
-def _choose(run: Run, room: int, disputed: Sequence[str]) -> list[int]:
+def _choose(run: Run, room: int, disputed: Iterable[int]) -> list[int]:
     """The positions of the items to embed, the most wanted first.
 
     One item of each kind of outcome comes first. Disputed items get up to half of the room, and so do items that failed
-    or have no answer. Then the kinds take turns.
+    or have no answer. The most confident errors get up to a quarter. Then the kinds take turns.
     """
-    places = {outcome.item.id: place for place, outcome in enumerate(run.outcomes)} if disputed else {}
     kinds = defaultdict(list)
     for place, outcome in enumerate(run.outcomes):
         worst = min(outcome.rounds, key=lambda round_: _ORDER.index(round_.status)) if outcome.later else outcome
@@ -105,7 +145,7 @@ def _choose(run: Run, room: int, disputed: Sequence[str]) -> list[int]:
     leaders = {kind[:2]: queue[0] for kind, queue in reversed(queues.items())}
     wanted = chain(
         reversed(leaders.values()),
-        islice((places[name] for name in disputed if name in places), room // 2),
+        _in_turn([_confident_errors(run, room // 4), list(islice(disputed, room // 2))]),
         (queue[0] for queue in queues.values()),
         islice(_in_turn(queue for kind, queue in queues.items() if kind[0] in _WITHOUT_ANSWER), room // 2),
         _in_turn(queues.values()),
@@ -117,7 +157,22 @@ def _in_turn(queues: Iterable[list[int]]) -> Iterator[int]:
     return (place for turn in zip_longest(*queues) for place in turn if place is not None)
 
 
-def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
+def _confident_errors(run: Run, count: int) -> list[int]:
+    if not scores_keys(run.benchmark):
+        return []
+    wrong = (place for place, outcome in enumerate(run.outcomes) if verdict_of(outcome) == "wrong")
+    return nlargest(count, wrong, key=lambda place: confidence_of(run.outcomes[place]) or 0.0)
+
+
+def _question(item: Item) -> dict[str, Any]:
+    return {"id": item.id, "options": [[key, _cut(text)] for key, text in item.options.items()], "gold": item.gold}
+
+
+def _asked(prompt: Prompt, parts: _Parts) -> dict[str, Any]:
+    return {"system": parts.add_paragraphs(prompt.system), "prompt": parts.add_paragraphs(str(prompt))}
+
+
+def _answer(run: Run, outcome: Outcome) -> dict[str, Any]:
     item, reply, answer = outcome.item, outcome.reply, outcome.answer
     totals = reply.loglikelihoods if reply else None
     task = run.tasks[item.task]
@@ -125,14 +180,11 @@ def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
     evidence = answer.evidence if answer and (is_judged or task.is_spans or not outcome.grade) else None
     has_keys = scores_keys(run.benchmark)
     return {
-        "id": item.id,
+        "task": [item.task, task.meaning],
         "outcome": verdict_of(outcome),
         "status": outcome.status.replace("_", " "),
         "method": answer and answer.method,
         "reason": _cut(outcome.reason or ""),
-        "prompt": _cut(str(run.prompts[item.id])),
-        "options": [[key, _cut(text)] for key, text in item.options.items()],
-        "gold": item.gold,
         "answer": outcome.chosen,
         "graded": not is_judged and _graded(run, outcome),
         **({"judged": [*map(_judged, outcome.rounds)]} if is_judged else {}),
@@ -143,6 +195,7 @@ def _entry(run: Run, outcome: Outcome) -> dict[str, Any]:
         "finish": reply and reply.finish,
         "loglikelihoods": totals and [f"{total:.3f}" for total in totals],
         "probabilities": [*map(percent, option_probabilities(outcome))] if totals and has_keys else None,
+        "outside": percent(reply.outside) if reply and reply.outside is not None else None,
     }
 
 
@@ -196,14 +249,16 @@ def _splits_word(text: str, at: int) -> bool:
 
 
 class _Sheets:
-    """Adds a run's contact sheets to the page's, once each, until its `room` is used."""
+    """The page's contact sheets, until their room is used. Runs that saw the same frames share one."""
 
-    def __init__(self, run: Run, sheets: list[str], room: int) -> None:
-        self._run, self._sheets, self._room = run, sheets, room
-        self._places: dict[str, int | None] = {}
+    def __init__(self) -> None:
+        self.encoded: list[str] = []
+        self._room = SHEET_BYTES
+        self._by_path: dict[Path, int | None] = {}
+        self._by_content: dict[str, int] = {}
 
-    def about(self, outcome: Outcome) -> dict[str, Any]:
-        item, reply, settings = outcome.item, outcome.reply, self._run.settings
+    def about(self, run: Run, outcome: Outcome) -> dict[str, Any]:
+        item, reply, settings = outcome.item, outcome.reply, run.settings
         if not item.clip:
             return {}
         end = "the end" if item.clip.end is None else f"{item.clip.end:g} s"
@@ -216,24 +271,24 @@ class _Sheets:
         if reply and reply.frames:
             source = f" from {reply.frames_from}" if reply.frames_from else ""
             sentences.append(f"Frames sent{source}, in seconds: {', '.join(f'{time:.3f}' for time in reply.frames)}.")
-        path = self._run.folder.sheet_path(item)
+        path = run.folder.sheet_path(item)
         if not path.is_file():
             why = f"a run keeps at most {CLIPS_KEPT}, fewer under vllm:, and none for a replay or a baseline"
             return {"frames": _cut(" ".join([*sentences, f"There is no contact sheet of this clip: {why}."]))}
-        if item.unit not in self._places:
-            self._places[item.unit] = self._add(path.read_bytes()) if path.stat().st_size < self._room else None
-        if self._places[item.unit] is None:
+        if path not in self._by_path:
+            self._by_path[path] = self._add(path.read_bytes()) if path.stat().st_size < SHEET_BYTES else None
+        if self._by_path[path] is None:
             sentences.append(
                 f"The page has no room for its contact sheet, which is frames/{path.name} in the run folder."
             )
         elif settings.video:
             sentences.append("The model was given raw video, and this sheet is only a preview of it.")
-        return {"frames": _cut(" ".join(sentences)), "sheet": self._places[item.unit]}
+        return {"frames": _cut(" ".join(sentences)), "sheet": self._by_path[path]}
 
     def _add(self, picture: bytes) -> int | None:
         encoded = base64.b64encode(picture).decode()
-        if len(encoded) > self._room:
-            return None
-        self._room -= len(encoded)
-        self._sheets.append(encoded)
-        return len(self._sheets) - 1
+        if encoded not in self._by_content and len(encoded) <= self._room:
+            self._room -= len(encoded)
+            self._by_content[encoded] = len(self.encoded)
+            self.encoded.append(encoded)
+        return self._by_content.get(encoded)

@@ -216,7 +216,7 @@ def _reliability(runs: Sequence[Run]) -> Drawing | None:
     if not drawn:
         return None
     shapes = [*y_axis(Axis().ticks), *x_axis(Axis().ticks), Label((0.5, 0), "confidence", nudge=(0, 29))]
-    shapes.append(Line((0, 0), (1, 1), "level"))
+    shapes += [Label((0, 0.5), "accuracy", nudge=(-40, 0), is_turned=True), Line((0, 0), (1, 1), "level")]
     for series, run in enumerate(drawn):
         shapes += _reliability_curve(run, series)
     notes = [

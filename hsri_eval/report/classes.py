@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hsri_eval.records import Outcome
 from hsri_eval.report.sharing import SharedRun
-from hsri_eval.report.table import Cell, Rows, Table, percent
+from hsri_eval.report.table import Cell, Rows, Table, count_of_items, percent
 from hsri_eval.scorers.choice.labels import f1_by_label
 from hsri_eval.scoring.run import Run
 
@@ -69,7 +69,7 @@ def _f1_table(task: str, tally: _Tally) -> Table:
 
     def count(name: str, side: str, answers: Sequence[tuple[str, ...]]) -> Cell:
         number = sum(name in texts for texts in answers)
-        return Cell(f"{number:,}", leads_to={"task": task, side: name, "outcome": "scored"} if number else None)
+        return count_of_items(number, {"task": task, side: name, "outcome": "scored"})
 
     rows: Rows = [
         [name, count(name, "gold", gold), count(name, "chosen", chosen), percent(f1.get(name))]

@@ -45,7 +45,7 @@ class Symbol:
 
 @dataclass(frozen=True)
 class Label:
-    """`nudge` moves it right and down, in pixels."""
+    """`nudge` moves it right and down, in pixels. A label that `is_turned` reads upwards."""
 
     kind: ClassVar[str] = "label"
     at: Spot
@@ -53,6 +53,7 @@ class Label:
     anchor: Literal["start", "middle", "end"] = "middle"
     nudge: tuple[int, int] = (0, 0)
     strong: bool = False
+    is_turned: bool = False
 
 
 Shape = Line | Dot | Symbol | Label

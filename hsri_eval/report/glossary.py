@@ -28,13 +28,24 @@ CONTROLS = {
     "options-only": "The options alone. If the score holds, the options give the answer away.",
     "rotated": "Each option one place further down. If the choice changes, the model goes by position.",
 }
-_COUNTS = {
-    "n": "The items scored. Failed and pending items are outside it.",
+STATUSES = {
+    "answered": "Replies from which an answer was read.",
     "no answer": "Replies that refused, or clearly hold no answer. They count as wrong.",
     "undecided": "Replies whose answer the extractor could not settle. They count as wrong.",
     "failed": "Items that failed on our side or the server's. They are outside the scores.",
     "pending": "Items that have not been asked or read yet. They are outside the scores.",
 }
+EXTRACTION = {
+    "by rule": "Answers that fixed rules read from the reply, with no LLM.",
+    "by LLM": "Answers that the extractor's LLM read, with a quote from the reply.",
+    "by review": "Answers that a reviewer read.",
+    "by judge": "Written answers on which the judge gave a verdict.",
+    "by likelihood": "Answers that are the model's likeliest choice. It wrote no reply.",
+    "false positive": "The reply holds the gold's label, and did not choose it.",
+    "false negative": "The reply chose the gold, and does not hold its label.",
+    "disagreement": "A second extractor read another answer from the reply.",
+}
+_COUNTS = {"n": "The items scored. Failed and pending items are outside it."}
 
 
 def words(name: str) -> str:
@@ -68,7 +79,7 @@ def meanings(runs: Sequence[Run]) -> dict[str, str]:
     """The meaning of each term, by the words in which a table prints it. The runs are of one benchmark."""
     benchmark = runs[0].benchmark
     parts = [(task, section) for run in runs for task, section in sections(run.scores).items()]
-    terms = _COUNTS | CONTROLS
+    terms = _COUNTS | STATUSES | EXTRACTION | CONTROLS
     for name in dict.fromkeys(name for _, section in parts for name in section.baselines):
         terms[words(name)] = BASELINES.get(name, "A score that this benchmark gives to read the scores against.")
     if "chance" in terms and any(item.multiple for run in runs for item in run.items):

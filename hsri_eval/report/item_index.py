@@ -1,26 +1,45 @@
 """What the page's browser knows of every item, so that its filters and counts are of whole runs."""
 
-from collections.abc import Hashable, Sequence
+import json
+import math
+from collections.abc import Hashable, Mapping, Sequence
 from textwrap import shorten
-from typing import Any
+from typing import Any, NamedTuple, cast
 
+from hsri_eval.analysis.audit import Audit
+from hsri_eval.benchmarks.base import scores_keys
 from hsri_eval.files.digests import digest
 from hsri_eval.records import Item, Outcome
-from hsri_eval.report.glossary import clusters_of
+from hsri_eval.report.glossary import EXTRACTION, STATUSES, clusters_of
+from hsri_eval.report.reasons import reason_meanings, reason_name, reason_of
 from hsri_eval.report.table import answer_text, spans_text
+from hsri_eval.scorers.choice.probabilities import confidences, has_probabilities
 from hsri_eval.scorers.choice.rotation import meanings
 from hsri_eval.scorers.task import Task, what_was_answered
 from hsri_eval.scoring.run import Run
 
 MOST_CLUSTERS = 1_000
 """With more clusters than this, the page offers no filter by cluster."""
+SHORT_REPLY = 200
+SHORT_REPLY_BYTES = 2_000_000
+"""Replies of at most SHORT_REPLY characters are kept for every item, until they fill this. Equal ones count once."""
 _LINE = 80
 NO_ANSWER = "(no answer)"
 Facets = tuple[tuple[str, str], ...]
 """Each is a filter's name, and a value that lets the item through."""
+_METHODS = {"llm": "by LLM", "review": "by review", "judge": "by judge", "likelihood": "by likelihood"}
+"""As in the audit, any other method is a rule."""
 
 
-class _Codes(dict[Hashable, int]):
+class Result(NamedTuple):
+    """An outcome's facets, its line in the list, and its answer in a form that ignores the order of the options."""
+
+    facets: Facets
+    line: str
+    answer: Hashable
+
+
+class Codes(dict[Hashable, int]):
     """Numbers its keys from 0, as they come."""
 
     def __missing__(self, key: Hashable) -> int:
@@ -31,19 +50,29 @@ class _Codes(dict[Hashable, int]):
 class ItemIndex:
     """Items that differ only in the order of their options share an entry.
 
-    `places` has, for each run, the position in the index of each of its items.
+    For each run and each of its items, `places` has the item's position in the index, and `answers` has a number that
+    is equal for equal answers, or None if the item is not scored.
     """
 
-    def __init__(self, runs: Sequence[Run]) -> None:
+    def __init__(self, runs: Sequence[Run], audits: Mapping[Run, Audit]) -> None:
         self._runs = runs
-        self._by_cluster = len({item.cluster for run in runs for item in run.items}) <= MOST_CLUSTERS
-        self._items, self._kinds, self._results = _Codes(), _Codes(), _Codes()
+        self._items, self._kinds, self._shapes, self._results, self._entries = (Codes() for _ in range(5))
         self._ids: list[str] = []
         self._kind_of_item: list[int] = []
-        # The runs of a sweep share their item objects, so each object is indexed once.
-        known = {id(outcome.item): (run, outcome.item) for run in runs for outcome in run.outcomes}
-        places = {address: self._add(run, item) for address, (run, item) in known.items()}
-        self.places = [[places[id(outcome.item)] for outcome in run.outcomes] for run in runs]
+        # Runs of the same items share one list of them, which is indexed once.
+        lists = {id(run.items): run for run in reversed(runs)}
+        self._by_cluster = len({item.cluster for run in lists.values() for item in run.items}) <= MOST_CLUSTERS
+        places, shapes = {}, {}
+        for run in runs:
+            if (key := id(run.items)) not in places:
+                places[key] = [self._add(run, item) for item in run.items]
+                shapes[key] = [self._shapes[_shape(item, run.tasks[item.task])] for item in run.items]
+        self.places = [places[id(run.items)] for run in runs]
+        self._codes = [self._entries_of(run, shapes[id(run.items)], _findings(audits.get(run))) for run in runs]
+        results, answers = cast(list[Result], list(self._results)), Codes()
+        of_result = [answers[result.answer] if ("outcome", "scored") in result.facets else None for result in results]
+        of_entry = [of_result[result] for result, _ in cast(list[tuple[int, str | None]], list(self._entries))]
+        self.answers = [[of_entry[code] for code in codes] for codes in self._codes]
 
     def _add(self, run: Run, item: Item) -> int:
         place = self._items[
@@ -59,22 +88,87 @@ class ItemIndex:
             self._kind_of_item.append(self._kinds[("task", item.task), *parts, *cluster])
         return place
 
+    def _entries_of(self, run: Run, shapes: Sequence[int], findings: Mapping[str, Facets]) -> list[int]:
+        """Each outcome's result and short reply, as one number."""
+        codes: list[int] = []
+        known: dict[Hashable, int] = {}
+        room = SHORT_REPLY_BYTES // len(self._runs)
+        for shape, outcome in zip(shapes, run.outcomes, strict=True):
+            # Most replies of a large run are one of a few, and equal answers are one object.
+            is_simple = outcome.chosen and not (outcome.later or outcome.grade)
+            key = (shape, id(outcome.answer), outcome.correct, outcome.text, findings.get(outcome.item.id))
+            if not is_simple or (code := known.get(key)) is None:
+                result = self._results[_result(outcome, run.tasks[outcome.item.task], findings)]
+                reply = outcome.reply.reply if outcome.reply else None
+                if reply is not None and (result, reply) not in self._entries:
+                    size = len(json.dumps([result, reply])) if len(reply) <= SHORT_REPLY else math.inf
+                    room, reply = (room - int(size), reply) if size <= room else (room, None)
+                code = self._entries[result, reply]
+                if is_simple:
+                    known[key] = code
+            codes.append(code)
+        return codes
+
+    def _by_place(self, number: int, values: Sequence[int]) -> list[int]:
+        spread = [-1] * len(self._ids)
+        for place, value in zip(self.places[number], values, strict=True):
+            spread[place] = value
+        return spread
+
     def as_json(self) -> dict[str, Any]:
-        """An item's `kind` and its result in a run are places in `kinds` and `results`. -1 is a run that lacks it."""
-        runs = []
-        for run, places in zip(self._runs, self.places, strict=True):
-            results = [-1] * len(self._ids)
-            for place, outcome in zip(places, run.outcomes, strict=True):
-                results[place] = self._results[_result(outcome, run.tasks[outcome.item.task])]
-            runs.append(results)
+        """`kind` holds places in `kinds`, and `runs` holds places in `entries`, or -1 for an item that a run lacks.
+
+        An entry is a place in `results`, and the reply if it is short. A `confidence` is in hundredths of a percent.
+        """
+
+        def confidence_in(run: Run) -> list[int]:
+            return [-1 if share is None else round(10_000 * share) for share in map(confidence_of, run.outcomes)]
+
+        facets = {value for result in cast(list[Result], list(self._results)) for _, value in result.facets}
+        terms = STATUSES | EXTRACTION | reason_meanings()
         return {
             "ids": self._ids,
             "kind": self._kind_of_item,
             "kinds": list(self._kinds),
-            "runs": runs,
+            "runs": [self._by_place(number, codes) for number, codes in enumerate(self._codes)],
+            "entries": list(self._entries),
             "results": list(self._results),
+            "confidence": [
+                self._by_place(number, confidence_in(run)) if scores_keys(run.benchmark) else None
+                for number, run in enumerate(self._runs)
+            ],
             "cluster": clusters_of(self._runs),
+            "terms": {term: meaning for term, meaning in terms.items() if term in facets},
         }
+
+
+def confidence_of(outcome: Outcome) -> float | None:
+    """The probability of the answer. Where several options can be right, that is of every yes and no together."""
+    if not (outcome.scored and has_probabilities(outcome)):
+        return None
+    return math.prod(confidence for confidence, _ in confidences(outcome))
+
+
+def _findings(audit: Audit | None) -> dict[str, Facets]:
+    """The audit's findings as facets, by the reply's name."""
+    facets: dict[str, Facets] = {}
+    for task in audit.tasks.values() if audit else ():
+        for finding, names in (
+            ("false positive", task.false_positives),
+            ("false negative", task.false_negatives),
+            ("disagreement", task.disagreements),
+        ):
+            for name in names:
+                facets[name] = (*facets.get(name, ()), ("finding", finding))
+    return facets
+
+
+def _shape(item: Item, task: Task) -> Hashable:
+    """All that `_result` reads from a multiple-choice item."""
+    meant = [meaning for key in item.options for meaning in meanings(item, (key,))]
+    every = sorted(meanings(item, tuple(item.options)))
+    names = tuple(item.options.values()) if task.classes else ()
+    return item.task, tuple(item.options), names, item.gold, tuple(map(every.index, meant))
 
 
 def verdict_of(outcome: Outcome) -> str:
@@ -97,24 +191,35 @@ def line_of(outcome: Outcome, task: Task) -> str:
     return f"{shorten(answer, _LINE)} · gold {shorten(target, _LINE)} · score {outcome.grade.score:.2f}"
 
 
-def _result(outcome: Outcome, task: Task) -> tuple[Facets, str, Hashable]:
-    """The outcome's facets, its line in the list, and its answer in a form that ignores the order of the options."""
-    item, verdict, rounds = outcome.item, verdict_of(outcome), outcome.rounds
+def _reply_facets(outcome: Outcome, findings: Mapping[str, Facets]) -> Facets:
+    status, answer = outcome.status, outcome.answer
+    facets = [("status", status.replace("_", " "))]
+    if reason := reason_of(outcome):
+        facets.append(("reason", reason_name(status, reason)))
+    if answer and status == "answered":
+        facets.append(("method", _METHODS.get(answer.method, "by rule")))
+    if answer and answer.method == "judge" and outcome.scored:
+        facets.append(("verdict", str(reason) if status == "answered" else "undecided"))
+    return (*facets, *findings.get(outcome.reply_name, ()))
+
+
+def _result(outcome: Outcome, task: Task, findings: Mapping[str, Facets]) -> Result:
+    item, verdict = outcome.item, verdict_of(outcome)
 
     def names(keys: tuple[str, ...]) -> list[str]:
         return [item.options[key] if task.classes else key for key in keys]
 
     facets = [("outcome", verdict), *(("gold", name) for name in names(item.gold))]
-    facets += dict.fromkeys(("status", round_.status.replace("_", " ")) for round_ in rounds)
+    facets += dict.fromkeys(facet for round_ in outcome.rounds for facet in _reply_facets(round_, findings))
     if outcome.scored:
         facets.append(("outcome", "scored"))
         facets += [] if outcome.grade else [("chosen", name) for name in names(outcome.chosen) or [NO_ANSWER]]
-    facets += dict.fromkeys(("method", round_.answer.method) for round_ in rounds if round_.answer)
     if outcome.later and verdict != "not scored":
         right = {round_.correct for round_ in outcome.rounds}
         how_many = "some" if len(right) > 1 else "all" if True in right else "none"
         facets.append(("rounds", f"right in {how_many}"))
     if outcome.grade:
-        return tuple(facets), line_of(outcome, task), digest([str(what_was_answered(outcome))])[:8]
+        return Result(tuple(facets), line_of(outcome, task), digest([str(what_was_answered(outcome))])[:8])
     every = sorted(meanings(item, tuple(item.options)))
-    return tuple(facets), line_of(outcome, task), tuple(sorted(map(every.index, meanings(item, outcome.chosen))))
+    chosen = tuple(sorted(map(every.index, meanings(item, outcome.chosen))))
+    return Result(tuple(facets), line_of(outcome, task), chosen)

@@ -6,7 +6,8 @@ from typing import Any
 from hsri_eval.analysis.judge_review import JudgeAudit
 from hsri_eval.metrics.correction import CORRECTED_ACCURACY, FEWEST_VERDICTS
 from hsri_eval.records import Metric
-from hsri_eval.report.table import Table, table_of, with_interval
+from hsri_eval.report.score_tables import of_task
+from hsri_eval.report.table import Table, count_of_items, table_of, with_interval
 from hsri_eval.scorers.written import JUDGED_ACCURACY
 from hsri_eval.scoring.run import Run
 
@@ -23,7 +24,7 @@ def uncorrected_notes(runs: Iterable[Run], metrics: Iterable[Metric] = (JUDGED_A
 def judge_tables(audits: Mapping[str, JudgeAudit]) -> Sequence[Table]:
     if not audits:
         return []
-    rows = [{"task": task, **_cells(audit)} for task, audit in audits.items()]
+    rows = [{"task": task, **_cells(task, audit)} for task, audit in audits.items()]
     notes = ["An empty or refused answer scores 0 without the judge, and is in none of these counts."]
     if any(audit.agreement for audit in audits.values()):
         notes.append(
@@ -43,8 +44,11 @@ def judge_tables(audits: Mapping[str, JudgeAudit]) -> Sequence[Table]:
     return [table_of("The judge's verdicts, and people's", rows, notes)]
 
 
-def _cells(audit: JudgeAudit) -> dict[str, Any]:
-    cells: dict[str, Any] = {name: getattr(audit, name) for name in ("accepted", "rejected", "undecided")}
+def _cells(task: str, audit: JudgeAudit) -> dict[str, Any]:
+    cells: dict[str, Any] = {
+        verdict: count_of_items(getattr(audit, verdict), of_task(task, verdict=verdict))
+        for verdict in ("accepted", "rejected", "undecided")
+    }
     cells["reviewed"] = audit.sampled
     cells |= {"unused": audit.unused} if audit.unused else {}
     if audit.needed:

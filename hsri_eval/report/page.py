@@ -12,11 +12,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from hsri_eval.analysis.audit import audit
+from hsri_eval.analysis.audit import Audit, audit
 from hsri_eval.analysis.conditions import model_name
 from hsri_eval.analysis.ranking import ranking
 from hsri_eval.analysis.score_warnings import score_warnings
-from hsri_eval.errors import command
 from hsri_eval.files.write import write_text
 from hsri_eval.report import browser, captions, origin
 from hsri_eval.report import score_tables as tables
@@ -28,6 +27,7 @@ from hsri_eval.report.glossary import meanings, overall_sentence, words
 from hsri_eval.report.item_index import NO_ANSWER
 from hsri_eval.report.paper_tables import reading_tables
 from hsri_eval.report.ranking_table import ranking_table
+from hsri_eval.report.reasons import reason_table
 from hsri_eval.report.remedies import run_remedies, sweep_remedies
 from hsri_eval.report.sharing import SharedRun
 from hsri_eval.report.suite_table import has_several_benchmarks, names_with_benchmarks, suite_table
@@ -39,6 +39,7 @@ from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.report.timelines import STYLES
 from hsri_eval.report.undecided import unreadable_runs
 from hsri_eval.report.verdict_tables import answer_tables, task_answer_tables
+from hsri_eval.scoring.commands import next_step
 from hsri_eval.scoring.run import Run, notices
 from hsri_eval.scoring.sections import OVERALL, sections
 from hsri_eval.scoring.warnings import share_in_words
@@ -58,8 +59,11 @@ def write_page(
     unfinished = {run.path for sweep in sweeps if not sweep.complete for run in sweep.runs}
     copies = {folder for sweep in sweeps for folder in sweep.copies}
     groups = captions.by_benchmark(runs) if len(runs) > 1 or choices.shape_the_table else []
+    audits = {run: _audit(run) for run in runs if run.has_extraction or run.has_written}
     page = _template().render(
-        runs=[_about(run, names[run]) | {"has_own_banner": run.path not in unfinished} for run in runs],
+        runs=[
+            _about(run, names[run], audits.get(run)) | {"has_own_banner": run.path not in unfinished} for run in runs
+        ],
         benchmarks=list(dict.fromkeys(run.benchmark_name for run in runs)),
         notices=notices(runs),
         unreadable=unreadable_runs(runs, list(names.values())),
@@ -68,7 +72,7 @@ def write_page(
         remarks=[str(remark) for sweep in sweeps if len(sweep.by_benchmark()) > 1 for remark in sweep.remarks],
         sweeps=[about for sweep in sweeps for about in _about_benchmarks(sweep, choices.x_axis, is_named=is_suite)],
         groups=[_together(group, names, swept, copies, choices) for group in groups],
-        held=None if is_shared else browser.hold_items(runs),
+        held=None if is_shared else browser.hold_items(runs, audits),
         item_export=None if is_shared else _item_export(runs, sweeps),
     )
     write_text(out, page)
@@ -77,7 +81,8 @@ def write_page(
 def _item_export(runs: Sequence[Run], sweeps: Sequence[Sweep]) -> str:
     swept = {run.path for sweep in sweeps for run in sweep.runs}
     paths = [*(sweep.path for sweep in sweeps), *(run.path for run in runs if run.path not in swept)]
-    return command("report", *(path.absolute() for path in paths), "--items", "items.csv")
+    benchmarks = [run.settings.benchmark for run in runs]
+    return next_step(benchmarks, "report", [path.absolute() for path in paths], items="items.csv")
 
 
 def _about_benchmarks(sweep: Sweep, x_axis: str | None, *, is_named: bool) -> list[dict[str, Any]]:
@@ -127,7 +132,7 @@ def _together(
     }
 
 
-def _about(run: Run, name: str) -> dict[str, Any]:
+def _about(run: Run, name: str, audited: Audit | None) -> dict[str, Any]:
     matrices, f1_tables = class_results(run)
     is_shared = isinstance(run, SharedRun)
     return {
@@ -152,18 +157,17 @@ def _about(run: Run, name: str) -> dict[str, Any]:
         "matrices": matrices,
         "f1": f1_tables,
         "breakdowns": [*map(_shortened, tables.breakdown_tables(run))],
-        "audit": _audit(run),
+        "audit": audit_tables(audited, run) if audited else [],
+        "reasons": reason_table(run),
         "left_out": tables.left_out_table(run.record["data"]["left_out"]),
         "commands": None if is_shared else origin.commands(run),
         "origin": [origin.settings_table(run), origin.provenance_table(run)],
     }
 
 
-def _audit(run: Run) -> list[Table]:
-    if not (run.has_extraction or run.has_written):
-        return []
+def _audit(run: Run) -> Audit:
     # The page uses the audit's figures alone, so the filter avoids building a row for every item.
-    return audit_tables(run.audit() if isinstance(run, SharedRun) else audit(run, statuses=["failed"]), run)
+    return run.audit() if isinstance(run, SharedRun) else audit(run, statuses=["failed"])
 
 
 def _shortened(table: Table) -> Table:

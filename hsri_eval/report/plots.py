@@ -173,7 +173,8 @@ def _draw_panel(axes: Axes, panel: Panel, box: _Box) -> None:
         if isinstance(shape, Label):
             x, y = x + _PIXEL * shape.nudge[0], y + _PIXEL * shape.nudge[1]
             colour, side = "black" if shape.strong else _GREY, _ALIGNMENTS[shape.anchor]
-            axes.text(x, y, printable(shape.text), ha=side, va="center", fontsize=8, color=colour)
+            angle = 90 if shape.is_turned else 0
+            axes.text(x, y, printable(shape.text), ha=side, va="center", fontsize=8, color=colour, rotation=angle)
         elif isinstance(shape, Dot):
             face: dict[str, Any] = {"markerfacecolor": "white"} if shape.hollow else {}
             axes.add_line(Line2D([x], [y], **_series(shape.series), **face, zorder=3))

@@ -8,7 +8,7 @@ from hsri_eval.records import NO_OPTION, Estimate, Metric, Section
 from hsri_eval.report.captions import heading, missing_items_note, what_it_saw
 from hsri_eval.report.glossary import capitalised, overall_sentence, words
 from hsri_eval.report.people import people_notes
-from hsri_eval.report.table import MISSING, Cell, Rows, Table, percent, with_interval
+from hsri_eval.report.table import MISSING, Cell, Rows, Table, count_of_items, percent, with_interval
 from hsri_eval.report.undecided import ways_to_read, with_undecided
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, sections
@@ -52,9 +52,15 @@ def units(metrics: Sequence[Metric]) -> str:
     return f"Figures other than {', '.join(plain)} are percentages" if plain else "Figures are percentages"
 
 
-def _count(section: Section, status: str) -> Cell:
+def of_task(task: str, **filters: str) -> dict[str, str]:
+    """The page's filters, narrowed to the task of a table's row."""
+    return filters if task == OVERALL else {"task": task, **filters}
+
+
+def _count(task: str, section: Section, status: str) -> Cell:
+    cell = count_of_items(section.counts[status], of_task(task, status=words(status)))
     has_share = status == "undecided" and section.undecided_share
-    return Cell(f"{section.counts[status]:,}", f"({share_in_words(section.undecided_share)})" if has_share else "")
+    return replace(cell, spread=f"({share_in_words(section.undecided_share)})") if has_share else cell
 
 
 def _headlines(run: Run) -> list[Metric]:
@@ -74,11 +80,11 @@ def bare_scores(run: Run, *, brief: bool = False) -> Table:
     rows: Rows = [
         [
             task,
-            f"{section.n:,}",
+            count_of_items(section.n, of_task(task, outcome="scored")),
             *(figure(metric, section.metrics.get(metric.name)) for metric in headlines),
             *(percent(section.baselines.get(name)) for name in chance),
             *(figure(metric, section.metrics.get(metric.name), interval=not brief) for metric in others),
-            *(_count(section, name) for name in counts),
+            *(_count(task, section, name) for name in counts),
         ]
         for task, section in parts.items()
     ]
@@ -208,7 +214,7 @@ def breakdown_tables(run: Run, *, brief: bool = False) -> list[Table]:
 
 
 def _figures_of_part(part: Section, metrics: Sequence[Metric], task: str, filters: Mapping[str, str]) -> list[Cell]:
-    items = {**({} if task == OVERALL else {"task": task}), **filters, "outcome": "scored"}
+    items = of_task(task, **filters, outcome="scored")
     figures = {metric.name: figure(metric, part.metrics.get(metric.name)) for metric in metrics}
     if headline := figures.get(part.headline):
         figures[part.headline] = with_undecided(replace(headline, leads_to=items), part.undecided_share)

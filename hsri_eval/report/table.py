@@ -86,6 +86,11 @@ def as_cell(given: str | Cell) -> Cell:
     return given if isinstance(given, Cell) else Cell(given)
 
 
+def count_of_items(count: int, filters: Mapping[str, str] | None) -> Cell:
+    """A count that leads to its items on the page, if it has any."""
+    return Cell(f"{count:,}", leads_to=filters if count else None)
+
+
 def table_of(
     title: str, rows: Sequence[Mapping[str, str | Cell | int | None]], notes: Sequence[str], labels: int = 1
 ) -> Table:

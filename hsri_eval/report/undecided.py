@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hsri_eval.errors import command
 from hsri_eval.records import grouped
 from hsri_eval.report.sharing import SharedRun
 from hsri_eval.report.table import MARK, Cell, Table
+from hsri_eval.scoring.commands import next_step
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.warnings import mostly_undecided, share_in_words
 from hsri_eval.settings.parts import DEFAULT_EXTRACTOR
-from hsri_eval.settings.plugins import PREFIX
 from hsri_eval.sweeps.folder import is_sweep, varies_extractor
 
 STRONG_EXTRACTOR = "hf:Qwen/Qwen2.5-7B-Instruct"
@@ -59,19 +58,16 @@ def ways_to_read(runs: Sequence[Run]) -> list[str]:
 
 
 def _stronger_extractor(runs: Sequence[Run]) -> str:
-    is_shared = isinstance(runs[0], SharedRun)
+    is_shared, benchmarks = isinstance(runs[0], SharedRun), [run.settings.benchmark for run in runs]
     if all(run.values["trust_extractor"] for run in runs):
         doubtful = max(runs, key=lambda run: run.scores.overall.undecided_share)
         path = "RUN" if is_shared else doubtful.path.absolute()
-        sheet = command("review", path, "--doubtful", "--out", "sheet.csv")
+        sheet = next_step(benchmarks, "review", [path], doubtful=True, out="sheet.csv")
         return f"To have a person read the undecided replies: {sheet}"
     has_llm = any(run.values["extractor"] != "rules" for run in runs)
-    flags = [STRONG_EXTRACTOR, "--trust-extractor"] if has_llm else [DEFAULT_EXTRACTOR]
-    opening = "To read the undecided replies with a stronger extractor"
-    if runs[0].settings.benchmark.startswith(PREFIX):
-        trust = ", trust_extractor=True" if has_llm else ""
-        return f"{opening}: hsri_eval.score(RUN, {flags[0]!r}{trust})"
-    return f"{opening}: {command('score', *(['RUN'] if is_shared else _folders(runs)), '--extractor', *flags)}"
+    extractor, paths = STRONG_EXTRACTOR if has_llm else DEFAULT_EXTRACTOR, ["RUN"] if is_shared else _folders(runs)
+    scoring = next_step(benchmarks, "score", paths, extractor=extractor, trust_extractor=has_llm)
+    return f"To read the undecided replies with a stronger extractor: {scoring}"
 
 
 def _folders(runs: Sequence[Run]) -> list[Path]:

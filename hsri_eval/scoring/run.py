@@ -1,7 +1,7 @@
 """A run, as its folder holds it."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from hsri_eval.benchmarks.base import FullBenchmark, metric_of, open_benchmark
 from hsri_eval.benchmarks.objects import name_benchmark
 from hsri_eval.benchmarks.prompting import prompt_without_footage
-from hsri_eval.errors import InputError, command
+from hsri_eval.errors import InputError
 from hsri_eval.files.write import write_json
 from hsri_eval.identity import Identity
 from hsri_eval.models.providers import listed_as
@@ -21,6 +21,7 @@ from hsri_eval.records import Estimate, Item, Metric, Note, Outcome, Prompt, Sco
 from hsri_eval.scorers.choice.scoring import ACCURACY
 from hsri_eval.scorers.task import Task
 from hsri_eval.scoring import sections, spending, warnings
+from hsri_eval.scoring.commands import next_step
 from hsri_eval.scoring.correction import ByPeople, with_correction
 from hsri_eval.scoring.items import shared_items
 from hsri_eval.scoring.rows import outcome_row
@@ -127,10 +128,18 @@ class Run:
             prompts = _PROMPTS[self] = self._as_asked(self.folder.each_item())
         return prompts
 
+    def prompts_at(self, positions: Collection[int]) -> dict[str, Prompt]:
+        """The `prompts` of at least the items at these positions. This is quick, since the others are not read."""
+        if self in _PROMPTS:
+            return self.prompts
+        prompts = self._as_asked(self.folder.each_item(set(positions)))
+        # A folder that has grown since the run was opened has its items at other positions.
+        return prompts if all(self.items[position].id in prompts for position in positions) else self.prompts
+
     def _as_asked(self, items: Iterable[tuple[Item, Prompt]]) -> dict[str, Prompt]:
         prompts = {item.id: prompt for item, prompt in items}
         for outcome in self.outcomes:
-            if outcome.no_frames:
+            if outcome.no_frames and outcome.item.id in prompts:
                 prompts[outcome.item.id] = prompt_without_footage(self.benchmark, prompts[outcome.item.id])
         return prompts
 
@@ -215,6 +224,10 @@ class Run:
     @property
     def lacks_at_most_a_judge(self) -> bool:
         return all(self.settled(outcome) or self.awaits_a_judge(outcome) for outcome in self.outcomes)
+
+    def next_step(self, verb: str, **flags: str | bool) -> str:
+        """One of our commands on this run, to be pasted as it stands."""
+        return next_step([self.settings.benchmark], verb, [self.path.absolute()], **flags)
 
     def outdated(self) -> bool:
         """Whether another process has added to the folder since it was read."""
@@ -376,7 +389,7 @@ def with_reviews(runs: Sequence[Run]) -> list[Run]:
     if not any(run.verdicts for run in runs):
         if any(run.by_people for run in runs):
             raise InputError("People's verdicts on written answers give corrected_accuracy. Leave out --reviewed.")
-        sheet = command("review", runs[0].path, "--out", "sheet.csv")
+        sheet = runs[0].next_step("review", out="sheet.csv")
         raise InputError(f"--reviewed: {runs[0].path} has no verdict on its replies. For a sheet to fill in: {sheet}")
     return [run.with_review() for run in runs]
 
@@ -412,5 +425,5 @@ def load_run(
         if extractor in (answers.label, answers.path.name):
             return Run(folder, answers)
     known = ", ".join(repr(answers.label) for answers in sets)
-    adding = command("score", path, "--extractor", extractor)
+    adding = next_step([folder.record()["settings"]["benchmark"]], "score", [path], extractor=extractor)
     raise InputError(f"{path} has no answers by {extractor}, only by {known}. To add them: {adding}")

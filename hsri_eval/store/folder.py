@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -171,15 +171,17 @@ class RunFolder:
             self.verify(item for item, _ in items)
         return items
 
-    def each_item(self) -> Iterator[tuple[Item, Prompt]]:
+    def each_item(self, positions: Container[int] | None = None) -> Iterator[tuple[Item, Prompt]]:
+        """Every item, or only those at these positions."""
         path = self.path / "items.jsonl"
         if not path.is_file():
             raise InputError(f"{self.path} has no items.jsonl. Run its command again.")
         is_rotated_control = self.record()["settings"].get("control") == "rotated"
         with rows_of(path), path.open(encoding="utf-8") as lines:
-            for line in lines:
-                item, prompt = codec.read_item(ujson.loads(line))
-                yield older.controlled_item(item) if is_rotated_control else item, prompt
+            for position, line in enumerate(lines):
+                if positions is None or position in positions:
+                    item, prompt = codec.read_item(ujson.loads(line))
+                    yield older.controlled_item(item) if is_rotated_control else item, prompt
 
     def frames_may_be_dropped(self, outcomes: Iterable[Outcome], received: Sequence[SavedReply]) -> bool:
         """Whether the saved replies suggest that the server dropped the frames."""

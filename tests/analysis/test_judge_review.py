@@ -6,6 +6,7 @@ import shutil
 import pytest
 from support.chat_server import ChatServer, says
 from support.fakes import read_lines, write_lines
+from truth.readers import read_held
 
 import hsri_eval
 from hsri_eval.errors import InputError
@@ -121,6 +122,6 @@ def test_the_methods_say_whether_people_corrected_the_judge(run, tmp_path):
 
 def test_the_page_holds_references_answer_verdict_and_quote_as_text(run):
     page = (run.path / "report.html").read_text()
-    held = json.loads(page.partition('id="held"')[2].partition(">")[2].partition("</script>")[0])
+    held = read_held(page)
     [item] = [item for item in held["items"] if item["id"] == "25"]
     assert item["judged"] == [["<b>", "Because 25", "accepted", "Because 25"]]

@@ -1,11 +1,14 @@
 import json
 import re
+import shutil
+import subprocess
 from dataclasses import replace
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 from support.fakes import gold_reply, hellaswag_rows, stand_in, write_lines
+from truth.readers import read_held
 
 import hsri_eval
 from hsri_eval.records import Reply
@@ -199,16 +202,48 @@ def read():
 
     def parse(path):
         html = path.read_text(encoding="utf-8")
-        held = re.search(r'<script type="application/json" id="held">(.*?)</script>', html, re.DOTALL)
         tables = re.findall(r">([^<]*)</(?:h3|summary)>\s*<div class=.scroll[^>]*>(<table.*?</table>)", html, re.DOTALL)
         return SimpleNamespace(
             html=html,
             header=html.partition("<header>")[2].partition("</header>")[0],
-            held=held and json.loads(held[1]),
+            held=read_held(html),
             tables={title: cells(markup) for title, markup in tables},
         )
 
     return parse
+
+
+@pytest.fixture
+def visit(chromium):
+    """Open a folder's report. The test fails if the page logs an error or asks for anything but itself."""
+    page, trouble = chromium.new_page(), []
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("pageerror", trouble.append)
+    allowed = ["data:", "blob:"]
+    page.on("request", lambda request: request.url.startswith(tuple(allowed)) or trouble.append(request.url))
+
+    def go(folder, query=""):
+        address = (folder / "report.html").as_uri()
+        allowed.append(address)
+        page.goto(address + query)
+        return page
+
+    yield go
+    page.close()
+    assert trouble == []
+
+
+@pytest.fixture
+def printed(tmp_path):
+    """The text of a page as it prints, with a form feed after each sheet."""
+
+    def text_of(page, **paper):
+        if not shutil.which("pdftotext"):
+            pytest.skip("pdftotext is not on PATH")
+        page.pdf(path=tmp_path / "page.pdf", **paper)
+        return subprocess.check_output(["pdftotext", "-raw", tmp_path / "page.pdf", "-"], text=True)
+
+    return text_of
 
 
 @pytest.fixture(scope="session")

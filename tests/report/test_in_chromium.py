@@ -1,7 +1,5 @@
 import json
 import shlex
-import shutil
-import subprocess
 
 import pytest
 from playwright.sync_api import expect
@@ -11,26 +9,6 @@ from hsri_eval.report import browser
 
 pytestmark = pytest.mark.real
 JOBS = ("humped", "fooled", "ten", "likely", "circular", "halved")
-
-
-@pytest.fixture
-def visit(chromium):
-    """Open a folder's report. The test fails if the page logs an error or asks for anything but itself."""
-    page, trouble = chromium.new_page(), []
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("pageerror", trouble.append)
-    allowed = ["data:", "blob:"]
-    page.on("request", lambda request: request.url.startswith(tuple(allowed)) or trouble.append(request.url))
-
-    def go(folder):
-        address = (folder / "report.html").as_uri()
-        allowed.append(address)
-        page.goto(address)
-        return page
-
-    yield go
-    page.close()
-    assert trouble == []
 
 
 def listed(page):
@@ -187,27 +165,18 @@ def test_filters_survive_back_a_jump_and_a_reload_and_an_item_has_a_link(visit, 
     expect(page.locator(".item code")).to_have_text(["trial-3", "trial-4"])
 
 
-def test_a_page_printed_in_dark_mode_is_dark_on_white_and_holds_what_is_unfolded(visit, seen, swept, tmp_path):
+def test_a_page_printed_in_dark_mode_is_dark_on_white_and_holds_what_is_unfolded(visit, printed, seen, swept, tmp_path):
     hsri_eval.write_report([seen.path, swept.runs[1].path], tmp_path / "report.html")
     page = visit(tmp_path)
     page.set_viewport_size({"width": 700, "height": 900})
     page.emulate_media(color_scheme="dark", media="print")
     assert page.evaluate("+getComputedStyle(document.body).color.match(/\\d+/)[0]") < 50
     widest = "Math.max(...[...document.querySelectorAll('table')].map(t => t.getBoundingClientRect().right))"
-    assert "non-verbal" not in printed(page, tmp_path)
+    assert "non-verbal" not in printed(page)
     page.evaluate("document.querySelectorAll('details:not(.item)').forEach(one => one.open = true)")
     assert page.evaluate(widest) <= 700
-    text = printed(page, tmp_path)
+    text = printed(page)
     assert "non-verbal" in text and "cuda:7" in text and seen.record["data"]["digest"] in text.replace("\n", "")
-
-
-def printed(page, folder):
-    if not shutil.which("pdftotext"):
-        pytest.skip("pdftotext is not on PATH")
-    page.pdf(path=folder / "page.pdf")
-    return subprocess.run(
-        ["pdftotext", "-raw", folder / "page.pdf", "-"], capture_output=True, text=True, check=True
-    ).stdout
 
 
 @pytest.mark.parametrize(
@@ -221,12 +190,12 @@ def printed(page, folder):
         ("halved", "INCOMPLETE"),
     ],
 )
-def test_a_page_opens_on_its_answer_and_prints_on_a_few_sheets(name, answer, visit, request, tmp_path):
+def test_a_page_opens_on_its_answer_and_prints_on_a_few_sheets(name, answer, visit, printed, request):
     page = visit(request.getfixturevalue(name).path)
     for width in (1280, 390):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.get_by_text(answer).first.bounding_box()["y"] < 700
-    sheets = printed(page, tmp_path).split("\f")[:-1]
+    sheets = printed(page).split("\f")[:-1]
     assert len(sheets) <= 3 and answer in " ".join(sheets[0].split())
 
 
@@ -292,7 +261,7 @@ def test_a_filters_ids_are_saved_for_only_even_where_their_text_is_not_held(
 
 
 def test_disagreements_are_counted_over_all_items_however_few_are_held(visit, ranked, tmp_path, monkeypatch):
-    monkeypatch.setattr(browser, "MAX_ITEMS", 6)
+    monkeypatch.setattr(browser, "MAX_ITEMS", 2)
     hsri_eval.write_report([run.path for run in ranked.runs], tmp_path / "report.html")
     page = visit(tmp_path)
     for run, versus in ("01", "10"):

@@ -2,12 +2,14 @@ import base64
 from collections import Counter
 
 import pytest
+from support.fakes import watch
 
 import hsri_eval
 from hsri_eval.records import Outcome, SavedReply
 from hsri_eval.report import browser
 from hsri_eval.report.page import write_page
-from postprocess import Answer
+from hsri_eval.report.reasons import REASON_MEANINGS
+from postprocess import REASONS, UNDECIDED_REASONS, Answer
 
 
 @pytest.fixture(scope="module")
@@ -33,18 +35,49 @@ def test_a_small_run_is_held_whole_and_in_order(mixed, read):
     assert 'id="sampled"' not in page.html
 
 
-def test_runs_share_the_room(large, mixed, tmp_path, read):
+def test_a_small_run_is_held_whole_beside_a_large_one(large, mixed, tmp_path, read):
     write_page([large, mixed], tmp_path / "page.html")
-    assert Counter(item["run"] for item in read(tmp_path / "page.html").held["items"]) == {0: 1994, 1: 6}
+    items = read(tmp_path / "page.html").held["items"]
+    assert sum(item["run"] for item in items) == 6 and len({item["at"] for item in items}) == 2000
+    assert all(("walrus" in item["prompt"]) == item["run"] for item in items)
 
 
 def test_long_text_cannot_push_the_page_past_its_bound(trials, read):
-    path = trials([("TRUE", "TRUE")] * 149 + [("TRUE", None)], text="é" * 9000 + " The end?").path / "report.html"
+    pairs = [("TRUE", f"{n} {'é' * 5900}\n\nAnswer: TRUE") for n in range(149)]
+    path = trials([*pairs, ("TRUE", None)], text="é" * 9000 + " The end?").path / "report.html"
     page = read(path)
-    assert 3_900_000 < path.stat().st_size < 4_100_000
+    assert 3_900_000 < path.stat().st_size < 4_200_000
     assert {item["status"] for item in page.held["items"]} == {"answered", "failed"}
     prompt = page.held["items"][0]["prompt"]
     assert "3,009 characters left out" in prompt and prompt.endswith("The end?")
+
+
+def test_distinct_short_replies_cannot_push_the_index_past_its_bound(trials, read, monkeypatch):
+    monkeypatch.setattr("hsri_eval.report.item_index.SHORT_REPLY_BYTES", 500)
+    index = read(trials([("TRUE", f"{n}.\n\nAnswer: TRUE") for n in range(100)]).path / "report.html").held["index"]
+    replies = [index["entries"][code][1] for code in index["runs"][0]]
+    assert all(reply in (None, f"{n}.\n\nAnswer: TRUE") for n, reply in enumerate(replies))
+    assert 250 < sum(len(reply or "") for reply in replies) <= 500
+
+
+def test_runs_that_were_asked_differently_each_show_what_their_model_got(demo_data, tmp_path, monkeypatch, read):
+    runs, sent = [], []
+    for settings in ({"frames": 0}, {"frames": 1, "system": "Be\n\n\nbrief."}, {"frames": 0, "control": "rotated"}):
+        requests = watch(monkeypatch, lambda request: f"({min(request.options)}) {request.id} {len(runs)}")
+        runs.append(hsri_eval.evaluate("hsri", "toy:a", data=demo_data, extractor="rules", limit=2, **settings))
+        for request in requests:
+            texts = {message.role: message.text for message in request.messages}
+            reply = f"({min(request.options)}) {request.id} {len(runs) - 1}"
+            sent.append((len(runs) - 1, request.id, texts.get("system", ""), texts["user"], reply))
+    hsri_eval.write_report([run.path for run in runs], tmp_path / "page.html")
+    items = read(tmp_path / "page.html").held["items"]
+    shown = [(item["run"], item["id"], item["system"], item["prompt"], "".join(item["reply"])) for item in items]
+    assert len(sent) == 48 and sorted(shown) == sorted(sent)
+
+
+def test_every_reason_that_the_extractor_gives_has_a_meaning():
+    assert {*REASONS} <= REASON_MEANINGS["no_answer"].keys()
+    assert {*UNDECIDED_REASONS} <= REASON_MEANINGS["undecided"].keys()
 
 
 @pytest.mark.parametrize(

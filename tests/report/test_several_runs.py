@@ -37,9 +37,10 @@ def test_one_chart_names_every_run_however_many(ranked, trials, tmp_path, read):
     assert chart.count("<circle") == 10 and all(f"n{n}.jsonl" in chart for n in range(10))
 
 
-def test_a_sample_holds_both_sides_of_a_disagreement(ranked, monkeypatch):
-    monkeypatch.setattr(browser, "MAX_ITEMS", 8)
-    held = Counter(json.loads(item)["id"] for item in browser.hold_items(ranked.runs[1:]).items)
+def test_a_sample_holds_both_sides_of_a_disagreement(ranked, monkeypatch, tmp_path, read):
+    monkeypatch.setattr(browser, "MAX_ITEMS", 4)
+    write_page(ranked.runs[1:], tmp_path / "page.html")
+    held = Counter(item["id"] for item in read(tmp_path / "page.html").held["items"])
     assert (held["trial-39"], held.total()) == (2, 8)
 
 

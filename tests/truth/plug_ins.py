@@ -44,6 +44,8 @@ class Stage:
     requests: list[Asked] = field(default_factory=list)
     second_turns: list[Asked] = field(default_factory=list)
     loads: int = 0
+    exchanges: set[tuple[str, str, int, str, str, str | None]] = field(default_factory=set)
+    """Of each first round: the model, the item, its count of frames, the system message, the prompt and the reply."""
     layouts: list[tuple[list[float], list[int]]] = field(default_factory=list)
     """For each request with frames: their times, and how many of them come before each line."""
 
@@ -154,6 +156,15 @@ class Simulated(hsri_eval.Model):
         return STAGE.subjects[self.options.vllm_args.get("subject") or Path(adapter or self.name).name]
 
     def reply(self, request):
+        reply = self._reply(request)
+        if not request.round:
+            frames = len(request.view.pictures) if request.view else 0
+            asked = self._subject(request).name, request.id, frames, request.prompt.system, str(request.prompt)
+            # An empty reply is read from the end of its thinking.
+            STAGE.exchanges.add((*asked, None if reply.thinking else reply.reply))
+        return reply
+
+    def _reply(self, request):
         subject, settings = self._subject(request), self.settings
         asked = Asked(
             model=subject.name,

@@ -46,6 +46,7 @@ class Session:
         self._cli, self.folder, self.world = cli, folder, world
         self.benchmark = "balanced" if world.tasks_weigh_alike else "pooled"
         STAGE.world, STAGE.subjects = world, {job.subject.name: job.subject for job in jobs}
+        STAGE.exchanges = set()
         STAGE.requests, STAGE.second_turns, STAGE.layouts, STAGE.loads = [], [], [], 0
 
     def command(self, *arguments):

@@ -125,7 +125,8 @@ TASKS = (
     ),
     HSRITask(
         "attribute",
-        "Which of seven social attributes does its behaviour involve?",
+        "Which of seven social attributes does its behaviour involve? An answer is right if it includes every gold "
+        "attribute, even with others beside them.",
         drafts=lambda subset: (Draft(e, ATTRIBUTES, sorted(e.attributes)) for e in subset.agreed_with_attributes),
         ask="The robot's behaviour here is a social {kind}. Which attributes does it involve?",
         terms=("conduct", "attributes"),

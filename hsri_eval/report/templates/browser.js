@@ -7,28 +7,46 @@ const LABELS = {
   outcome: "Outcome",
   gold: "Gold",
   chosen: "Chosen",
-  status: "Extraction status",
-  method: "Answer reached by",
+  status: "Status",
+  reason: "Reason",
+  method: "Answer reached",
+  verdict: "Judge's verdict",
+  finding: "Audit's finding",
   rounds: "Rotations or samples",
 };
 const byId = (id) => document.getElementById(id);
-const { index, items, sheets } = JSON.parse(byId("held").textContent);
+const { index, items, parts, sheets } = JSON.parse(byId("held").textContent);
 const runNames = [...(byId("run")?.options ?? [])].slice(1).map((option) => option.text);
-const held = new Map(items.map((item) => [`${item.run} ${item.at}`, item]));
-const searched = new Map(
-  items.map((item) => [
-    item,
-    [item.prompt, ...item.options.flat(), item.reply?.join(""), item.first_reply, item.thinking, item.reason, ...(item.rounds ?? []).map((round) => round[2]), ...(item.judged ?? []).flat()].join("\n").toLowerCase(),
-  ]),
-);
-const results = index.results.map(([facets, line, choice]) => ({ facets, line, choice: String(choice), verdict: facets[0][1] }));
+const held = index.runs.map(() => new Map());
+for (const [run, at, ...places] of items) held[run].set(at, { places });
+const outcomes = index.results.map(([facets, line, choice]) => ({ facets, line, choice: String(choice), verdict: facets[0][1] }));
+const results = index.entries.map(([place, reply]) => ({ ...outcomes[place], reply }));
 let matches = [];
 let shownFor = null;
 
 // An entry is one item in one run: the run's number, and the item's place in the index.
 const resultOf = ({ run, at }) => results[index.runs[run][at]];
-const textOf = ({ run, at }) => held.get(`${run} ${at}`);
+const isHeld = ({ run, at }) => held[run].has(at);
+const confidenceOf = ({ run, at }) => index.confidence[run]?.[at] ?? -1;
 const isScored = (entry) => ["right", "partial", "wrong"].includes(resultOf(entry)?.verdict);
+
+// Runs share an item's parts, which are put together when the item is first shown or searched.
+function textOf({ run, at }) {
+  const stored = held[run].get(at);
+  if (stored && !stored.item) {
+    stored.item = Object.assign({}, ...stored.places.map((place) => parts[place]));
+    for (const name of ["system", "prompt"]) stored.item[name] = stored.item[name].map((place) => parts[place]).join("\n\n");
+  }
+  return stored?.item;
+}
+
+function searchedText(entry) {
+  const item = textOf(entry);
+  if (!item) return resultOf(entry).reply?.toLowerCase() ?? "";
+  const later = [...(item.rounds ?? []).map((round) => round[2]), ...(item.judged ?? []).flat()];
+  const texts = [item.system, item.prompt, ...item.options.flat(), item.reply?.join(""), item.first_reply, item.thinking, item.reason, ...later];
+  return (item.searched ??= texts.join("\n").toLowerCase());
+}
 
 function partner(entry) {
   const other = { run: Number(byId("versus")?.value || entry.run), at: entry.at };
@@ -43,6 +61,15 @@ function element(tag, className, ...children) {
 }
 
 const titled = (title, ...children) => [element("h4", "", title), ...children];
+
+const definition = (term) => element("div", "", element("dt", "", term), " ", element("dd", "", index.terms[term]));
+const definitions = (terms) => terms.filter((term) => Object.hasOwn(index.terms, term)).map(definition);
+const DEFINED = ["status", "reason", "method", "finding"];
+
+function statusTerms(entry) {
+  const terms = resultOf(entry).facets.filter(([name, value]) => DEFINED.includes(name) && value !== "answered");
+  return element("dl", "terms", ...definitions(terms.map(([, value]) => value)));
+}
 
 function frames(item) {
   if (!item.frames) return [];
@@ -84,7 +111,8 @@ function options(item) {
   });
   const kind = item.probabilities ? "probabilities, in percent" : "log-likelihoods";
   const title = figures ? `Options and their ${kind}` : "Options";
-  return titled(title, element("div", "scroll", element("table", "options", ...rows)));
+  const outside = `${item.outside}% of the probability fell outside the keys, and is left out of these figures.`;
+  return titled(title, element("div", "scroll", element("table", "options", ...rows)), item.outside ? element("p", "note outside", outside) : "");
 }
 
 function rounds(item) {
@@ -97,10 +125,14 @@ function rounds(item) {
 
 function outcome(entry) {
   const item = textOf(entry);
-  if (!item) return [element("p", "note", `${resultOf(entry).line}. The page has no room for this item's text.`)];
-  if (item.judged) return [...reply(item), ...judged(item)];
+  if (!item) {
+    const { line, reply: text } = resultOf(entry);
+    const lacking = element("p", "note", `${line}. The page has no room for this item's ${text === null ? "text" : "prompt"}.`);
+    return [...reply({ reply: text === null ? null : [text, "", ""], finish: "stop", first_reply: null, thinking: null }), lacking, statusTerms(entry)];
+  }
+  if (item.judged) return [...reply(item), ...judged(item), statusTerms(entry)];
   const how = [item.status, item.method && `by ${item.method}`, item.reason].filter(Boolean).join(" · ");
-  return [...reply(item), ...titled("Extraction", element("p", "how", how)), ...options(item), ...rounds(item)];
+  return [...reply(item), ...titled("Extraction", element("p", "how", how), statusTerms(entry)), ...options(item), ...rounds(item)];
 }
 
 function titledOutcome(entry) {
@@ -110,7 +142,21 @@ function titledOutcome(entry) {
 
 function question(entry) {
   const item = textOf(entry);
-  return item ? [...frames(item), ...titled("Prompt", element("pre", "prompt", item.prompt))] : [];
+  if (!item) return [];
+  const [task, meaning] = item.task;
+  return [
+    ...(meaning ? titled(`Task: ${task}`, element("p", "note", meaning)) : []),
+    ...frames(item),
+    ...(item.system ? titled("System message", element("pre", "system", item.system)) : []),
+    ...titled("Prompt", element("pre", "prompt", item.prompt)),
+  ];
+}
+
+// Two runs that were asked alike show the question once.
+function questions(entry, other) {
+  const [own, theirs] = [textOf(entry), textOf(other)];
+  if (["system", "prompt", "frames", "sheet"].every((name) => own?.[name] === theirs?.[name])) return [question(entry)];
+  return [entry, other].map((one) => [element("h3", "", `What ${runNames[one.run]} was asked`), ...question(one)]);
 }
 
 function follow(event) {
@@ -121,8 +167,8 @@ function follow(event) {
   byId("items").scrollIntoView();
 }
 
-function link({ run, at }) {
-  const href = `?${new URLSearchParams({ item: index.ids[at], ...(byId("run") && { run }) })}#items`;
+function link({ run, at }, other) {
+  const href = `?${new URLSearchParams({ item: index.ids[at], ...(byId("run") && { run }), ...(other && { versus: other.run }) })}#items`;
   const made = Object.assign(element("a", "", "Link to this item"), { href });
   made.addEventListener("click", follow);
   return element("p", "link", made);
@@ -130,22 +176,30 @@ function link({ run, at }) {
 
 function detail(entry) {
   const other = partner(entry);
-  const parts = other ? [titledOutcome(entry), titledOutcome(other), question(entry), question(other)] : [question(entry), outcome(entry)];
-  return element("div", "detail", ...parts.filter((part) => part.length).map((part) => element("div", "", ...part)), link(entry));
+  const columns = other ? [titledOutcome(entry), titledOutcome(other), ...questions(entry, other)] : [question(entry), outcome(entry)];
+  const shown = columns.filter((column) => column.length).map((column) => element("div", "", ...column));
+  if (shown.length === 3) shown[2].className = "of-both";
+  return element("div", "detail", ...shown, link(entry, other));
+}
+
+function glance(entry, ...names) {
+  const [{ verdict, line, reply: short }, item] = [resultOf(entry), textOf(entry)];
+  const confidence = confidenceOf(entry);
+  return element(
+    "span",
+    "glance",
+    element("span", `verdict ${isScored(entry) ? verdict : ""}`, verdict),
+    ...names,
+    runNames.length > 1 ? element("span", "muted", runNames[entry.run]) : "",
+    element("span", "glimpse", (item?.reply?.join("") ?? short ?? item?.reason ?? "").slice(0, 200)),
+    confidence < 0 ? "" : element("span", "confidence", `${(confidence / 100).toFixed(1)}% sure`),
+    element("span", "", line),
+  );
 }
 
 function row(entry) {
-  const [{ verdict, line }, item] = [resultOf(entry), textOf(entry)];
-  const summary = element(
-    "summary",
-    "",
-    element("span", `verdict ${isScored(entry) ? verdict : ""}`, verdict),
-    element("code", "", index.ids[entry.at]),
-    runNames.length > 1 ? element("span", "muted", runNames[entry.run]) : "",
-    element("span", "glimpse", (item?.reply?.join("") ?? item?.reason ?? "").slice(0, 200)),
-    element("span", "", line),
-  );
-  const made = element("details", "item", summary);
+  const [other, id] = [partner(entry), element("code", "", index.ids[entry.at])];
+  const made = element("details", "item", element("summary", "", ...(other ? [id, glance(entry), glance(other)] : [glance(entry, id)])));
   made.addEventListener("toggle", () => made.append(detail(entry)), { once: true });
   return made;
 }
@@ -165,7 +219,7 @@ function passing(kinds) {
 function filtered(linked) {
   const wanted = byId("search").value.trim().toLowerCase();
   const [goodKind, goodResult] = [passing(index.kinds), passing(results.map((result) => result.facets))];
-  const isFound = (entry) => index.ids[entry.at].toLowerCase().includes(wanted) || searched.get(textOf(entry))?.includes(wanted);
+  const isFound = (entry) => index.ids[entry.at].toLowerCase().includes(wanted) || searchedText(entry).includes(wanted);
   const entries = [];
   index.runs.forEach((codes, run) => {
     if (byId("run")?.value && byId("run").value !== String(run)) return;
@@ -177,17 +231,27 @@ function filtered(linked) {
   return entries;
 }
 
+function ordered(entries) {
+  const heldFirst = [...entries.filter(isHeld), ...entries.filter((entry) => !isHeld(entry))];
+  if (!byId("order")?.value) return heldFirst;
+  const errorsFirst = (left, right) => (resultOf(right).verdict === "wrong") - (resultOf(left).verdict === "wrong");
+  return heldFirst.sort((left, right) => errorsFirst(left, right) || confidenceOf(right) - confidenceOf(left));
+}
+
 function refresh() {
   const linked = new URLSearchParams(location.search).get("item");
   const number = (count) => count.toLocaleString("en");
   let entries = filtered(linked);
   let count = `${number(entries.length)} of ${number(total)} items`;
-  if (byId("versus")?.value) {
+  if (byId("versus")?.value && linked === null) {
     const paired = entries.filter(partner);
     entries = paired.filter((entry) => resultOf(entry).choice !== resultOf(partner(entry)).choice);
     count = `The answers differ on ${number(entries.length)} of the ${number(paired.length)} items that both runs scored`;
   }
-  matches = [...entries.filter(textOf), ...entries.filter((entry) => !textOf(entry))];
+  matches = ordered(entries);
+  const defined = definitions(filters.filter(({ id }) => DEFINED.includes(id)).map(({ value }) => value));
+  byId("filter-terms").replaceChildren(...defined);
+  byId("filter-terms").hidden = !defined.length;
   byId("count").textContent = linked !== null && !matches.length ? `These runs have no item ${linked}.` : count;
   byId("all").hidden = linked === null && !controls.some((control) => control.value);
   byId("save").disabled = !matches.length;
@@ -229,7 +293,7 @@ function remember() {
 
 function addFilters() {
   const values = new Map(Object.keys(LABELS).map((name) => [name, new Set()]));
-  for (const [name, value] of [...index.kinds.flat(), ...results.flatMap((result) => result.facets)]) {
+  for (const [name, value] of [...index.kinds.flat(), ...outcomes.flatMap((result) => result.facets)]) {
     values.set(name, (values.get(name) ?? new Set()).add(value));
   }
   return [...values].filter(([, choices]) => choices.size).map(([name, choices]) => {
@@ -237,13 +301,13 @@ function addFilters() {
     const select = Object.assign(element("select", "", new Option("all", "")), { id: name });
     for (const value of sorted) select.add(new Option(value, value));
     const label = LABELS[name] ?? (name === "cluster" ? index.cluster : name.slice("by-".length).replaceAll("_", " "));
-    byId("search").parentElement.before(element("label", "", label[0].toUpperCase() + label.slice(1), select));
+    (byId("order") ?? byId("search")).parentElement.before(element("label", "", label[0].toUpperCase() + label.slice(1), select));
     return select;
   });
 }
 
 const filters = addFilters();
-const controls = [byId("run"), ...filters, byId("versus"), byId("search")].filter(Boolean);
+const controls = [byId("run"), ...filters, byId("versus"), byId("order"), byId("search")].filter(Boolean);
 const total = index.runs.reduce((sum, codes) => sum + codes.filter((code) => code >= 0).length, 0);
 for (const control of controls) control.addEventListener(control.id === "search" ? "input" : "change", remember);
 for (const cell of document.querySelectorAll(".to-items")) cell.addEventListener("click", follow);

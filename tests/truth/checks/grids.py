@@ -25,6 +25,7 @@ def check_grid(session, study):
         with looking_at(run.path.name):
             single.check_scores_file(run)
             single.check_part_of_page(page, run, number)
+    single.check_items(path / "report.html", runs)
     with looking_at("the ranking"):
         true = TrueTable([[run] for run in runs], scores.HEADLINE, None)
         check_ranking(titled(tables_in(page), "Ranking")[0], true, _names(study))

@@ -15,7 +15,8 @@ from truth.checks.figures import (
 )
 from truth.oracle import scores
 from truth.oracle.outcomes import OVERALL
-from truth.readers import read_page, read_terminal, tables_in, tiles_in, titled
+from truth.plug_ins import STAGE
+from truth.readers import read_held, read_page, read_terminal, tables_in, tiles_in, titled
 from truth.world import SOURCES
 
 NOT_SCORES = {"input_tokens", "output_tokens"}
@@ -115,6 +116,20 @@ def check_part_of_page(page, run, number):
         _check_breakdown(titled(tables_in(breakdowns), "By source")[0], run)
 
 
+def check_items(path, runs):
+    """Each run's item on the page shows what that run's model was sent, and what it replied."""
+    items = read_held(path.read_text(encoding="utf-8"))["items"]
+    assert len(items) == sum(len(run.outcomes) for run in runs)
+    for number, run in enumerate(runs):
+        held = {item["id"]: item for item in items if item["run"] == number}
+        for outcome in run.scored():
+            item = held[outcome.question.id]
+            reply = None if item["thinking"] or not item["reply"] else "".join(item["reply"])
+            shown = run.job.subject.name, item["id"], run.job.frames, item["system"], item["prompt"], reply
+            assert shown in STAGE.exchanges
+            assert tuple(text for _, text in item["options"]) == outcome.replies[0].shown
+
+
 def _check_breakdown(table, run):
     parts = [(name, source) for name in run.sections for source in SOURCES if run.scored(name, source)]
     assert [(row["task"].text, row["source"].text) for row in table.rows] == parts
@@ -139,4 +154,5 @@ def check_run(session, study):
         page = read_page(run.path / "report.html")
         check_banners(page, [run])
         check_part_of_page(page, run, 1)
+        check_items(run.path / "report.html", [run])
     return census.of_run(run)

@@ -178,6 +178,7 @@ def check_sweep(session, study):
         page = read_page(path / "report.html")
         tables = tables_in(page)
         single.check_banners(page, runs)
+        single.check_items(path / "report.html", runs)
         _check_main_answer(titled(tables, "Do frames help?")[0], runs, true)
         for task in tasks:
             with looking_at(task):
