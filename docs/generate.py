@@ -16,6 +16,8 @@ from hsri_eval.cli.help import OTHER, Entry, commands_by_group, entries_of, para
 from hsri_eval.engine.growth import GROWING
 from hsri_eval.records import Metric, grouped
 from hsri_eval.report import glossary
+from hsri_eval.report.reasons import REASON_MEANINGS
+from hsri_eval.scoring.sections import STATUSES
 from hsri_eval.settings.flat import OPTIONS, Settings, binds, changes_requests, names_in
 from hsri_eval.settings.plugins import WITH_CODE, Group, available, load_class
 
@@ -184,10 +186,11 @@ def flag_row(entry: Entry, setting: Field[Any], takers: str) -> Sequence[str]:
 
 
 def metrics_page() -> Iterator[str]:
-    yield "# Metrics"
+    yield "# Metrics, statuses and reasons"
     yield NOTICE
     yield (
-        "These are the names in scores.json, which `report --metrics` also takes. Tables print a share in percent, "
+        "Each metric has its name in scores.json, which `report --metrics` also takes. Tables print a share in "
+        "percent, "
         "and scores.json holds it as a fraction of 1."
     )
     common = {metric.name: metric for metric in declared_metrics(Benchmark())}
@@ -205,6 +208,14 @@ def metrics_page() -> Iterator[str]:
     yield "## Controls"
     yield "A control changes what the model is given. `run --control` and `sweep --controls` take these names."
     yield definitions("Control", glossary.CONTROLS)
+    yield "## Statuses"
+    yield "Every item has one of these statuses. `audit --status` takes their names."
+    yield definitions("Status", {status: glossary.STATUSES[glossary.words(status)] for status in STATUSES})
+    yield "## Reasons"
+    yield "A reason says why an item has its status. `audit --reason` takes these names."
+    for status, reasons in REASON_MEANINGS.items():
+        yield f"### {glossary.capitalised(glossary.words(status))}"
+        yield definitions("Reason", reasons)
 
 
 def metrics_table(metrics: Iterable[Metric]) -> str:

@@ -50,6 +50,10 @@ def test_a_flag_has_its_default_and_says_whether_it_makes_a_different_run(flag, 
     assert [row[2:] for row in rows_of("flags.md") if row[0] == f"`{flag}`"] == [[default, different_run]]
 
 
+def test_statuses_and_reasons_are_defined_under_the_names_that_audit_takes():
+    assert {"answered", "no_answer", "undecided", "failed", "pending", "cut_off", "prose", "server"} <= defined()
+
+
 def metrics_within(value):
     if isinstance(value, Metric):
         yield value

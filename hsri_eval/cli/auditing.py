@@ -29,7 +29,7 @@ def audit(
     ] = None,
     reasons: Annotated[
         list[str] | None,
-        _filter("reason", "List only the replies that have no answer for this reason, such as cut_off."),
+        _filter("reason", "List only the replies with this reason for their status, such as cut_off."),
     ] = None,
     extractor: Annotated[
         str | None,

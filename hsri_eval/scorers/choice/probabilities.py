@@ -109,7 +109,7 @@ GOLD_PROBABILITY = Metric(
 )
 BRIER = Metric(
     "brier",
-    "The squared error of the probabilities, from 0 to 1. Lower is better.",
+    "Half the summed squared error of the options' probabilities, from 0 to 1. Lower is better.",
     unit="number",
     label="Brier",
     best="lowest",

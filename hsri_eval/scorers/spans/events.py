@@ -125,7 +125,8 @@ def _false_alarms_a_minute(outcomes: Sequence[Outcome]) -> Estimate:
 
 EVENT_F1 = Metric(
     "event_f1",
-    "Twice the hits, over twice the hits plus the misses and the false alarms, pooled over all the stretches.",
+    "The F1 of the predicted spans against the agreed errors, pooled over all the stretches. A span is a hit if it "
+    f"matches an error with an IoU of at least {LEAST_IOU}.",
     shown="chart",
     label="event F1",
     against_baselines=True,
@@ -135,7 +136,7 @@ EVENT_F1 = Metric(
 EVENT_METRICS = (
     _pooled(
         "event_precision",
-        "The hits, over the hits and the false alarms.",
+        "The share of the predicted spans that are hits. A span that matches a lone annotator's error is not counted.",
         partial(_count, ["hit"]),
         partial(_count, ["hit", *_FALSE_ALARMS]),
     ),
