@@ -507,6 +507,7 @@ class Outcome:
     chosen: tuple[str, ...] = field(init=False)
     scored: bool = field(init=False)
     correct: bool = field(init=False)
+    status: str = field(init=False)
 
     def __post_init__(self) -> None:
         chosen = self.answer.answer if self.answer else ()
@@ -515,6 +516,8 @@ class Outcome:
         object.__setattr__(self, "scored", self.answer is not None and self.answer.status != "failed")
         correct = self.grade.score == 1 if self.grade else bool(chosen) and self.is_right(self.item, chosen)
         object.__setattr__(self, "correct", correct)
+        unanswered = "failed" if self.reply and self.reply.error is not None else "pending"
+        object.__setattr__(self, "status", self.answer.status if self.answer else unanswered)
 
     @property
     def value(self) -> Any:
@@ -531,7 +534,7 @@ class Outcome:
 
     def has_status(self, *statuses: str) -> bool:
         """Whether any of the item's rounds has one of these statuses."""
-        return self.status in statuses or any(outcome.status in statuses for outcome in self.later)
+        return self.status in statuses or (bool(self.later) and any(one.status in statuses for one in self.later))
 
     @property
     def reply_name(self) -> str:
@@ -557,12 +560,6 @@ class Outcome:
     @property
     def no_frames(self) -> bool:
         return bool(self.reply and self.reply.no_frames)
-
-    @property
-    def status(self) -> str:
-        if self.answer:
-            return self.answer.status
-        return "failed" if self.reply and self.reply.error is not None else "pending"
 
     @property
     def reason(self) -> str | None:

@@ -86,7 +86,8 @@ def audit(
     tasks, statuses, reasons = map(split_list, (tasks, statuses, reasons))
     grouped = by_task(run.outcomes, run.benchmark)
     tasks = [task_name(run.benchmark, task) for task in tasks]
-    known_reasons = {*REASONS, *UNDECIDED_REASONS, *filter(None, map(_reason, each_round(run.outcomes)))}
+    of_replies = filter(None, map(_reason, each_round(run.outcomes))) if reasons else ()
+    known_reasons = {*REASONS, *UNDECIDED_REASONS, *of_replies}
     for name, given, known in (
         ("task", tasks, grouped),
         ("status", statuses, STATUSES),
@@ -100,7 +101,9 @@ def audit(
     grouped = {task: of_task for task, of_task in grouped.items() if not tasks or task in tasks}
     outcomes = each_round(outcome for of_task in grouped.values() for outcome in of_task)
     findings = {
-        outcome.reply_name: _findings(run, outcome, second_outcomes.get(outcome.reply_name)) for outcome in outcomes
+        outcome.reply_name: found
+        for outcome in outcomes
+        if (found := _findings(run, outcome, second_outcomes.get(outcome.reply_name) if second else None))
     }
     second_answers = {name: outcome.chosen for name, outcome in second_outcomes.items()}
     has_rounds = run.settings.circular or run.settings.repeats > 1 or run.people
@@ -114,7 +117,7 @@ def audit(
         items=[
             outcome_row(replace(outcome, later=()) if outcome.later else outcome)
             | ({"round": (outcome.reply and outcome.reply.round) or 0} if has_rounds else {})
-            | {"findings": findings[outcome.reply_name]}
+            | {"findings": findings.get(outcome.reply_name, [])}
             | ({"second_answer": list(second_answers.get(outcome.reply_name, ()))} if second else {})
             for outcome in outcomes
             if (not statuses or outcome.status in statuses) and (not reasons or _reason(outcome) in reasons)
@@ -141,7 +144,7 @@ def _findings(run: Run, outcome: Outcome, second: Outcome | None) -> list[str]:
     was_read = outcome.status in ("answered", "no_answer") and run.settings.method != "likelihood"
     if was_read and outcome.item.gold and not outcome.grade and run.benchmark.contains_gold(outcome) != outcome.correct:
         findings.append("false negative" if outcome.correct else "false positive")
-    if _invalid_spans(run, outcome):
+    if outcome.grade and _invalid_spans(run, outcome):
         findings.append("invalid span")
     if second and second.scored and outcome.scored and second.chosen != outcome.chosen:
         findings.append("disagreement")
@@ -154,17 +157,22 @@ def _audit_task(run: Run, outcomes: Sequence[Outcome], findings: Mapping[str, li
     answers = [outcome.answer for outcome in rounds if outcome.answer]
     counts = Counter(outcome.status for outcome in rounds)
     by_llm = [answer for answer in answers if answer.attempts]
-    by_item = [outcome.rounds if outcome.is_sampled else [outcome] for outcome in outcomes]
-    counted = [[sample] for sample in rounds] if run.settings.repeats > 1 else by_item
-    correct = sum(fmean(sample.correct for sample in samples) for samples in counted)
-    unanswered = sum(fmean(not sample.chosen for sample in samples) for samples in counted)
+    if any(outcome.is_sampled for outcome in outcomes) and run.settings.repeats == 1:
+        counted = len(outcomes)
+        correct = sum(fmean(answer.correct for answer in outcome.rounds) for outcome in outcomes)
+        unanswered = sum(fmean(not answer.chosen for answer in outcome.rounds) for outcome in outcomes)
+    else:
+        replies = rounds if run.settings.repeats > 1 else outcomes
+        counted = len(replies)
+        correct, unanswered = sum(one.correct for one in replies), sum(not one.chosen for one in replies)
     is_multiple_choice = outcomes[0].item.gold and not run.tasks[outcomes[0].item.task].scorer
 
     replies_by_finding = defaultdict(list)
-    for outcome in rounds:
-        for finding in findings[outcome.reply_name]:
+    for outcome in rounds if findings else ():
+        for finding in findings.get(outcome.reply_name, ()):
             replies_by_finding[finding].append(outcome.reply_name)
 
+    invalid_spans = Counter(why for outcome in rounds if outcome.grade for why in _invalid_spans(run, outcome))
     metrics = [metric_of(run.benchmark, name) for name in section.metrics]
 
     def value_of(name: str) -> float | None:
@@ -187,7 +195,7 @@ def _audit_task(run: Run, outcomes: Sequence[Outcome], findings: Mapping[str, li
         llm_tokens=sum(answer.input_tokens + answer.output_tokens for answer in answers),
         accuracy=value_of("accuracy"),
         at_most=section.score.at_most or value_of("accuracy"),
-        accuracy_range=(correct / len(counted), (correct + unanswered) / len(counted)) if is_multiple_choice else None,
+        accuracy_range=(correct / counted, (correct + unanswered) / counted) if is_multiple_choice else None,
         raw_containment=value_of("raw_containment"),
         false_positives=replies_by_finding["false positive"],
         false_negatives=replies_by_finding["false negative"],
@@ -196,5 +204,5 @@ def _audit_task(run: Run, outcomes: Sequence[Outcome], findings: Mapping[str, li
         },
         disagreements=replies_by_finding["disagreement"],
         undecided_because=reasons("undecided"),
-        invalid_spans=dict(Counter(why for outcome in rounds for why in _invalid_spans(run, outcome)).most_common()),
+        invalid_spans=dict(invalid_spans.most_common()),
     )

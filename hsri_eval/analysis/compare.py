@@ -140,7 +140,11 @@ def pair_outcomes(reference: Run, run: Run) -> Pairs:
     known = {outcome.item.id: outcome for outcome in reference.outcomes}
     pairs = [(known[outcome.item.id], outcome) for outcome in run.outcomes if outcome.item.id in known]
     for old, new in pairs:
-        if old.item != new.item and (before := _content(old.item)) != (after := _content(new.item)):
+        if (
+            old.item is not new.item
+            and old.item != new.item
+            and (before := _content(old.item)) != (after := _content(new.item))
+        ):
             parts = " and ".join(name for name in before if before[name] != after[name])
             if parts == "question" and reference.settings.excerpt != run.settings.excerpt:
                 continue

@@ -14,6 +14,7 @@ from hsri_eval.benchmarks.summary import RecordingSummary
 from hsri_eval.benchmarks.templates import Frames, Template, UsersTemplate, our_template
 from hsri_eval.errors import InputError
 from hsri_eval.metrics.agreement import ALPHA
+from hsri_eval.metrics.columns import CLUSTER, ID, TASK, column, labels_of
 from hsri_eval.metrics.correction import CORRECTED_ACCURACY
 from hsri_eval.metrics.intervals import Sample, mean_of_runs, share
 from hsri_eval.metrics.spending import SPENDING
@@ -28,7 +29,7 @@ from hsri_eval.settings.plugins import PREFIX, benchmark_class, given_class, is_
 
 def share_of(counts: Callable[[Outcome], bool]) -> Callable[[Sequence[Outcome]], Estimate]:
     """A metric's `measure`: the share of outcomes that count, with an interval that respects their clusters."""
-    return lambda outcomes: share([counts(o) for o in outcomes], [o.item.cluster for o in outcomes])
+    return lambda outcomes: share(column(outcomes, counts), column(outcomes, CLUSTER))
 
 
 RAW_CONTAINMENT = Metric(
@@ -209,7 +210,7 @@ class Benchmark:
 
     def metrics(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
         """The scores of some outcomes, at least one, by the metrics that their tasks share."""
-        tasks = [*map(self.task, {outcome.item.task for outcome in outcomes})]
+        tasks = [*map(self.task, column(outcomes, TASK).distinct)]
         shared = [metric for metric in tasks[0].metrics if all(metric in task.metrics for task in tasks)]
         headline = headline_of(tasks)
         metrics = [replace(headline, measure=partial(estimate_of, self, headline))]
@@ -349,16 +350,14 @@ def headline(benchmark: Benchmark, tasks: Iterable[str]) -> Metric:
 def sample_of(benchmark: Benchmark, metric: Metric, outcomes: Sequence[Outcome]) -> Sample:
     """The items' values of a metric that is a mean or a pooled ratio."""
     assert metric.of_item is not None
-    items = [outcome.item for outcome in outcomes]
+    is_of_people = outcomes and outcomes[0].item.answered_by
     return Sample(
-        values=[*map(metric.of_item, outcomes)],
-        clusters=[item.cluster for item in items],
-        strata=[item.task for item in items] if metric.by_task else benchmark.strata(items),
-        items=[item.id for item in items],
-        sizes=[*map(metric.size_of_item, outcomes)] if metric.size_of_item else None,
-        panels=([_by_person(metric.of_item, outcome) for outcome in outcomes],)
-        if items and items[0].answered_by
-        else (),
+        values=column(outcomes, metric.of_item),
+        clusters=column(outcomes, CLUSTER),
+        strata=column(outcomes, TASK) if metric.by_task else labels_of(outcomes, benchmark.strata),
+        items=column(outcomes, ID),
+        sizes=column(outcomes, metric.size_of_item) if metric.size_of_item else None,
+        panels=([_by_person(metric.of_item, outcome) for outcome in outcomes],) if is_of_people else (),
     )
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from hsri_eval.metrics.columns import Column, as_column
 from hsri_eval.metrics.power import Power, power_of
 from hsri_eval.records import Estimate, Metric
 
@@ -218,13 +219,14 @@ class _Rows:
     """The items of some runs as one table. The runs weigh equally, and so do the strata within a run."""
 
     def __init__(self, samples: Sequence[Sample]) -> None:
-        self.values = np.concatenate([np.asarray(sample.values, dtype=np.float64) for sample in samples])
+        self.values = np.concatenate([_floats(sample.values) for sample in samples])
         self.sizes = np.concatenate([np.ones(len(run.values)) if run.sizes is None else run.sizes for run in samples])
         # An item that several runs asked still counts as one.
         is_shared = len(samples) > 1 and all(sample.items for sample in samples)
         ids = [item for run in samples for item in run.items or ()] if is_shared else []
         self._items = _codes(ids) if ids else np.arange(len(self.values))
-        self.clusters = _codes([cluster for sample in samples for cluster in sample.clusters])
+        clusters = samples[0].clusters if len(samples) == 1 else [name for run in samples for name in run.clusters]
+        self.clusters = _codes(clusters)
         of_runs = [*map(_strata_of, samples)]
         strata_in_runs = np.array([codes.max() + 1 for codes in of_runs])
         starts = strata_in_runs.cumsum() - strata_in_runs
@@ -335,6 +337,9 @@ def _wilson(value: float, error: _Error, independent_variance: float, count: int
     return Estimate(value, (max(0.0, min(value, centre - half)), min(1.0, max(value, centre + half))))
 
 
+def _floats(values: Sequence[float] | Array) -> Array:
+    return values.floats if isinstance(values, Column) else np.asarray(values, dtype=np.float64)
+
+
 def _codes(names: Sequence[Hashable]) -> NDArray[np.intp]:
-    numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-    return np.fromiter(map(numbers.__getitem__, names), np.intp, len(names))
+    return as_column(names).codes

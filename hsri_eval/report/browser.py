@@ -1,6 +1,7 @@
 """The items whose text and frames the page holds, within a size that does not grow with the run."""
 
 import base64
+import json
 import random
 import re
 from collections import defaultdict
@@ -29,6 +30,7 @@ MAX_ITEMS = 2_000
 TEXT_BYTES = 4_000_000
 SHEET_BYTES = 8_000_000
 LONGEST_TEXT = 6_000
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 _WITHOUT_ANSWER = ("failed", "no_answer", "undecided")
 _ORDER = (*_WITHOUT_ANSWER, "pending", "answered")
 
@@ -59,10 +61,10 @@ class _Parts:
         self.size = 0
 
     def add(self, value: Any) -> int:
-        text = htmlsafe_json_dumps(value, separators=(",", ":"))
+        text = _encode(value)
         if (place := self._places[text]) == len(self.texts):
-            self.texts.append(text)
-            self.size += len(text) + 1
+            self.texts.append(htmlsafe_json_dumps(text, dumps=str))
+            self.size += len(self.texts[-1]) + 1
         return place
 
     def add_paragraphs(self, text: str) -> list[int]:
@@ -132,10 +134,11 @@ def _choose(run: Run, room: int, disputed: Iterable[int]) -> list[int]:
     for place, outcome in enumerate(run.outcomes):
         worst = min(outcome.rounds, key=lambda round_: _ORDER.index(round_.status)) if outcome.later else outcome
         detail = worst.correct if worst.status == "answered" else worst.cause or worst.reason
-        if worst.status == "answered" and has_timeline(run, worst) and not marks_of(worst):
+        if worst.grade and worst.status == "answered" and has_timeline(run, worst) and not marks_of(worst):
             detail = "no mark"  # Most stretches have none, and would crowd out those that a timeline links to.
         kinds[worst.status, detail, outcome.item.task].append(place)
-    clips = {outcome.item.unit: outcome.item for outcome in run.outcomes} if run.settings.sees_footage else {}
+    has_sheets = run.settings.sees_footage and (run.path / "frames").is_dir()
+    clips = {outcome.item.unit: outcome.item for outcome in run.outcomes} if has_sheets else {}
     pictured = {unit for unit in clips_to_keep([*clips.values()]) if run.folder.sheet_path(clips[unit]).is_file()}
     generator, queues = random.Random(0), {}
     for kind in sorted(kinds, key=lambda kind: _ORDER.index(kind[0])):

@@ -14,7 +14,7 @@ from hsri_eval.report.glossary import EXTRACTION, STATUSES, clusters_of
 from hsri_eval.report.reasons import reason_meanings, reason_name, reason_of
 from hsri_eval.report.table import answer_text, spans_text
 from hsri_eval.scorers.choice.probabilities import confidences, has_probabilities
-from hsri_eval.scorers.choice.rotation import meanings
+from hsri_eval.scorers.choice.rotation import option_meanings
 from hsri_eval.scorers.task import Task, what_was_answered
 from hsri_eval.scoring.run import Run
 
@@ -39,6 +39,15 @@ class Result(NamedTuple):
     answer: Hashable
 
 
+class _Shape(NamedTuple):
+    """All that a result needs of an item's options. `numbers` tell them apart, and are the same in any rotation."""
+
+    keys: tuple[str, ...]
+    names: tuple[str, ...]
+    numbers: tuple[int, ...]
+    gold: tuple[str, ...]
+
+
 class Codes(dict[Hashable, int]):
     """Numbers its keys from 0, as they come."""
 
@@ -56,17 +65,19 @@ class ItemIndex:
 
     def __init__(self, runs: Sequence[Run], audits: Mapping[Run, Audit]) -> None:
         self._runs = runs
-        self._items, self._kinds, self._shapes, self._results, self._entries = (Codes() for _ in range(5))
+        self._items, self._kinds, self._results, self._entries = (Codes() for _ in range(4))
         self._ids: list[str] = []
         self._kind_of_item: list[int] = []
+        self._first_orders: list[tuple[str, ...]] = []
+        self._shapes: dict[_Shape, _Shape] = {}
+        self._known: dict[Hashable, int] = {}
         # Runs of the same items share one list of them, which is indexed once.
-        lists = {id(run.items): run for run in reversed(runs)}
+        lists = {id(run.items): run for run in runs}
         self._by_cluster = len({item.cluster for run in lists.values() for item in run.items}) <= MOST_CLUSTERS
         places, shapes = {}, {}
-        for run in runs:
-            if (key := id(run.items)) not in places:
-                places[key] = [self._add(run, item) for item in run.items]
-                shapes[key] = [self._shapes[_shape(item, run.tasks[item.task])] for item in run.items]
+        for key, run in lists.items():
+            added = [self._add(run, item) for item in run.items]
+            places[key], shapes[key] = [place for place, _ in added], [shape for _, shape in added]
         self.places = [places[id(run.items)] for run in runs]
         self._codes = [self._entries_of(run, shapes[id(run.items)], _findings(audits.get(run))) for run in runs]
         results, answers = cast(list[Result], list(self._results)), Codes()
@@ -74,38 +85,37 @@ class ItemIndex:
         of_entry = [of_result[result] for result, _ in cast(list[tuple[int, str | None]], list(self._entries))]
         self.answers = [[of_entry[code] for code in codes] for codes in self._codes]
 
-    def _add(self, run: Run, item: Item) -> int:
-        place = self._items[
-            item.id,
-            item.task,
-            meanings(item, tuple(item.options)),
-            meanings(item, item.gold) or answer_text(item.target),
-        ]
+    def _add(self, run: Run, item: Item) -> tuple[int, _Shape]:
+        meant = option_meanings(item)
+        gold = frozenset(map(meant.__getitem__, item.gold)) or answer_text(item.target)
+        place = self._items[item.id, item.task, frozenset(meant.values()), gold]
         if place == len(self._ids):
             parts = [(f"by-{name}", str(value)) for name, value in run.benchmark.breakdowns(item)]
             cluster = [("cluster", item.cluster)] if self._by_cluster else []
             self._ids.append(item.id)
             self._kind_of_item.append(self._kinds[("task", item.task), *parts, *cluster])
-        return place
+            self._first_orders.append(tuple(meant.values()))
+        keys, numbers = tuple(item.options), tuple(map(self._first_orders[place].index, meant.values()))
+        shape = _Shape(keys, tuple(item.options.values()) if run.tasks[item.task].classes else keys, numbers, item.gold)
+        return place, self._shapes.setdefault(shape, shape)
 
-    def _entries_of(self, run: Run, shapes: Sequence[int], findings: Mapping[str, Facets]) -> list[int]:
+    def _entries_of(self, run: Run, shapes: Sequence[_Shape], findings: Mapping[str, Facets]) -> list[int]:
         """Each outcome's result and short reply, as one number."""
         codes: list[int] = []
-        known: dict[Hashable, int] = {}
         room = SHORT_REPLY_BYTES // len(self._runs)
         for shape, outcome in zip(shapes, run.outcomes, strict=True):
-            # Most replies of a large run are one of a few, and equal answers are one object.
-            is_simple = outcome.chosen and not (outcome.later or outcome.grade)
-            key = (shape, id(outcome.answer), outcome.correct, outcome.text, findings.get(outcome.item.id))
-            if not is_simple or (code := known.get(key)) is None:
-                result = self._results[_result(outcome, run.tasks[outcome.item.task], findings)]
-                reply = outcome.reply.reply if outcome.reply else None
+            # Most replies of a large run are one of a few. Equal shapes are one object, and so are most equal answers.
+            is_simple = outcome.scored and shape.gold and not (outcome.later or outcome.grade)
+            reply = outcome.reply.reply if outcome.reply else None
+            key = id(shape), id(outcome.answer), outcome.correct, reply, findings.get(outcome.item.id)
+            if not is_simple or (code := self._known.get(key)) is None:
+                result = self._results[_result(outcome, shape, run.tasks[outcome.item.task], findings)]
                 if reply is not None and (result, reply) not in self._entries:
-                    size = len(json.dumps([result, reply])) if len(reply) <= SHORT_REPLY else math.inf
-                    room, reply = (room - int(size), reply) if size <= room else (room, None)
+                    size = len(json.dumps([result, reply[: SHORT_REPLY + 1]]))
+                    room, reply = (room - size, reply) if len(reply) <= SHORT_REPLY and size <= room else (room, None)
                 code = self._entries[result, reply]
                 if is_simple:
-                    known[key] = code
+                    self._known[key] = code
             codes.append(code)
         return codes
 
@@ -163,14 +173,6 @@ def _findings(audit: Audit | None) -> dict[str, Facets]:
     return facets
 
 
-def _shape(item: Item, task: Task) -> Hashable:
-    """All that `_result` reads from a multiple-choice item."""
-    meant = [meaning for key in item.options for meaning in meanings(item, (key,))]
-    every = sorted(meanings(item, tuple(item.options)))
-    names = tuple(item.options.values()) if task.classes else ()
-    return item.task, tuple(item.options), names, item.gold, tuple(map(every.index, meant))
-
-
 def verdict_of(outcome: Outcome) -> str:
     if not outcome.scored or outcome.item.target is None:
         return "not scored"
@@ -203,11 +205,11 @@ def _reply_facets(outcome: Outcome, findings: Mapping[str, Facets]) -> Facets:
     return (*facets, *findings.get(outcome.reply_name, ()))
 
 
-def _result(outcome: Outcome, task: Task, findings: Mapping[str, Facets]) -> Result:
+def _result(outcome: Outcome, shape: _Shape, task: Task, findings: Mapping[str, Facets]) -> Result:
     item, verdict = outcome.item, verdict_of(outcome)
 
     def names(keys: tuple[str, ...]) -> list[str]:
-        return [item.options[key] if task.classes else key for key in keys]
+        return [shape.names[shape.keys.index(key)] for key in keys]
 
     facets = [("outcome", verdict), *(("gold", name) for name in names(item.gold))]
     facets += dict.fromkeys(facet for round_ in outcome.rounds for facet in _reply_facets(round_, findings))
@@ -220,6 +222,5 @@ def _result(outcome: Outcome, task: Task, findings: Mapping[str, Facets]) -> Res
         facets.append(("rounds", f"right in {how_many}"))
     if outcome.grade:
         return Result(tuple(facets), line_of(outcome, task), digest([str(what_was_answered(outcome))])[:8])
-    every = sorted(meanings(item, tuple(item.options)))
-    chosen = tuple(sorted(map(every.index, meanings(item, outcome.chosen))))
+    chosen = tuple(sorted({shape.numbers[shape.keys.index(key)] for key in outcome.chosen}))
     return Result(tuple(facets), line_of(outcome, task), chosen)

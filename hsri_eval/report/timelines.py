@@ -55,6 +55,8 @@ def timelines(runs: Sequence[Run], places: Sequence[Sequence[int]]) -> Timelines
     recordings: dict[tuple[str, str, str], dict[int, list[Any]]] = defaultdict(lambda: defaultdict(list))
     has_samples = False
     for number, run in enumerate(runs):
+        if not any(task.is_spans for task in run.tasks.values()):
+            continue
         for place, outcome in zip(places[number], run.outcomes, strict=True):
             if has_timeline(run, outcome):
                 item = outcome.item

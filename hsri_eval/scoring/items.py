@@ -1,9 +1,10 @@
-"""Runs that have the same items share one copy of them in memory."""
+"""Runs that have the same items share one copy of them in memory, which is read and checked once."""
 
 from collections.abc import Iterable
 from weakref import WeakValueDictionary
 
 from hsri_eval.records import Item, Prompt
+from hsri_eval.store.folder import RunFolder
 
 
 class Items(list[Item]):
@@ -11,6 +12,7 @@ class Items(list[Item]):
 
 
 _LOADED: WeakValueDictionary[str, Items] = WeakValueDictionary()
+_CHECKED: WeakValueDictionary[tuple[str, str], Items] = WeakValueDictionary()
 
 
 def shared_items(digest: str, pairs: Iterable[tuple[Item, Prompt]]) -> Items:
@@ -22,4 +24,14 @@ def shared_items(digest: str, pairs: Iterable[tuple[Item, Prompt]]) -> Items:
     if items == known:
         return known
     _LOADED[digest] = items
+    return items
+
+
+def saved_items(folder: RunFolder, digest: str) -> Items:
+    """The folder's items, which must have this digest."""
+    key = digest, folder.items_fingerprint()
+    if (items := _CHECKED.get(key)) is None:
+        items = shared_items(digest, folder.each_item())
+        folder.verify(items)
+        _CHECKED[key] = items
     return items

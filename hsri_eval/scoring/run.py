@@ -4,6 +4,7 @@ import copy
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +24,13 @@ from hsri_eval.scorers.task import Task
 from hsri_eval.scoring import sections, spending, warnings
 from hsri_eval.scoring.commands import next_step
 from hsri_eval.scoring.correction import ByPeople, with_correction
-from hsri_eval.scoring.items import shared_items
+from hsri_eval.scoring.items import saved_items, shared_items
 from hsri_eval.scoring.rows import outcome_row
 from hsri_eval.scoring.unrotated import unrotated
 from hsri_eval.settings.flat import changes_requests, parse_recorded
 from hsri_eval.settings.plugins import available
 from hsri_eval.store.answers import AnswerSet
-from hsri_eval.store.askings import settle_all
+from hsri_eval.store.askings import settle, settle_all
 from hsri_eval.store.attempts import read_attempts
 from hsri_eval.store.codec import FORMAT, reply_check
 from hsri_eval.store.folder import Replies, RunFolder, identity_of
@@ -54,9 +55,8 @@ class Run:
         self.settings = parse_recorded(self.record["settings"])
         if self.record["identity"]["decoding"].get("temperature", 0) is None:
             self.settings = self.settings.but(temperature=None)
-        self.items = shared_items(self.record["data"]["digest"], items or folder.each_item())
-        if items is None:
-            folder.verify(self.items)
+        digest = self.record["data"]["digest"]
+        self.items = shared_items(digest, items) if items else saved_items(folder, digest)
         if self.people and not self.record.get("label"):
             self.record["label"] = f"People ({len(self.people)})"
         self.bytes_read = folder.bytes_written(answers)
@@ -71,26 +71,25 @@ class Run:
                     f"{task.scorer_signature or 'multiple choice'}. Open it with load_run(path, benchmark=...), or "
                     "replay its replies into a new folder."
                 )
-        settings = self.settings
-        self.outcomes = []
-        for item in self.items:
-            task, rounds = self.tasks[item.task], settle_all(item.id, replies, extracted, round_count(item, settings))
-            first, *later = (
-                task.scoring.graded(
-                    Outcome(in_round(item, number, settings), reply, answer, task.is_right, first_reply)
-                )
-                for number, (reply, answer, first_reply, _) in enumerate(rounds)
-            )
-            is_sampled = settings.repeats > 1 or bool(item.answered_by)
-            self.outcomes.append(
-                replace(first, later=tuple(later), is_sampled=is_sampled) if later or is_sampled else first
-            )
+        self.outcomes = [self._outcome(item, replies, extracted) for item in self.items]
         self.received = [*replies.values(), *replies.superseded]
         """Every reply in its folder, whether or not it counts."""
         self.frames_may_be_dropped = folder.frames_may_be_dropped(self.outcomes, self.received)
         self.excused = folder.closed_without(answers)
         if items:
             _PROMPTS[self] = self._as_asked(items)
+
+    def _outcome(self, item: Item, replies: Replies, answers: Mapping[str, Answer]) -> Outcome:
+        task, settings = self.tasks[item.task], self.settings
+        count = round_count(item, settings)
+        if count == 1 and not item.answered_by:
+            reply, answer, first_reply, _ = settle(item.id, replies, answers)
+            return task.scoring.graded(Outcome(item, reply, answer, task.is_right, first_reply))
+        first, *later = (
+            task.scoring.graded(Outcome(in_round(item, number, settings), reply, answer, task.is_right, first_reply))
+            for number, (reply, answer, first_reply, _) in enumerate(settle_all(item.id, replies, answers, count))
+        )
+        return replace(first, later=tuple(later), is_sampled=settings.repeats > 1 or bool(item.answered_by))
 
     def _at_given_prices(self, replies: Replies) -> Replies:
         """The replies, priced at the latest --price-in and --price-out that the user gave, if any."""
@@ -196,7 +195,7 @@ class Run:
         if not verdicts or self.as_extracted:
             return self
         reviewed = copy.copy(self)
-        for cached in ("scores", "complete"):
+        for cached in ("scores", "complete", "_warnings_about_replies"):
             vars(reviewed).pop(cached, None)
         reviewed.as_extracted = self
         reviewed.outcomes = [_reviewed(outcome, verdicts, self.tasks[outcome.item.task]) for outcome in self.outcomes]
@@ -281,7 +280,7 @@ class Run:
             outcomes = sections.by_task(self.outcomes, self.benchmark)
             overall = corrected(overall, self.outcomes)
             tasks = {task: corrected(section, outcomes[task]) for task, section in tasks.items()}
-        if overall.n and any(map(self.awaits_a_judge, self.outcomes)):
+        if overall.n and self.has_written and any(map(self.awaits_a_judge, self.outcomes)):
             # The other tasks' score would pass for that of the whole run.
             overall = replace(
                 overall,
@@ -320,11 +319,12 @@ class Run:
         if self.frames_may_be_dropped:
             texts.append(warnings.DROPPED_FRAMES)
         texts += warnings.caveat_notes(overall.caveats, overall.n, self.benchmark)
-        if unjudged := sum(map(self.awaits_a_judge, self.outcomes)):
+        if self.has_written and (unjudged := sum(map(self.awaits_a_judge, self.outcomes))):
             texts.append(
                 f"{unjudged:,} written answers are saved, and have no score until a judge is named with --judge."
             )
-        texts += warnings.invalid_spans([o for o in each_round(self.outcomes) if self.tasks[o.item.task].is_spans])
+        if of_spans := {name for name, task in self.tasks.items() if task.is_spans}:
+            texts += warnings.invalid_spans(each_round(o for o in self.outcomes if o.item.task in of_spans))
         texts += warnings.beside_twins(self.tasks)
         if self.as_extracted:
             texts.append(f"REVIEWED: a reviewer's verdicts on {len(self.verdicts):,} replies replace the extractor's.")
@@ -335,8 +335,12 @@ class Run:
             *of_attempt,
             *map(Note, texts),
             *unrotated(self.items, self.settings),
-            *warnings.warnings_about(each_round(self.outcomes)),
+            *self._warnings_about_replies,
         ]
+
+    @cached_property
+    def _warnings_about_replies(self) -> list[Note]:
+        return warnings.warnings_about(each_round(self.outcomes))
 
     def save_scores(self) -> None:
         content = asdict(self.scores)
@@ -364,7 +368,8 @@ class Run:
 
 def each_round(outcomes: Iterable[Outcome]) -> list[Outcome]:
     """One outcome for each reply: the items' first rounds, and their other rotations or samples."""
-    return [round_ for outcome in outcomes for round_ in outcome.rounds]
+    firsts = list(outcomes)
+    return [one for first in firsts for one in first.rounds] if any(map(attrgetter("later"), firsts)) else firsts
 
 
 def _reviewed(outcome: Outcome, verdicts: Mapping[str, Verdict], task: Task) -> Outcome:

@@ -6,9 +6,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from operator import attrgetter
 from statistics import fmean
 
+import numpy as np
+from numpy.typing import NDArray
+
 from hsri_eval.benchmarks.base import FullBenchmark, estimate_of, headline, in_order, metric_of, scores_keys
+from hsri_eval.metrics.columns import ITEM, TASK, Selection, column, labels_of
 from hsri_eval.metrics.intervals import mean_of_estimates
 from hsri_eval.records import Estimate, Grade, Item, Judgement, Outcome, Scores, Section, grouped
 from hsri_eval.scorers.base import Asked
@@ -20,6 +25,8 @@ STATUSES = ("answered", "no_answer", "undecided", "failed", "pending")
 NO_FRAMES = "no_frames"
 OVERALL = "overall"
 Measure = Callable[[Sequence[Outcome]], Mapping[str, Estimate]]
+Breakdowns = Callable[[Outcome], tuple[tuple[str, ...], ...]]
+_IS_SCORED, _STATUS, _LATER, _HAS_NO_FRAMES = map(attrgetter, ("scored", "status", "later", "no_frames"))
 
 
 def by_task(outcomes: Sequence[Outcome], benchmark: FullBenchmark) -> dict[str, list[Outcome]]:
@@ -31,22 +38,55 @@ def score_sections(
     outcomes: Sequence[Outcome], benchmark: FullBenchmark, known: Mapping[str, Mapping[str, float]]
 ) -> tuple[Section, dict[str, Section]]:
     """The overall section and each task's. `known` holds the baselines that came with the data."""
-    tasks = {}
-    for task, task_outcomes in by_task(outcomes, benchmark).items():
-        scored = [outcome for outcome in task_outcomes if outcome.scored]
-        has_targets = scored and task_outcomes[0].item.target is not None
+    tasks, every = {}, Selection(outcomes)
+    breakdowns = partial(_breakdowns, benchmark)
+    every_scored = _scored(every)
+    for read in (breakdowns, _STATUS, _LATER, _HAS_NO_FRAMES, _is_undecided):
+        column(every_scored, read)  # Every task and every part of one then takes its values from here.
+    for task in in_order(benchmark, column(every, TASK).distinct):
+        of_task, scored = _of_task(every, task), _of_task(every_scored, task)
+        has_targets = scored and of_task[0].item.target is not None
         baselines = _baselines(scored, benchmark) | dict(known.get(task, {})) if has_targets else {}
-        tasks[task] = _section(task_outcomes, benchmark, benchmark.metrics, baselines)
+        tasks[task] = _section(of_task, scored, benchmark, benchmark.metrics, baselines, breakdowns)
     baselines = {}
     if parts := [section for section in tasks.values() if section.n]:
-        pooled = benchmark.strata([outcome.item for outcome in outcomes]) is None
+        pooled = labels_of(every, benchmark.strata) is None
         pooled &= not headline(benchmark, tasks).by_task
         weights = [section.n if pooled else 1 for section in parts]
         names = [name for name in parts[0].baselines if all(name in section.baselines for section in parts)]
         # A baseline's own denominators would weigh the tasks in a pooled ratio, and those are not known.
         if not (pooled and len(parts) > 1 and headline(benchmark, tasks).size_of_item):
             baselines = {name: fmean([section.baselines[name] for section in parts], weights) for name in names}
-    return _section(outcomes, benchmark, benchmark.overall, baselines), tasks
+    return _section(every, every_scored, benchmark, benchmark.overall, baselines, breakdowns), tasks
+
+
+def _of_task(outcomes: Selection, task: str) -> Selection:
+    tasks = column(outcomes, TASK)
+    code = tasks.distinct.index(task) if task in tasks.distinct else -1
+    return outcomes.part(np.flatnonzero(tasks.codes == code))
+
+
+def _scored(outcomes: Selection) -> Selection:
+    is_scored = column(outcomes, _IS_SCORED)
+    return outcomes if all(is_scored) else outcomes.part(np.flatnonzero(is_scored))
+
+
+def _breakdowns(benchmark: FullBenchmark, outcome: Outcome) -> tuple[tuple[str, ...], ...]:
+    return tuple(map(tuple, benchmark.breakdowns(outcome.item)))
+
+
+def _parts(outcomes: Selection, breakdowns: Breakdowns) -> dict[str, dict[str, NDArray[np.intp]]]:
+    """For each breakdown and each of its values, the positions of the outcomes that have it."""
+    kinds = column(outcomes, breakdowns)
+    positions = np.split(np.argsort(kinds.codes, kind="stable"), np.bincount(kinds.codes).cumsum()[:-1])
+    parts: dict[str, dict[str, list[NDArray[np.intp]]]] = defaultdict(lambda: defaultdict(list))
+    for kind, of_kind in zip(kinds.distinct, positions, strict=False):
+        for name, value in kind:
+            parts[name][value].append(of_kind)
+    return {
+        name: {value: np.sort(np.concatenate(values[value])) for value in sorted(values)}
+        for name, values in sorted(parts.items())
+    }
 
 
 def _samples(outcomes: Sequence[Outcome]) -> Iterator[Sequence[Outcome]]:
@@ -66,8 +106,9 @@ def _baselines(outcomes: Sequence[Outcome], benchmark: FullBenchmark) -> dict[st
 
 def count_statuses(outcomes: Sequence[Outcome]) -> dict[str, int]:
     """Counts every rotation and sample. An item that is not scored counts once."""
-    counts = Counter(outcome.status for outcome in outcomes)
-    counts.update(later.status for outcome in outcomes for later in outcome.later)
+    statuses = column(outcomes, _STATUS)
+    counts = Counter(dict(zip(statuses.distinct, np.bincount(statuses.codes).tolist(), strict=True)))
+    counts.update(later.status for later in chain.from_iterable(filter(None, column(outcomes, _LATER))))
     return {status: counts[status] for status in STATUSES}
 
 
@@ -77,29 +118,28 @@ def sections(scores: Scores) -> Mapping[str, Section]:
 
 
 def _section(
-    outcomes: Sequence[Outcome], benchmark: FullBenchmark, measure: Measure, baselines: dict[str, float]
+    outcomes: Selection,
+    scored: Selection,
+    benchmark: FullBenchmark,
+    measure: Measure,
+    baselines: dict[str, float],
+    breakdowns: Breakdowns,
 ) -> Section:
-    scored = [outcome for outcome in outcomes if outcome.scored]
-    measure = partial(_with_at_most, partial(_in_every_round, measure, benchmark), benchmark)
-    parts: dict[str, dict[str, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
-    for outcome in scored:
-        for breakdown, value in benchmark.breakdowns(outcome.item):
-            parts[breakdown][value].append(outcome)
+    in_every_round = partial(_in_every_round, measure, benchmark)
 
-    def part(members: Sequence[Outcome]) -> Section:
-        no_frames = count_caveats([], sum(member.no_frames for member in members), benchmark)
-        headline_name = headline(benchmark, (member.item.task for member in members)).name
-        return Section(
-            len(members), measured(members), count_statuses(members), caveats=no_frames, headline=headline_name
-        )
+    def headline_name(members: Selection) -> str:
+        return headline(benchmark, column(members or outcomes, TASK).distinct).name
 
-    def measured(members: Sequence[Outcome]) -> Mapping[str, Estimate]:
+    def part(members: Selection) -> Section:
+        no_frames = count_caveats([], sum(column(members, _HAS_NO_FRAMES)), benchmark)
+        counts = count_statuses(members)
+        return Section(len(members), measured(members), counts, caveats=no_frames, headline=headline_name(members))
+
+    def measured(members: Selection) -> Mapping[str, Estimate]:
         if members and members[0].item.target is not None:
-            return measure(members)
+            return _with_at_most(in_every_round, benchmark, members)
         note = "there are no answers to score against" if members else "no item was scored"
-        return {
-            headline(benchmark, (member.item.task for member in members or outcomes)).name: Estimate(None, note=note)
-        }
+        return {headline_name(members): Estimate(None, note=note)}
 
     return Section(
         n=len(scored),
@@ -107,11 +147,11 @@ def _section(
         counts=count_statuses(outcomes),
         baselines=baselines,
         breakdowns={
-            breakdown: {value: part(members) for value, members in sorted(values.items())}
-            for breakdown, values in sorted(parts.items())
+            name: {value: part(scored.part(positions)) for value, positions in values.items()}
+            for name, values in _parts(scored, breakdowns).items()
         },
-        caveats=count_caveats([o.item for o in scored], sum(outcome.no_frames for outcome in scored), benchmark),
-        headline=headline(benchmark, (outcome.item.task for outcome in scored or outcomes)).name,
+        caveats=count_caveats(column(scored, ITEM), sum(column(scored, _HAS_NO_FRAMES)), benchmark),
+        headline=headline_name(scored),
     )
 
 
@@ -129,10 +169,14 @@ def at_best(outcome: Outcome, statuses: Sequence[str] = ("undecided",)) -> Outco
     return replace(outcome, answer=Answer(outcome.item.gold, "answered", "supposed"), grade=grade)
 
 
-def _with_at_most(measure: Measure, benchmark: FullBenchmark, outcomes: Sequence[Outcome]) -> Mapping[str, Estimate]:
+def _is_undecided(outcome: Outcome) -> bool:
+    return outcome.has_status("undecided")
+
+
+def _with_at_most(measure: Measure, benchmark: FullBenchmark, outcomes: Selection) -> Mapping[str, Estimate]:
     metrics = dict(measure(outcomes))
-    if any(outcome.has_status("undecided") for outcome in outcomes):
-        for name, best in measure([*map(at_best, outcomes)]).items():
+    if any(column(outcomes, _is_undecided)):
+        for name, best in measure(outcomes.changed(at_best)).items():
             if metric_of(benchmark, name).improves_with_right_answers and best.value != metrics[name].value:
                 metrics[name] = replace(metrics[name], at_most=best.value)
     return metrics
@@ -158,7 +202,7 @@ def _in_every_round(measure: Measure, benchmark: FullBenchmark, outcomes: Sequen
             metrics |= agreement(outcomes, benchmark)
     else:
         metrics = dict(measure(outcomes))
-    scoring, *others = {benchmark.task(task).scoring for task in {outcome.item.task for outcome in outcomes}}
+    scoring, *others = {benchmark.task(task).scoring for task in column(outcomes, TASK).distinct}
     asked = Asked(
         benchmark.settings.circular, scores_keys(benchmark), partial(estimate_of, benchmark), benchmark.baselines
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 from statistics import fmean
 
 from hsri_eval.metrics.spending import COST, INPUT_TOKENS, OUTPUT_TOKENS
@@ -39,11 +40,11 @@ def usage(outcomes: Sequence[Outcome], received: Sequence[SavedReply]) -> dict[s
     replies = [reply for reply in received if not reply.copied_from]
     answers = _answers(outcomes)
     used: dict[str, float] = {
-        prefix + name: round(sum(getattr(record, name) for record in records), 3)
+        prefix + name: round(sum(map(attrgetter(name), records)), 3)
         for prefix, records in (("", replies), ("extractor_", answers))
         for name in ("input_tokens", "output_tokens", "seconds")
     }
-    used |= {name: count for name in _PARTS if (count := sum(getattr(reply, name) or 0 for reply in replies))}
+    used |= {name: count for name in _PARTS if (count := sum(filter(None, map(attrgetter(name), replies))))}
     if extraction := sum(answer.cost or 0.0 for answer in answers):
         used["extractor_cost"] = round(extraction, 9)
     if _cost_of(received) is not None:

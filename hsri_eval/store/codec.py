@@ -44,6 +44,12 @@ def item_row(item: Item, prompt: Prompt) -> Row:
     return row
 
 
+def without_prompt(line: bytes) -> bytes:
+    """A line of items.jsonl up to its prompt, which comes last. Quotes within a text are escaped, so none matches."""
+    start = line.rfind(b',"prompt":{"setting":')
+    return line if start < 0 else line[:start]
+
+
 def _prompt_row(prompt: Prompt) -> Row:
     row: Row = {"setting": prompt.setting, "text": prompt.text, "endings": prompt.endings}
     if prompt.system:

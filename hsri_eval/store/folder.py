@@ -1,5 +1,6 @@
 """The run folder. Any number of processes may use one at once."""
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
@@ -23,6 +24,7 @@ from hsri_eval.store.journal import Journal, named_uniquely, read_json, rows_of,
 from hsri_eval.store.written import remove_result
 from postprocess import VERSION
 
+_BUFFER_BYTES = 1 << 20
 _ROOM_BYTES = 1 << 18
 OUR_NAMES = (
     *("items.jsonl", "scores.json", "report.html", "closed.json", "sweep.json", "progress.json", "served.json"),
@@ -173,15 +175,28 @@ class RunFolder:
 
     def each_item(self, positions: Container[int] | None = None) -> Iterator[tuple[Item, Prompt]]:
         """Every item, or only those at these positions."""
-        path = self.path / "items.jsonl"
-        if not path.is_file():
-            raise InputError(f"{self.path} has no items.jsonl. Run its command again.")
-        is_rotated_control = self.record()["settings"].get("control") == "rotated"
-        with rows_of(path), path.open(encoding="utf-8") as lines:
+        path, is_rotated_control = self._items_path(), self._is_rotated_control()
+        with rows_of(path), path.open("rb", _BUFFER_BYTES) as lines:
             for position, line in enumerate(lines):
                 if positions is None or position in positions:
-                    item, prompt = codec.read_item(ujson.loads(line))
+                    item, prompt = codec.read_item(ujson.loads(line.decode()))
                     yield older.controlled_item(item) if is_rotated_control else item, prompt
+
+    def items_fingerprint(self) -> str:
+        """Equal for folders whose items are saved alike, whatever their prompts. It takes no parsing."""
+        total = hashlib.sha256(b"rotated" if self._is_rotated_control() else b"plain")
+        with self._items_path().open("rb", _BUFFER_BYTES) as lines:
+            for line in lines:
+                total.update(codec.without_prompt(line))
+        return total.hexdigest()
+
+    def _items_path(self) -> Path:
+        if not (path := self.path / "items.jsonl").is_file():
+            raise InputError(f"{self.path} has no items.jsonl. Run its command again.")
+        return path
+
+    def _is_rotated_control(self) -> bool:
+        return bool(self.record()["settings"].get("control") == "rotated")
 
     def frames_may_be_dropped(self, outcomes: Iterable[Outcome], received: Sequence[SavedReply]) -> bool:
         """Whether the saved replies suggest that the server dropped the frames."""

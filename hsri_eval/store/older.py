@@ -108,9 +108,9 @@ def with_thinning(reply: SavedReply) -> SavedReply:
 
 def answered(row: Mapping[str, Any], replies: Mapping[str, SavedReply]) -> str:
     """The key of the reply that an answer belongs to. The answer to a re-ask used to name only the item."""
-    first = replies.get(request_key(row["id"], None, row.get("round")))
+    first = replies.get(key := request_key(row["id"], None, row.get("round")))
     asking = row.get("asking") or (reask_name(first) if first and first.follow_up else None)
-    return request_key(row["id"], asking, row.get("round"))
+    return request_key(row["id"], asking, row.get("round")) if asking else key
 
 
 def imported(reply: SavedReply) -> SavedReply:

@@ -1,4 +1,5 @@
 import json
+import shutil
 from collections import Counter
 
 import pytest
@@ -56,3 +57,12 @@ def test_compare_matches_two_sweeps_cell_by_cell(cli, demo_data, tmp_path, monke
     row = read_lines(tmp_path / "flipped.jsonl")[0]
     item = next(item for item in hsri_eval.load_items("hsri", data=demo_data) if item.id == row["id"])
     assert (row["question"], row["options"], row["source"]) == (item.question, item.options, item.meta["sources"])
+
+
+def test_a_damaged_item_is_noticed_while_a_sound_copy_of_the_run_is_open(ranked, tmp_path):
+    sound = hsri_eval.load_run(ranked.runs[0].path)
+    path = shutil.copytree(sound.path, tmp_path / "copy") / "items.jsonl"
+    assert hsri_eval.load_run(path.parent).scores == sound.scores
+    path.write_text(path.read_text().replace('"gold":["TRUE"]', '"gold":["FALSE"]', 1))
+    with pytest.raises(hsri_eval.InputError, match="no longer holds the items"):
+        hsri_eval.load_run(path.parent)

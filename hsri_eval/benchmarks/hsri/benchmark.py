@@ -15,6 +15,7 @@ from hsri_eval.benchmarks.hsri.tasks import ALL_TASKS, FAR_EXCERPT, TASKS, HSRIT
 from hsri_eval.benchmarks.hsri.transcript import MARGIN_SECONDS
 from hsri_eval.benchmarks.summary import RecordingSummary
 from hsri_eval.errors import InputError
+from hsri_eval.metrics.columns import TASK, column
 from hsri_eval.records import Estimate, Item, Outcome, Prompt, grouped
 from hsri_eval.scorers.choice.labels import majority_accuracy
 from hsri_eval.scorers.choice.rotation import rotated
@@ -121,7 +122,7 @@ class HSRI(FullBenchmark):
         return None if self.settings.data or self.settings.footage else _download_notice
 
     def overall(self, outcomes: Sequence[Outcome]) -> dict[str, Estimate]:
-        tasks = {outcome.item.task for outcome in outcomes}
+        tasks = column(outcomes, TASK).distinct
         metric = headline(self, tasks)
         metrics = {metric.name: estimate_of(self, metric, outcomes)}
         if all(self.task(task).is_default for task in tasks):
@@ -154,9 +155,10 @@ class HSRI(FullBenchmark):
         return sorted({"recording" if item.cluster.endswith(f"/{item.group}") else "participant" for item in items})
 
     def breakdowns(self, item: Item) -> Iterable[tuple[str, str]]:
-        yield from ((name, item.meta[name]) for name in ("subset", "kind") if name in item.meta)
-        yield from (("attribute", ATTRIBUTES[key]) for key in item.meta.get("attributes", ()))
-        yield from (("source", source) for source in item.meta.get("sources", ()))
+        meta = item.meta
+        parts = [(name, meta[name]) for name in ("subset", "kind") if name in meta]
+        parts += [("attribute", ATTRIBUTES[key]) for key in meta.get("attributes", ())]
+        return parts + [("source", source) for source in meta.get("sources", ())]
 
     def baselines(self, outcomes: Sequence[Outcome]) -> dict[str, float]:
         if self.task(outcomes[0].item.task).scorer:

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import attrgetter
 from statistics import fmean
 
 from hsri_eval.benchmarks.base import share_of
 from hsri_eval.benchmarks.hsri.items import COMMONEST_ATTRIBUTE
+from hsri_eval.metrics.columns import CLUSTER, column
 from hsri_eval.records import Estimate, Item, Metric, Outcome, chose_the_gold
 from hsri_eval.scorers.choice.labels import chance_of_containing, chance_of_overlap, duration_accuracy, macro_f1
 
 Outcomes = Sequence[Outcome]
 Shortcut = Callable[[Outcomes], dict[str, float]]
+_GOLD, _CHOSEN = attrgetter("item.gold"), attrgetter("chosen")
 
 
 def contains_the_gold(item: Item, chosen: tuple[str, ...]) -> bool:
@@ -23,15 +26,21 @@ def _is_exact(outcome: Outcome) -> bool:
 
 
 def _share_exact(outcome: Outcome) -> float:
-    return fmean(map(_is_exact, outcome.rounds if outcome.is_sampled else [outcome]))
+    return fmean(map(_is_exact, outcome.rounds)) if outcome.is_sampled else float(_is_exact(outcome))
+
+
+def _sizes(outcome: Outcome) -> tuple[int, int, int]:
+    return len(outcome.item.options), len(outcome.item.gold), len(outcome.chosen)
 
 
 def _by_luck(chance: Callable[[int, int, int], float], outcomes: Outcomes) -> float:
-    return fmean(chance(len(o.item.options), len(o.item.gold), len(o.chosen)) for o in outcomes)
+    sizes = column(outcomes, _sizes)
+    chances = {of_item: chance(*of_item) for of_item in sizes.distinct}
+    return fmean([*map(chances.__getitem__, sizes)])
 
 
 def _macro_f1(outcomes: Outcomes) -> Estimate:
-    return macro_f1([o.item.gold for o in outcomes], [o.chosen for o in outcomes], [o.item.cluster for o in outcomes])
+    return macro_f1(column(outcomes, _GOLD), column(outcomes, _CHOSEN), column(outcomes, CLUSTER))
 
 
 MACRO_F1 = Metric(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hsri_eval.metrics.columns import Column
 from hsri_eval.metrics.intervals import Array, bounded
 from hsri_eval.records import Estimate, Outcome, chose_the_gold
 
@@ -31,8 +32,11 @@ def f1_by_label(gold: Labels, chosen: Labels) -> dict[str, float]:
 
 
 def _f1_columns(gold: Labels, chosen: Labels) -> tuple[list[str], Array]:
-    labels = sorted({label for row in gold for label in row})
-    truth, guess = (np.array([[label in row for row in rows] for label in labels], float).T for rows in (gold, chosen))
+    sides = [rows if isinstance(rows, Column) else Column(map(tuple, rows)) for rows in (gold, chosen)]
+    labels = sorted({label for row in sides[0].distinct for label in row})
+    truth, guess = (
+        np.array([[label in row for label in labels] for row in rows.distinct], float)[rows.codes] for rows in sides
+    )
     return labels, np.hstack([2 * truth * guess, truth + guess])
 
 
@@ -61,7 +65,7 @@ def chance_of_overlap(options: int, gold: int, chosen: int) -> float:
 
 def majority_accuracy(gold: Labels) -> float:
     """The containment accuracy of always giving the most common gold answer."""
-    counts = Counter(frozenset(row) for row in gold)
+    counts = Counter(map(frozenset, gold))
     answer = max(counts, key=lambda labels: (counts[labels], sorted(labels)))
     return sum(count for labels, count in counts.items() if labels <= answer) / len(gold)
 

@@ -156,9 +156,12 @@ def _renamed(text: str, names: Mapping[str, str]) -> str:
     return _WORD.sub(lambda word: names.get(word[0], word[0]), text)
 
 
-def meanings(item: Item, keys: tuple[str, ...]) -> frozenset[str]:
-    """The texts of the options with these keys, written so that they are the same in every rotation."""
+def option_meanings(item: Item) -> Mapping[str, str]:
+    """The options' texts by key, written so that they are the same in every rotation."""
     references = _references(tuple(item.options.items()))
-    return frozenset(
-        _renamed(item.options[key], item.options) if key in references else item.options[key] for key in keys
-    )
+    renamed = {key: _renamed(item.options[key], item.options) for key in references}
+    return {**item.options, **renamed} if renamed else item.options
+
+
+def meanings(item: Item, keys: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(option_meanings(item).__getitem__, keys))
