@@ -127,14 +127,27 @@ def tasks_scored(run: Run) -> int:
 def ranked_runs(runs: Sequence[Run]) -> list[Run]:
     """A control, an incomplete run or one that lacks tasks could top a table without being the best.
 
-    So could people, unless they answered just the items that each of their rivals did.
+    So could a run that was limited to other items than a rival, and so could people, unless they answered just the
+    items that each of their rivals did.
     """
     whole = [run for run in runs if run.complete and not run.settings.control and run.score is not None]
     if any(run.people for run in whole):
         scored = {frozenset(outcome.item.id for outcome in run.outcomes if outcome.scored) for run in whole}
         whole = [run for run in whole if not run.people or len(scored) == 1]
     every_task = {task for run in whole for task, section in run.scores.tasks.items() if section.n}
-    return [run for run in whole if tasks_scored(run) == len(every_task)]
+    whole = [run for run in whole if tasks_scored(run) == len(every_task)]
+    return [run for run in whole if not any(_is_limited_beside(run, rival) for rival in whole)]
+
+
+def _is_limited_beside(run: Run, rival: Run) -> bool:
+    """Whether the run picked some of the items, and the rival picked at least as many in another way."""
+
+    def picking(one: Run) -> tuple[Any, ...]:
+        return one.settings.limit, one.settings.sample, one.settings.only, one.settings.split
+
+    if not any(picking(run)) or picking(run) == picking(rival) or len(run.items) > len(rival.items):
+        return False
+    return {item.id for item in run.items} != {item.id for item in rival.items}
 
 
 def numbered(names: Iterable[str], form: str = "{} ({})") -> list[str]:

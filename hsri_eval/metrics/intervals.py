@@ -22,6 +22,7 @@ Statistic = Callable[[Array], Any]
 """Computes a figure from the column totals in the last axis. Any leading axes are kept."""
 FEWEST_CLUSTERS = 5
 TOO_FEW = f"fewer than {FEWEST_CLUSTERS} clusters, too few for an interval"
+TOO_FEW_IN_A_PART = f"a part of it, such as a task, has {TOO_FEW}"
 ONE_PERSON = "one person answered, so the interval is not over people"
 Panel = Sequence[Mapping[str, float]]
 """For each item, how far the value of each person who answered it lies above the item's value."""
@@ -74,8 +75,8 @@ def mean_of_runs(samples: Sequence[Sample], *, runs_shift: bool = False) -> Esti
     if not all(map(_has_a_ratio, samples)):
         return _NO_RATIO
     rows = _Rows(samples)
-    if rows.has_too_few_clusters:
-        return Estimate(rows.mean, note=TOO_FEW)
+    if rows.too_few_clusters:
+        return Estimate(rows.mean, note=rows.too_few_clusters)
     independent = rows.independent_variance(rows.values - rows.sizes * rows.stratum_means[rows.strata])
     estimate = _wilson(rows.mean, rows.error(runs_shift), independent, int(np.count_nonzero(rows.sizes)))
     return estimate.with_note(ONE_PERSON) if rows.has_a_lone_person else estimate
@@ -86,8 +87,8 @@ def paired_runs(
 ) -> Test:
     """The mean of item-by-item differences. Its error is at least `least_error`, or else what one item can move it."""
     rows = _Rows(samples)
-    if rows.has_too_few_clusters:
-        return Test(Estimate(rows.mean, note=TOO_FEW), None)
+    if rows.too_few_clusters:
+        return Test(Estimate(rows.mean, note=rows.too_few_clusters), None)
     mean, error = rows.mean, rows.error(runs_shift)
     independent = max(math.sqrt(rows.independent_variance(rows.values)), least_error or step * rows.heaviest_item)
     clustered = max(math.sqrt(error.variance), 1e-12)
@@ -111,8 +112,8 @@ def paired_samples(pairs: Sequence[tuple[Sample, Sample]], *, runs_shift: bool =
         return paired_runs(differences, runs_shift=runs_shift, step=step)
     # One side's ratio can rest on far fewer items than the other's.
     sides = [_Rows(side) for side in zip(*pairs, strict=True)]
-    if any(side.has_too_few_clusters for side in sides):
-        return Test(Estimate(_Rows(differences).mean, note=TOO_FEW), None)
+    if note := sides[0].too_few_clusters or sides[1].too_few_clusters:
+        return Test(Estimate(_Rows(differences).mean, note=note), None)
     one_item = step * max(side.heaviest_item for side in sides)
     unpaired = math.sqrt(fmean(_unpaired_variance(*pair) for pair in pairs))
     return paired_runs(differences, runs_shift=runs_shift, least_error=max(one_item, unpaired), step=step)
@@ -238,10 +239,16 @@ class _Rows:
         self._run_means = [fmean(means) for means in np.split(self.stratum_means, starts[1:])]
         self.mean = fmean(self._run_means)
         self.weights = (self._in_run.mean(axis=1) / self._counts.sum(axis=0))[self.strata]
-        self.has_too_few_clusters = np.count_nonzero(self._counts, axis=0).min() < FEWEST_CLUSTERS
         panels = [_answers(samples, panel) for panel in range(max(len(run.panels) for run in samples))]
         self._panels = [answers for answers in panels if len({answer.person for answer in answers}) > 1]
         self.has_a_lone_person = len(self._panels) < len(panels)
+
+    @property
+    def too_few_clusters(self) -> str | None:
+        """Why there can be no interval, if there can be none."""
+        if np.count_nonzero(self._counts, axis=0).min() >= FEWEST_CLUSTERS:
+            return None
+        return TOO_FEW if np.count_nonzero(self._counts.any(axis=1)) < FEWEST_CLUSTERS else TOO_FEW_IN_A_PART
 
     @property
     def heaviest_item(self) -> float:

@@ -163,7 +163,8 @@ def reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableF
     if bold:
         everyone = len(ranked_runs(runs)) == len(runs)
         notes.append(
-            "The best is in bold" + ("." if everyone else ", of the complete runs of every task and no control.")
+            "The best is in bold"
+            + ("." if everyone else ", of the complete runs of every task and item, with no control.")
         )
     if any(column.task == OVERALL for column in scores):
         notes += overall_notes(runs, metric)

@@ -88,7 +88,9 @@ def ranking_table(standings: Sequence[Standing], names: Mapping[Run, str]) -> Ta
     if any(standing.reference not in (None, runs[0]) for standing in standings):
         notes.append("Another seed makes other items, so a run is tested against the best's settings at its own seed.")
     if len(ranked_runs(runs)) < len(runs):
-        notes.append("A control, an incomplete run and a run that lacks some of the others' tasks have no rank.")
+        notes.append(
+            "A control, an incomplete run and a run that lacks some of the others' tasks or items have no rank."
+        )
     notes += [*(overall_notes(runs, runs[0].headline) if tasks else []), *unlike_items(runs), *unshown_notes(runs)]
     notes += people_notes(runs)
     levels = [chance(runs, OVERALL, runs[0].headline), *(chance(runs, column.task, column.metric) for column in tasks)]

@@ -122,6 +122,12 @@ def test_fewer_than_five_clusters_give_no_interval_and_say_why():
     assert "fewer than 5 clusters" in estimate.note
 
 
+def test_where_only_one_task_has_too_few_clusters_the_note_does_not_say_so_of_the_whole():
+    values, clusters, tasks = [1, 0] * 6, list("abcdefghijab"), ["large"] * 10 + ["small"] * 2
+    for estimate in (share(values, clusters, tasks), paired(values, clusters, tasks).estimate):
+        assert estimate.ci95 is None and estimate.note.startswith("a part of it, such as a task, has fewer than 5")
+
+
 def test_holm_corrects_for_the_tests_that_could_be_made():
     assert holm([0.01, None, 0.04, 0.03]) == pytest.approx([0.03, None, 0.06, 0.06])
 

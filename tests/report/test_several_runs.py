@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from collections import Counter
 
@@ -66,3 +67,14 @@ def test_a_damaged_item_is_noticed_while_a_sound_copy_of_the_run_is_open(ranked,
     path.write_text(path.read_text().replace('"gold":["TRUE"]', '"gold":["FALSE"]', 1))
     with pytest.raises(hsri_eval.InputError, match="no longer holds the items"):
         hsri_eval.load_run(path.parent)
+
+
+def test_a_run_limited_to_fewer_items_is_not_best_beside_a_full_one(trials, tmp_path, read):
+    pairs = [("TRUE", "TRUE")] * 4 + [("TRUE", "FALSE")] * 4
+    full, whole_anyway = trials(pairs, name="full.jsonl"), trials(pairs, name="all.jsonl", limit=100)
+    lucky, other = (trials(pairs, name=f"{n}.jsonl", only=[f"trial-{n}", f"trial-{n + 1}"]) for n in (0, 4))
+    assert (lucky.score, full.score) == (1, 0.5)
+    assert {s.run: s.rank for s in ranking([lucky, full, whole_anyway])} == {full: 1, whole_anyway: 1, lucky: None}
+    assert [standing.rank for standing in ranking([lucky, other])] == [None, None]
+    hsri_eval.write_report([lucky, full, whole_anyway], tmp_path / "table.md")
+    assert re.findall(r"\*\*([\d.]+)\*\*", (tmp_path / "table.md").read_text())[0] == "50.0"
