@@ -1,22 +1,17 @@
-"""Time the page of many runs of HSRI's size beside parsing their JSON lines with the standard library.
-
-python benchmarks/page.py [--models 8] [--seeds 3] [--keep DIR]
-"""
+"""Time the page of many runs of HSRI's size beside parsing their JSON lines with the standard library."""
 
 import argparse
 import json
 import os
 import random
-import resource
 import shutil
 import sys
-import tempfile
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 from generated import write_release
-from timing import timed
+from timing import command, timed
 
 import hsri_eval
 from hsri_eval.files.write import write_json, write_lines
@@ -40,15 +35,12 @@ def reply_to(item: Item, skill: float, draw: random.Random) -> str:
     return ", ".join(f"({key})" for key in keys)
 
 
-def make_runs(folder: Path, models: int, seeds: int) -> list[Path]:
+def make_runs(folder: Path, recordings: int, models: int, seeds: int) -> list[Path]:
     """Two models are run at each seed. The others are copies of those under other labels, which is much quicker."""
     data, paths = folder / "release.parquet", []
-    if not data.exists():
-        write_release(data, 440)
+    write_release(data, recordings)
     for seed, model in product(range(seeds), range(models)):
         paths.append(out := folder / f"model-{model}-seed-{seed}")
-        if (out / "scores.json").exists():
-            continue
         label = f"Model {model}"
         if model >= 2:
             shutil.copytree(paths[-3], out, copy_function=os.link)
@@ -63,30 +55,14 @@ def make_runs(folder: Path, models: int, seeds: int) -> list[Path]:
     return paths
 
 
-def cpu_timed(*arguments: Any) -> dict[str, Any]:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    cost = timed(sys.executable, *arguments)
-    return cost | {"cpu": sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", type=int, default=8)
-    parser.add_argument("--seeds", type=int, default=3, help="each seed has its own items")
-    parser.add_argument("--keep", type=Path, help="a folder in which the runs are kept, and found again")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = options.keep or Path(scratch)
-        folder.mkdir(parents=True, exist_ok=True)
-        paths = make_runs(folder, options.models, options.seeds)
-        parsing = cpu_timed("-c", PARSE, *paths)
-        page = cpu_timed("-m", "hsri_eval", "report", *paths, "--out", folder / "page.html")
-        megabytes = (folder / "page.html").stat().st_size / 1e6
-    print(
-        f"A page of {len(paths)} runs: {page['cpu'] / parsing['cpu']:.1f}x the CPU time of parsing their lines. "
-        f"The page {page['cpu']:.1f} s, {page['gb']:.2f} GB, {megabytes:.1f} MB on disk; parsing {parsing['cpu']:.1f} s"
+def page(options: argparse.Namespace, folder: Path) -> Iterator[str]:
+    """Eight models at three seeds. Each seed has its own items."""
+    (folder := folder / "page").mkdir(exist_ok=True)
+    paths = make_runs(folder, options.recordings, models=8, seeds=3)
+    parsing = timed(sys.executable, "-c", PARSE, *paths)["whole_cpu"]
+    written = command("report", *paths, "--out", folder / "page.html")
+    megabytes = (folder / "page.html").stat().st_size / 1e6
+    yield f"A page of {len(paths)} runs: {written['whole_cpu'] / parsing:.1f}x the CPU time of parsing their lines"
+    yield (
+        f"  {written['whole_cpu']:.1f} s against {parsing:.1f} s, {written['gb']:.2f} GB, a file of {megabytes:.1f} MB"
     )
-
-
-if __name__ == "__main__":
-    main()

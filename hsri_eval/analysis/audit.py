@@ -86,7 +86,7 @@ def audit(
     tasks, statuses, reasons = map(split_list, (tasks, statuses, reasons))
     grouped = by_task(run.outcomes, run.benchmark)
     tasks = [task_name(run.benchmark, task) for task in tasks]
-    of_replies = filter(None, map(_reason, each_round(run.outcomes))) if reasons else ()
+    of_replies = filter(None, map(reason_of, each_round(run.outcomes))) if reasons else ()
     known_reasons = {*REASONS, *UNDECIDED_REASONS, *of_replies}
     for name, given, known in (
         ("task", tasks, grouped),
@@ -120,7 +120,7 @@ def audit(
             | {"findings": findings.get(outcome.reply_name, [])}
             | ({"second_answer": list(second_answers.get(outcome.reply_name, ()))} if second else {})
             for outcome in outcomes
-            if (not statuses or outcome.status in statuses) and (not reasons or _reason(outcome) in reasons)
+            if (not statuses or outcome.status in statuses) and (not reasons or reason_of(outcome) in reasons)
         ],
     )
 
@@ -130,8 +130,11 @@ def _second_extractor_name(second: Run, run: Run) -> str:
     return f"{second.extractor} under rules version {second.answers.version}" if is_older else second.extractor
 
 
-def _reason(outcome: Outcome) -> str | None:
-    return outcome.cause or outcome.reason
+def reason_of(outcome: Outcome) -> str | None:
+    """A failure's reason is its cause. Only an outcome that is answered or pending can have none."""
+    if (reason := outcome.cause or outcome.reason) or outcome.status in ("answered", "pending"):
+        return reason
+    return "all_no" if outcome.answer and outcome.answer.method == "likelihood" else "not recorded"
 
 
 def _invalid_spans(run: Run, outcome: Outcome) -> list[str]:
@@ -179,9 +182,7 @@ def _audit_task(run: Run, outcomes: Sequence[Outcome], findings: Mapping[str, li
         return section.metrics[name].value if name in section.metrics else None
 
     def reasons(status: str) -> dict[str, int]:
-        return dict(
-            Counter(answer.reason or "not recorded" for answer in answers if answer.status == status).most_common()
-        )
+        return dict(Counter(str(reason_of(outcome)) for outcome in rounds if outcome.status == status).most_common())
 
     return TaskAudit(
         items=len(rounds),

@@ -6,12 +6,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from textwrap import shorten
 from typing import Any, NamedTuple, cast
 
-from hsri_eval.analysis.audit import Audit
+from hsri_eval.analysis.audit import Audit, reason_of
 from hsri_eval.benchmarks.base import scores_keys
 from hsri_eval.files.digests import digest
 from hsri_eval.records import Item, Outcome
 from hsri_eval.report.glossary import EXTRACTION, STATUSES, clusters_of
-from hsri_eval.report.reasons import reason_meanings, reason_name, reason_of
+from hsri_eval.report.reasons import reason_meanings, reason_name
 from hsri_eval.report.table import answer_text, spans_text
 from hsri_eval.scorers.choice.probabilities import confidences, has_probabilities
 from hsri_eval.scorers.choice.rotation import option_meanings

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from hsri_eval.analysis.audit import reason_of
 from hsri_eval.records import Outcome
 from hsri_eval.report.glossary import words
 from hsri_eval.report.sharing import SharedRun
@@ -69,13 +70,6 @@ REASON_MEANINGS = {
 }
 """By status, and then by reason. A failure's reason is its cause."""
 _OTHER = "Each item's own text has the details."
-
-
-def reason_of(outcome: Outcome) -> str | None:
-    """Never None for an outcome that has no answer, is undecided, or failed."""
-    if (reason := outcome.cause or outcome.reason) or outcome.status in ("answered", "pending"):
-        return reason
-    return "all_no" if outcome.answer and outcome.answer.method == "likelihood" else "not recorded"
 
 
 def reason_name(status: str, reason: str) -> str:

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support.chat_server import ChatServer, says
 from support.fakes import read_lines, write_lines
-from truth.readers import read_held
+from support.pages import read_held
 
 import hsri_eval
 from hsri_eval.errors import InputError

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support.fakes import gold_reply, hellaswag_rows, stand_in, write_lines
-from truth.readers import read_held
+from support.pages import read_held
 
 import hsri_eval
 from hsri_eval.records import Reply

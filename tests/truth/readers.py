@@ -1,7 +1,6 @@
 """Read the tables back from the terminal, the page, LaTeX and CSV, as a person would see them."""
 
 import csv
-import json
 import re
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
@@ -130,19 +129,6 @@ def read_page(path):
     # The charts are most of a page, and slow to parse.
     tree.feed(re.sub(r"<svg.*?</svg>", "", path.read_text(encoding="utf-8"), flags=re.DOTALL))
     return tree.unclosed[0]
-
-
-def read_held(html):
-    """The data of the page's browser, with each item of each run put together from its parts. None if it has none."""
-    if not (found := re.search(r'<script type="application/json" id="held">(.*?)</script>', html, re.DOTALL)):
-        return None
-    held = json.loads(found[1])
-    parts, items = held["parts"], []
-    for run, at, *places in held["items"]:
-        item = {name: value for place in places for name, value in parts[place].items()}
-        texts = {name: "\n\n".join(parts[place] for place in item[name]) for name in ("system", "prompt")}
-        items.append({"run": run, "at": at, **item, **texts})
-    return held | {"items": items}
 
 
 def tables_in(element):

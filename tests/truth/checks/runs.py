@@ -3,6 +3,7 @@
 import json
 
 from pytest import approx
+from support.pages import read_held
 from truth import census
 from truth.checks.figures import (
     check_printed,
@@ -16,7 +17,7 @@ from truth.checks.figures import (
 from truth.oracle import scores
 from truth.oracle.outcomes import OVERALL
 from truth.plug_ins import STAGE
-from truth.readers import read_held, read_page, read_terminal, tables_in, tiles_in, titled
+from truth.readers import read_page, read_terminal, tables_in, tiles_in, titled
 from truth.world import SOURCES
 
 NOT_SCORES = {"input_tokens", "output_tokens"}
