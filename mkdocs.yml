@@ -33,3 +33,39 @@ markdown_extensions:
   - pymdownx.superfences
   - toc:
       permalink: true
+nav:
+  - Home: index.md
+  - tutorial.md
+  - Guides:
+      - guides/frames.md
+      - guides/best-model.md
+      - guides/extraction.md
+      - guides/explain.md
+      - guides/people.md
+      - guides/fine-tuning.md
+      - guides/own-recordings.md
+      - guides/cluster.md
+      - guides/hosted.md
+  - Reference:
+      - reference/commands.md
+      - reference/flags.md
+      - reference/metrics.md
+      - reference/python.md
+      - reference/data.md
+      - reference/hsri.md
+      - reference/benchmarks.md
+      - reference/prompts.md
+      - reference/frames.md
+      - reference/models.md
+      - reference/vllm.md
+      - reference/servers.md
+      - reference/extraction.md
+      - reference/judges.md
+      - reference/statistics.md
+      - reference/sweeps.md
+      - reference/reports.md
+      - reference/run-folder.md
+      - glossary.md
+  - About:
+      - performance.md
+      - architecture.md

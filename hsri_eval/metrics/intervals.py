@@ -1,4 +1,4 @@
-"""Intervals and tests that respect clusters. docs/statistics.md gives the formulas.
+"""Intervals and tests that respect clusters. docs/reference/statistics.md gives the formulas.
 
 The variance and the degrees of freedom are Bell and McCaffrey's, which hold for a few clusters of unequal size. A few
 clusters can also agree closely by luck, so no interval is narrower than it would be for independent items.

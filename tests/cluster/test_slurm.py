@@ -27,7 +27,7 @@ import hsri_eval
 
 pytestmark = pytest.mark.cluster
 
-MANUAL = Path(__file__).parents[2] / "docs" / "clusters.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "guides" / "cluster.md"
 CONF = """
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)

@@ -62,7 +62,7 @@ def _tasks(value: Any) -> Any:
 
 
 class Description(_Part):
-    """docs/tables.md explains each key."""
+    """docs/reference/benchmarks.md explains each key."""
 
     name: str
     title: str = ""

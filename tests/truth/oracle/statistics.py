@@ -1,4 +1,4 @@
-"""The methods of docs/statistics.md, worked out the slow way."""
+"""The methods of docs/reference/statistics.md, worked out the slow way."""
 
 import math
 from collections import Counter
