@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Each worker of the slow suites holds a model, so their number is bound by memory and not by cores.
 WORKERS ?= 2
 
-.PHONY: demo install test test-real test-cluster test-install test-vllm lint docs vllm benchmark benchmark-gpu
+.PHONY: demo install test test-real test-cluster test-install test-vllm lint docs record-docs vllm benchmark benchmark-gpu
 
 demo: .venv/installed
 	$(BIN)/hsri-eval demo
@@ -35,6 +35,10 @@ lint: .venv/installed-dev
 docs: .venv/installed-dev
 	$(BIN)/python docs/generate.py
 	$(BIN)/mkdocs build
+
+# Asks the real models whatever the manual's examples need and tests/docs/recorded.jsonl lacks.
+record-docs: .venv/installed-dev
+	HSRI_EVAL_RECORD=1 $(BIN)/pytest tests/docs/test_manual.py -k examples
 
 benchmark: .venv/installed-dev .venv/peers/installed
 	$(BIN)/python benchmarks/speed.py --peers-python .venv/peers/bin/python $(FLAGS)

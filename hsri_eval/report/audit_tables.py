@@ -59,6 +59,8 @@ def _decisions(audit: Audit) -> Table:
         for status, reasons in counted.items():
             if reasons:
                 notes.append(f"{status} in {name}: " + ", ".join(f"{why} {n:,}" for why, n in reasons.items()) + ".")
+    if any(task.mean_llm_seconds is not None for task in audit.tasks.values()):
+        notes.append("Seconds each is the LLM's mean time for a reply that was sent to it.")
     return table_of(f"How replies were decided, in percent · extractor {audit.extractor}", rows, notes)
 
 
@@ -79,15 +81,16 @@ def _effect(audit: Audit) -> Table:
             "at most": percent(task.at_most),
             "range": task.accuracy_range and " to ".join(map(percent, task.accuracy_range)),
             "raw containment": percent(task.raw_containment),
-            "its false positives": _findings(task_name, "false positive", task.false_positives),
-            "its false negatives": _findings(task_name, "false negative", task.false_negatives),
+            "false positives": _findings(task_name, "false positive", task.false_positives),
+            "false negatives": _findings(task_name, "false negative", task.false_negatives),
             **({"disagreements": _findings(task_name, "disagreement", task.disagreements)} if second else {}),
         }
         for task_name, task in audit.tasks.items()
         if task.accuracy_range
     ]
     notes = [
-        "At most has every undecided reply right. The range has every item without an option go wrong, then right.",
+        "At most is the accuracy if every undecided reply were right. The range runs from every item without an "
+        "answer being wrong to every such item being right.",
         "The false positives and negatives are errors of raw containment, HSRI's published recipe, not of accuracy. "
         "A false positive holds the gold's label without choosing it, and a false negative chooses it without the "
         "label. Undecided replies are neither.",

@@ -38,7 +38,6 @@ def test_a_pages_examples_run_and_print_what_it_shows(page, checkout, cli, serve
     play_back(monkeypatch, ROOT / "tests" / "docs" / "recorded.jsonl", bool(os.environ.get("HSRI_EVAL_RECORD")))
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "not-a-key")
-    monkeypatch.setenv("COLUMNS", "120")
     if page.parent == REFERENCE and "runs/demo" in page.read_text(encoding="utf-8"):
         hsri_eval.evaluate("hsri", "baseline:random", "runs/demo", data="data/demo", report=False)
     missing = follow(page, cli)

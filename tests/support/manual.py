@@ -5,6 +5,7 @@ import json
 import random
 import re
 import shlex
+from itertools import chain
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -55,7 +56,8 @@ def _run(line, cli):
         _fill_in(Path(words[words.index("--read") + 1]))
     if "people:forms" in words:
         _answer_forms(Path("forms"))
-    done = cli(*words)
+    expanded = [sorted(Path().glob(word)) if "*" in word else [word] for word in words]
+    done = cli(*chain.from_iterable(expanded))
     assert (program, done.code) == ("hsri-eval", 1 if "# Exits with 1" in line else 0), f"{line}\n{done.err}"
     return done.out + done.err
 
