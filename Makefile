@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Each worker of the slow suites holds a model, so their number is bound by memory and not by cores.
 WORKERS ?= 2
 
-.PHONY: demo install test test-real test-cluster test-install test-vllm lint docs record-docs vllm benchmark benchmark-gpu
+.PHONY: demo install test test-real test-cluster test-install test-vllm lint docs site record-docs vllm benchmark benchmark-gpu
 
 demo: .venv/installed
 	$(BIN)/hsri-eval demo
@@ -34,6 +34,10 @@ lint: .venv/installed-dev
 
 docs: .venv/installed-dev
 	$(BIN)/python docs/generate.py
+	$(MAKE) site
+
+# CI builds the site from the committed reference, so that a test can find that reference stale.
+site: .venv/installed-dev
 	$(BIN)/mkdocs build
 
 # Asks the real models whatever the manual's examples need and tests/docs/recorded.jsonl lacks.

@@ -65,7 +65,9 @@ def test_the_commands_that_cannot_run_here_parse():
 
 
 def test_each_flag_that_the_manual_names_exists():
-    ours = {name for command in COMMANDS.values() for flag in command.params for name in flag.opts + flag.secondary_opts}
+    ours = {
+        name for command in COMMANDS.values() for flag in command.params for name in flag.opts + flag.secondary_opts
+    }
     of_other_programs = {"--half", "--limit-mm-per-prompt", "--shout", "--help"}
     for page in HAND_WRITTEN:
         if page.name != "performance.md":

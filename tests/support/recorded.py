@@ -97,5 +97,7 @@ def play_back(monkeypatch, path, may_record=False):
 
         return complete
 
-    monkeypatch.setattr(resolve, "load_class", lambda group, name: recorded if name == "hf" else load_class(group, name))
+    monkeypatch.setattr(
+        resolve, "load_class", lambda group, name: recorded if name == "hf" else load_class(group, name)
+    )
     monkeypatch.setattr(_InProcess, "_start", start_recorded)
