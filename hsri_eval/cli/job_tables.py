@@ -74,7 +74,7 @@ def dry_run_table(runs: Sequence[DryRun]) -> Table:
         }
 
     rows = [row(run.setting, [run]) for run in runs]
-    notes = ["Nothing was asked or written. Saved replies and the extractor are left out."]
+    notes = ["Nothing was asked or written. Saved replies, the extractor and any judge are left out."]
     if any(run.from_replies for run in runs):
         notes.append(f"The likely cost is scaled by the {sum(run.from_replies for run in runs):,} saved replies.")
     if any(run.cost is not None and not run.from_replies for run in runs):

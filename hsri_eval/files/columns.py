@@ -65,7 +65,8 @@ class Columns:
             found = ", ".join(name[:30] for name in names[:20] if name)
             advice = " If the column has another name, give it with --rename OLD=NEW." if self.rename else ""
             advice += self.advice.get(missing[0], "")
-            message = f"{where}: {', '.join(missing)} is missing. The fields there are: {found}.{advice}"
+            verb = "is" if len(missing) == 1 else "are"
+            message = f"{where}: {', '.join(missing)} {verb} missing. The fields there are: {found}.{advice}"
             raise MissingColumns(message, missing)
         if repeated := [name for name in set(names) if name and names.count(name) > 1]:
             raise InputError(f"{where}: two columns are called {repeated[0]}. Remove or rename one.")

@@ -102,7 +102,7 @@ def score_cell(column: Column, row: Row, test: RowTest | None, cells: str | None
         metric == JUDGED_ACCURACY
         and (chance := Column(column.task, JUDGE_CHANCE, column.mean_over).estimate(row)).value is not None
     ):
-        cell = replace(cell, remarks=(f"chance {percent(chance.value)}",))
+        cell = replace(cell, remarks=(f"judge chance {percent(chance.value)}",))
     if test is None or test.contrast.p is None:
         return marked(cell, is_in_doubt)
     contrast, star = test.contrast, "*" if test.contrast.sign else ""

@@ -48,12 +48,16 @@ def unreadable_runs(runs: Sequence[Run], names: Sequence[str]) -> list[str]:
 
 def ways_to_read(runs: Sequence[Run]) -> list[str]:
     """Advice on getting the undecided replies read. Its command names all the runs, so that they keep one extractor."""
-    methods = {run.settings.method for run in runs if run.scores.overall.undecided_share}
+    undecided = [
+        (run, run.tasks[task]) for run in runs for task, section in run.scores.tasks.items() if section.undecided_share
+    ]
     ways = []
-    if "likelihood" in methods:
+    if any(run.settings.method == "likelihood" for run, _ in undecided):
         ways.append("Where the likelihoods chose no option, --method generate lets the model go on.")
-    if methods - {"likelihood"}:
+    if any(run.has_extraction and task.is_extracted for run, task in undecided):
         ways.append(_stronger_extractor([run for run in runs if run.has_extraction]))
+    if any(task.is_written for _, task in undecided):
+        ways.append("Where the judge gave no usable verdict, score the replies again with another --judge.")
     return ways
 
 

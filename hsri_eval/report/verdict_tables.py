@@ -199,12 +199,16 @@ def _control_cell(point: Point, curves: Curves, every: Sequence[Verdict], warnin
         answer = _rotated_answer(point, contrast, curves)
     else:
         if_lower, otherwise = _CONTROL_ANSWERS[str(point.control)]
-        level = "better" if rises(contrast) else "no worse that we can tell"
+        level = "better" if rises(contrast) else "no worse, as far as we can tell"
         answer = if_lower if falls(contrast) else otherwise.format(level)
     reference = _reference(point, curves)
     answer += f", {'against' if point.control == 'options-only' else 'with'} {curves.axis.amount(reference.stop)}"
     elsewhere = [*_gain_elsewhere(point, reference, every)]
-    sentences = [f"{say.size(contrast, f' against {point.against}')}.", *elsewhere, *_given_away(point, curves)]
+    sentences = [
+        f"{say.size(contrast, ' from the same run without this control')}.",
+        *elsewhere,
+        *_given_away(point, curves),
+    ]
     cell = _with_warnings(answer + mark_if(_is_marked(point, warnings)), sentences, [point], curves, warnings)
     return replace(cell, has_warning=cell.has_warning or bool(elsewhere))
 

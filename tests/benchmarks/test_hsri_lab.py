@@ -244,3 +244,38 @@ def test_a_kind_of_label_that_nobody_coded_has_no_share_and_no_agreement(tmp_pat
     figures = hsri_eval.describe("hsri", data=folder, tasks="attribute").recordings.overall
     assert list(figures.labels) == ["kind", "attribute"]
     assert "Emotions" in figures.agreement.by_pair and "verbal" not in figures.agreement.by_pair
+
+
+SLOW_TALK = """1
+00:00:01,000 --> 00:00:04,000
+User A: Hello.
+
+2
+00:00:05,000 --> 00:00:08,000
+Robot: Hi.
+
+3
+00:00:10,000 --> 00:00:13,000
+User A: My dog died.
+
+4
+00:00:14,000 --> 00:00:25,000
+Robot: Hooray.
+"""
+
+
+def test_a_turn_lasts_as_long_as_its_subtitle_says(tmp_path):
+    folder = small(tmp_path, "a;Ann;14;25;yes;Emotions;;", transcript=SLOW_TALK)
+    run = hsri_eval.evaluate("hsri", lambda prompt: "none", data=folder, annotators=1, tasks="find_errors")
+    [item] = run.items
+    assert (item.clip.end, [(line.start, line.end) for line in item.lines]) == (
+        30,
+        [(1, 4), (5, 8), (10, 13), (14, 25)],
+    )
+    # Of the robot's two turns, one is the error and the other is a false alarm.
+    assert run.scores.tasks["find_errors"].baselines["every_robot_turn"] == pytest.approx(2 / 3)
+
+
+def test_a_mark_that_starts_with_a_subtitle_shows_that_exchange(tmp_path):
+    [item] = events(small(tmp_path, "a;Ann;10;25;yes;Emotions;;", transcript=SLOW_TALK))
+    assert lines(item) == ["User A: My dog died.", "Robot: Hooray."]

@@ -107,9 +107,9 @@ def test_a_gain_that_any_pictures_give_is_not_credited_to_these(fooled):
 def test_each_control_has_its_own_answer(fooled):
     said = {control: text.partition(":")[0] for control, text in answers(fooled, "What do the controls say? ·").items()}
     assert said == {
-        "shuffled": "Shuffled frames do no worse that we can tell, with 2 frames",
-        "other-recording": "Another recording's frames do no worse that we can tell, with 2 frames",
-        "no-transcript": "The pictures alone do no worse that we can tell, with 2 frames",
+        "shuffled": "Shuffled frames do no worse, as far as we can tell, with 2 frames",
+        "other-recording": "Another recording's frames do no worse, as far as we can tell, with 2 frames",
+        "no-transcript": "The pictures alone do no worse, as far as we can tell, with 2 frames",
         "options-only": "The model needs more than the options, against 2 frames",
         "rotated": "The choice never changes when the options move, with 2 frames",
     }
@@ -148,7 +148,7 @@ def test_a_control_says_when_the_gain_lies_at_another_count(scripted):
 
     sweep = scripted(hsri_eval.sweep, "toy:a", share, frames="0,1,2", controls="other-recording", tasks="rationale")
     said = answers(sweep, "What do the controls say? ·")["other-recording"]
-    assert said.startswith("Another recording's frames do no worse that we can tell, with 2 frames:")
+    assert said.startswith("Another recording's frames do no worse, as far as we can tell, with 2 frames:")
     assert "The gain is with 1 frame, where this control did not run." in said
 
 

@@ -194,3 +194,15 @@ def test_a_judge_that_wants_a_key_is_named_with_its_own_flag(written, judge, ser
     server.respond = lambda request: 401
     run = hsri_eval.evaluate("hsri", written[1], data=demo_data, **WRITTEN, **judge)
     assert (run.outcomes[0].cause, "--judge-key-env" in run.outcomes[0].reason) == ("judge", True)
+
+
+@pytest.mark.parametrize("tasks", ["rationale_written", "rationale_written,detection"])
+def test_a_judge_whose_every_verdict_is_invalid_is_named_as_the_cause(demo_data, tmp_path, server, judge, cli, tasks):
+    server.respond = lambda request: says("Yes")
+    out, settings = tmp_path / "run", WRITTEN | judge | {"tasks": tasks, "report": True}
+    hsri_eval.evaluate(
+        "hsri", lambda prompt: "(A)" if "(A)" in prompt else "It hummed.", out, data=demo_data, **settings
+    )
+    printed = cli("report", out, "--verbose").out + (out / "report.html").read_text()
+    assert "--extractor hf:" not in printed
+    assert ("another --judge" in printed) == (tasks == "rationale_written")

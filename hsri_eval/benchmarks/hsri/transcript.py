@@ -1,7 +1,7 @@
 """Parse a transcript in either of the release's two layouts, and find the turns that belong to a window."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -37,6 +37,8 @@ class Turn:
     after_loss: bool = False
     cut_at: float | None = None
     """If `text` is only a part of the turn, when that part ends."""
+    cue_ends: Mapping[float, float] = field(default_factory=dict, compare=False)
+    """For a turn that is made of subtitles, the stated end of each, by its start."""
 
     @property
     def by_robot(self) -> bool:
@@ -51,17 +53,26 @@ class Turn:
 
     @cached_property
     def line(self) -> Line:
-        """Its end is estimated from its own words. The next turn's start would say something about that turn."""
+        """Its end comes from the turn alone. The next turn's start would say something about that turn."""
         last = _LAST_TIME.match(self.timed)
         time, words = (_seconds(*last.groups()[:3]), last[4]) if last else (self.start, self.text)
-        return Line(self.start, max(self.start, self.cut_at or _end_of(time, words.split())), str(self))
+        return Line(self.start, max(self.start, self.cut_at or self.end_of(time, words.split())), str(self))
+
+    def end_of(self, time: float, words: Sequence[str]) -> float:
+        """When one of its `pieces` ends: as the transcript states, or else as its number of words suggests."""
+        return self.cue_ends.get(round(time, 3)) or round(time + len(words) / WORDS_A_SECOND, 3)
+
+    def last_word_at(self, time: float, words: Sequence[str]) -> float:
+        if words and (end := self.cue_ends.get(round(time, 3))):
+            return end - (end - time) / len(words)
+        return time + (len(words) - 1) / WORDS_A_SECOND
+
+    def has_begun_by(self, time: float) -> bool:
+        """Annotators copy a subtitle's start to mark that subtitle. The release's turns follow its authors' rule."""
+        return self.start <= time if self.cue_ends else self.start < time
 
     def __str__(self) -> str:
         return spoken_by(self.speaker, self.text)
-
-
-def _end_of(time: float, words: Sequence[str]) -> float:
-    return round(time + len(words) / WORDS_A_SECOND, 3)
 
 
 def spoken_by(speaker: str, text: str) -> str:
@@ -142,7 +153,7 @@ def _turn(block: _Block, where: str, names: Names, ledger: Ledger, after_loss: b
 
 def two_turns(turns: Sequence[Turn], start: float) -> range:
     """The indices of a window's excerpt: the last turn to begin before `start`, and the turn that pairs with it."""
-    anchor = max((index for index, turn in enumerate(turns) if turn.start < start), default=0)
+    anchor = max((index for index, turn in enumerate(turns) if turn.has_begun_by(start)), default=0)
     if turns[anchor].by_robot:
         return range(max(0, anchor - 1), anchor + 1)
     return range(anchor, min(len(turns), anchor + 2))
@@ -158,7 +169,7 @@ def spoken_between(turns: Sequence[Turn], earliest: float, latest: float) -> dic
     for index, turn in enumerate(turns):
         if pieces := _pieces_between(turn, earliest, latest):
             text = " ".join(word for _, words in pieces for word in words)
-            near[index] = replace(turn, start=pieces[0][0], text=text, cut_at=_end_of(*pieces[-1]))
+            near[index] = replace(turn, start=pieces[0][0], text=text, cut_at=turn.end_of(*pieces[-1]))
     return near
 
 
@@ -173,9 +184,8 @@ def is_near(turns: Sequence[Turn], start: float, end: float) -> bool:
 def _pieces_between(turn: Turn, earliest: float, latest: float) -> list[tuple[float, list[str]]]:
     if turn.start > latest:
         return []
-    kept = []
-    for time, words in turn.pieces:
-        last_word_at = time + (len(words) - 1) / WORDS_A_SECOND
-        if words and time <= latest and last_word_at >= earliest:
-            kept.append((time, words))
-    return kept
+    return [
+        (time, words)
+        for time, words in turn.pieces
+        if words and time <= latest and turn.last_word_at(time, words) >= earliest
+    ]

@@ -119,7 +119,9 @@ def _who_is(labels: Sequence[str], transcript: Transcript, recording: str) -> st
 
 def _turn(speaker: str, cues: Sequence[Cue], after_loss: bool) -> Turn:
     timed = " ".join(f"({_clock(cue.start)}) {cue.text}" for cue in cues)
-    return Turn(speaker, round(cues[0].start, 3), " ".join(cue.text for cue in cues), timed, after_loss)
+    ends = {round(cue.start, 3): round(cue.end, 3) for cue in cues if cue.start < cue.end < math.inf}
+    text = " ".join(cue.text for cue in cues)
+    return Turn(speaker, round(cues[0].start, 3), text, timed, after_loss, cue_ends=ends)
 
 
 def _clock(seconds: float) -> str:
