@@ -60,7 +60,8 @@ class Difference:
             return _IN_WORDS[self.name]
         is_setting = binds(self.name) != "content" if self.name in FIELDS else self.part != "model"
         subject = flag(self.name) if is_setting else f"the model's {self.name.replace('_', ' ')}"
-        return f"{subject} was {self.before}, now {self.after}"
+        before, after = ("not set" if value is None else value for value in (self.before, self.after))
+        return f"{subject} was {before}, now {after}"
 
 
 def item_digest(item: Item) -> str:

@@ -269,8 +269,11 @@ class FullBenchmark(Benchmark):
         """Settings that a run records in place of those given, so that its folder can open this benchmark again."""
         return {}
 
-    def protocol_departures(self, left_out: Mapping[str, int], extraction: str) -> list[str]:
-        """Sentences for the methods, on how these settings differ from its authors' protocol."""
+    def protocol_departures(self, left_out: Mapping[str, int], extraction: str, *, was_shown: bool) -> list[str]:
+        """Sentences for the methods, on how these settings differ from its authors' protocol.
+
+        `was_shown` is whether the replies answer our own frames and prompts.
+        """
         return []
 
     def check_can_ask(self, item: Item, prompt: Prompt) -> None:

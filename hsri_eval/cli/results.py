@@ -57,6 +57,7 @@ def review(
     Write a sheet with --out, fill it in, and read it back with --read.
     """
     from hsri_eval.analysis.review import reviews_written_answers
+    from hsri_eval.metrics.correction import FEWEST_VERDICTS
 
     if (out is None) == (read is None):
         raise InputError("Give --out to write a sheet, or --read to read one back.")
@@ -66,6 +67,8 @@ def review(
         is_written = reviews_written_answers(opened, choices=choices)
         job = "`right` column with yes or no, skipping no row" if is_written else "`chose` column"
         say(f"Wrote {count:,} replies to {out}. Fill in its {job}, then read it back with --read.")
+        if is_written and sample and sample < FEWEST_VERDICTS:
+            say(f"A corrected score needs verdicts on {FEWEST_VERDICTS} answers, or on all if there are fewer.")
     elif read:
         say(f"Kept {hsri_eval.import_review(run, read, reviewer=reviewer):,} verdicts.")
         audit([run])

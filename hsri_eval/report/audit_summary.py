@@ -6,7 +6,7 @@ from typing import Any
 from hsri_eval.analysis.audit import Audit
 from hsri_eval.records import Outcome
 from hsri_eval.report.captions import run_names
-from hsri_eval.report.judging import uncorrected_notes
+from hsri_eval.report.caveats import caveats
 from hsri_eval.report.table import Table, percent, table_of, with_interval
 from hsri_eval.scoring.run import Run, notices
 from hsri_eval.scoring.sections import score_sections
@@ -38,7 +38,7 @@ def audit_summary(audits: Sequence[Audit], runs: Sequence[Run]) -> Table:
     return table_of(
         title,
         rows,
-        [*notes, *uncorrected_notes(runs), *notices(runs)],
+        [*notes, *caveats(runs), *notices(runs)],
         labels=1 + (not is_one_benchmark) + (not is_one_extractor),
     )
 

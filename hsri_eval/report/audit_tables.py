@@ -124,11 +124,13 @@ def _review(review: Review, run: Run) -> Table:
         )
     if review.sampled:
         notes.append(
-            f"The extractor's error rate, on a sample of {review.sampled:,}: {with_interval(review.error_rate)}."
+            f"The extractor's error rate, on a sample of {review.sampled:,}: "
+            f"{with_interval(review.error_rate)} percent."
         )
     if review.doubtful:
         notes.append(
-            f"It erred on {review.doubtful_errors:,} of {review.doubtful:,} doubtful items, which are no sample."
+            f"It erred on {review.doubtful_errors:,} of {review.doubtful:,} doubtful items, which are not a random "
+            "sample."
         )
     return Table("Scores with a reviewer's corrections", ["task", *map(str, metrics)], rows, notes)
 

@@ -12,9 +12,9 @@ from hsri_eval.benchmarks.base import scores_keys
 from hsri_eval.files.write import slug
 from hsri_eval.records import Estimate, Metric
 from hsri_eval.report.captions import extractor_note, ranking_remarks, run_names, unlike_items
+from hsri_eval.report.caveats import caveats
 from hsri_eval.report.drawing import Dot, Drawing, Label, Line, Panel, Shape, Spot, Symbol, x_axis, y_axis
 from hsri_eval.report.glossary import overall_sentence, words
-from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.score_tables import figure, levels_of, metrics_in, overall_last
 from hsri_eval.report.table import percent
 from hsri_eval.scorers.choice.probabilities import BINS, bin_of, confidences, has_probabilities
@@ -143,7 +143,7 @@ def _score_chart(runs: Sequence[Run], metric: Metric) -> Drawing | None:
         *interval_notes(estimate for of_task in estimates.values() for estimate in of_task),
         *overall_remarks(runs[0], estimates.get(OVERALL, []), metric),
         *unlike_items(runs),
-        *uncorrected_notes(runs, [metric]),
+        *caveats(runs, [metric]),
         extractor_note(runs),
     ]
     name, title = _names(runs, metric.name, str(metric))
@@ -160,7 +160,7 @@ def ranking_chart(standings: Sequence[Standing], names: Mapping[Run, str]) -> Dr
         row = _score_row(Axis(), estimate, 0, str(figure(run.headline, estimate)), levels)
         remarks = ranking_remarks(run, runs[0])
         panels.append(Panel(row, names[run], percent(estimate.value), remarks))
-    notes = [*interval_notes(estimates), overall_sentence(runs[0]), *unlike_items(runs), *uncorrected_notes(runs)]
+    notes = [*interval_notes(estimates), overall_sentence(runs[0]), *unlike_items(runs), *caveats(runs)]
     name, title = _names(runs, "ranking", f"overall {runs[0].headline} of each run")
     symbols = ["chance"] if any("chance" in run.scores.overall.baselines for run in runs) else []
     return Drawing(name, title, "rows", [*panels, _scale_row(Axis())], symbols=symbols, notes=notes)

@@ -11,8 +11,8 @@ from hsri_eval.metrics.power import WANTED
 from hsri_eval.metrics.spending import SPENDING
 from hsri_eval.records import Estimate, grouped
 from hsri_eval.report.captions import heading, metric_name, samplers
+from hsri_eval.report.caveats import caveats
 from hsri_eval.report.glossary import CONTROLS, capitalised, words
-from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.people import people_notes
 from hsri_eval.report.score_tables import figure
 from hsri_eval.report.table import MISSING, Cell, Table, percent, table_of, with_interval, with_remarks
@@ -117,7 +117,7 @@ def comparison_table(comparison: Comparison, runs: Sequence[Run]) -> Table:
             notes.append(f"{change.capitalize()}: {', '.join(ids[:3])}{more}.")
     table = table_of(f"{comparison.run} against {comparison.reference}", rows, notes)
     table = replace(table, lead=unreadable_runs(runs, [comparison.reference, comparison.run]))
-    table = replace(table, caveats=uncorrected_notes(runs))
+    table = replace(table, caveats=caveats(runs))
     return with_mark_explained(table, runs, has_marks=_has_marks(comparison.contrasts))
 
 
@@ -145,7 +145,7 @@ def _has_marks(contrasts: Iterable[Contrast | None], *, with_gold: bool = True) 
 
 def _explained(table: Table, curves: Curves, points: Sequence[Point], *, with_gold: bool = False) -> Table:
     has_marks = _has_marks((point.contrast for point in points), with_gold=with_gold)
-    table = replace(table, caveats=uncorrected_notes(curves.runs))
+    table = replace(table, caveats=caveats(curves.runs))
     return with_mark_explained(table, curves.runs, has_marks=has_marks, note=SWEEP_MARK_NOTE)
 
 
@@ -200,7 +200,7 @@ def _step_matrix(about: str, steps: Sequence[Step], curves: Curves) -> Table:
     tests = [step.contrast for step in steps]
     notes = _test_notes(tests, "all of the steps, with the overall row apart from the tasks")
     table = table_of(f"Paired steps in {curves.axis.title} · {about}", list(rows.values()), notes)
-    table = replace(table, caveats=uncorrected_notes(curves.runs))
+    table = replace(table, caveats=caveats(curves.runs))
     return with_mark_explained(table, curves.runs, has_marks=_has_marks(tests), note=SWEEP_MARK_NOTE)
 
 

@@ -1,24 +1,12 @@
-"""What tables say of a judge: its verdicts, how far people agree with it, and that a score is not corrected."""
+"""What tables say of a judge: its verdicts, and how far people agree with it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hsri_eval.analysis.judge_review import JudgeAudit
 from hsri_eval.metrics.correction import CORRECTED_ACCURACY, FEWEST_VERDICTS
-from hsri_eval.records import Metric
 from hsri_eval.report.score_tables import of_task
 from hsri_eval.report.table import Table, count_of_items, table_of, with_interval
-from hsri_eval.scorers.written import JUDGED_ACCURACY
-from hsri_eval.scoring.run import Run
-
-UNCORRECTED = "Written answers count here as the judge scored them, uncorrected for its errors."
-
-
-def uncorrected_notes(runs: Iterable[Run], metrics: Iterable[Metric] = (JUDGED_ACCURACY,)) -> list[str]:
-    """A note if any of these metrics rests on a judge's verdicts alone. By default it is for the runs' headlines."""
-    is_judged = any(CORRECTED_ACCURACY.name in part.metrics for run in runs for part in run.scores.tasks.values())
-    counts_verdicts = any(metric.name == JUDGED_ACCURACY.name or metric.by_task for metric in metrics)
-    return [UNCORRECTED] if is_judged and counts_verdicts else []
 
 
 def judge_tables(audits: Mapping[str, JudgeAudit]) -> Sequence[Table]:

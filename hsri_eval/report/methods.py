@@ -6,6 +6,7 @@ from statistics import fmean
 
 from hsri_eval.analysis.conditions import extractor_name, model_name
 from hsri_eval.analysis.estimates import runs_shift
+from hsri_eval.analysis.review import summarise_review
 from hsri_eval.benchmarks.base import Benchmark
 from hsri_eval.metrics.correction import CORRECTED_ACCURACY
 from hsri_eval.metrics.intervals import FEWEST_CLUSTERS
@@ -306,14 +307,19 @@ def _extraction(run: Run) -> str:
     steps = [f"by rules (version {run.answers.version})"]
     if settings.get("extractor", "rules") != "rules":
         steps.append(f"by {extractor}" if settings["extract_all"] else f"by {extractor} where the rules could not tell")
-    reviewed = " A reviewer's verdicts then replaced some answers." if run.as_extracted else ""
+    review = run.as_extracted and summarise_review(run, run.tasks)
+    reviewed = f" Reviewers' verdicts then changed {len(review.corrected_ids):,} of the answers." if review else ""
     return f"Answers were read from the replies {', then '.join(steps)}.{reviewed}"
 
 
 def _protocol(runs: Sequence[Run]) -> Iterator[str]:
     """How the runs depart from the protocol of the benchmark's authors."""
     said = {
-        run: run.benchmark.protocol_departures(run.record["data"]["left_out"], public_name(extractor_name(run)))
+        run: run.benchmark.protocol_departures(
+            run.record["data"]["left_out"],
+            public_name(extractor_name(run)),
+            was_shown=_was_asked(run) or bool(run.people),
+        )
         for run in runs
     }
     for sentence in dict.fromkeys(sentence for sentences in said.values() for sentence in sentences):
@@ -361,6 +367,11 @@ def _judging(run: Run) -> str:
     )
 
 
+def _undecided_share(run: Run) -> float:
+    rounds = each_round(outcome for outcome in run.outcomes if outcome.scored)
+    return fmean(outcome.status == "undecided" for outcome in rounds) if rounds else 0.0
+
+
 def _outcomes(runs: Sequence[Run]) -> Iterator[str]:
     rounds = each_round(outcome for run in runs for outcome in run.outcomes if outcome.scored)
     counts = Counter(outcome.status for outcome in rounds)
@@ -369,12 +380,22 @@ def _outcomes(runs: Sequence[Run]) -> Iterator[str]:
         f"Of {len(rounds):,} scored replies, {no_answer:,} had no answer and {undecided:,} stayed undecided; "
         "both kinds count as wrong."
     )
+    if undecided and len(runs) > 1:
+        worst = max(runs, key=_undecided_share)
+        share = _undecided_share(worst)
+        yield f"The largest share of undecided replies in one run was {share:.1%}, for {_name(worst)}."
     if any(run.has_pooled_ratio for run in runs):
         yield POOLED_NO_ANSWER
     if unjudged := sum(run.awaits_a_judge(outcome) for run in runs for outcome in run.outcomes):
         yield f"No judge has scored {unjudged:,} written answers, which are outside the scores."
     if missing := sum(not outcome.scored for run in runs for outcome in run.outcomes) - unjudged:
         yield f"Another {missing:,} items failed or were not asked, and are outside the scores."
+
+
+def _row_names(rows: Sequence[Sequence[Run]]) -> list[str]:
+    """A model's name stands for its row only if the model has no other row."""
+    names = [_name(row[0]) for row in rows]
+    return [name if names.count(name) == 1 else f"the reference row of {name}" for name in names]
 
 
 def _statistics(runs: Sequence[Run], choices: TableFlags) -> Iterator[str]:
@@ -402,7 +423,7 @@ def _statistics(runs: Sequence[Run], choices: TableFlags) -> Iterator[str]:
     if choices.against and tests_made(runs, choices):
         pooled = f" and pooled over {over}" if over else ""
         rows = rows_of(runs, choices.mean_over)
-        reference = reference_name(rows, ["the reference"] * len(rows), choices)
+        reference = reference_name(rows, _row_names(rows), choices)
         yield (
             f"Differences from {reference} were tested with two-sided tests, paired by item, clustered by {cluster}"
             f"{pooled}, and Holm-corrected for each metric, with the overall scores as one family and the tasks' "

@@ -18,8 +18,8 @@ from hsri_eval.analysis.score_warnings import score_warnings
 from hsri_eval.metrics.correction import CORRECTED_ACCURACY
 from hsri_eval.records import Estimate, Metric
 from hsri_eval.report import captions
+from hsri_eval.report.caveats import caveats
 from hsri_eval.report.glossary import POOLED_NO_ANSWER, clusters_of, overall_sentence, words
-from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.people import people_notes
 from hsri_eval.report.references import reference_name, reference_rows
 from hsri_eval.report.run_grid import (
@@ -179,7 +179,7 @@ def reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableF
         [run for row in rows for run in row], [name for name, row in zip(names, rows, strict=True) for _ in row]
     )
     table = Table(title, heads, body, [*notes, *notices(runs)], len(labels), bold, lead=lead)
-    table = replace(table, caveats=uncorrected_notes(runs, [metric]))
+    table = replace(table, caveats=caveats(runs, [metric]))
     has_marks = bool(in_doubt) or any(test.contrast.could_be_overturned for test in tests.values())
     return with_mark_explained(table, runs, has_marks=has_marks)
 

@@ -6,9 +6,9 @@ from hsri_eval.analysis.conditions import ranked_runs
 from hsri_eval.analysis.ranking import Standing
 from hsri_eval.benchmarks.base import metric_of
 from hsri_eval.report.captions import ranking_remarks, unlike_items, unshown_notes
+from hsri_eval.report.caveats import caveats
 from hsri_eval.report.contrast_tables import p_in_words
 from hsri_eval.report.glossary import words
-from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.paper_tables import chance, overall_notes
 from hsri_eval.report.people import people_notes
 from hsri_eval.report.run_grid import Column, best_cells
@@ -26,7 +26,7 @@ def _against_best(standing: Standing, best: Run) -> Cell:
     if standing.run is standing.reference:
         if standing.run is best:
             return Cell("The highest score.")
-        return Cell("The best's settings", reason="only the seed differs.")
+        return Cell("The same settings as the best", reason="only the seed differs.")
     if not contrast:
         return Cell(
             "Not tested", reason="it and the best have no scored items in common, or their options or scorers differ."
@@ -35,7 +35,7 @@ def _against_best(standing: Standing, best: Run) -> Cell:
         return Cell("Not tested", reason=f"{contrast.difference.note}.")
     size = f"{percent(abs(gap))} points {'higher' if gap > 0 else 'lower'}" if gap else "the same score"
     if {run.scores.overall.n for run in (standing.run, standing.reference)} != {contrast.n} or not standing.rank:
-        size += f" on the {contrast.n:,} items that both scored"
+        size += f" on the {contrast.n:,} {'item' if contrast.n == 1 else 'items'} that both scored"
     if standing.reference is not best:
         size += f", both at seed {standing.run.settings.seed}"
     if contrast.p is None:
@@ -98,7 +98,7 @@ def ranking_table(standings: Sequence[Standing], names: Mapping[Run, str]) -> Ta
         rows.append(["chance", "", levels[0], "", *levels[1:]])
     heads = ["run", "rank", OVERALL, "against the best", *(words(column.task) for column in tasks)]
     title, lead = f"Ranking · {runs[0].benchmark_name}", unreadable_runs(runs, [names[run] for run in runs])
-    table = Table(title, heads, rows, notes, bold=bold, prose=[3], lead=lead, caveats=uncorrected_notes(runs))
+    table = Table(title, heads, rows, notes, bold=bold, prose=[3], lead=lead, caveats=caveats(runs))
     has_marked_rank = any(row.place and row.place.best != row.place.worst for row in standings)
     has_marked_test = any(row.contrast and row.contrast.could_be_overturned for row in standings)
     has_marks = bool(in_doubt) or has_marked_rank or has_marked_test

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from hsri_eval.analysis.conditions import conditions, key, ranked_runs
 from hsri_eval.analysis.score_warnings import score_warnings
 from hsri_eval.report import captions
+from hsri_eval.report.caveats import caveats
 from hsri_eval.report.glossary import POOLED_NO_ANSWER
-from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.paper_tables import families, figures_sentence, lacks_tasks, untested_figures
 from hsri_eval.report.people import people_notes
 from hsri_eval.report.references import reference_name
@@ -108,6 +108,6 @@ def _warnings(part: Part, choices: TableFlags) -> Iterator[str]:
         and any(run.scores.overall.undecided_share for run in runs),
     }
     yield from (clause for clause, holds in clauses.items() if holds)
-    notes = [*uncorrected_notes(runs, [metric]), *captions.unshown_notes(runs)]
+    notes = [*caveats(runs, [metric]), *captions.unshown_notes(runs)]
     notes += [POOLED_NO_ANSWER] if metric.size_of_item and has_no_answer else []
     yield from (note[0].lower() + note[1:].removesuffix(".") for note in notes)

@@ -12,10 +12,10 @@ from hsri_eval.errors import InputError
 from hsri_eval.files.write import slug
 from hsri_eval.records import Estimate, Note, grouped
 from hsri_eval.report.captions import differences, extractor_note, metric_name, run_names, samplers, setting_text
+from hsri_eval.report.caveats import caveats
 from hsri_eval.report.charts import Axis, batches, interval_notes, marks, overall_remarks, ranking_chart, shared_chance
 from hsri_eval.report.drawing import Drawing, Label, Line, Panel, Shape, Spot, x_axis, y_axis
 from hsri_eval.report.glossary import capitalised, words
-from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.score_tables import overall_last
 from hsri_eval.report.sweep_words import seeds_note
 from hsri_eval.report.table import MISSING, with_interval
@@ -162,7 +162,7 @@ def _notes(sweep: Sweep, points: Sequence[Point], drawn: Iterable[Estimate], cur
         *overall_remarks(
             sweep.runs[0], [p.score for p in points if (p.task, p.part) == (OVERALL, ALL_ITEMS)], sweep.runs[0].headline
         ),
-        *uncorrected_notes(sweep.runs),
+        *caveats(sweep.runs),
         extractor_note(sweep.runs),
     ]
 

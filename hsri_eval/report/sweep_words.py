@@ -8,9 +8,9 @@ from hsri_eval.analysis.differences import Contrast
 from hsri_eval.analysis.score_warnings import unanswered_in_words
 from hsri_eval.records import grouped
 from hsri_eval.report.captions import metric_name
+from hsri_eval.report.caveats import caveats
 from hsri_eval.report.contrast_tables import p_in_words
 from hsri_eval.report.glossary import words
-from hsri_eval.report.judging import uncorrected_notes
 from hsri_eval.report.table import MARK, Cell, Rows, Table, percent, with_interval
 from hsri_eval.report.undecided import SWEEP_MARK_NOTE, mark_if, with_mark_explained
 from hsri_eval.scoring.sections import OVERALL
@@ -41,7 +41,7 @@ def main_table(question: str, rows: Rows, curves: Curves, method: str) -> Table:
 
 
 def explained(table: Table, curves: Curves, marks: Iterable[bool]) -> Table:
-    table = replace(table, caveats=uncorrected_notes(curves.runs))
+    table = replace(table, caveats=caveats(curves.runs))
     return with_mark_explained(table, curves.runs, has_marks=any(marks), note=SWEEP_MARK_NOTE)
 
 

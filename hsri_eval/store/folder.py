@@ -89,9 +89,15 @@ class RunFolder:
 
     def record(self) -> dict[str, Any]:
         if not self.exists():
-            advice = " It is a sweep: name one of the runs within it." if (self.path / "sweep.json").is_file() else ""
-            raise InputError(f"{self.path} is not a run folder: it has no run.json.{advice}")
+            raise InputError(f"{self.path} is not a run folder: it has no run.json.{self._runs_within()}")
         return read_record(self.path / "run.json")
+
+    def _runs_within(self) -> str:
+        if not (self.path / "sweep.json").is_file():
+            return ""
+        runs = read_sweep_record(self.path / "sweep.json")["runs"]
+        example = f", such as {self.path / runs[0]}" if runs else ""
+        return f" It is a sweep: name one of the runs within it{example}."
 
     def claim(self, record: Mapping[str, Any]) -> None:
         """Write run.json unless it is there."""

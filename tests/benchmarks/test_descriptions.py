@@ -5,11 +5,13 @@ import json
 import pandas
 import pytest
 from PIL import Image
-from support.fakes import write_lines
+from support.fakes import replay, write_lines
 
 import hsri_eval
 from hsri_eval.api.preflight import plan_data
 from hsri_eval.benchmarks.base import open_benchmark, with_description
+from hsri_eval.report.methods import methods
+from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.settings.flat import Settings
 
 SHIPPED = ("nextqa", "mlvu", "tempcompass", "social-iq", "longvideobench", "video-mme", "mvbench", "mmvu")
@@ -174,6 +176,8 @@ def test_tempcompass_by_name_reads_the_published_file_and_scores_as_its_authors_
     run = hsri_eval.evaluate("tempcompass", f"replay:{tables}/tempcompass-gemini.jsonl", data=path, **QUICK)
     assert (run.scores.overall.n, round(100 * run.accuracy, 1)) == (1580, 63.9)
     assert hsri_eval.load_items("tempcompass", data=tables / "tempcompass.jsonl") == list(run.items)
+    sources = {name.split("_")[0] for name in json.loads(path.read_text())}
+    assert {item.cluster for item in run.items} == sources
 
 
 def test_mmvu_leaves_out_its_open_questions_and_names_videos_by_subject(shared_data):
@@ -269,14 +273,27 @@ def test_only_what_differs_from_the_protocol_is_a_departure(kitchen):
     kitchen.write_text(KITCHEN + "protocol: {frames: 8}\n")
 
     def departures(left_out, **settings):
-        return open_benchmark(Settings(benchmark=str(kitchen), **settings)).protocol_departures(left_out, "rules")
+        return open_benchmark(Settings(benchmark=str(kitchen), **settings)).protocol_departures(
+            left_out, "rules", was_shown=True
+        )
 
     assert departures({}, frames=8) == []
     assert departures({"rows that are damaged": 2}, frames=4, cot=True) == [
-        "Its authors show 8 frames; we showed 4 frames.",
-        "We changed its prompt.",
+        "The benchmark's authors show 8 frames; we showed 4 frames.",
+        "We changed the benchmark's prompt.",
         "We left out rows that are damaged (2).",
     ]
+
+
+def test_the_methods_claim_no_frames_or_prompt_for_replies_that_were_made_elsewhere(kitchen, tmp_path):
+    kitchen.write_text(KITCHEN + "protocol: {frames: 8, prompt: ask nicely, input: [We hummed.], other: [We won.]}\n")
+    settings = {"data": tmp_path / "rows.jsonl", **QUICK}
+    asked = hsri_eval.evaluate(kitchen, lambda messages: "A", tmp_path / "asked", model_version="1", **settings)
+    replies = replay(tmp_path / "replies.jsonl", {item.id: "A" for item in asked.items})
+    replayed = hsri_eval.evaluate(kitchen, replies, tmp_path / "replayed", **settings)
+    claims = ["We showed no video.", "we used other wording.", "We hummed.", "We won."]
+    assert [claim for claim in claims if claim in methods([asked], TableFlags())] == claims
+    assert [claim for claim in claims if claim in methods([replayed], TableFlags())] == ["We won."]
 
 
 def test_runs_that_weigh_their_tasks_differently_share_no_table_and_a_subset_is_named(kitchen, tmp_path):

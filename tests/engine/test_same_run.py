@@ -108,7 +108,7 @@ def test_a_sweep_of_a_python_model_needs_a_version_for_a_further_count(small, tm
 
 def test_any_model_is_bound_to_a_stated_version(small, tmp_path):
     hsri_eval.evaluate("hsri", "baseline:first", tmp_path, **small)
-    with pytest.raises(hsri_eval.InputError, match="--model-version was None, now june"):
+    with pytest.raises(hsri_eval.InputError, match="--model-version was not set, now june"):
         hsri_eval.evaluate("hsri", "baseline:first", tmp_path, model_version="june", **small)
 
 

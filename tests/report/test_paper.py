@@ -1,6 +1,7 @@
 """One table for a paper, a sweep against any setting, and the paragraph of methods."""
 
 import csv
+from itertools import product
 from statistics import fmean
 
 import pytest
@@ -72,6 +73,30 @@ def test_the_methods_say_what_the_runs_did_and_no_more(cli, server, demo_data, t
     both = methods(plain, rich, name="m.tex")
     assert ("For Plain, replies were decoded greedily" in both, "For Rich \\& co, each single" in both) == (True, True)
     assert (str(tmp_path) in both, "tested" in both) == (False, False)
+
+
+def test_the_methods_name_the_reference_and_the_run_with_most_undecided_replies(demo_data, tmp_path):
+    settings = {"data": demo_data, "tasks": "detection", "extractor": "rules"}
+    items = hsri_eval.load_items("hsri", data=demo_data, tasks="detection")
+    replies = {item.id: "(A)" if number % 4 else "It went rather oddly." for number, item in enumerate(items)}
+    runs = [
+        hsri_eval.evaluate("hsri", "baseline:first", label="Base", **settings),
+        hsri_eval.evaluate("hsri", replay(tmp_path / "replies.jsonl", replies), label="Vague", **settings),
+    ]
+    hsri_eval.write_report(runs, tmp_path / "t.md", methods=tmp_path / "m.txt", against="Base")
+    said = (tmp_path / "m.txt").read_text()
+    assert "in one run was 25.0%, for Vague." in said
+    assert "Differences from Base were" in said
+
+
+def test_a_table_of_rotated_runs_says_when_its_accuracy_is_of_the_first_order(cli, demo_data, tmp_path):
+    settings = {"data": demo_data, "tasks": "detection", "circular": True}
+    runs = [hsri_eval.evaluate("hsri", f"baseline:{name}", **settings).path for name in ("first", "longest")]
+    note = "ccuracy counts only the first order"
+    for name, metric in product(("t.md", "t.tex"), ("accuracy", "circular_accuracy")):
+        cli("report", *runs, "--out", tmp_path / f"{metric}-{name}", "--metrics", metric)
+        assert (note in (tmp_path / f"{metric}-{name}").read_text()) == (metric == "accuracy")
+    assert note in " ".join(cli("report", *runs, "--out", tmp_path / "page.html").out.split())
 
 
 def methods_of(run, tmp_path):

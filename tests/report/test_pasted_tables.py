@@ -91,7 +91,9 @@ def test_several_benchmarks_open_with_a_column_for_each_and_no_mean(runs, tmp_pa
 
 
 def test_the_methods_cite_what_is_in_their_bibliography_and_name_departures(tmp_path, monkeypatch):
-    monkeypatch.setattr(HSRI, "protocol_departures", lambda self, left_out, extraction: [f"We used {extraction}."])
+    monkeypatch.setattr(
+        HSRI, "protocol_departures", lambda self, left_out, extraction, was_shown: [f"We used {extraction}."]
+    )
     data = write_release(tmp_path / "data", demo_rows())
     run = hsri_eval.evaluate("hsri", "baseline:first", data=data, frames=0, limit=1, extractor="rules")
     hsri_eval.write_report(run, tmp_path / "t.tex", methods=tmp_path / "m.tex")

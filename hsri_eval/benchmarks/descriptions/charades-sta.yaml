@@ -23,6 +23,7 @@ headline: recall_at_50
 overall: pooled
 protocol:
   sampling: use C3D features of sliding windows
+  input:
+    - The benchmark's authors rank candidate windows; we asked the model to write its times, and told it the video's length.
   other:
-    - Its authors rank candidate windows; we asked the model to write its times, and told it the video's length.
-    - Its authors also report recall among the five best spans; our recall is of the first span alone.
+    - The benchmark's authors also report recall among the five best spans; our recall is of the first span alone.

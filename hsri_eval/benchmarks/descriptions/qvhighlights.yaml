@@ -22,6 +22,7 @@ headline: recall_at_50
 overall: pooled
 protocol:
   sampling: use SlowFast and CLIP features of every 2 seconds
+  input:
+    - The benchmark's authors' model ranks spans by confidence; we asked the model to write its times, and told it the video's length.
   other:
-    - Its authors' model ranks spans by confidence; we asked the model to write its times, and told it the video's length.
-    - Its authors also report mean average precision and highlight detection, which need confidence scores; we report neither.
+    - The benchmark's authors also report mean average precision and highlight detection, which need confidence scores; we report neither.

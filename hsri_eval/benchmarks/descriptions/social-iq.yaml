@@ -23,4 +23,4 @@ subtitles: shown
 overall: pooled
 # The challenge scores an option's index, and fixes neither a prompt nor a frame count.
 protocol:
-  other: ["We gave the model no audio, which the benchmark includes."]
+  input: ["We gave the model no audio, which the benchmark includes."]

@@ -17,6 +17,8 @@ columns:
   answer: answer
   task: dim
 answers: letter
+# Reversed, concatenated and spliced videos are made from the same footage, so their questions are not independent.
+excerpt_suffix: '_reverse|_concat_\d+|_\d+_\d'
 subtitles: hidden
 tasks: [action, direction, speed, order, attribute_change]
 overall: pooled
@@ -24,4 +26,4 @@ overall: pooled
 protocol:
   prompt: give their own instruction
   extraction: match replies by rule and give the rest to an OpenAI model
-  other: [Of its four formats we asked only multiple choice.]
+  other: [We scored only the multiple-choice format of the benchmark's four.]

@@ -152,5 +152,5 @@ class Described(Table):
         note = f"of {len(asked)} of the {len(declared)} tasks, so it is not {self.title}'s own score"
         return {name: estimate.with_note(note) for name, estimate in self.metrics(outcomes).items()}
 
-    def protocol_departures(self, left_out: Mapping[str, int], extraction: str) -> list[str]:
-        return departures(self._described, self.settings, left_out, extraction)
+    def protocol_departures(self, left_out: Mapping[str, int], extraction: str, *, was_shown: bool) -> list[str]:
+        return departures(self._described, self.settings, left_out, extraction, was_shown=was_shown)

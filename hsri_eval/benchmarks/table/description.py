@@ -40,13 +40,15 @@ class Breakdown(_Part):
 
 
 class Protocol(_Part):
-    """What the benchmark's authors do. A text completes "Its authors ...", and is empty if we do the same."""
+    """What the benchmark's authors do. A text completes "The authors ...", and is empty if we do the same."""
 
     frames: int | None = Field(default=None, ge=0)
     sampling: str = ""
     prompt: str = ""
     extraction: str = ""
     subtitles: str = ""
+    input: tuple[str, ...] = ()
+    """Whole sentences about what we show or ask. They are left out for replies that were made elsewhere."""
     other: tuple[str, ...] = ()
     """Whole sentences about differences that every run has."""
 

@@ -196,7 +196,7 @@ def _check_against_the_best(text, test):
         check_p_in_words(text, test.p_corrected)
     size, way = re.search(r"(?:([\d.]+) points (higher|lower))|the same score", text).groups("0.0")
     check_rounded(f"-{size}" if way == "lower" else size, 100 * test.difference.value)
-    assert test.has_the_same_items or f"on the {test.n} items that both scored" in text
+    assert test.has_the_same_items or re.search(f"on the {test.n} items? that both scored", text)
 
 
 def _check_chance_in_ranking(table, runs, first, sections):
