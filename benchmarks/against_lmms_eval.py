@@ -48,7 +48,12 @@ generation_kwargs: {{max_new_tokens: 16}}
 metric_list: [{{metric: exact_match, aggregation: mean, higher_is_better: true}}]
 """
 # We sample the centres of equal parts. lmms-eval samples from end to end, so its ends are our first and last centres.
+# It caches a frame's JPEG by the frame's address in memory. A later frame can get the same address, and is then sent as
+# the earlier one, so that cache is turned off.
 MESSAGES = f"""
+from lmms_eval.models.model_utils import media_encoder
+media_encoder._build_cache_key = lambda *given, **options: object()
+
 def messages(row):
     ends = {{"start_time": {(FRAMES_A_PART // 2 - 0.5) / RATE}, "end_time": {(FRAMES - 0.5) * FRAMES_A_PART / RATE}}}
     options = "".join(f"\\n({{key}}) {{text}}" for key, text in zip({KEYS!r}, row["options"]))
@@ -131,7 +136,9 @@ def both_sides(folder: Path, rows: list[dict[str, Any]], python: str, reader: st
     with ChatServer(respond) as server:
         one = ours(folder, f"{server.origin}/ours")
         other = theirs(folder, f"{server.origin}/theirs", python, reader)
-    assert len(frames_sent["ours"]) == len(rows) and frames_sent["ours"] == frames_sent["theirs"]
+    assert len(frames_sent["ours"]) == len(rows)
+    for event, numbers in frames_sent["ours"].items():
+        assert numbers == frames_sent["theirs"][event], f"{event}: {numbers}, but {frames_sent['theirs'][event]}"
     assert one["replies"] == other["replies"] and abs(one["score"] - other["score"]) < 1e-9
     ratios = f"{other['whole'] / one['whole']:.1f}x, or {other['whole_cpu'] / one['whole_cpu']:.1f}x in CPU time"
     costs = [f"{cost['whole']:.1f} s, {cost['whole_cpu']:.1f} s of CPU, {cost['gb']:.2f} GB" for cost in (one, other)]
