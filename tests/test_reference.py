@@ -67,7 +67,10 @@ def test_every_metric_that_the_code_declares_is_defined():
         importlib.import_module(f"hsri_eval.{name}") for name in ("benchmarks", "scorers", "scoring", "metrics")
     ]
     modules = [found.name for p in packages for found in pkgutil.walk_packages(p.__path__, f"{p.__name__}.")]
-    declared = {metric.name for name in modules for metric in metrics_within(vars(importlib.import_module(name)))}
+    names = [vars(importlib.import_module(module)) for module in modules]
+    # An imported module's builtins can hold lists that hold themselves.
+    values = [value for of_module in names for name, value in of_module.items() if name != "__builtins__"]
+    declared = {metric.name for metric in metrics_within(values)}
     assert {"accuracy", "brier", "iou", "weighted_bias"} <= declared <= defined()
 
 
