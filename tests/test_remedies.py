@@ -68,8 +68,15 @@ def test_a_sweep_is_completed_in_the_runs_that_an_earlier_command_began(cli, fol
     assert sweep.complete and len(sweep.runs) == 3 and "INCOMPLETE" not in (sweep.path / "report.html").read_text()
 
 
-@pytest.mark.parametrize(("verb", "frames"), [("run", "0"), ("sweep", "0,1")])
-def test_what_a_budget_stopped_is_completed_with_a_larger_one(verb, frames, cli, follow, given, monkeypatch):
+@pytest.mark.parametrize(
+    ("verb", "flags"),
+    [
+        ("run", "--frames 0 --token-budget 500"),
+        ("sweep", "--frames 0,1 --token-budget 500"),
+        ("run", "--frames 0 --circular --token-budget 50"),
+    ],
+)
+def test_what_a_budget_stopped_is_completed_with_a_larger_one(verb, flags, cli, follow, given, monkeypatch):
     class Counted(hsri_eval.Model):
         takes = frozenset({"images"})
 
@@ -77,7 +84,7 @@ def test_what_a_budget_stopped_is_completed_with_a_larger_one(verb, frames, cli,
             return hsri_eval.Reply("(A)", input_tokens=100, output_tokens=1)
 
     stand_in(monkeypatch, Counted)
-    stopped = cli(verb, *given, "--model", "toy:a", "--frames", frames, "--token-budget", "500")
+    stopped = cli(verb, *given, "--model", "toy:a", *flags.split())
     assert stopped.code == 1
     assert follow(stopped, "To complete", "--no-report").code == 0
 

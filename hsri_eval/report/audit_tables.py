@@ -27,7 +27,7 @@ ITEMS_LISTED = 10
 
 def audit_tables(audit: Audit, run: Run) -> list[Table]:
     """Figures alone, with no reply or transcript."""
-    tables, effect = [_decisions(audit)], _effect(audit)
+    tables, effect = [_decisions(audit, run)], _effect(audit)
     if effect.rows:
         tables.append(effect)
     if audit.review:
@@ -35,7 +35,8 @@ def audit_tables(audit: Audit, run: Run) -> list[Table]:
     return [*tables, *judge_tables(audit.judge)]
 
 
-def _decisions(audit: Audit) -> Table:
+def _decisions(audit: Audit, run: Run) -> Table:
+    unit = "replies" if any(outcome.later for outcome in run.outcomes) else "items"
     rows: list[dict[str, Any]] = []
     notes = []
     ways = [way for way in ("review", "judge") if any(way in task.answered_by for task in audit.tasks.values())]
@@ -50,7 +51,7 @@ def _decisions(audit: Audit) -> Table:
         }
         seconds = None if task.mean_llm_seconds is None else f"{task.mean_llm_seconds:.2f}"
         items = count_of_items(task.items, of_task(name))
-        rows.append({"task": name, "items": items, **shares, "LLM s each": seconds, "LLM tokens": task.llm_tokens})
+        rows.append({"task": name, unit: items, **shares, "LLM s each": seconds, "LLM tokens": task.llm_tokens})
         counted = {
             "No answer": task.no_answer,
             "Undecided": task.undecided_because,

@@ -51,11 +51,22 @@ def part_asked(runs: Sequence[Run]) -> list[str]:
     return phrases
 
 
+def _is_of_a_text_benchmark(run: Run) -> bool:
+    return run.settings.frames is None and not run.settings.sees_footage and run.record["source"] != "import"
+
+
+def shared_method(runs: Sequence[Run]) -> list[str]:
+    """The method of all the runs, unless it goes without saying. Methods that differ get a column."""
+    method, *others = {run.settings.method for run in runs}
+    is_needed = method == "likelihood" or _is_of_a_text_benchmark(runs[0])
+    return [f"method {method}"] if is_needed and not others else []
+
+
 def _asked(run: Run) -> str:
     settings = run.settings
     if run.record["source"] == "import":
         return "imported replies"
-    if settings.frames is None and not settings.sees_footage:
+    if _is_of_a_text_benchmark(run):
         return f"method {settings.method}"
     if settings.frames == 0:
         return "no frames"

@@ -56,6 +56,10 @@ class Codes(dict[Hashable, int]):
         return self[key]
 
 
+def _list_of(run: Run) -> tuple[str, int]:
+    return run.benchmark_name, id(run.items)
+
+
 class ItemIndex:
     """Items that differ only in the order of their options share an entry.
 
@@ -67,19 +71,20 @@ class ItemIndex:
         self._runs = runs
         self._items, self._kinds, self._results, self._entries = (Codes() for _ in range(4))
         self._ids: list[str] = []
-        self._kind_of_item: list[int] = []
+        self._facets_of_item: list[Facets] = []
         self._first_orders: list[tuple[str, ...]] = []
         self._shapes: dict[_Shape, _Shape] = {}
         self._known: dict[Hashable, int] = {}
         # Runs of the same items share one list of them, which is indexed once.
-        lists = {id(run.items): run for run in runs}
+        lists = {_list_of(run): run for run in runs}
         self._by_cluster = len({item.cluster for run in lists.values() for item in run.items}) <= MOST_CLUSTERS
         places, shapes = {}, {}
         for key, run in lists.items():
             added = [self._add(run, item) for item in run.items]
             places[key], shapes[key] = [place for place, _ in added], [shape for _, shape in added]
-        self.places = [places[id(run.items)] for run in runs]
-        self._codes = [self._entries_of(run, shapes[id(run.items)], _findings(audits.get(run))) for run in runs]
+        self._kind_of_item = [self._kinds[facets] for facets in self._facets_of_item]
+        self.places = [places[_list_of(run)] for run in runs]
+        self._codes = [self._entries_of(run, shapes[_list_of(run)], _findings(audits.get(run))) for run in runs]
         results, answers = cast(list[Result], list(self._results)), Codes()
         of_result = [answers[result.answer] if ("outcome", "scored") in result.facets else None for result in results]
         of_entry = [of_result[result] for result, _ in cast(list[tuple[int, str | None]], list(self._entries))]
@@ -88,13 +93,16 @@ class ItemIndex:
     def _add(self, run: Run, item: Item) -> tuple[int, _Shape]:
         meant = option_meanings(item)
         gold = frozenset(map(meant.__getitem__, item.gold)) or answer_text(item.target)
-        place = self._items[item.id, item.task, frozenset(meant.values()), gold]
+        place = self._items[run.benchmark_name, item.id, item.task, frozenset(meant.values()), gold]
+        parts = [(f"by-{name}", str(value)) for name, value in run.benchmark.breakdowns(item)]
+        facets = (("task", item.task), *parts, *([("cluster", item.cluster)] if self._by_cluster else []))
         if place == len(self._ids):
-            parts = [(f"by-{name}", str(value)) for name, value in run.benchmark.breakdowns(item)]
-            cluster = [("cluster", item.cluster)] if self._by_cluster else []
             self._ids.append(item.id)
-            self._kind_of_item.append(self._kinds[("task", item.task), *parts, *cluster])
+            self._facets_of_item.append(facets)
             self._first_orders.append(tuple(meant.values()))
+        elif facets != (known := self._facets_of_item[place]):
+            # This run has breakdowns that an earlier run lacks.
+            self._facets_of_item[place] = tuple(dict.fromkeys((*known, *facets)))
         keys, numbers = tuple(item.options), tuple(map(self._first_orders[place].index, meant.values()))
         shape = _Shape(keys, tuple(item.options.values()) if run.tasks[item.task].classes else keys, numbers, item.gold)
         return place, self._shapes.setdefault(shape, shape)

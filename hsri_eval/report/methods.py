@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 
-from hsri_eval.analysis.conditions import extractor_name, model_name
+from hsri_eval.analysis.conditions import extractor_name
 from hsri_eval.analysis.estimates import runs_shift
 from hsri_eval.analysis.review import summarise_review
 from hsri_eval.benchmarks.base import Benchmark
@@ -18,7 +18,7 @@ from hsri_eval.report.latex import tex
 from hsri_eval.report.people import people_methods
 from hsri_eval.report.references import reference_name
 from hsri_eval.report.run_grid import rows_of, tests_made
-from hsri_eval.report.sharing import public_model, public_name
+from hsri_eval.report.sharing import public_model, public_model_names, public_name
 from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.scorers.spans.events import LEAST_IOU, SHORTEST, Events
 from hsri_eval.scoring.correction import judged_replies, random_sample
@@ -26,6 +26,8 @@ from hsri_eval.scoring.run import Run, each_round, notices
 from hsri_eval.scoring.sections import sections
 from hsri_eval.scoring.unrotated import unrotated
 
+Names = Mapping[Run, str]
+"""Each run's model, as the tables name it."""
 _SAMPLERS = {
     "uniform": "evenly spaced",
     "nested": "chosen so that each smaller count is part of every larger one",
@@ -35,7 +37,8 @@ _SAMPLERS = {
 
 def methods(runs: Sequence[Run], choices: TableFlags, *, latex: bool = False) -> str:
     """One paragraph for each benchmark. Outside LaTeX, a citation is written as Pandoc's [@key]."""
-    paragraphs = [" ".join(filter(None, _sentences(group, choices))) for group in by_benchmark(runs)]
+    names = public_model_names(runs)
+    paragraphs = [" ".join(filter(None, _sentences(group, names, choices))) for group in by_benchmark(runs)]
     if latex:
         paragraphs = [with_latex_citations(tex(paragraph), runs) for paragraph in paragraphs]
     return "\n\n".join(paragraphs) + "\n"
@@ -51,33 +54,29 @@ def _span(numbers: Iterable[float], form: str = ",") -> str:
     return " to ".join(dict.fromkeys(format(end, form) for end in (ordered[0], ordered[-1])))
 
 
-def _each(runs: Sequence[Run], say: Callable[[Run], str]) -> Iterator[str]:
+def _each(runs: Sequence[Run], names: Names, say: Callable[[Run], str]) -> Iterator[str]:
     """What holds for all the runs is said once. Otherwise each sentence says how many runs it is about."""
     for sentence, group in grouped(runs, say).items():
         if not sentence or len(group) == len(runs):
             yield sentence
             continue
-        names = {model_name(run) for run in group}
-        is_by_model = all((model_name(run) in names) == (run in group) for run in runs)
-        which = f"For {_listed(map(_name, group))}" if is_by_model else f"In {len(group)} of the {len(runs)} runs"
+        models = [names[run] for run in group]
+        is_by_model = all((names[run] in models) == (run in group) for run in runs)
+        which = f"For {_listed(models)}" if is_by_model else f"In {len(group)} of the {len(runs)} runs"
         yield f"{which}, {sentence[0].lower()}{sentence[1:]}"
 
 
-def _name(run: Run) -> str:
-    return str(run.record.get("label") or public_model(run))
-
-
-def _sentences(runs: Sequence[Run], choices: TableFlags) -> Iterator[str]:
+def _sentences(runs: Sequence[Run], names: Names, choices: TableFlags) -> Iterator[str]:
+    models = _listed(_model(run, names[run]) for run in runs)
     yield (
-        f"We evaluated {_listed(map(_model, runs))} on {data_name(runs)}{cite(runs[0].benchmark.citation)}, with "
-        f"hsri-eval{cite(SOFTWARE)}."
+        f"We evaluated {models} on {data_name(runs)}{cite(runs[0].benchmark.citation)}, with hsri-eval{cite(SOFTWARE)}."
     )
-    yield from _each(runs, _data)
+    yield from _each(runs, names, _data)
     yield from notices(runs)
-    yield from _each(runs, _split)
-    yield from _each(runs, _selection)
+    yield from _each(runs, names, _split)
+    yield from _each(runs, names, _selection)
     yield _items(runs)
-    yield from _frames(runs)
+    yield from _frames(runs, names)
     for say in (
         _prompt,
         _control,
@@ -90,12 +89,12 @@ def _sentences(runs: Sequence[Run], choices: TableFlags) -> Iterator[str]:
         _judging,
         _correction,
     ):
-        yield from _each(runs, say)
-    yield from _each(runs, _unrotated)
-    yield from _protocol(runs)
-    yield from _outcomes(runs)
-    yield from _statistics(runs, choices)
-    yield from _each(runs, _versions)
+        yield from _each(runs, names, say)
+    yield from _each(runs, names, _unrotated)
+    yield from _protocol(runs, names)
+    yield from _outcomes(runs, names)
+    yield from _statistics(runs, names, choices)
+    yield from _each(runs, names, _versions)
 
 
 def _versions(run: Run) -> str:
@@ -112,7 +111,7 @@ def _versions(run: Run) -> str:
     return f"The evaluation was {', and '.join(parts)}." if parts else ""
 
 
-def _model(run: Run) -> str:
+def _model(run: Run, model: str) -> str:
     pinned = run.identity.model
     details = [public_model(run)] if run.record.get("label") and not run.people else []
     for name in ("revision", "served_version", "model_version", "adapter"):
@@ -122,7 +121,7 @@ def _model(run: Run) -> str:
     providers = {outcome.reply.provider for outcome in run.outcomes if outcome.reply and outcome.reply.final}
     details += [f"served by {provider}" for provider in sorted(filter(None, providers)) if provider not in str(details)]
     details += [str(pinned["dtype"])] if pinned.get("dtype") not in (None, "auto") else []
-    return _name(run) + (f" ({', '.join(details)})" if details else "")
+    return model + (f" ({', '.join(details)})" if details else "")
 
 
 def _data(run: Run) -> str:
@@ -176,9 +175,9 @@ def _items(runs: Sequence[Run]) -> str:
     )
 
 
-def _frames(runs: Sequence[Run]) -> Iterator[str]:
+def _frames(runs: Sequence[Run], names: Names) -> Iterator[str]:
     if not all(map(_was_asked, runs)):
-        yield from _each(runs, lambda run: "" if _was_asked(run) else _source(run))
+        yield from _each(runs, names, lambda run: "" if _was_asked(run) else _source(run))
     asked = [run for run in runs if _was_asked(run)]
     with_frames = [run for run in asked if run.settings.frames]
     for sampler, group in grouped(with_frames, lambda run: run.settings.sampler).items():
@@ -187,7 +186,7 @@ def _frames(runs: Sequence[Run]) -> Iterator[str]:
         which = "The model" if len(group) == len(runs) else f"In {len(group)} of the {len(runs)} runs, the model"
         noun = "frame" if counts == "1" else "frames"
         yield f"{which} was shown up to {counts} {noun} of each clip ({sent} on average), {_SAMPLERS[str(sampler)]}."
-    yield from _each(runs, _other_view)
+    yield from _each(runs, names, _other_view)
 
 
 def _was_asked(run: Run) -> bool:
@@ -312,7 +311,7 @@ def _extraction(run: Run) -> str:
     return f"Answers were read from the replies {', then '.join(steps)}.{reviewed}"
 
 
-def _protocol(runs: Sequence[Run]) -> Iterator[str]:
+def _protocol(runs: Sequence[Run], names: Names) -> Iterator[str]:
     """How the runs depart from the protocol of the benchmark's authors."""
     said = {
         run: run.benchmark.protocol_departures(
@@ -323,7 +322,7 @@ def _protocol(runs: Sequence[Run]) -> Iterator[str]:
         for run in runs
     }
     for sentence in dict.fromkeys(sentence for sentences in said.values() for sentence in sentences):
-        yield from _each(runs, {run: sentence if sentence in said[run] else "" for run in runs}.__getitem__)
+        yield from _each(runs, names, {run: sentence if sentence in said[run] else "" for run in runs}.__getitem__)
 
 
 def _scorers(run: Run) -> str:
@@ -372,7 +371,7 @@ def _undecided_share(run: Run) -> float:
     return fmean(outcome.status == "undecided" for outcome in rounds) if rounds else 0.0
 
 
-def _outcomes(runs: Sequence[Run]) -> Iterator[str]:
+def _outcomes(runs: Sequence[Run], names: Names) -> Iterator[str]:
     rounds = each_round(outcome for run in runs for outcome in run.outcomes if outcome.scored)
     counts = Counter(outcome.status for outcome in rounds)
     no_answer, undecided = counts["no_answer"], counts["undecided"]
@@ -383,7 +382,7 @@ def _outcomes(runs: Sequence[Run]) -> Iterator[str]:
     if undecided and len(runs) > 1:
         worst = max(runs, key=_undecided_share)
         share = _undecided_share(worst)
-        yield f"The largest share of undecided replies in one run was {share:.1%}, for {_name(worst)}."
+        yield f"The largest share of undecided replies in one run was {share:.1%}, for {names[worst]}."
     if any(run.has_pooled_ratio for run in runs):
         yield POOLED_NO_ANSWER
     if unjudged := sum(run.awaits_a_judge(outcome) for run in runs for outcome in run.outcomes):
@@ -392,13 +391,12 @@ def _outcomes(runs: Sequence[Run]) -> Iterator[str]:
         yield f"Another {missing:,} items failed or were not asked, and are outside the scores."
 
 
-def _row_names(rows: Sequence[Sequence[Run]]) -> list[str]:
+def _row_names(names: Sequence[str]) -> list[str]:
     """A model's name stands for its row only if the model has no other row."""
-    names = [_name(row[0]) for row in rows]
     return [name if names.count(name) == 1 else f"the reference row of {name}" for name in names]
 
 
-def _statistics(runs: Sequence[Run], choices: TableFlags) -> Iterator[str]:
+def _statistics(runs: Sequence[Run], names: Names, choices: TableFlags) -> Iterator[str]:
     cluster, clusters = clusters_of(runs), clusters_of(runs, "s")
     if cluster == Benchmark.cluster_name:
         cluster = "the benchmark's groups of items"
@@ -423,7 +421,7 @@ def _statistics(runs: Sequence[Run], choices: TableFlags) -> Iterator[str]:
     if choices.against and tests_made(runs, choices):
         pooled = f" and pooled over {over}" if over else ""
         rows = rows_of(runs, choices.mean_over)
-        reference = reference_name(rows, _row_names(rows), choices)
+        reference = reference_name(rows, _row_names([names[row[0]] for row in rows]), choices)
         yield (
             f"Differences from {reference} were tested with two-sided tests, paired by item, clustered by {cluster}"
             f"{pooled}, and Holm-corrected for each metric, with the overall scores as one family and the tasks' "

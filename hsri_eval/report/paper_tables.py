@@ -15,6 +15,7 @@ from hsri_eval.analysis.conditions import (
 )
 from hsri_eval.analysis.estimates import runs_shift, section_of
 from hsri_eval.analysis.score_warnings import score_warnings
+from hsri_eval.benchmarks.base import declared_tasks
 from hsri_eval.metrics.correction import CORRECTED_ACCURACY
 from hsri_eval.records import Estimate, Metric
 from hsri_eval.report import captions
@@ -164,7 +165,7 @@ def reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableF
         everyone = len(ranked_runs(runs)) == len(runs)
         notes.append(
             "The best is in bold"
-            + ("." if everyone else ", of the complete runs of every task and item, with no control.")
+            + ("." if everyone else ", of the complete runs of the same tasks and items, with no control.")
         )
     if any(column.task == OVERALL for column in scores):
         notes += overall_notes(runs, metric)
@@ -287,5 +288,6 @@ def overall_notes(runs: Sequence[Run], metric: Metric) -> list[str]:
 
 
 def lacks_tasks(runs: Sequence[Run]) -> bool:
-    known = max(len(runs[0].benchmark.tasks), len({task for run in runs for task in run.scores.tasks}))
+    usual = {name for name, task in declared_tasks(runs[0].benchmark).items() if task.is_default}
+    known = len(usual.union(*(run.scores.tasks for run in runs)))
     return any(OVERALL in sections(run.scores) and tasks_scored(run) < known for run in runs)

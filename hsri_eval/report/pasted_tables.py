@@ -14,7 +14,7 @@ from hsri_eval.report.csv_table import exact, full_table
 from hsri_eval.report.glossary import capitalised, words
 from hsri_eval.report.paper_tables import reading_table, score_cell, table_contents
 from hsri_eval.report.run_grid import Column, Row, best_cells, joined, rows_of, shortfall, tests_against
-from hsri_eval.report.sharing import public_model, public_name
+from hsri_eval.report.sharing import public_model_names, public_name
 from hsri_eval.report.short_captions import Part, short_caption
 from hsri_eval.report.table import MISSING, Cell, Table
 from hsri_eval.report.table_flags import TableFlags
@@ -40,18 +40,11 @@ class _Names(NamedTuple):
 def paper_tables(runs: Sequence[Run], choices: TableFlags) -> list[Table]:
     """One for each benchmark and metric. Several benchmarks open with a table of their headline metrics."""
     choices = replace(choices, cells=choices.cells or "score")
-    models = _model_names(runs)
+    models = public_model_names(runs)
     tables = [_benchmarks_table(runs, models, choices)] if len(captions.by_benchmark(runs)) > 1 else []
     tables += [_tasks_table(group, scores, models, choices) for group, scores in table_contents(runs, choices)]
     labels = numbered((table.label for table in tables), "{}:{}")
     return [replace(table, label=label) for table, label in zip(tables, labels, strict=True)]
-
-
-def _model_names(runs: Sequence[Run]) -> dict[Run, str]:
-    """Two paths that end alike are numbered, so that they do not become one model."""
-    short = {run.settings.model: public_model(run) for run in runs if not run.record.get("label")}
-    names = dict(zip(short, numbered(short.values()), strict=True))
-    return {run: run.record.get("label") or names[run.settings.model] for run in runs}
 
 
 def _setting(run: Run, name: str) -> str:
@@ -110,7 +103,7 @@ def _tasks_table(runs: Sequence[Run], scores: Sequence[Column], models: dict[Run
     ]
     body += [[foot[0], *[""] * (count - 1), *foot[full.labels :]] for foot in full.rows[len(rows) :]]
     shared = [] if "input" in names.headings else [captions.short_view(*runs, with_sampler=False).lower()]
-    shared += [*captions.extras(*runs), *captions.part_asked(runs)]
+    shared += [*captions.shared_method(runs), *captions.extras(*runs), *captions.part_asked(runs)]
     table = Table(
         title=f"{capitalised(metric)} on {data_name(runs)}" + (f" ({', '.join(shared)})" if shared else ""),
         columns=[*names.headings, *full.columns[full.labels :]],
@@ -147,7 +140,7 @@ def _benchmarks_table(runs: Sequence[Run], models: dict[Run, str], choices: Tabl
         for line, name in zip(body, order, strict=True):
             line.append(cells.get(name, Cell(MISSING)))
         details = [str(column.metric), *filter(None, dict.fromkeys(map(data_kind, group))), *captions.extras(*group)]
-        details += captions.part_asked(group)
+        details += [*captions.shared_method(group), *captions.part_asked(group)]
         headings.append(f"{benchmark_title(group[0])} ({', '.join(details)})")
         parts.append(_part(named, [column]))
     table = Table(
@@ -158,7 +151,7 @@ def _benchmarks_table(runs: Sequence[Run], models: dict[Run, str], choices: Tabl
 
 def benchmarks_csv(runs: Sequence[Run], choices: TableFlags) -> Table:
     """The same rows, unrounded. The headline metrics come first, and then each benchmark's own columns."""
-    names = _names(runs, _model_names(runs), choices.mean_over)
+    names = _names(runs, public_model_names(runs), choices.mean_over)
     order = names.by_model
     headlines: dict[str, Sequence[str | Cell]] = {}
     details: dict[str, Sequence[str | Cell]] = {}

@@ -12,6 +12,7 @@ from hsri_eval.scoring.commands import keywords, next_step
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.warnings import WARNING_SHARE
 from hsri_eval.store.configs import read_config
+from hsri_eval.store.rounds import round_count
 from hsri_eval.sweeps.curves import Sweep
 from hsri_eval.sweeps.folder import is_sweep, sweep_folders, sweep_record
 
@@ -116,12 +117,21 @@ def _latest_flags(run: Run) -> list[str]:
     return flags_of(changed | _larger_budgets(recorded | latest, [run], 1), every=True)
 
 
+def _share_done(runs: Sequence[Run]) -> float:
+    """The share of the items that are scored. Until one is, it is the share of the requests that have a reply."""
+    if scored := sum(run.scores.overall.n for run in runs):
+        return scored / sum(len(run.items) for run in runs)
+    replies = sum(reply.final for run in runs for reply in run.received)
+    return replies / sum(round_count(item, run.settings) for run in runs for item in run.items)
+
+
 def _larger_budgets(settings: dict[str, Any], runs: Sequence[Run], planned: int) -> dict[str, Any]:
     """Budgets that would cover the remaining items at the rate so far, since the old ones would stop the work again."""
-    done = sum(run.scores.overall.n for run in runs)
-    if not done or all(attempt.state != "stopped" for run in runs for attempt in run.attempts[-1:]):
+    if all(attempt.state != "stopped" for run in runs for attempt in run.attempts[-1:]):
         return {}
-    factor = _MARGIN * sum(len(run.outcomes) for run in runs) * planned / len(runs) / done
+    if not (done := _share_done(runs)):
+        return {}
+    factor = _MARGIN * planned / len(runs) / done
     usages = [run.scores.usage for run in runs]
     spent = {
         "budget": sum(usage.get("cost", 0) for usage in usages),

@@ -43,6 +43,13 @@ def public_model(run: Run) -> str:
     return public_name(run.settings.model, local=is_local)
 
 
+def public_model_names(runs: Sequence[Run]) -> dict[Run, str]:
+    """Two paths that end alike are numbered, so that they do not become one model."""
+    short = {run.settings.model: public_model(run) for run in runs if not run.record.get("label")}
+    names = dict(zip(short, numbered(short.values()), strict=True))
+    return {run: run.record.get("label") or names[run.settings.model] for run in runs}
+
+
 class _Placeholders:
     """Numbers such as #1 that stand for private values. They show only which values of a kind are equal."""
 

@@ -36,7 +36,7 @@ def short_caption(table: Table, parts: Sequence[Part], choices: TableFlags) -> l
         are_all_ranked = all(len(ranked_runs(runs)) == len(runs) for runs in groups)
         figures.append(
             "the best is in bold"
-            + ("" if are_all_ranked else ", of the complete runs of every task and item, with no control")
+            + ("" if are_all_ranked else ", of the complete runs of the same tasks and items, with no control")
         )
     marks = [*_stars(parts, choices)] if choices.against else []
     if any(MARK in str(as_cell(cell)) for cell in cells):

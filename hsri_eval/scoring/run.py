@@ -313,7 +313,9 @@ class Run:
             texts.append("The model takes no temperature, so its replies were sampled rather than greedy.")
         if self.settings.temperature is None:
             texts.append("The model kept its own default temperature, so its replies were sampled rather than greedy.")
-        texts += warnings.fair_sample(self.outcomes, overall, self.attempts)
+        texts += warnings.fair_sample(
+            self.outcomes, overall, self.attempts, has_grown=bool(self.record.get("grown_from"))
+        )
         if self.settings.control == "shuffled":
             texts += warnings.unshuffled(self.outcomes)
         if self.frames_may_be_dropped:

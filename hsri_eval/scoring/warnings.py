@@ -58,7 +58,9 @@ def mostly_undecided(overall: Section) -> list[Note]:
     return [Note(text, topic="replies", is_fatal=True)] if overall.undecided_share > MOSTLY else []
 
 
-def fair_sample(outcomes: Sequence[Outcome], overall: Section, attempts: Sequence[Attempt]) -> list[str]:
+def fair_sample(
+    outcomes: Sequence[Outcome], overall: Section, attempts: Sequence[Attempt], *, has_grown: bool
+) -> list[str]:
     """Says whether a run that its budget stopped is a fair sample. Only a budget makes the order of clips random."""
     shards = {attempt.shard for attempt in attempts if attempt.shards == attempts[-1].shards}
     is_capped = all(
@@ -71,6 +73,9 @@ def fair_sample(outcomes: Sequence[Outcome], overall: Section, attempts: Sequenc
             f"Its budget ran out while {waiting:,} items waited for a re-ask or for the extractor. The scores leave "
             "out just those hard replies, so they are no fair estimate of the whole run's."
         ]
+    # The items that a run had before it grew were asked first, and may have been picked.
+    if has_grown or not overall.n:
+        return []
     return [
         f"Its budget has reached {overall.n:,} of {len(outcomes):,} items. Their clips are a seeded "
         "sample, spread over participants and tasks, so these scores are a fair estimate of the whole run's."

@@ -178,6 +178,7 @@ def test_tempcompass_by_name_reads_the_published_file_and_scores_as_its_authors_
     assert hsri_eval.load_items("tempcompass", data=tables / "tempcompass.jsonl") == list(run.items)
     sources = {name.split("_")[0] for name in json.loads(path.read_text())}
     assert {item.cluster for item in run.items} == sources
+    assert "1,580 items from 207 video groups" in methods([run], TableFlags())
 
 
 def test_mmvu_leaves_out_its_open_questions_and_names_videos_by_subject(shared_data):

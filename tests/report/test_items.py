@@ -122,3 +122,23 @@ def test_an_item_says_when_it_had_no_frames_or_only_a_preview(swept, read):
 def test_an_item_says_when_no_sheet_was_kept(demo_data, tmp_path, read):
     hsri_eval.evaluate("hsri", "baseline:first", tmp_path, data=demo_data, extractor="rules", limit=1)
     assert all("no contact sheet" in item["frames"] for item in read(tmp_path / "report.html").held["items"])
+
+
+def yes_or_no(question, **settings):
+    alike = {"video": "a.mp4", "options": ["Yes", "No"], "answer": "A"}
+    rows = [{"id": str(n), "question": f"{question} {n}?", "level": f"L{n % 2}", **alike} for n in range(4)]
+    return hsri_eval.evaluate("table", "baseline:first", data=rows, frames=0, report=False, **settings)
+
+
+def test_an_item_has_a_breakdown_that_only_a_later_run_has(tmp_path, read):
+    write_page([yes_or_no("Red"), yes_or_no("Red", group_by="level")], tmp_path / "page.html")
+    index = read(tmp_path / "page.html").held["index"]
+    assert [dict(index["kinds"][kind])["by-level"] for kind in index["kind"]] == ["L0", "L1", "L0", "L1"]
+
+
+def test_two_benchmarks_share_no_item_even_with_the_same_ids_and_options(tmp_path, read):
+    write_page([yes_or_no("Red", name="colours"), yes_or_no("Round", name="shapes")], tmp_path / "page.html")
+    one, other = read(tmp_path / "page.html").held["index"]["runs"]
+    assert [(mine >= 0, theirs >= 0) for mine, theirs in zip(one, other, strict=True)] == (
+        [(True, False)] * 4 + [(False, True)] * 4
+    )

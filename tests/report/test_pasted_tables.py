@@ -81,7 +81,10 @@ def test_several_benchmarks_open_with_a_column_for_each_and_no_mean(runs, tmp_pa
     for name in ("t.tex", "t.csv"):
         hsri_eval.write_report([*runs, swag], tmp_path / name, against="frames=0")
     rows = read_latex(tmp_path / "t.tex")[0].rows
-    hsri, hellaswag = "HSRI (accuracy, invented demo data, 2 of 8 tasks)", "HellaSwag (accuracy, local data)"
+    hsri, hellaswag = (
+        "HSRI (accuracy, invented demo data, 2 of 8 tasks)",
+        "HellaSwag (accuracy, local data, method generate)",
+    )
     assert list(rows[0]) == ["model", "input", hsri, hellaswag]
     assert [row[hellaswag].text.split()[0] for row in rows] == ["–", "–", "25.0", "–"]
     assert rows[1][hsri].text.startswith("100.0*")
@@ -100,3 +103,17 @@ def test_the_methods_cite_what_is_in_their_bibliography_and_name_departures(tmp_
     said, entries = (tmp_path / "m.tex").read_text(), (tmp_path / "m.bib").read_text()
     assert re.findall(r"\\cite\{(.*?)\}", said) == re.findall(r"@\w+\{(.*),", entries) == ["lee2025shrec", "hsri-eval"]
     assert ("on local data in the format of HSRI" in said, "We used rules." in said) == (True, True)
+
+
+def test_a_table_of_one_hellaswag_run_names_its_method(tmp_path):
+    data = write_lines(tmp_path / "rows.jsonl", hellaswag_rows(4))
+    run = hsri_eval.evaluate("hellaswag", "baseline:first", data=data, method="generate", report=False)
+    hsri_eval.write_report(run, tmp_path / "t.md")
+    assert "HellaSwag (text, method generate)" in (tmp_path / "t.md").read_text()
+
+
+def test_a_run_of_the_papers_eight_tasks_is_not_said_to_lack_any(demo_data, tmp_path):
+    for tasks, lacks_some in ((None, False), ("detection,rationale", True)):
+        run = hsri_eval.evaluate("hsri", "baseline:first", data=demo_data, tasks=tasks, frames=0, report=False)
+        hsri_eval.write_report(run, tmp_path / "t.md")
+        assert ("covers only the tasks" in (tmp_path / "t.md").read_text()) == lacks_some

@@ -78,3 +78,47 @@ def test_a_run_limited_to_fewer_items_is_not_best_beside_a_full_one(trials, tmp_
     assert [standing.rank for standing in ranking([lucky, other])] == [None, None]
     hsri_eval.write_report([lucky, full, whole_anyway], tmp_path / "table.md")
     assert re.findall(r"\*\*([\d.]+)\*\*", (tmp_path / "table.md").read_text())[0] == "50.0"
+
+
+def ranks(*runs):
+    found = {standing.run: standing.rank for standing in ranking(runs)}
+    return [found[run] for run in runs]
+
+
+def test_runs_of_other_items_have_no_rank_unless_one_is_a_small_trial(trials):
+    def of(numbers):
+        return trials([("TRUE", "TRUE")] * 20, only=[f"trial-{number}" for number in numbers], report=False)
+
+    assert ranks(of(range(10)), of(range(10, 19))) == [None, None]
+    assert ranks(of(range(10)), of(range(10, 12))) == [1, None]
+    assert ranks(of(range(10)), of(range(9))) == [1, None]
+
+
+def test_a_small_test_share_has_no_rank_beside_a_larger_one(trials):
+    small, large = (trials([("TRUE", "TRUE")] * 80, split="test", test_share=share) for share in (0.1, 0.8))
+    assert ranks(small, large) == [None, 1]
+
+
+def test_a_failure_in_the_full_run_gives_a_limited_run_no_rank(trials):
+    pairs = [("TRUE", "TRUE")] * 19 + [("TRUE", None)]
+    assert ranks(trials(pairs), trials(pairs, only=["trial-0", "trial-1"])) == [None, None]
+
+
+def test_a_run_closed_without_many_items_has_a_rank_only_where_its_rivals_lack_them_too(trials):
+    def closed(failed, reply="TRUE"):
+        run = trials([("TRUE", reply)] * (200 - failed) + [("TRUE", None)] * failed, report=False)
+        return hsri_eval.score(run.path, allow_failed=True, report=False) if failed else run
+
+    full = closed(0, "FALSE")
+    assert ranks(closed(3), full) == [None, 1]
+    assert ranks(closed(2), full) == [1, 2]
+    assert ranks(closed(160), closed(160, "FALSE")) == [1, 2]
+
+
+def test_the_methods_number_models_whose_paths_end_alike_as_the_table_does(trials, tmp_path):
+    runs = [trials([("TRUE", "TRUE")] * 4), trials([("TRUE", "It went rather oddly.")] * 4, limit=2)]
+    hsri_eval.write_report(runs, tmp_path / "t.md", methods=tmp_path / "m.txt")
+    said = (tmp_path / "m.txt").read_text()
+    assert "replay:replies.jsonl (2)" in (tmp_path / "t.md").read_text()
+    assert "We evaluated replay:replies.jsonl and replay:replies.jsonl (2) on" in said
+    assert "For replay:replies.jsonl (2), we drew" in said and "100.0%, for replay:replies.jsonl (2)." in said

@@ -157,6 +157,15 @@ def test_a_stopped_run_has_the_reasks_of_what_it_asked_or_says_that_it_is_no_fai
     assert ("are a fair estimate" if "budget" in limit else "no fair estimate") in " ".join(run.scores.warnings)
 
 
+def test_a_run_that_began_with_picked_items_is_not_called_a_fair_sample(billed, tmp_path):
+    data = write_lines(tmp_path / "w.jsonl", worldsense_rows(40))
+    settings = billed(OpenAIMock(), benchmark="worldsense", data=data, sample=None, token_budget=400)
+    picked = [item.id for item in hsri_eval.load_items("worldsense", data=data)[:2]]
+    assert hsri_eval.evaluate(**settings, only=picked).complete
+    grown = hsri_eval.evaluate(**settings)
+    assert not grown.complete and "fair estimate" not in " ".join(grown.scores.warnings)
+
+
 def test_one_budget_is_for_all_of_a_sweeps_models_and_cells(billed, cli, out, tmp_path):
     mock = OpenAIMock()
     models = [f"openai:{OPENAI_MODEL}", f"openai:{OPENAI_MODEL}-2026-10-01"]

@@ -89,6 +89,9 @@ class Described(Table):
         suffix = re.compile(f"(?:{self._described.excerpt_suffix})$")
         return {video: suffix.sub("", cluster) for video, cluster in super()._clusters(videos_of_rows).items()}
 
+    def cluster_names(self, items: Sequence[Item]) -> list[str]:
+        return ["video group"] if self._described.excerpt_suffix else super().cluster_names(items)
+
     def _folder_fps(self) -> float | None:
         given = self.settings.folder_fps
         return self._described.folder_fps if given is None else given

@@ -25,6 +25,7 @@ from truth.oracle.outcomes import OVERALL
 from truth.readers import read_csv, read_latex, read_page, read_terminal, tables_in, titled
 from truth.world import TASKS
 
+FIRST_ORDER = "only the first order of the options"
 AGAINST_THE_BEST = {"rise": "Better than", "fall": "Worse than", "none": "Cannot be told from"}
 
 
@@ -234,6 +235,10 @@ def check_ranking(table, true, names):
     _check_chance_in_ranking(table, true.runs, first, [OVERALL, *tasks] if len(tasks) > 1 else [OVERALL])
     order = [int(row["rank"].text.rstrip("†")) for row in table.rows[: len(ranked)]]
     assert order == sorted(order)
+    if not any(run.job.circular for run in true.runs):
+        assert FIRST_ORDER not in table.notes
+    elif any("circular_accuracy" in scores.metrics(run, task) for run in true.runs for task in run.sections):
+        assert FIRST_ORDER in table.notes
     check_dagger_is_explained(table, true.runs)
 
 

@@ -68,15 +68,17 @@ def contenders(rows):
     eligible = [run for row in rows for run in row if run.is_complete and not run.job.control and has_a_score(run)]
     every_task = set().union(*map(tasks, eligible))
     eligible = [run for run in eligible if tasks(run) == every_task]
-    eligible = [run for run in eligible if not any(_picked_no_more_than(run, rival) for rival in eligible)]
+    rivals = [run for row in rows for run in row if not run.job.control]
+    rivals = [run for run in rivals if every_task <= {outcome.question.task for outcome in run.outcomes}]
+    eligible = [run for run in eligible if not any(_left_out_items_of(run, rival) for rival in rivals)]
     return [at for at, row in enumerate(rows) if all(run in eligible for run in row)]
 
 
-def _picked_no_more_than(run, rival):
-    """Whether the run was limited, in another way than its rival, to other items that are no more in number."""
+def _left_out_items_of(run, rival):
+    """Whether the run was limited otherwise than a rival of half its size or more, and lacks items of it."""
     ways = [(one.job.limit, tuple(one.job.only), one.job.split) for one in (run, rival)]
     own, theirs = ({outcome.question.id for outcome in one.outcomes} for one in (run, rival))
-    return any(ways[0]) and ways[0] != ways[1] and own != theirs and len(own) <= len(theirs)
+    return any(ways[0]) and ways[0] != ways[1] and bool(theirs - own) and len(theirs) >= len(own) / 2
 
 
 def _merit(value, metric):
