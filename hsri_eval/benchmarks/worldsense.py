@@ -149,7 +149,7 @@ METRICS = (
     Metric(
         "weighted_accuracy",
         "The authors' accuracy, in which problems, sizes and tuples weigh alike. In Compl, answers 1 and 2 count as "
-        "one, so chance is 50 for every problem.",
+        "one, so chance is 50 for every problem. Its interval is also the authors'.",
         partial(_weighted, 0),
         shown="chart",
         best="highest",

@@ -7,7 +7,7 @@ from statistics import fmean
 from hsri_eval.analysis.conditions import extractor_name
 from hsri_eval.analysis.estimates import runs_shift
 from hsri_eval.analysis.review import summarise_review
-from hsri_eval.benchmarks.base import Benchmark
+from hsri_eval.benchmarks.base import Benchmark, metric_of
 from hsri_eval.metrics.correction import CORRECTED_ACCURACY
 from hsri_eval.metrics.intervals import FEWEST_CLUSTERS
 from hsri_eval.records import grouped
@@ -94,6 +94,7 @@ def _sentences(runs: Sequence[Run], names: Names, choices: TableFlags) -> Iterat
     yield from _protocol(runs, names)
     yield from _outcomes(runs, names)
     yield from _statistics(runs, names, choices)
+    yield from _other_metrics(runs, choices)
     yield from _each(runs, names, _versions)
 
 
@@ -389,6 +390,15 @@ def _outcomes(runs: Sequence[Run], names: Names) -> Iterator[str]:
         yield f"No judge has scored {unjudged:,} written answers, which are outside the scores."
     if missing := sum(not outcome.scored for run in runs for outcome in run.outcomes) - unjudged:
         yield f"Another {missing:,} items failed or were not asked, and are outside the scores."
+
+
+def _other_metrics(runs: Sequence[Run], choices: TableFlags) -> Iterator[str]:
+    """The sentences before are about the headline, and a table can show other metrics."""
+    measured = {name for run in runs for part in sections(run.scores).values() for name in part.metrics}
+    for name in choices.metrics:
+        metric = metric_of(runs[0].benchmark, name)
+        if name in measured and metric != runs[0].headline and metric.meaning:
+            yield f"We report {metric}, defined as follows. {metric.meaning}"
 
 
 def _row_names(names: Sequence[str]) -> list[str]:

@@ -19,13 +19,14 @@ from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL
 
 
-def _against_best(standing: Standing, best: Run) -> Cell:
-    contrast = standing.contrast
+def _against_best(standing: Standing, runs: Sequence[Run]) -> Cell:
+    best, contrast = runs[0], standing.contrast
     if not standing.reference:
         return Cell(MISSING)
     if standing.run is standing.reference:
         if standing.run is best:
-            return Cell("The highest score.")
+            is_outscored = any(run.score is not None and run.score > (best.score or 0.0) + 1e-9 for run in runs)
+            return Cell("The highest score of the ranked runs." if is_outscored else "The highest score.")
         return Cell("The same settings as the best", reason="only the seed differs.")
     if not contrast:
         return Cell(
@@ -65,7 +66,7 @@ def ranking_table(standings: Sequence[Standing], names: Mapping[Run, str]) -> Ta
                 with_interval(standing.run.scores.overall.score),
                 ranking_remarks(standing.run, runs[0]),
             ),
-            _against_best(standing, runs[0]),
+            _against_best(standing, runs),
             *(
                 marked(figure(column.metric, column.estimate([standing.run]), interval=False), (at, number) in in_doubt)
                 for number, column in enumerate(tasks, 4)

@@ -122,3 +122,15 @@ def test_the_methods_number_models_whose_paths_end_alike_as_the_table_does(trial
     assert "replay:replies.jsonl (2)" in (tmp_path / "t.md").read_text()
     assert "We evaluated replay:replies.jsonl and replay:replies.jsonl (2) on" in said
     assert "For replay:replies.jsonl (2), we drew" in said and "100.0%, for replay:replies.jsonl (2)." in said
+
+
+def test_the_methods_define_a_metric_that_is_not_the_headline(trials, tmp_path):
+    run = trials([("TRUE", "TRUE")] * 4)
+    hsri_eval.write_report(run, tmp_path / "t.md", methods=tmp_path / "m.txt", metrics="weighted_accuracy")
+    assert "We report weighted accuracy, defined as follows. The authors' accuracy" in (tmp_path / "m.txt").read_text()
+
+
+def test_the_best_is_not_said_to_have_the_highest_score_beside_a_higher_one(trials, tmp_path, read):
+    pairs = [("TRUE", "TRUE")] * 4 + [("TRUE", "FALSE")] * 4
+    write_page([trials(pairs), trials(pairs, only=["trial-0"])], tmp_path / "page.html")
+    assert read(tmp_path / "page.html").tables["Ranking · worldsense"][1][3] == "The highest score of the ranked runs."

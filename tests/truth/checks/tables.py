@@ -224,7 +224,9 @@ def check_ranking(table, true, names):
             check_undecided_remark(remarks, scores.share_of_replies(run.scored(), "undecided"))
             assert row[OVERALL].bold == bool(place and place.rank == 1)
             if run is best:
-                assert row["against the best"].text == "The highest score."
+                values = [scores.estimate(one, scores.HEADLINE).value or 0 for one in (best, *true.runs)]
+                among = " of the ranked runs" if max(values) > values[0] + 1e-9 else ""
+                assert row["against the best"].text == f"The highest score{among}."
             else:
                 _check_against_the_best(row["against the best"].text, tests.get(run))
             for task in tasks if len(tasks) > 1 else ():
