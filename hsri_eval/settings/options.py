@@ -70,8 +70,7 @@ class HSRIOptions(DataOptions):
     subset: tuple[str, ...] = option(
         (),
         "The subsets to use: `wellness_home`, `wellness_dorm` or `empathic`. With --data, this picks among the "
-        "folder's "
-        "subsets, or names the subset of each file.",
+        "folder's subsets, or names the subset of each file.",
         "questions",
         metavar="A,B",
         unset="all",

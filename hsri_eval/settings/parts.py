@@ -115,8 +115,7 @@ class ItemSettings:
     test_share: float = option(
         0.2,
         "The share of the participants or videos that --split puts in the test set, above 0 and below 1. Give the "
-        "same value for train "
-        "and test.",
+        "same value for train and test.",
         "questions",
         metavar="SHARE",
         least=0,
@@ -212,8 +211,7 @@ class ViewSettings:
         None,
         "How frames are picked. `uniform` spaces them evenly. `nested` makes each count include the frames of every "
         f"smaller count. `rate` takes them at --fps. `authors` takes up to {AUTHORS_FRAMES}, as the HSRI authors' "
-        "scripts "
-        "do.",
+        "scripts do.",
         "view",
         unset="uniform, or nested in a sweep",
         depends=[
@@ -244,8 +242,7 @@ class ViewSettings:
     max_frames: int | None = option(
         None,
         "The most frames that --fps or --video may take from a clip, up to 2,048. A longer clip's frames are spread "
-        "evenly over "
-        "all of it.",
+        "evenly over all of it.",
         "view",
         unset=f"2,048, or {VIDEO_FRAMES} with --video",
         least=1,
