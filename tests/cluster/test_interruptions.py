@@ -38,7 +38,8 @@ def test_a_signal_stops_a_run_within_seconds_and_keeps_every_finished_reply(star
 
     with ChatServer() as server:
         server.script(*[steady] * 10, lands_late, HANG)
-        process = start("hsri-eval", "run", *flags(server), "--concurrency", 3)
+        # Under nohup, the tests would hand down a SIGHUP that is ignored.
+        process = start("env", "--default-signal=HUP", "hsri-eval", "run", *flags(server), "--concurrency", 3)
         wait_until(lambda: len(server.received) == 13, "three requests are in flight")
         process.send_signal(getattr(signal, name))
         wait_until(lambda: "Stopping" in process.log.read_text(), "the signal is noticed")
