@@ -109,6 +109,21 @@ def test_symbolic_links_work_and_a_video_takes_precedence_over_frames(tmp_path, 
     assert frames_sent() == 15
 
 
+def test_only_the_tasks_that_are_asked_count_what_they_leave_out(tmp_path):
+    first, *others = demo_rows()
+    first["Annotations_A"][0] = first["Annotations_A"][0].replace("The robot sounds cheerful about a death.", "")
+    data = write_release(tmp_path, [first, *others])
+
+    def left_out(tasks):
+        counts = hsri_eval.check_data("hsri", data=data, tasks=tasks, frames=0).left_out
+        return {reason.partition(": ")[0]: count for reason, count in counts.items() if ": " in reason}
+
+    assert left_out(None) == {"detection": 12, "rationale": 1}
+    assert left_out("detection_error_only") == left_out("detection,error_detection") == {"detection": 12}
+    assert left_out("rationale_written") == left_out("rationale,rationale_written") == {"rationale": 1}
+    assert left_out("find_errors") == {}
+
+
 def test_check_lists_missing_footage_and_what_is_left_out(cli, tmp_path, demo_data):
     shutil.copytree(demo_data, tmp_path / "data")
     assert cli("check", "hsri", "--data", tmp_path / "data", "--frames", 2).code == 0

@@ -129,9 +129,15 @@ class Corpus:
         )
 
     def _draw_items(self, subsets: Mapping[str, Sequence[Moment]], left_out: Counter[str]) -> list[tuple[Item, Moment]]:
-        pools = [Subset(moments, self._items.seed, left_out) for moments in subsets.values()]
-        excerpt = self._options.excerpt
-        return [task.item(draft, excerpt) for pool in pools for task in self._tasks for draft in task.drafts(pool)]
+        """Every task is drawn, but only one that is asked, or whose written twin is, counts what it leaves out."""
+        drawn, named = [], self._items.tasks
+        for moments in subsets.values():
+            of_asked, of_others = (Subset(moments, self._items.seed, counts) for counts in (left_out, Counter()))
+            for task in self._tasks:
+                is_asked = not named or task.name in named or f"{task.name}_written" in named
+                drafts = task.drafts(of_asked if is_asked else of_others)
+                drawn += [task.item(draft, self._options.excerpt) for draft in drafts]
+        return drawn
 
     def _test_side(self) -> set[str]:
         """The test participants. Each subset is split alone, before --exclude, so no selection moves anyone across."""
