@@ -75,7 +75,7 @@ def full_table(runs: Sequence[Run], choices: TableFlags) -> Table:
         if any(tested):
             table |= {f"{name} {part}": cells for part, cells in _of_tests(column, tested).items()}
     for task in dict.fromkeys(column.task for column in scores):
-        shares = (share_of_replies(row, task, "undecided") for row in rows)
+        shares = (share_of_replies(row, [task], "undecided") for row in rows)
         table[f"{task} undecided"] = [exact(Column(task, runs[0].headline), share) for share in shares]
     for extra, task in product(choices.show, dict.fromkeys(column.task for column in scores)):
         table[f"{task} {extra}"] = [Cell(MISSING, number=_extra(row, task, extra)) for row in rows]

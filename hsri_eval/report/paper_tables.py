@@ -140,10 +140,12 @@ def reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableF
         if len(set(counts)) > 1 and (name == "runs" or not mean_over):
             figures.append((name, [f"{count:,}" for count in counts]))
     for status, least in (("undecided", 0.0), ("no_answer", WARNING_SHARE)):
-        shares = [share_of_replies(row, OVERALL, status) for row in rows]
+        shares = [share_of_replies(row, tasks, status) for row in rows]
         if any(share and share > least for share in shares):
             figures.append((words(status), [MISSING if share is None else share_in_words(share) for share in shares]))
-            notes.append(f"{words(status).capitalize()} is a share of all of a row's replies, and counts as wrong.")
+            notes.append(
+                f"{words(status).capitalize()} is a share of a row's replies to these tasks, and counts as wrong."
+            )
     if metric.size_of_item and any(run.has_pooled_ratio and run.scores.overall.counts["no_answer"] for run in runs):
         notes.append(POOLED_NO_ANSWER)
     if metric == ECE and any(run.scores.overall.undecided_share for run in runs):

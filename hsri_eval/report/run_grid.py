@@ -16,7 +16,7 @@ from hsri_eval.analysis.conditions import (
     unshown_differences,
 )
 from hsri_eval.analysis.differences import Contrast, corrected_within, difference
-from hsri_eval.analysis.estimates import counted_outcomes, estimate, is_counted, section_of
+from hsri_eval.analysis.estimates import counted_outcomes, estimate, is_counted
 from hsri_eval.analysis.ranking import rank
 from hsri_eval.benchmarks.base import metric_of
 from hsri_eval.errors import InputError
@@ -179,10 +179,14 @@ def best_cells(rows: Sequence[Row], scores: Sequence[Column], first: int) -> tup
     return best, in_doubt
 
 
-def share_of_replies(row: Row, task: str, status: str) -> float | None:
-    """The mean over a row's runs."""
-    sections = [section for run in row if (section := section_of(run, task)) and section.n]
-    return fmean(section.share_of_replies(status) for section in sections) if sections else None
+def share_of_replies(row: Row, tasks: Collection[str], status: str) -> float | None:
+    """Of the replies to these tasks, or to every task if one is OVERALL. It is the mean over a row's runs."""
+    shares = []
+    for run in row:
+        shown = [section for task, section in run.scores.tasks.items() if task in tasks or OVERALL in tasks]
+        if replies := sum(section.replies for section in shown):
+            shares.append(sum(section.counts[status] for section in shown) / replies)
+    return fmean(shares) if shares else None
 
 
 def joined(texts: Iterable[str]) -> str:

@@ -41,7 +41,7 @@ def short_caption(table: Table, parts: Sequence[Part], choices: TableFlags) -> l
     marks = [*_stars(parts, choices)] if choices.against else []
     if any(MARK in str(as_cell(cell)) for cell in cells):
         marks.append(f"{MARK} marks what undecided replies could overturn")
-    warnings = [*_unread_replies(rows), *(clause for part in parts for clause in _warnings(part, choices))]
+    warnings = [*_unread_replies(parts), *(clause for part in parts for clause in _warnings(part, choices))]
     of_people = [note for part in parts for note in people_notes([run for row in part.rows for run in row])]
     return [*(_sentence(clauses) for clauses in (figures, marks, warnings) if clauses), *of_people]
 
@@ -70,9 +70,10 @@ def _stars(parts: Sequence[Part], choices: TableFlags) -> Iterator[str]:
         yield f"{untested} of the figures could not be tested"
 
 
-def _unread_replies(rows: Sequence[Row]) -> Iterator[str]:
+def _unread_replies(parts: Sequence[Part]) -> Iterator[str]:
+    shown = [(row, {column.task for column in part.scores}) for part in parts for row in part.rows]
     for status, least, verb in (("undecided", 0.0, "were undecided"), ("no_answer", WARNING_SHARE, "had no answer")):
-        if (most := max(share_of_replies(row, OVERALL, status) or 0.0 for row in rows)) > least:
+        if (most := max(share_of_replies(row, tasks, status) or 0.0 for row, tasks in shown)) > least:
             yield f"up to {share_in_words(most)} of a row's replies {verb}, and count as wrong"
 
 

@@ -117,3 +117,16 @@ def test_a_run_of_the_papers_eight_tasks_is_not_said_to_lack_any(demo_data, tmp_
         run = hsri_eval.evaluate("hsri", "baseline:first", data=demo_data, tasks=tasks, frames=0, report=False)
         hsri_eval.write_report(run, tmp_path / "t.md")
         assert ("covers only the tasks" in (tmp_path / "t.md").read_text()) == lacks_some
+
+
+def test_a_table_gives_the_undecided_share_of_the_tasks_that_it_shows(demo_data, tmp_path):
+    """Only detection has macro-F1, and every one of its replies is undecided."""
+    items = hsri_eval.load_items("hsri", data=demo_data, tasks="detection,rationale")
+    replies = [{"id": i.id, "reply": "It went oddly." if i.task == "detection" else gold_reply(i)} for i in items]
+    model = f"replay:{write_lines(tmp_path / 'replies.jsonl', replies)}"
+    run = hsri_eval.evaluate("hsri", model, data=demo_data, tasks="detection,rationale", extractor="rules")
+    of_all = sum(item.task == "detection" for item in items) / len(items)
+    for metric, share in (("macro_f1", 1), ("accuracy", of_all)):
+        hsri_eval.write_report(run, tmp_path / "t.md", metrics=metric)
+        said = re.search(r"p to ([\d.]+)% of a row's replies were undecided", (tmp_path / "t.md").read_text())
+        assert float(said[1]) == pytest.approx(100 * share, abs=0.05)

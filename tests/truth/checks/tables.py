@@ -80,8 +80,10 @@ def _name(row):
     return f"simulated:{row[0].job.subject.name}"
 
 
-def _share_of_replies(row, status, section=OVERALL):
-    shares = [scores.share_of_replies(run.scored(section), status) for run in row if run.scored(section)]
+def _share_of_replies(row, status, sections):
+    sections = [OVERALL] if OVERALL in sections else sections
+    shown = [[outcome for section in sections for outcome in run.scored(section)] for run in row]
+    shares = [scores.share_of_replies(outcomes, status) for outcomes in shown if outcomes]
     return fmean(shares) if shares else None
 
 
@@ -131,10 +133,11 @@ def check_reading_table(table, true, holds):
         for section in true.sections:
             with looking_at(_name(row), section):
                 _check_cell(cells[section], true, (at, section), holds)
-        if (undecided := _share_of_replies(row, "undecided")) or (undecided == 0 and "undecided" in cells):
+        undecided = _share_of_replies(row, "undecided", true.sections)
+        if undecided or (undecided == 0 and "undecided" in cells):
             check_share(cells["undecided"].text, undecided)
         if "no answer" in cells and undecided is not None:
-            check_share(cells["no answer"].text, _share_of_replies(row, "no_answer"))
+            check_share(cells["no answer"].text, _share_of_replies(row, "no_answer", true.sections))
         if "n" in cells:
             shown = [OVERALL] if OVERALL in true.sections else [s for s in true.sections if s in row[0].sections]
             assert cells["n"].text == str(sum(len(row[0].scored(section)) for section in shown))
@@ -151,7 +154,8 @@ def _check_caption(table, true):
     assert len(re.findall(r"\.(?: |$)", table.notes)) <= 3
     assert ("†" in table.notes) == any("†" in cell.text for row in table.rows for cell in row.values())
     assert ("over half of the replies" in table.notes) == any(map(scores.is_unreadable, true.runs))
-    assert ("were undecided" in table.notes) == any(_share_of_replies(row, "undecided") for row in true.rows)
+    undecided = [_share_of_replies(row, "undecided", true.sections) for row in true.rows]
+    assert ("were undecided" in table.notes) == any(undecided)
 
 
 def check_csv(lines, true):
@@ -165,7 +169,7 @@ def check_csv(lines, true):
                 ends = line.get(f"{name} low"), line.get(f"{name} high")
                 check_saved(line[name], *ends, true.figures[cell], true.metric, factor)
                 assert line.get(f"{name} sd") == approx(true.deviation(cell), abs=1e-9)
-                undecided = _share_of_replies(row, "undecided", section)
+                undecided = _share_of_replies(row, "undecided", [section])
                 assert line[f"{section} undecided"] == approx(undecided and 100 * undecided)
                 saved = [line.get(f"{name} {part}") for part in ("difference", "p", "paired n", "could be overturned")]
                 if test := true.tests.get(cell):
