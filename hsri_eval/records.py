@@ -677,13 +677,9 @@ class Section:
     def score(self) -> Estimate:
         return self.metrics[self.headline]
 
-    @property
-    def replies(self) -> int:
-        """How many replies its scores rest on."""
-        return sum(self.counts.get(status, 0) for status in ("answered", *NO_OPTION))
-
     def share_of_replies(self, *statuses: str) -> float:
-        return sum(self.counts[status] for status in statuses) / self.replies if self.replies else 0.0
+        replies = sum(self.counts.get(status, 0) for status in ("answered", *NO_OPTION))
+        return sum(self.counts[status] for status in statuses) / replies if replies else 0.0
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""What tells runs apart, and which of them may be called the best."""
+"""What tells runs apart."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -11,7 +11,6 @@ from hsri_eval.scoring.run import Run
 from hsri_eval.settings.flat import binds, dependences
 
 VIEW = ("frames", "video", "fps", "sampler", "control")
-_MOST_LOST = 0.01
 _WEIGHTS = ("adapter", "revision", "model_version")
 
 
@@ -119,52 +118,6 @@ def _deciding(name: str, *, are_labelled: bool) -> list[str]:
         return ["model"]
     # Among conditions, the setting `model` is called `spec`.
     return ["spec" if other == "model" else other for other, kind, _ in dependences(name) if kind == "default"]
-
-
-def tasks_scored(run: Run) -> int:
-    return sum(section.n > 0 for section in run.scores.tasks.values())
-
-
-def ranked_runs(runs: Sequence[Run]) -> list[Run]:
-    """A control, an incomplete run or one that lacks tasks could top a table without being the best.
-
-    So could a run that lacks items which a rival has, and so could people, unless they answered just the items that
-    each of their rivals did.
-    """
-    whole = [run for run in runs if run.complete and not run.settings.control and run.score is not None]
-    if any(run.people for run in whole):
-        scored = {frozenset(outcome.item.id for outcome in run.outcomes if outcome.scored) for run in whole}
-        whole = [run for run in whole if not run.people or len(scored) == 1]
-    every_task = {task for run in whole for task, section in run.scores.tasks.items() if section.n}
-    whole = [run for run in whole if tasks_scored(run) == len(every_task)]
-    # A rival that is incomplete has no rank itself, but still shows which items the others left out.
-    rivals = [run for run in runs if not run.settings.control and run.tasks.keys() >= every_task]
-    return [
-        run
-        for run in whole
-        if not any(_is_limited_beside(run, rival) or _lost_items_beside(run, rival) for rival in rivals)
-    ]
-
-
-def _is_limited_beside(run: Run, rival: Run) -> bool:
-    """Whether the run picked some of the items, and the rival has others. A much smaller trial is no such rival."""
-
-    def picking(one: Run) -> tuple[Any, ...]:
-        settings = one.settings
-        return settings.limit, settings.sample, settings.only, settings.split and (settings.split, settings.test_share)
-
-    if not any(picking(run)) or picking(run) == picking(rival) or len(run.items) > 2 * len(rival.items):
-        return False
-    return not {item.id for item in run.items}.issuperset(item.id for item in rival.items)
-
-
-def _lost_items_beside(run: Run, rival: Run) -> bool:
-    """Whether the run was closed without enough of the items that the rival scored to move its score by a point."""
-    if not run.scores.closed_without_failed:
-        return False
-    failed = {outcome.item.id for outcome in run.outcomes if not outcome.scored}
-    lost = sum(outcome.scored and outcome.item.id in failed for outcome in rival.outcomes)
-    return lost > _MOST_LOST * len(run.items)
 
 
 def numbered(names: Iterable[str], form: str = "{} ({})") -> list[str]:

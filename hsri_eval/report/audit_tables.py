@@ -60,6 +60,8 @@ def _decisions(audit: Audit, run: Run) -> Table:
         for status, reasons in counted.items():
             if reasons:
                 notes.append(f"{status} in {name}: " + ", ".join(f"{why} {n:,}" for why, n in reasons.items()) + ".")
+    if unit == "replies":
+        notes.append("An item has several replies, so a filter by any of these finds fewer items than replies.")
     if any(task.mean_llm_seconds is not None for task in audit.tasks.values()):
         notes.append("Seconds each is the LLM's mean time for a reply that was sent to it.")
     return table_of(f"How replies were decided, in percent · extractor {audit.extractor}", rows, notes)

@@ -20,7 +20,6 @@ from hsri_eval.analysis.conditions import (
 from hsri_eval.analysis.score_warnings import score_warnings
 from hsri_eval.benchmarks.base import declared_tasks
 from hsri_eval.errors import InputError
-from hsri_eval.files.digests import digest
 from hsri_eval.records import grouped
 from hsri_eval.report.glossary import words
 from hsri_eval.scoring.run import Run
@@ -42,8 +41,10 @@ def by_benchmark(runs: Sequence[Run]) -> list[list[Run]]:
 def part_asked(runs: Sequence[Run]) -> list[str]:
     """A few words if no run asked all of the benchmark's tasks, or all of their items."""
     declared = [name for name, task in declared_tasks(runs[0].benchmark).items() if task.is_default]
-    asked = {task for run in runs for task in run.tasks}.intersection(declared)
-    phrases = [f"{len(asked)} of {len(declared)} tasks"] if 0 < len(asked) < len(declared) else []
+    every = {task for run in runs for task in run.tasks}
+    asked = every.intersection(declared)
+    others = f" and {len(every - asked)} more" if every - asked else ""
+    phrases = [f"{len(asked)} of {len(declared)} tasks{others}"] if 0 < len(asked) < len(declared) else []
     if all(run.settings.limit or run.settings.sample or run.settings.only for run in runs):
         counts = sorted(len(run.items) for run in runs)
         span = " to ".join(dict.fromkeys(f"{count:,}" for count in (counts[0], counts[-1])))
@@ -178,8 +179,10 @@ def shortfall(run: Run) -> str:
     return " (items failed)" if run.scores.closed_without_failed else ""
 
 
-def items_asked(run: Run) -> tuple[str, int]:
-    return digest(sorted(item.id for item in run.items if item.id not in run.excused)), run.settings.seed
+def items_asked(run: Run) -> frozenset[tuple[str, int]]:
+    """Equal for runs of the same items. Another seed can give an item other wrong options."""
+    items = run.items.with_options
+    return frozenset((name, options) for name, options in items if name not in run.excused) if run.excused else items
 
 
 def unshown_notes(runs: Sequence[Run]) -> list[str]:
@@ -216,6 +219,14 @@ def run_names(runs: Sequence[Run]) -> list[str]:
         already_named = {"model", "method", *VIEW, *(name for run in group for name in departures(run))}
         settings |= dict(zip(group, differences(group, already_named), strict=True))
     return numbered(" · ".join([model_name(run), what_it_saw(run), *settings[run]]) + shortfall(run) for run in runs)
+
+
+def row_name(headings: Sequence[str], cells: Sequence[str]) -> str:
+    """A table's row as a sentence names it. A setting's value, such as "yes", needs its heading."""
+    return " · ".join(
+        cell if heading in ("model", "input") else f"{heading} {cell}"
+        for heading, cell in zip(headings, cells, strict=True)
+    )
 
 
 def ranking_remarks(run: Run, best: Run) -> list[str]:

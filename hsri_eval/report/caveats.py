@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from hsri_eval.metrics.correction import CORRECTED_ACCURACY
-from hsri_eval.records import Metric
+from hsri_eval.records import NO_OPTION, Metric
 from hsri_eval.scorers.choice.rounds import CIRCULAR_ACCURACY
 from hsri_eval.scorers.choice.scoring import ACCURACY
 from hsri_eval.scorers.written import JUDGED_ACCURACY
@@ -11,6 +11,7 @@ from hsri_eval.scoring.run import Run
 
 UNCORRECTED = "Written answers count here as the judge scored them, uncorrected for its errors."
 FIRST_ORDER = "Accuracy counts only the first order of the options, and circular accuracy counts every rotation."
+EVERY_ROTATION = "A share of replies that are undecided or have no answer covers every rotation."
 
 
 def caveats(runs: Sequence[Run], metrics: Iterable[Metric] | None = None) -> list[str]:
@@ -25,3 +26,10 @@ def caveats(runs: Sequence[Run], metrics: Iterable[Metric] | None = None) -> lis
         FIRST_ORDER: CIRCULAR_ACCURACY.name in measured and ACCURACY.name in shown,
     }
     return [note for note, is_true in holds.items() if is_true]
+
+
+def caveats_with_shares(runs: Sequence[Run]) -> list[str]:
+    """The notes for headlines that stand beside a whole run's share of undecided replies."""
+    rotated = [run.scores.overall for run in runs if run.settings.circular]
+    has_share = any(overall.share_of_replies(*NO_OPTION) for overall in rotated)
+    return [*caveats(runs), *([EVERY_ROTATION] if has_share else [])]

@@ -12,7 +12,7 @@ from hsri_eval.benchmarks.base import scores_keys
 from hsri_eval.files.write import slug
 from hsri_eval.records import Estimate, Metric
 from hsri_eval.report.captions import extractor_note, ranking_remarks, run_names, unlike_items
-from hsri_eval.report.caveats import caveats
+from hsri_eval.report.caveats import caveats, caveats_with_shares
 from hsri_eval.report.drawing import Dot, Drawing, Label, Line, Panel, Shape, Spot, Symbol, x_axis, y_axis
 from hsri_eval.report.glossary import overall_sentence, words
 from hsri_eval.report.score_tables import figure, levels_of, metrics_in, overall_last
@@ -160,7 +160,7 @@ def ranking_chart(standings: Sequence[Standing], names: Mapping[Run, str]) -> Dr
         row = _score_row(Axis(), estimate, 0, str(figure(run.headline, estimate)), levels)
         remarks = ranking_remarks(run, runs[0])
         panels.append(Panel(row, names[run], percent(estimate.value), remarks))
-    notes = [*interval_notes(estimates), overall_sentence(runs[0]), *unlike_items(runs), *caveats(runs)]
+    notes = [*interval_notes(estimates), overall_sentence(runs[0]), *unlike_items(runs), *caveats_with_shares(runs)]
     name, title = _names(runs, "ranking", f"overall {runs[0].headline} of each run")
     symbols = ["chance"] if any("chance" in run.scores.overall.baselines for run in runs) else []
     return Drawing(name, title, "rows", [*panels, _scale_row(Axis())], symbols=symbols, notes=notes)

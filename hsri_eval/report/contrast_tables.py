@@ -11,7 +11,7 @@ from hsri_eval.metrics.power import WANTED
 from hsri_eval.metrics.spending import SPENDING
 from hsri_eval.records import Estimate, grouped
 from hsri_eval.report.captions import heading, metric_name, samplers
-from hsri_eval.report.caveats import caveats
+from hsri_eval.report.caveats import caveats, caveats_with_shares
 from hsri_eval.report.glossary import CONTROLS, capitalised, words
 from hsri_eval.report.people import people_notes
 from hsri_eval.report.score_tables import figure
@@ -117,7 +117,7 @@ def comparison_table(comparison: Comparison, runs: Sequence[Run]) -> Table:
             notes.append(f"{change.capitalize()}: {', '.join(ids[:3])}{more}.")
     table = table_of(f"{comparison.run} against {comparison.reference}", rows, notes)
     table = replace(table, lead=unreadable_runs(runs, [comparison.reference, comparison.run]))
-    table = replace(table, caveats=caveats(runs))
+    table = replace(table, caveats=caveats_with_shares(runs))
     return with_mark_explained(table, runs, has_marks=_has_marks(comparison.contrasts))
 
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import product
 from statistics import fmean
 
-from hsri_eval.analysis.conditions import differing, extractor_name, model_name, tasks_scored
+from hsri_eval.analysis.conditions import differing, extractor_name, model_name
+from hsri_eval.analysis.contenders import tasks_scored
 from hsri_eval.report import captions
 from hsri_eval.report.run_grid import (
     Column,
@@ -75,7 +76,8 @@ def full_table(runs: Sequence[Run], choices: TableFlags) -> Table:
         if any(tested):
             table |= {f"{name} {part}": cells for part, cells in _of_tests(column, tested).items()}
     for task in dict.fromkeys(column.task for column in scores):
-        shares = (share_of_replies(row, [task], "undecided") for row in rows)
+        of_task = [column for column in scores if column.task == task]
+        shares = (share_of_replies(row, of_task, "undecided") for row in rows)
         table[f"{task} undecided"] = [exact(Column(task, runs[0].headline), share) for share in shares]
     for extra, task in product(choices.show, dict.fromkeys(column.task for column in scores)):
         table[f"{task} {extra}"] = [Cell(MISSING, number=_extra(row, task, extra)) for row in rows]

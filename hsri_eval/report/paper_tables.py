@@ -3,16 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from hsri_eval.analysis.conditions import (
-    VIEW,
-    conditions,
-    differing,
-    extractor_name,
-    key,
-    model_name,
-    ranked_runs,
-    tasks_scored,
-)
+from hsri_eval.analysis.conditions import VIEW, conditions, differing, extractor_name, key, model_name
+from hsri_eval.analysis.contenders import ranked_runs, tasks_scored
 from hsri_eval.analysis.estimates import runs_shift, section_of
 from hsri_eval.analysis.score_warnings import score_warnings
 from hsri_eval.benchmarks.base import declared_tasks
@@ -29,8 +21,10 @@ from hsri_eval.report.run_grid import (
     RowTest,
     best_cells,
     columns,
+    counts_unread_as_wrong,
     joined,
     rows_of,
+    sections_behind,
     setting_texts,
     share_of_replies,
     shortfall,
@@ -131,21 +125,19 @@ def reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableF
     notes = [figures_sentence(rows, [metric], [cell for _, cells in figures for cell in cells], mean_over) + "."]
     if choices.cells is None:
         notes = [f"{units([metric])}{_spread_note(rows, estimates, mean_over)}"]
-    names = [" · ".join(line) for line in zip(*labels.values(), strict=True)]
+    names = [captions.row_name([*labels], line) for line in zip(*labels.values(), strict=True)]
     if choices.against:
         notes.append(_test_note(reference_name(rows, names, choices), tests, rows, scores, choices))
-    tasks = {column.task for column in scores}
-    sizes = [sum(part.n for task, part in row[0].scores.tasks.items() if tasks & {task, OVERALL}) for row in rows]
+    sizes = [sum(section.n for section in sections_behind(row[0], scores)) for row in rows]
     for name, counts in (("runs", [len(row) for row in rows]), ("n", sizes)):
         if len(set(counts)) > 1 and (name == "runs" or not mean_over):
             figures.append((name, [f"{count:,}" for count in counts]))
     for status, least in (("undecided", 0.0), ("no_answer", WARNING_SHARE)):
-        shares = [share_of_replies(row, tasks, status) for row in rows]
+        shares = [share_of_replies(row, scores, status) for row in rows]
         if any(share and share > least for share in shares):
             figures.append((words(status), [MISSING if share is None else share_in_words(share) for share in shares]))
-            notes.append(
-                f"{words(status).capitalize()} is a share of a row's replies to these tasks, and counts as wrong."
-            )
+            effect = ", and counts as wrong" if counts_unread_as_wrong(metric) else ""
+            notes.append(f"{words(status).capitalize()} is a share of the replies behind a row's figures{effect}.")
     if metric.size_of_item and any(run.has_pooled_ratio and run.scores.overall.counts["no_answer"] for run in runs):
         notes.append(POOLED_NO_ANSWER)
     if metric == ECE and any(run.scores.overall.undecided_share for run in runs):
@@ -179,8 +171,11 @@ def reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableF
     title = " · ".join([f"{runs[0].benchmark_name}: {metric}", *shared])
     heads = [*labels, *(name for name, _ in figures)]
     lead = unreadable_runs(
-        [run for row in rows for run in row], [name for name, row in zip(names, rows, strict=True) for _ in row]
+        [run for row in rows for run in row],
+        [name for name, row in zip(names, rows, strict=True) for _ in row],
+        [share_of_replies([run], scores, "undecided") or 0.0 for row in rows for run in row],
     )
+    lead = lead if counts_unread_as_wrong(metric) else []
     table = Table(title, heads, body, [*notes, *notices(runs)], len(labels), bold, lead=lead)
     table = replace(table, caveats=caveats(runs, [metric]))
     has_marks = bool(in_doubt) or any(test.contrast.could_be_overturned for test in tests.values())

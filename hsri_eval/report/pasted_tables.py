@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from hsri_eval.analysis.conditions import VIEW, differing, numbered, ranked_runs, shown_conditions
+from hsri_eval.analysis.conditions import VIEW, differing, numbered, shown_conditions
+from hsri_eval.analysis.contenders import ranked_runs
 from hsri_eval.records import grouped
 from hsri_eval.report import captions
 from hsri_eval.report.citations import benchmark_title, data_kind, data_name
@@ -89,8 +90,8 @@ def _names(runs: Sequence[Run], models: dict[Run, str], mean_over: Sequence[str]
     return _Names(headings, benchmarks)
 
 
-def _part(rows: dict[Name, Row], scores: Sequence[Column]) -> Part:
-    return Part([*rows.values()], [" · ".join(name) for name in rows], scores)
+def _part(rows: dict[Name, Row], headings: Sequence[str], scores: Sequence[Column]) -> Part:
+    return Part([*rows.values()], [captions.row_name(headings, name) for name in rows], scores)
 
 
 def _tasks_table(runs: Sequence[Run], scores: Sequence[Column], models: dict[Run, str], choices: TableFlags) -> Table:
@@ -113,7 +114,7 @@ def _tasks_table(runs: Sequence[Run], scores: Sequence[Column], models: dict[Run
         advice=notices(runs),
         label="tab:" + re.sub(r"[^a-z0-9]+", "-", f"{runs[0].benchmark_name} {metric.name}".lower()),
     )
-    return replace(table, notes=short_caption(table, [_part(rows, scores)], choices))
+    return replace(table, notes=short_caption(table, [_part(rows, names.headings, scores)], choices))
 
 
 def _headline_column(runs: Sequence[Run], choices: TableFlags) -> Column:
@@ -142,7 +143,7 @@ def _benchmarks_table(runs: Sequence[Run], models: dict[Run, str], choices: Tabl
         details = [str(column.metric), *filter(None, dict.fromkeys(map(data_kind, group))), *captions.extras(*group)]
         details += [*captions.shared_method(group), *captions.part_asked(group)]
         headings.append(f"{benchmark_title(group[0])} ({', '.join(details)})")
-        parts.append(_part(named, [column]))
+        parts.append(_part(named, names.headings, [column]))
     table = Table(
         "The headline metric of each benchmark", headings, body, (), len(names.headings), bold, label="tab:benchmarks"
     )

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from hsri_eval.analysis.conditions import model_name, ranked_runs
+from hsri_eval.analysis.conditions import model_name
+from hsri_eval.analysis.contenders import ranked_runs
 from hsri_eval.metrics.agreement import ALPHA
 from hsri_eval.report.glossary import clusters_of
 from hsri_eval.scoring.people import answered_twice

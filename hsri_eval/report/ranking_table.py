@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from hsri_eval.analysis.conditions import ranked_runs
+from hsri_eval.analysis.contenders import ranked_runs
 from hsri_eval.analysis.ranking import Standing
 from hsri_eval.benchmarks.base import metric_of
 from hsri_eval.report.captions import ranking_remarks, unlike_items, unshown_notes
-from hsri_eval.report.caveats import caveats
+from hsri_eval.report.caveats import caveats_with_shares
 from hsri_eval.report.contrast_tables import p_in_words
 from hsri_eval.report.glossary import words
 from hsri_eval.report.paper_tables import chance, overall_notes
@@ -87,7 +87,7 @@ def ranking_table(standings: Sequence[Standing], names: Mapping[Run, str]) -> Ta
             "intervals in brackets overlap. p is Holm-corrected for the number of runs tested, each control apart."
         )
     if any(standing.reference not in (None, runs[0]) for standing in standings):
-        notes.append("Another seed makes other items, so a run is tested against the best's settings at its own seed.")
+        notes.append("A seed can change the items, so a run is tested against the best's settings at its own seed.")
     if len(ranked_runs(runs)) < len(runs):
         notes.append(
             "A control, an incomplete run and a run that lacks some of the others' tasks or items have no rank."
@@ -99,7 +99,7 @@ def ranking_table(standings: Sequence[Standing], names: Mapping[Run, str]) -> Ta
         rows.append(["chance", "", levels[0], "", *levels[1:]])
     heads = ["run", "rank", OVERALL, "against the best", *(words(column.task) for column in tasks)]
     title, lead = f"Ranking · {runs[0].benchmark_name}", unreadable_runs(runs, [names[run] for run in runs])
-    table = Table(title, heads, rows, notes, bold=bold, prose=[3], lead=lead, caveats=caveats(runs))
+    table = Table(title, heads, rows, notes, bold=bold, prose=[3], lead=lead, caveats=caveats_with_shares(runs))
     has_marked_rank = any(row.place and row.place.best != row.place.worst for row in standings)
     has_marked_test = any(row.contrast and row.contrast.could_be_overturned for row in standings)
     has_marks = bool(in_doubt) or has_marked_rank or has_marked_test

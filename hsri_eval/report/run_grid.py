@@ -1,5 +1,6 @@
 """The rows and columns of a table of several runs, with the best of each column and the tests against one row."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -7,25 +8,21 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from hsri_eval.analysis.compare import pairs_or_none, partners_of
-from hsri_eval.analysis.conditions import (
-    conditions,
-    differing,
-    key,
-    ranked_runs,
-    shown_conditions,
-    unshown_differences,
-)
+from hsri_eval.analysis.conditions import conditions, differing, key, shown_conditions, unshown_differences
+from hsri_eval.analysis.contenders import ranked_runs
 from hsri_eval.analysis.differences import Contrast, corrected_within, difference
-from hsri_eval.analysis.estimates import counted_outcomes, estimate, is_counted
+from hsri_eval.analysis.estimates import counted_outcomes, estimate, is_counted, section_of
 from hsri_eval.analysis.ranking import rank
 from hsri_eval.benchmarks.base import metric_of
 from hsri_eval.errors import InputError
 from hsri_eval.identity import in_words
-from hsri_eval.records import Estimate, Metric
+from hsri_eval.metrics.correction import CORRECTED_ACCURACY
+from hsri_eval.records import NO_OPTION, Estimate, Metric, Section
 from hsri_eval.report import captions
 from hsri_eval.report.references import check_reference, reference_rows
 from hsri_eval.report.score_tables import metrics_in, overall_last
 from hsri_eval.report.table_flags import CELLS, EXTRAS, TableFlags
+from hsri_eval.scorers.choice.rounds import CIRCULAR_ACCURACY, CIRCULAR_CHANCE
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, sections
 
@@ -179,14 +176,44 @@ def best_cells(rows: Sequence[Row], scores: Sequence[Column], first: int) -> tup
     return best, in_doubt
 
 
-def share_of_replies(row: Row, tasks: Collection[str], status: str) -> float | None:
-    """Of the replies to these tasks, or to every task if one is OVERALL. It is the mean over a row's runs."""
-    shares = []
-    for run in row:
-        shown = [section for task, section in run.scores.tasks.items() if task in tasks or OVERALL in tasks]
-        if replies := sum(section.replies for section in shown):
-            shares.append(sum(section.counts[status] for section in shown) / replies)
+def share_of_replies(row: Row, scores: Sequence[Column], status: str) -> float | None:
+    """Of the replies that these columns' figures rest on. It is the mean over a row's runs."""
+    counts = [_replies_behind(run, scores) for run in row]
+    shares = [of_run[status] / of_run.total() for of_run in counts if of_run.total()]
     return fmean(shares) if shares else None
+
+
+def _filled_by(run: Run, scores: Sequence[Column]) -> list[Column]:
+    """The columns whose metric this run has. Its overall score can have another metric than the other rows' scores."""
+    return [
+        column for column in scores if (part := section_of(run, column.task)) and column.metric.name in part.metrics
+    ]
+
+
+def sections_behind(run: Run, scores: Sequence[Column]) -> list[Section]:
+    """The sections of the tasks that the run's figures in these columns rest on."""
+    tasks = {column.task for column in _filled_by(run, scores)}
+    return [section for task, section in run.scores.tasks.items() if task in tasks or OVERALL in tasks]
+
+
+def _replies_behind(run: Run, scores: Sequence[Column]) -> Counter[str]:
+    """How many have each status. Only circular accuracy counts an item's later rotations."""
+    counts: Counter[str] = Counter()
+    if not run.settings.circular:
+        for section in sections_behind(run, scores):
+            counts.update({status: section.counts[status] for status in ("answered", *NO_OPTION)})
+        return counts
+    filled = _filled_by(run, scores)
+    for outcome in run.outcomes:
+        if metrics := [column.metric for column in filled if is_counted(outcome, column.task, column.metric)]:
+            has_rounds = CIRCULAR_ACCURACY in metrics or CIRCULAR_CHANCE in metrics
+            counts.update(reply.status for reply in (outcome.rounds if has_rounds else [outcome]))
+    return counts
+
+
+def counts_unread_as_wrong(metric: Metric) -> bool:
+    """People's verdicts stand in for the judge's in a corrected accuracy, and a cost has no wrong answers."""
+    return metric.improves_with_right_answers and metric != CORRECTED_ACCURACY
 
 
 def joined(texts: Iterable[str]) -> str:

@@ -95,7 +95,7 @@ def bare_scores(run: Run, *, brief: bool = False) -> Table:
         rounds = "rotation" if run.settings.circular else "sample"
         notes.append(f"No answer and undecided count the replies of every {rounds}.")
     columns = ["task", "n", *map(str, headlines), *chance, *map(str, others), *map(words, counts)]
-    lead = [*map(str, mostly_undecided(overall))]
+    lead = [*map(str, mostly_undecided(overall.undecided_share))]
     return Table(heading(run), columns, rows, notes, lead=lead, advice=ways_to_read([run]) if lead else ())
 
 

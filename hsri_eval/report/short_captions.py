@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from hsri_eval.analysis.conditions import conditions, key, ranked_runs
+from hsri_eval.analysis.conditions import conditions, key
+from hsri_eval.analysis.contenders import ranked_runs
 from hsri_eval.analysis.score_warnings import score_warnings
 from hsri_eval.report import captions
 from hsri_eval.report.caveats import caveats
@@ -11,7 +12,7 @@ from hsri_eval.report.glossary import POOLED_NO_ANSWER
 from hsri_eval.report.paper_tables import families, figures_sentence, lacks_tasks, untested_figures
 from hsri_eval.report.people import people_notes
 from hsri_eval.report.references import reference_name
-from hsri_eval.report.run_grid import Column, Row, share_of_replies, tests_against
+from hsri_eval.report.run_grid import Column, Row, counts_unread_as_wrong, share_of_replies, tests_against
 from hsri_eval.report.table import MARK, Table, as_cell
 from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.scorers.choice.probabilities import ECE
@@ -71,10 +72,11 @@ def _stars(parts: Sequence[Part], choices: TableFlags) -> Iterator[str]:
 
 
 def _unread_replies(parts: Sequence[Part]) -> Iterator[str]:
-    shown = [(row, {column.task for column in part.scores}) for part in parts for row in part.rows]
+    is_wrong = all(counts_unread_as_wrong(part.scores[0].metric) for part in parts)
     for status, least, verb in (("undecided", 0.0, "were undecided"), ("no_answer", WARNING_SHARE, "had no answer")):
-        if (most := max(share_of_replies(row, tasks, status) or 0.0 for row, tasks in shown)) > least:
-            yield f"up to {share_in_words(most)} of a row's replies {verb}, and count as wrong"
+        most = max(share_of_replies(row, part.scores, status) or 0.0 for part in parts for row in part.rows)
+        if most > least:
+            yield f"up to {share_in_words(most)} of a row's replies {verb}{', and count as wrong' if is_wrong else ''}"
 
 
 def _warnings(part: Part, choices: TableFlags) -> Iterator[str]:
@@ -82,7 +84,7 @@ def _warnings(part: Part, choices: TableFlags) -> Iterator[str]:
     runs, metric = [run for _, run in named], part.scores[0].metric
     faults = {
         "over half of the replies could not be read": [
-            name for name, run in named if mostly_undecided(run.scores.overall)
+            name for name, run in named if mostly_undecided(share_of_replies([run], part.scores, "undecided") or 0.0)
         ],
         "some or all clips may have reached the model with no frame": [
             name for name, run in named if any(note.topic == "frames" for note in score_warnings(run)[OVERALL])

@@ -7,7 +7,7 @@ from hsri_eval.analysis.conditions import differing, model_name, numbered, shown
 from hsri_eval.analysis.score_warnings import score_warnings
 from hsri_eval.records import grouped
 from hsri_eval.report import captions
-from hsri_eval.report.caveats import caveats
+from hsri_eval.report.caveats import caveats_with_shares
 from hsri_eval.report.score_tables import figure, units
 from hsri_eval.report.table import MISSING, Cell, Rows, Table, percent, with_remarks
 from hsri_eval.report.undecided import with_undecided
@@ -69,7 +69,7 @@ def suite_table(runs: Sequence[Run]) -> Table:
         f"{units([run.headline for run in shown])}, with 95% intervals in brackets where there are any.",
         " ".join(_about(name, column) for name, column in columns.items()),
         captions.extractor_note([run for run in shown if run.has_extraction] or shown),
-        *caveats(shown),
+        *caveats_with_shares(shown),
         *(["The controls are left out."] if len(shown) < len(runs) else []),
     ]
     headings = [f"{name} {column[0].headline}" for name, column in columns.items()]

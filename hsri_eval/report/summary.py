@@ -13,10 +13,11 @@ from hsri_eval.report.glossary import capitalised, words
 from hsri_eval.report.paper_tables import reading_tables
 from hsri_eval.report.ranking_table import ranking_table
 from hsri_eval.report.remedies import run_remedies, sweep_remedies
+from hsri_eval.report.run_grid import shortfall
 from hsri_eval.report.score_tables import figure
 from hsri_eval.report.suite_table import has_several_benchmarks, names_with_benchmarks, suite_table
 from hsri_eval.report.sweep_words import main_task, seeds_note
-from hsri_eval.report.table import Cell, Table, as_cell, height, table_of
+from hsri_eval.report.table import Cell, Table, as_cell, height, table_of, with_remarks
 from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.report.undecided import unreadable_runs, with_undecided
 from hsri_eval.report.verdict_tables import answer_tables, task_answer_tables
@@ -170,7 +171,9 @@ def _curves(curves: Curves) -> Table:
     def cell(point: Point) -> Cell:
         if point.same_as:
             return Cell(f"same as {point.same_as.label}")
-        return with_undecided(figure(point.metric, point.score), point.undecided)
+        missing = shortfall([run for run in curves.runs if run.path in point.folders]).strip()
+        score = with_remarks(figure(point.metric, point.score), [missing] if missing else [])
+        return with_undecided(score, point.undecided)
 
     task, along = main_task(curves), "frames asked" if curves.axis == FRAMES else curves.axis.title
     points = [point for point in curves.points if (point.task, point.part, point.control) == (task, ALL_ITEMS, None)]

@@ -34,11 +34,12 @@ def with_mark_explained(table: Table, runs: Sequence[Run], *, has_marks: bool, n
     return replace(table, mark_note=note, advice=ways_to_read(runs)) if has_marks else table
 
 
-def unreadable_runs(runs: Sequence[Run], names: Sequence[str]) -> list[str]:
-    """A line for the runs that have over half of their replies undecided."""
+def unreadable_runs(runs: Sequence[Run], names: Sequence[str], shares: Sequence[float] = ()) -> list[str]:
+    """A line for the runs with over half of their replies undecided. A table gives the `shares` of its own part."""
+    shares = shares or [run.scores.overall.undecided_share for run in runs]
     if len(runs) == 1:
-        return [*map(str, mostly_undecided(runs[0].scores.overall))]
-    unreadable = [name for run, name in zip(runs, names, strict=True) if mostly_undecided(run.scores.overall)]
+        return [*map(str, mostly_undecided(shares[0]))]
+    unreadable = [name for share, name in zip(shares, names, strict=True) if mostly_undecided(share)]
     if not unreadable:
         return []
     *first, last = dict.fromkeys(unreadable)

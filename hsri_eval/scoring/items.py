@@ -1,14 +1,34 @@
 """Runs that have the same items share one copy of them in memory, which is read and checked once."""
 
+from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property
+from operator import attrgetter
 from weakref import WeakValueDictionary
 
-from hsri_eval.records import Item, Prompt
+from hsri_eval.records import Item, Prompt, grouped
+from hsri_eval.scorers.choice.rotation import option_meanings
 from hsri_eval.store.folder import RunFolder
+
+_TASK = attrgetter("task")
 
 
 class Items(list[Item]):
-    """A plain list cannot be the target of a weak reference, and a subclass can."""
+    """A run's items, and what is worked out once to compare them with other runs' items."""
+
+    @cached_property
+    def ids_by_task(self) -> dict[str, set[str]]:
+        return {task: {item.id for item in items} for task, items in grouped(self, _TASK).items()}
+
+    @cached_property
+    def group_sizes(self) -> dict[str, Counter[str]]:
+        """For each task, how many items each group has."""
+        return {task: Counter(item.group for item in items) for task, items in grouped(self, _TASK).items()}
+
+    @cached_property
+    def with_options(self) -> frozenset[tuple[str, int]]:
+        """Each item's id, with a hash of its options that is the same in any order."""
+        return frozenset((item.id, hash(frozenset(option_meanings(item).values()))) for item in self)
 
 
 _LOADED: WeakValueDictionary[str, Items] = WeakValueDictionary()

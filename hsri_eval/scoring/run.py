@@ -332,7 +332,7 @@ class Run:
             texts.append(f"REVIEWED: a reviewer's verdicts on {len(self.verdicts):,} replies replace the extractor's.")
         of_attempt = self.attempts[-1].warnings if self.attempts else []
         return [
-            *warnings.mostly_undecided(overall),
+            *warnings.mostly_undecided(overall.undecided_share),
             *(Note(notice, topic="data") for notice in self.record["data"]["notices"]),
             *of_attempt,
             *map(Note, texts),

@@ -49,13 +49,13 @@ def share_in_words(share: float) -> str:
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
-def mostly_undecided(overall: Section) -> list[Note]:
+def mostly_undecided(share: float) -> list[Note]:
     """A warning that comes before all others, if most of the replies are undecided."""
     text = (
-        f"UNDECIDED: {share_in_words(overall.undecided_share)} of the replies could not be read. They count as wrong, "
+        f"UNDECIDED: {share_in_words(share)} of the replies could not be read. They count as wrong, "
         "so these scores say little about the model."
     )
-    return [Note(text, topic="replies", is_fatal=True)] if overall.undecided_share > MOSTLY else []
+    return [Note(text, topic="replies", is_fatal=True)] if share > MOSTLY else []
 
 
 def fair_sample(

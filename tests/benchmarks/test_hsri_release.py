@@ -124,6 +124,12 @@ def test_only_the_tasks_that_are_asked_count_what_they_leave_out(tmp_path):
     assert left_out("find_errors") == {}
 
 
+@pytest.mark.parametrize(("tasks", "count"), [("detection", 12), ("error_detection", 12), ("rationale", None)])
+def test_short_gaps_are_left_out_only_of_the_tasks_that_ask_about_gaps(tasks, count, demo_data):
+    left_out = hsri_eval.check_data("hsri", data=demo_data, tasks=tasks, frames=0).left_out
+    assert left_out.get("gaps under a second") == count
+
+
 def test_check_lists_missing_footage_and_what_is_left_out(cli, tmp_path, demo_data):
     shutil.copytree(demo_data, tmp_path / "data")
     assert cli("check", "hsri", "--data", tmp_path / "data", "--frames", 2).code == 0

@@ -130,3 +130,31 @@ def test_a_table_gives_the_undecided_share_of_the_tasks_that_it_shows(demo_data,
         hsri_eval.write_report(run, tmp_path / "t.md", metrics=metric)
         said = re.search(r"p to ([\d.]+)% of a row's replies were undecided", (tmp_path / "t.md").read_text())
         assert float(said[1]) == pytest.approx(100 * share, abs=0.05)
+
+
+def test_a_table_is_called_unreadable_by_the_replies_behind_its_own_figures(demo_data, tmp_path):
+    """Every first order is answered, and no later rotation can be read."""
+
+    class FirstOnly(hsri_eval.Model):
+        def reply(self, request):
+            return hsri_eval.Reply("It went oddly." if request.round else f"({next(iter(request.options))})")
+
+    settings = {"data": demo_data, "tasks": "rationale", "frames": 0, "extractor": "rules", "circular": True}
+    run = hsri_eval.evaluate("hsri", FirstOnly, **settings)
+    captions = {}
+    for metric in ("accuracy", "circular_accuracy"):
+        hsri_eval.write_report(run, tmp_path / "t.md", metrics=metric)
+        captions[metric] = (tmp_path / "t.md").read_text()
+    assert "undecided" not in captions["accuracy"].lower() and "could not be read" not in captions["accuracy"]
+    assert "80.0% of a row's replies were undecided" in captions["circular_accuracy"]
+    assert "over half of the replies" in captions["circular_accuracy"].lower()
+    plain = hsri_eval.evaluate("hsri", FirstOnly, **settings | {"circular": False})
+    hsri_eval.write_report([plain, run], tmp_path / "page.html")
+    assert "covers every rotation" in (tmp_path / "page.html").read_text()
+
+
+def test_a_row_is_named_by_its_settings_headings_too(demo_data, tmp_path):
+    settings = {"data": demo_data, "tasks": "rationale", "frames": 0, "report": False}
+    runs = [hsri_eval.evaluate("hsri", "baseline:first", circular=circular, **settings) for circular in (True, False)]
+    hsri_eval.write_report(runs, tmp_path / "t.md", against=1, metrics="accuracy")
+    assert "baseline:first · circular yes" in (tmp_path / "t.md").read_text()

@@ -4,7 +4,7 @@ import shutil
 from collections import Counter
 
 import pytest
-from support.fakes import read_lines, watch
+from support.fakes import gold_reply, read_lines, watch, write_lines
 
 import hsri_eval
 from hsri_eval.analysis.ranking import ranking
@@ -134,3 +134,55 @@ def test_the_best_is_not_said_to_have_the_highest_score_beside_a_higher_one(tria
     pairs = [("TRUE", "TRUE")] * 4 + [("TRUE", "FALSE")] * 4
     write_page([trials(pairs), trials(pairs, only=["trial-0"])], tmp_path / "page.html")
     assert read(tmp_path / "page.html").tables["Ranking · worldsense"][1][3] == "The highest score of the ranked runs."
+
+
+def test_a_run_that_lacks_items_has_no_rank_whatever_left_them_out(demo_data, trials):
+    settings = {"data": demo_data, "tasks": "detection", "frames": 0, "report": False}
+    whole = hsri_eval.evaluate("hsri", "baseline:first", **settings)
+    narrowed = hsri_eval.evaluate("hsri", "baseline:first", exclude="D01", **settings)
+    assert len(whole.items) / 2 < len(narrowed.items) < len(whole.items)
+    assert ranks(narrowed, whole) == [None, 1]
+    assert ranks(trials([("TRUE", "TRUE")] * 12), trials([("TRUE", "TRUE")] * 12 + [("TRUE", "FALSE")] * 8)) == [
+        None,
+        1,
+    ]
+
+
+def test_samples_of_other_seeds_are_ranked_only_if_every_model_had_each_sample(demo_data):
+    settings = {"data": demo_data, "tasks": "rationale", "frames": 0, "limit": 4, "report": False}
+    first, every = (
+        [hsri_eval.evaluate("hsri", f"baseline:{model}", seed=seed, **settings) for seed in (0, 1)]
+        for model in ("first", "all")
+    )
+    assert {item.id for item in first[0].items} != {item.id for item in every[1].items}
+    assert ranks(first[0], every[1]) == [None, None]
+    assert None not in ranks(*first, *every)
+
+
+def test_whole_runs_of_other_seeds_are_ranked_together(demo_data):
+    settings = {"data": demo_data, "frames": 0, "report": False}
+    assert None not in ranks(*(hsri_eval.evaluate("hsri", "baseline:first", seed=n, **settings) for n in range(3)))
+
+
+def test_a_closed_run_that_lost_much_of_a_small_task_has_no_rank(demo_data, tmp_path):
+    """One item is under 1% of the run, but over 1% of its task."""
+    items = hsri_eval.load_items("hsri", data=demo_data)
+    kept = [item for item in items if item is not next(item for item in items if item.task == "rationale")]
+    assert len(items) > 100
+
+    def closed(name, answered):
+        replies = write_lines(tmp_path / name, [{"id": item.id, "reply": gold_reply(item)} for item in answered])
+        run = hsri_eval.evaluate(
+            "hsri", f"replay:{replies}", tmp_path / f"run-{name}", data=demo_data, extractor="rules"
+        )
+        return hsri_eval.score(run.path, allow_failed=True, report=False)
+
+    assert ranks(closed("a.jsonl", kept), closed("b.jsonl", items)) == [None, 1]
+
+
+def test_rows_are_said_to_have_other_items_only_if_their_ids_or_options_differ(demo_data, tmp_path):
+    for task, is_redrawn in (("attribute", False), ("rationale", True)):
+        settings = {"data": demo_data, "tasks": task, "frames": 0, "report": False}
+        runs = [hsri_eval.evaluate("hsri", "baseline:first", seed=seed, **settings) for seed in (0, 1)]
+        write_page(runs, tmp_path / "page.html")
+        assert ("did not all ask the same items" in (tmp_path / "page.html").read_text()) == is_redrawn

@@ -10,7 +10,7 @@ from support.chat_server import ChatServer, says
 import hsri_eval
 from hsri_eval.analysis.audit import audit
 from hsri_eval.analysis.compare import compare_pairs
-from hsri_eval.analysis.conditions import ranked_runs
+from hsri_eval.analysis.contenders import ranked_runs
 from hsri_eval.errors import InputError
 from hsri_eval.identity import form_item_id
 from hsri_eval.report.methods import methods

@@ -9,7 +9,14 @@ from pathlib import Path
 from frame_sampling import FrameError
 from hsri_eval.benchmarks.base import Dataset, Fault
 from hsri_eval.benchmarks.hsri import counts, footage, task_files
-from hsri_eval.benchmarks.hsri.events import TOO_FEW_ANNOTATORS, Moment, agreement, find_moments
+from hsri_eval.benchmarks.hsri.events import (
+    GAPS_LIKE_EVENTS,
+    SHORT_GAPS,
+    TOO_FEW_ANNOTATORS,
+    Moment,
+    agreement,
+    find_moments,
+)
 from hsri_eval.benchmarks.hsri.exclusions import Exclusions
 from hsri_eval.benchmarks.hsri.items import Subset
 from hsri_eval.benchmarks.hsri.lab.reader import LabReader
@@ -109,6 +116,8 @@ class Corpus:
             pairs += recording_pairs
         if left_out[TOO_FEW_ANNOTATORS] == len(recordings) > 0:
             raise InputError("No recording has marks by two annotators. For one annotator, pass --annotators 1.")
+        if not any(task.has_gaps and self._is_asked(task) for task in self._tasks):
+            del left_out[SHORT_GAPS], left_out[GAPS_LIKE_EVENTS]
         asked = self._draw_items(subsets, left_out)
         self.training_items = sorted((item for item, _ in self._draw_items(training, Counter())), key=_clip_order)
         self.moments = {item.id: moment for item, moment in asked}
@@ -129,15 +138,19 @@ class Corpus:
         )
 
     def _draw_items(self, subsets: Mapping[str, Sequence[Moment]], left_out: Counter[str]) -> list[tuple[Item, Moment]]:
-        """Every task is drawn, but only one that is asked, or whose written twin is, counts what it leaves out."""
-        drawn, named = [], self._items.tasks
+        """Every task is drawn, but only those that are asked count what they leave out."""
+        drawn = []
         for moments in subsets.values():
             of_asked, of_others = (Subset(moments, self._items.seed, counts) for counts in (left_out, Counter()))
             for task in self._tasks:
-                is_asked = not named or task.name in named or f"{task.name}_written" in named
-                drafts = task.drafts(of_asked if is_asked else of_others)
+                drafts = task.drafts(of_asked if self._is_asked(task) else of_others)
                 drawn += [task.item(draft, self._options.excerpt) for draft in drafts]
         return drawn
+
+    def _is_asked(self, task: HSRITask) -> bool:
+        """Whether the task is asked, in its own form or as its written twin."""
+        named = self._items.tasks
+        return not named or task.name in named or f"{task.name}_written" in named
 
     def _test_side(self) -> set[str]:
         """The test participants. Each subset is split alone, before --exclude, so no selection moves anyone across."""

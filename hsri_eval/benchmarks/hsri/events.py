@@ -12,6 +12,7 @@ NEAR_SECONDS = 3
 NESTED_SECONDS = 10
 SHORTEST_GAP = 1
 TOO_FEW_ANNOTATORS = "recordings with fewer than two annotators"
+SHORT_GAPS, GAPS_LIKE_EVENTS = "gaps under a second", "gaps with an event's excerpt"
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,9 +104,9 @@ def find_moments(recording: Recording, annotators: int, left_out: Counter[str]) 
     for mark in sorted(first + second, key=lambda mark: mark.start):
         if mark.start > covered:
             if _apart(mark.start, covered) < SHORTEST_GAP:
-                left_out["gaps under a second"] += 1
+                left_out[SHORT_GAPS] += 1
             elif (gap := moment(covered, mark.start)).span in taken:
-                left_out["gaps with an event's excerpt"] += 1
+                left_out[GAPS_LIKE_EVENTS] += 1
             else:
                 moments.append(gap)
         covered = max(covered, mark.end)

@@ -26,6 +26,8 @@ class HSRITask(Task):
     ask: str
     terms: tuple[str, ...] = ("conduct",)
     multiple: bool = False
+    has_gaps: bool = False
+    """Whether it also asks about the stretches between events."""
     shortcut: scoring.Shortcut = lambda outcomes: {}
     """Gives the baselines that only this task has."""
 
@@ -108,6 +110,7 @@ TASKS = (
         ask="Does the robot show a social competence here, make a social error, or do neither?",
         metrics=(scoring.MACRO_F1,),
         classes=True,
+        has_gaps=True,
         shortcut=scoring.duration_only,
     ),
     HSRITask(
@@ -121,6 +124,7 @@ TASKS = (
         ask="Does the robot make a social error here?",
         metrics=(scoring.MACRO_F1,),
         classes=True,
+        has_gaps=True,
         shortcut=scoring.duration_only,
     ),
     HSRITask(

@@ -1,6 +1,7 @@
 """Hold a table of several runs against the truth: in the terminal, LaTeX, CSV and the page with its ranking."""
 
 import re
+from dataclasses import replace
 from statistics import fmean, stdev
 
 from pytest import approx
@@ -80,11 +81,26 @@ def _name(row):
     return f"simulated:{row[0].job.subject.name}"
 
 
-def _share_of_replies(row, status, sections):
-    sections = [OVERALL] if OVERALL in sections else sections
-    shown = [[outcome for section in sections for outcome in run.scored(section)] for run in row]
-    shares = [scores.share_of_replies(outcomes, status) for outcomes in shown if outcomes]
+def _outcomes_behind(run, true):
+    """With only the replies that the table's metric counts."""
+    sections = [section for section in true.sections if true.metric in scores.metrics(run, section)]
+    outcomes = run.scored() if OVERALL in sections else [one for section in sections for one in run.scored(section)]
+    if not run.job.circular or true.metric == "circular_accuracy":
+        return outcomes
+    return [replace(outcome, replies=outcome.replies[:1]) for outcome in outcomes]
+
+
+def _mean_share(outcomes_of_runs, status):
+    shares = [scores.share_of_replies(outcomes, status) for outcomes in outcomes_of_runs if outcomes]
     return fmean(shares) if shares else None
+
+
+def _share_of_replies(row, status, true):
+    return _mean_share([_outcomes_behind(run, true) for run in row], status)
+
+
+def _has_unreadable_run(true):
+    return any((_share_of_replies([run], "undecided", true) or 0) > 0.5 for run in true.runs)
 
 
 def _check_cell(shown, true, cell, holds):
@@ -133,14 +149,13 @@ def check_reading_table(table, true, holds):
         for section in true.sections:
             with looking_at(_name(row), section):
                 _check_cell(cells[section], true, (at, section), holds)
-        undecided = _share_of_replies(row, "undecided", true.sections)
+        undecided = _share_of_replies(row, "undecided", true)
         if undecided or (undecided == 0 and "undecided" in cells):
             check_share(cells["undecided"].text, undecided)
         if "no answer" in cells and undecided is not None:
-            check_share(cells["no answer"].text, _share_of_replies(row, "no_answer", true.sections))
+            check_share(cells["no answer"].text, _share_of_replies(row, "no_answer", true))
         if "n" in cells:
-            shown = [OVERALL] if OVERALL in true.sections else [s for s in true.sections if s in row[0].sections]
-            assert cells["n"].text == str(sum(len(row[0].scored(section)) for section in shown))
+            assert cells["n"].text == str(len(_outcomes_behind(row[0], true)))
     if true.metric in scores.CHANCE_OF:
         _check_chance(table.row("chance"), true, true.sections)
     else:
@@ -153,8 +168,8 @@ def check_reading_table(table, true, holds):
 def _check_caption(table, true):
     assert len(re.findall(r"\.(?: |$)", table.notes)) <= 3
     assert ("†" in table.notes) == any("†" in cell.text for row in table.rows for cell in row.values())
-    assert ("over half of the replies" in table.notes) == any(map(scores.is_unreadable, true.runs))
-    undecided = [_share_of_replies(row, "undecided", true.sections) for row in true.rows]
+    assert ("over half of the replies" in table.notes) == _has_unreadable_run(true)
+    undecided = [_share_of_replies(row, "undecided", true) for row in true.rows]
     assert ("were undecided" in table.notes) == any(undecided)
 
 
@@ -169,8 +184,9 @@ def check_csv(lines, true):
                 ends = line.get(f"{name} low"), line.get(f"{name} high")
                 check_saved(line[name], *ends, true.figures[cell], true.metric, factor)
                 assert line.get(f"{name} sd") == approx(true.deviation(cell), abs=1e-9)
-                undecided = _share_of_replies(row, "undecided", [section])
-                assert line[f"{section} undecided"] == approx(undecided and 100 * undecided)
+                if true.metric in scores.metrics(row[0], section):
+                    undecided = _mean_share([run.scored(section) for run in row], "undecided")
+                    assert line[f"{section} undecided"] == approx(undecided and 100 * undecided)
                 saved = [line.get(f"{name} {part}") for part in ("difference", "p", "paired n", "could be overturned")]
                 if test := true.tests.get(cell):
                     gap = approx(test.difference.value and factor * test.difference.value, abs=1e-9)
@@ -265,7 +281,6 @@ def check_table(session, study):
         printed = session.command("report", *flags, f"--out={folder}/table.{suffix}")
     page = read_page(folder / "table.html")
     outputs = {"the terminal": read_terminal(printed)}
-    assert outputs["the terminal"][0].lead.startswith("UNDECIDED:") == any(map(scores.is_unreadable, runs))
     outputs["the page"] = tables_in(page)
     true_tables = [TrueTable(rows, metric, study.against) for metric in metrics]
     for true in true_tables:
@@ -274,6 +289,8 @@ def check_table(session, study):
                 table = titled(tables, f"{session.benchmark}: {heading(true.metric)} ·")[0]
                 check_reading_table(table, true, study.cells)
                 check_dagger_is_explained(table, true.runs)
+                if place == "the terminal" and true.metric != "ece":
+                    assert table.lead.startswith("UNDECIDED:") == _has_unreadable_run(true)
         with looking_at("LaTeX", true.metric):
             name = heading(true.metric)
             table = titled(read_latex(folder / "table.tex"), f"{name[0].upper()}{name[1:]} on ")[0]

@@ -1,5 +1,7 @@
 """The true figures, ranks and paired tests of rows. A row is one run, or the runs that a mean is taken over."""
 
+from collections import Counter
+from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
@@ -70,15 +72,33 @@ def contenders(rows):
     eligible = [run for run in eligible if tasks(run) == every_task]
     rivals = [run for row in rows for run in row if not run.job.control]
     rivals = [run for run in rivals if every_task <= {outcome.question.task for outcome in run.outcomes}]
-    eligible = [run for run in eligible if not any(_left_out_items_of(run, rival) for rival in rivals)]
+    eligible = [
+        run
+        for run in eligible
+        if not any(
+            _left_out_items_of(run, rival, eligible) or _was_closed_without_items_of(run, rival) for rival in rivals
+        )
+    ]
     return [at for at, row in enumerate(rows) if all(run in eligible for run in row)]
 
 
-def _left_out_items_of(run, rival):
-    """Whether the run was limited otherwise than a rival of half its size or more, and lacks items of it."""
-    ways = [(one.job.limit, tuple(one.job.only), one.job.split) for one in (run, rival)]
-    own, theirs = ({outcome.question.id for outcome in one.outcomes} for one in (run, rival))
-    return any(ways[0]) and ways[0] != ways[1] and bool(theirs - own) and len(theirs) >= len(own) / 2
+def _left_out_items_of(run, rival, eligible):
+    """Whether a rival of half the run's size or more was asked an item that the run's model had at no seed."""
+
+    def ids(one):
+        return {outcome.question.id for outcome in one.outcomes if outcome.question.task in run.tasks}
+
+    at_each_seed = [other for other in eligible if replace(other.job, seed=run.job.seed) == run.job]
+    is_sizeable = len(rival.outcomes) >= len(run.outcomes) / 2
+    return is_sizeable and not any(ids(other) >= ids(rival) for other in at_each_seed)
+
+
+def _was_closed_without_items_of(run, rival):
+    """Whether it failed on over 1% of a task's items, of those that the rival scored."""
+    scored = {outcome.question.id for outcome in rival.scored()}
+    lost = [outcome.question for outcome in run.outcomes if outcome.state == "failed" and outcome.question.id in scored]
+    asked = Counter(outcome.question.task for outcome in run.outcomes)
+    return any(100 * count > asked[task] for task, count in Counter(question.task for question in lost).items())
 
 
 def _merit(value, metric):
