@@ -23,8 +23,9 @@ from hsri_eval.identity import differences
 from hsri_eval.metrics.intervals import share
 from hsri_eval.records import Item, Outcome, grouped
 from hsri_eval.scorers.choice.probabilities import GOLD_PROBABILITY
-from hsri_eval.scorers.choice.rotation import is_rotated, meanings
+from hsri_eval.scorers.choice.rotation import is_rotated
 from hsri_eval.scorers.task import what_was_answered
+from hsri_eval.scoring.items import content
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL
 
@@ -117,17 +118,6 @@ def _what_differs(reference: Run, run: Run) -> dict[str, tuple[Any, Any]]:
     return shown | {name: pair for name, pair in unshown.items() if name not in shown}
 
 
-def _content(item: Item) -> dict[str, Any]:
-    """What must be equal for two items to pair. It omits the options' order, so a rotated run pairs with its source."""
-    return {
-        "task": item.task,
-        "clip": item.clip,
-        "question": item.question,
-        "options": sorted(meanings(item, tuple(item.options))),
-        "gold": meanings(item, item.gold) or item.target,
-    }
-
-
 def pair_outcomes(reference: Run, run: Run) -> Pairs:
     refusal = f"{reference.path} and {run.path} cannot be compared"
     if reference.benchmark_name != run.benchmark_name:
@@ -143,7 +133,7 @@ def pair_outcomes(reference: Run, run: Run) -> Pairs:
         if (
             old.item is not new.item
             and old.item != new.item
-            and (before := _content(old.item)) != (after := _content(new.item))
+            and (before := content(old.item)) != (after := content(new.item))
         ):
             parts = " and ".join(name for name in before if before[name] != after[name])
             if parts == "question" and reference.settings.excerpt != run.settings.excerpt:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from hsri_eval.analysis.compare import pairs_or_none
-from hsri_eval.analysis.contenders import at_each_seed, ranked_runs
+from hsri_eval.analysis.conditions import conditions, differing, key, unshown_differences
+from hsri_eval.analysis.contenders import ranked_runs
 from hsri_eval.analysis.differences import Contrast, corrected_within, headline_difference
 from hsri_eval.analysis.estimates import estimate
 from hsri_eval.records import Estimate, Metric
@@ -68,8 +69,7 @@ def ranking(runs: Sequence[Run]) -> list[Standing]:
     metric = (rivals or runs)[0].headline
     places = rank({run: estimate([run], OVERALL, metric) for run in rivals}, metric)
     ordered = sorted(runs, key=lambda run: (run not in places, run.score is None, -round(run.score or 0.0, 9)))
-    like_the_best = [*at_each_seed(ordered[0], list(places)), ordered[0]] if places else []
-    best_by_seed = {run.settings.seed: run for run in like_the_best}
+    best_by_seed = _best_by_seed(ordered[0], list(places)) if places else {}
     standings = []
     for run in ordered:
         reference = best_by_seed.get(run.settings.seed, ordered[0]) if places else None
@@ -78,6 +78,14 @@ def ranking(runs: Sequence[Run]) -> list[Standing]:
     tests = [(standing.run.settings.control, standing.contrast) for standing in standings if standing.contrast]
     adjusted = iter(corrected_within(tests))
     return [replace(standing, contrast=next(adjusted)) if standing.contrast else standing for standing in standings]
+
+
+def _best_by_seed(best: Run, runs: Sequence[Run]) -> dict[int, Run]:
+    """The runs that differ from the best in their seed alone, by seed."""
+    names = differing(runs, ["seed"])
+    best_settings = key(conditions(best), names)
+    alike = [run for run in runs if key(conditions(run), names) == best_settings and not unshown_differences(best, run)]
+    return {run.settings.seed: run for run in (*alike, best)}
 
 
 def _against(reference: Run, run: Run) -> Contrast | None:

@@ -181,8 +181,8 @@ def shortfall(run: Run) -> str:
 
 def items_asked(run: Run) -> frozenset[tuple[str, int]]:
     """Equal for runs of the same items. Another seed can give an item other wrong options."""
-    items = run.items.with_options
-    return frozenset((name, options) for name, options in items if name not in run.excused) if run.excused else items
+    asked = run.items.questions
+    return frozenset((name, question) for name, question in asked if name not in run.excused) if run.excused else asked
 
 
 def unshown_notes(runs: Sequence[Run]) -> list[str]:

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from hsri_eval.analysis.conditions import differing, extractor_name, model_name
 from hsri_eval.analysis.contenders import tasks_scored
+from hsri_eval.records import grouped
 from hsri_eval.report import captions
 from hsri_eval.report.run_grid import (
     Column,
@@ -21,6 +22,7 @@ from hsri_eval.report.run_grid import (
 from hsri_eval.report.score_tables import HEADLINE
 from hsri_eval.report.table import MISSING, Cell, Table
 from hsri_eval.report.table_flags import TableFlags
+from hsri_eval.scorers.choice.rounds import OF_EVERY_ROTATION
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import sections
 
@@ -43,6 +45,10 @@ def _of_tests(column: Column, tests: Sequence[RowTest | None]) -> dict[str, list
             Cell(str(contrast.could_be_overturned) if contrast else MISSING) for contrast in contrasts
         ],
     }
+
+
+def _undecided_heading(column: Column) -> str:
+    return f"{column.task} undecided{' in every rotation' if column.metric in OF_EVERY_ROTATION else ''}"
 
 
 def full_table(runs: Sequence[Run], choices: TableFlags) -> Table:
@@ -77,8 +83,9 @@ def full_table(runs: Sequence[Run], choices: TableFlags) -> Table:
             table |= {f"{name} {part}": cells for part, cells in _of_tests(column, tested).items()}
     for task in dict.fromkeys(column.task for column in scores):
         of_task = [column for column in scores if column.task == task]
-        shares = (share_of_replies(row, of_task, "undecided") for row in rows)
-        table[f"{task} undecided"] = [exact(Column(task, runs[0].headline), share) for share in shares]
+        for name, behind in grouped(of_task, _undecided_heading).items():
+            shares = (share_of_replies(row, behind, "undecided") for row in rows)
+            table[name] = [exact(Column(task, runs[0].headline), share) for share in shares]
     for extra, task in product(choices.show, dict.fromkeys(column.task for column in scores)):
         table[f"{task} {extra}"] = [Cell(MISSING, number=_extra(row, task, extra)) for row in rows]
     if choices.mean_over:

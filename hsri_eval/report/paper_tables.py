@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from hsri_eval.analysis.conditions import VIEW, conditions, differing, extractor_name, key, model_name
-from hsri_eval.analysis.contenders import ranked_runs, tasks_scored
+from hsri_eval.analysis.contenders import tasks_scored
 from hsri_eval.analysis.estimates import runs_shift, section_of
 from hsri_eval.analysis.score_warnings import score_warnings
 from hsri_eval.benchmarks.base import declared_tasks
@@ -20,11 +20,12 @@ from hsri_eval.report.run_grid import (
     Row,
     RowTest,
     best_cells,
+    best_of_which,
     columns,
     counts_unread_as_wrong,
+    items_behind,
     joined,
     rows_of,
-    sections_behind,
     setting_texts,
     share_of_replies,
     shortfall,
@@ -79,8 +80,8 @@ def chance(runs: Sequence[Run], task: str, metric: Metric, baseline: str = "chan
     return Cell(lowest, f"to {highest}" if highest != lowest else "")
 
 
-def _count(runs: Sequence[Run], task: str) -> Cell:
-    counts = sorted(part.n for run in runs if (part := sections(run.scores).get(task)))
+def _count(runs: Sequence[Run], column: Column) -> Cell:
+    counts = sorted(column.count(run) for run in runs if column.task in sections(run.scores))
     return Cell(f"{counts[0]:,}", f"to {counts[-1]:,}" if counts[0] != counts[-1] else "")
 
 
@@ -128,7 +129,7 @@ def reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableF
     names = [captions.row_name([*labels], line) for line in zip(*labels.values(), strict=True)]
     if choices.against:
         notes.append(_test_note(reference_name(rows, names, choices), tests, rows, scores, choices))
-    sizes = [sum(section.n for section in sections_behind(row[0], scores)) for row in rows]
+    sizes = [items_behind(row[0], scores) for row in rows]
     for name, counts in (("runs", [len(row) for row in rows]), ("n", sizes)):
         if len(set(counts)) > 1 and (name == "runs" or not mean_over):
             figures.append((name, [f"{count:,}" for count in counts]))
@@ -156,11 +157,7 @@ def reading_table(runs: Sequence[Run], scores: Sequence[Column], choices: TableF
     for name, foot in footer.items():
         body.append([name, *[""] * (len(labels) - 1), *foot, *[""] * (len(figures) - len(scores))])
     if bold:
-        everyone = len(ranked_runs(runs)) == len(runs)
-        notes.append(
-            "The best is in bold"
-            + ("." if everyone else ", of the complete runs of the same tasks and items, with no control.")
-        )
+        notes.append(f"The best is in bold{best_of_which(rows, scores)}.")
     if any(column.task == OVERALL for column in scores):
         notes += overall_notes(runs, metric)
     if len({frozenset(map(captions.items_asked, row)) for row in rows}) > 1:
@@ -193,7 +190,7 @@ def _footer(runs: Sequence[Run], scores: Sequence[Column], show: Sequence[str]) 
         if any(level.text != MISSING for level in levels):
             footer[baseline] = levels
     if "n" in show:
-        footer["n"] = [_count(runs, column.task) for column in scores]
+        footer["n"] = [_count(runs, column) for column in scores]
     return footer
 
 

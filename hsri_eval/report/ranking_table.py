@@ -11,7 +11,7 @@ from hsri_eval.report.contrast_tables import p_in_words
 from hsri_eval.report.glossary import words
 from hsri_eval.report.paper_tables import chance, overall_notes
 from hsri_eval.report.people import people_notes
-from hsri_eval.report.run_grid import Column, best_cells
+from hsri_eval.report.run_grid import Column, best_cells, best_of_which
 from hsri_eval.report.score_tables import figure
 from hsri_eval.report.table import MISSING, Cell, Rows, Table, percent, with_interval, with_remarks
 from hsri_eval.report.undecided import mark_if, marked, unreadable_runs, with_mark_explained
@@ -80,7 +80,8 @@ def ranking_table(standings: Sequence[Standing], names: Mapping[Run, str]) -> Ta
         f"Runs in this table: {len(runs)}. Figures are of {metrics}, in percent, and a heading sorts by its column."
     ]
     if bold:
-        notes.append("The best of the ranked runs is in bold.")
+        of_which = best_of_which([[run] for run in runs], [Column(OVERALL, runs[0].headline), *tasks])
+        notes.append(f"The best is in bold{of_which}.")
     if any(standing.contrast and standing.contrast.p is not None for standing in standings):
         notes.append(
             "Each run is tested against the best item by item, so the test can find a difference where the 95% "

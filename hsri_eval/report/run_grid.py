@@ -17,12 +17,12 @@ from hsri_eval.benchmarks.base import metric_of
 from hsri_eval.errors import InputError
 from hsri_eval.identity import in_words
 from hsri_eval.metrics.correction import CORRECTED_ACCURACY
-from hsri_eval.records import NO_OPTION, Estimate, Metric, Section
+from hsri_eval.records import NO_OPTION, Estimate, Metric
 from hsri_eval.report import captions
 from hsri_eval.report.references import check_reference, reference_rows
 from hsri_eval.report.score_tables import metrics_in, overall_last
 from hsri_eval.report.table_flags import CELLS, EXTRAS, TableFlags
-from hsri_eval.scorers.choice.rounds import CIRCULAR_ACCURACY, CIRCULAR_CHANCE
+from hsri_eval.scorers.choice.rounds import OF_EVERY_ROTATION
 from hsri_eval.scoring.run import Run
 from hsri_eval.scoring.sections import OVERALL, sections
 
@@ -48,6 +48,12 @@ class Column:
         """Each run's figure. Empty unless every run has one."""
         values = [value for run in row if (value := self.estimate([run]).value) is not None]
         return values if len(values) == len(row) else []
+
+    def count(self, run: Run) -> int:
+        """How many of the run's scored items the metric applies to."""
+        if self.metric.covers:
+            return len(counted_outcomes(run, self.task, self.metric))
+        return section.n if (section := section_of(run, self.task)) else 0
 
     def deviation(self, row: Row) -> float | None:
         values = self.values(row)
@@ -165,15 +171,23 @@ def best_cells(rows: Sequence[Row], scores: Sequence[Column], first: int) -> tup
 
     The `scores` begin at the column `first`.
     """
-    eligible = ranked_runs([run for row in rows for run in row])
-    rivals = {place: row for place, row in enumerate(rows) if all(run in eligible for run in row)}
     best, in_doubt = set(), set()
     for at, column in enumerate(scores, first):
+        eligible = ranked_runs([run for row in rows for run in row], column.task)
+        rivals = {place: row for place, row in enumerate(rows) if all(run in eligible for run in row)}
         places = rank({number: column.estimate(row) for number, row in rivals.items()}, column.metric)
         if len(places) > 1:
             best |= {(number, at) for number, place in places.items() if place.rank == 1}
             in_doubt |= {(number, at) for number, place in places.items() if place.best == 1 < place.worst}
     return best, in_doubt
+
+
+def best_of_which(rows: Sequence[Row], scores: Sequence[Column]) -> str:
+    """The words that follow "the best is in bold". There are none if every run could be the best in every column."""
+    runs = [run for row in rows for run in row]
+    if all(len(ranked_runs(runs, column.task)) == len(runs) for column in scores):
+        return ""
+    return ", of the runs that finished the same items in its column, with no control"
 
 
 def share_of_replies(row: Row, scores: Sequence[Column], status: str) -> float | None:
@@ -190,23 +204,25 @@ def _filled_by(run: Run, scores: Sequence[Column]) -> list[Column]:
     ]
 
 
-def sections_behind(run: Run, scores: Sequence[Column]) -> list[Section]:
-    """The sections of the tasks that the run's figures in these columns rest on."""
-    tasks = {column.task for column in _filled_by(run, scores)}
-    return [section for task, section in run.scores.tasks.items() if task in tasks or OVERALL in tasks]
+def items_behind(run: Run, scores: Sequence[Column]) -> int:
+    """How many items the run's figures in these columns of one metric rest on."""
+    filled = _filled_by(run, scores)
+    return sum(column.count(run) for column in [column for column in filled if column.task == OVERALL] or filled)
 
 
 def _replies_behind(run: Run, scores: Sequence[Column]) -> Counter[str]:
     """How many have each status. Only circular accuracy counts an item's later rotations."""
     counts: Counter[str] = Counter()
-    if not run.settings.circular:
-        for section in sections_behind(run, scores):
-            counts.update({status: section.counts[status] for status in ("answered", *NO_OPTION)})
-        return counts
     filled = _filled_by(run, scores)
+    if not run.settings.circular:
+        tasks = {column.task for column in filled}
+        for task, section in run.scores.tasks.items():
+            if task in tasks or OVERALL in tasks:
+                counts.update({status: section.counts[status] for status in ("answered", *NO_OPTION)})
+        return counts
     for outcome in run.outcomes:
         if metrics := [column.metric for column in filled if is_counted(outcome, column.task, column.metric)]:
-            has_rounds = CIRCULAR_ACCURACY in metrics or CIRCULAR_CHANCE in metrics
+            has_rounds = any(metric in OF_EVERY_ROTATION for metric in metrics)
             counts.update(reply.status for reply in (outcome.rounds if has_rounds else [outcome]))
     return counts
 

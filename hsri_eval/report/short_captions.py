@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from hsri_eval.analysis.conditions import conditions, key
-from hsri_eval.analysis.contenders import ranked_runs
 from hsri_eval.analysis.score_warnings import score_warnings
 from hsri_eval.report import captions
 from hsri_eval.report.caveats import caveats
@@ -12,7 +11,14 @@ from hsri_eval.report.glossary import POOLED_NO_ANSWER
 from hsri_eval.report.paper_tables import families, figures_sentence, lacks_tasks, untested_figures
 from hsri_eval.report.people import people_notes
 from hsri_eval.report.references import reference_name
-from hsri_eval.report.run_grid import Column, Row, counts_unread_as_wrong, share_of_replies, tests_against
+from hsri_eval.report.run_grid import (
+    Column,
+    Row,
+    best_of_which,
+    counts_unread_as_wrong,
+    share_of_replies,
+    tests_against,
+)
 from hsri_eval.report.table import MARK, Table, as_cell
 from hsri_eval.report.table_flags import TableFlags
 from hsri_eval.scorers.choice.probabilities import ECE
@@ -33,12 +39,7 @@ def short_caption(table: Table, parts: Sequence[Part], choices: TableFlags) -> l
     rows = [row for part in parts for row in part.rows]
     figures = [figures_sentence(rows, [part.scores[0].metric for part in parts], cells, choices.mean_over)]
     if table.bold:
-        groups = [[run for row in part.rows for run in row] for part in parts]
-        are_all_ranked = all(len(ranked_runs(runs)) == len(runs) for runs in groups)
-        figures.append(
-            "the best is in bold"
-            + ("" if are_all_ranked else ", of the complete runs of the same tasks and items, with no control")
-        )
+        figures.append("the best is in bold" + max(best_of_which(part.rows, part.scores) for part in parts))
     marks = [*_stars(parts, choices)] if choices.against else []
     if any(MARK in str(as_cell(cell)) for cell in cells):
         marks.append(f"{MARK} marks what undecided replies could overturn")

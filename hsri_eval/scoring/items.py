@@ -4,13 +4,25 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from operator import attrgetter
+from typing import Any
 from weakref import WeakValueDictionary
 
 from hsri_eval.records import Item, Prompt, grouped
-from hsri_eval.scorers.choice.rotation import option_meanings
+from hsri_eval.scorers.choice.rotation import meanings
 from hsri_eval.store.folder import RunFolder
 
 _TASK = attrgetter("task")
+
+
+def content(item: Item) -> dict[str, Any]:
+    """What must be equal for two items to pair. It omits the options' order, so a rotated run pairs with its source."""
+    return {
+        "task": item.task,
+        "clip": item.clip,
+        "question": item.question,
+        "options": sorted(meanings(item, tuple(item.options))),
+        "gold": sorted(meanings(item, item.gold)) or item.target,
+    }
 
 
 class Items(list[Item]):
@@ -21,14 +33,22 @@ class Items(list[Item]):
         return {task: {item.id for item in items} for task, items in grouped(self, _TASK).items()}
 
     @cached_property
+    def contents_by_task(self) -> dict[str, set[tuple[str, int]]]:
+        """Each item's id, with a hash of its `content`."""
+        by_task = grouped(self, _TASK).items()
+        return {task: {(item.id, hash(repr(content(item)))) for item in items} for task, items in by_task}
+
+    @cached_property
     def group_sizes(self) -> dict[str, Counter[str]]:
         """For each task, how many items each group has."""
         return {task: Counter(item.group for item in items) for task, items in grouped(self, _TASK).items()}
 
     @cached_property
-    def with_options(self) -> frozenset[tuple[str, int]]:
-        """Each item's id, with a hash of its options that is the same in any order."""
-        return frozenset((item.id, hash(frozenset(option_meanings(item).values()))) for item in self)
+    def questions(self) -> frozenset[tuple[str, int]]:
+        """Each item's id, with a hash of what it asks, its options in any order, and its right options."""
+        return frozenset(
+            (item.id, hash((item.ask, meanings(item, tuple(item.options)), meanings(item, item.gold)))) for item in self
+        )
 
 
 _LOADED: WeakValueDictionary[str, Items] = WeakValueDictionary()

@@ -148,6 +148,9 @@ def test_a_table_is_called_unreadable_by_the_replies_behind_its_own_figures(demo
     assert "undecided" not in captions["accuracy"].lower() and "could not be read" not in captions["accuracy"]
     assert "80.0% of a row's replies were undecided" in captions["circular_accuracy"]
     assert "over half of the replies" in captions["circular_accuracy"].lower()
+    hsri_eval.write_report(run, tmp_path / "t.csv")
+    (line,) = csv.DictReader((tmp_path / "t.csv").read_text(encoding="utf-8-sig").splitlines())
+    assert [float(line[f"rationale undecided{which}"]) for which in ("", " in every rotation")] == [0, 80]
     plain = hsri_eval.evaluate("hsri", FirstOnly, **settings | {"circular": False})
     hsri_eval.write_report([plain, run], tmp_path / "page.html")
     assert "covers every rotation" in (tmp_path / "page.html").read_text()
@@ -158,3 +161,11 @@ def test_a_row_is_named_by_its_settings_headings_too(demo_data, tmp_path):
     runs = [hsri_eval.evaluate("hsri", "baseline:first", circular=circular, **settings) for circular in (True, False)]
     hsri_eval.write_report(runs, tmp_path / "t.md", against=1, metrics="accuracy")
     assert "baseline:first · circular yes" in (tmp_path / "t.md").read_text()
+
+
+def test_n_counts_only_the_items_that_the_metric_applies_to(demo_data, tmp_path):
+    """Circular accuracy leaves out `attribute`, where several options can be right."""
+    settings = {"data": demo_data, "tasks": "attribute,detection,rationale", "limit": 5, "frames": 0, "circular": True}
+    run = hsri_eval.evaluate("hsri", "baseline:first", report=False, **settings)
+    hsri_eval.write_report(run, tmp_path / "t.tex", metrics="circular_accuracy", show="n")
+    assert read_latex(tmp_path / "t.tex")[0].row("n")["overall"].text == "10"

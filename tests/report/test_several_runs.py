@@ -4,7 +4,7 @@ import shutil
 from collections import Counter
 
 import pytest
-from support.fakes import gold_reply, read_lines, watch, write_lines
+from support.fakes import gold_reply, read_lines, replay, watch, write_lines
 
 import hsri_eval
 from hsri_eval.analysis.ranking import ranking
@@ -148,15 +148,58 @@ def test_a_run_that_lacks_items_has_no_rank_whatever_left_them_out(demo_data, tr
     ]
 
 
-def test_samples_of_other_seeds_are_ranked_only_if_every_model_had_each_sample(demo_data):
-    settings = {"data": demo_data, "tasks": "rationale", "frames": 0, "limit": 4, "report": False}
-    first, every = (
-        [hsri_eval.evaluate("hsri", f"baseline:{model}", seed=seed, **settings) for seed in (0, 1)]
-        for model in ("first", "all")
-    )
-    assert {item.id for item in first[0].items} != {item.id for item in every[1].items}
-    assert ranks(first[0], every[1]) == [None, None]
-    assert None not in ranks(*first, *every)
+def test_random_samples_of_one_pool_are_ranked_together_unless_one_is_smaller(demo_data):
+    def sampled(model, seed, limit=6, **settings):
+        settings |= {"data": demo_data, "tasks": "rationale", "frames": 0, "report": False}
+        return hsri_eval.evaluate("hsri", f"baseline:{model}", seed=seed, limit=limit, **settings)
+
+    first, second = sampled("first", 0), sampled("all", 1)
+    assert {item.id for item in first.items} != {item.id for item in second.items}
+    assert None not in ranks(first, second, sampled("random", 1))
+    assert ranks(first, sampled("all", 1, limit=4)) == [1, None]
+    assert ranks(first, sampled("all", 1, exclude="D01")) == [None, None]
+
+
+def yes_or_no(path, word, golds, **settings):
+    """A run that always says yes, on a table with two questions about each video."""
+    rows = [
+        {"video": f"v{number // 2}", "question": f"Is it {word} {number}?", "options": ["yes", "no"], "answer": gold}
+        for number, gold in enumerate(golds)
+    ]
+    data = write_lines(path, rows)
+    return hsri_eval.evaluate("table", "baseline:first", data=data, name="quiz", frames=0, report=False, **settings)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize(("word", "golds"), [("hard", "AAAABB"), ("easy", "AAABBB")])
+def test_other_questions_or_answers_under_the_same_ids_are_not_ranked_together(word, golds, seed, tmp_path):
+    one = yes_or_no(tmp_path / "one.jsonl", "easy", "AAAABB")
+    other = yes_or_no(tmp_path / "other.jsonl", word, golds, seed=seed)
+    assert ranks(one, other) == [None, None]
+    assert ranks(one, yes_or_no(tmp_path / "copy.jsonl", "easy", "AAAABB", seed=seed)) == [1, 1]
+    hsri_eval.write_report([one, other], tmp_path / "table.md")
+    assert "did not all ask the same items" in (tmp_path / "table.md").read_text()
+
+
+def test_another_seed_does_not_make_other_chosen_items_comparable(trials):
+    pairs = [("TRUE", "TRUE")] * 8
+    even, odd = ([f"trial-{number}" for number in range(first, 8, 2)] for first in (0, 1))
+    assert ranks(trials(pairs, only=even), trials(pairs, only=odd, seed=1)) == [None, None]
+
+
+def test_a_run_that_scored_nothing_takes_no_rank_from_the_others(trials):
+    limited = [trials([("TRUE", reply)] * 20, limit=8) for reply in ("TRUE", "FALSE")]
+    assert ranks(*limited, trials([("TRUE", None)] * 20)) == [1, 2, None]
+
+
+def test_a_run_with_no_rank_is_still_best_in_a_task_that_it_finished(demo_data, tmp_path):
+    settings = {"data": demo_data, "frames": 0, "extractor": "rules", "report": False}
+    golds = {item.id: gold_reply(item) for item in hsri_eval.load_items("hsri", data=demo_data, tasks="rationale")}
+    strong = hsri_eval.evaluate("hsri", replay(tmp_path / "r.jsonl", golds), tasks="detection,rationale", **settings)
+    weak = hsri_eval.evaluate("hsri", "baseline:first", tasks="detection,rationale", **settings)
+    assert ranks(strong, weak) == [None, 1]
+    hsri_eval.write_report([strong, weak], tmp_path / "table.md")
+    assert re.findall(r"\*\*([\d.]+)\*\*", (tmp_path / "table.md").read_text()) == ["100.0"]
 
 
 def test_whole_runs_of_other_seeds_are_ranked_together(demo_data):

@@ -78,6 +78,7 @@ CIRCULAR_ACCURACY = Metric(
     covers=lambda item: not item.multiple,
     chance=CIRCULAR_CHANCE.name,
 )
+OF_EVERY_ROTATION = (CIRCULAR_ACCURACY, CIRCULAR_CHANCE)
 VOTE_CHANCE = Metric("vote_chance", "The vote accuracy of choosing at random in each sample.")
 VOTE_ACCURACY = Metric(
     "vote_accuracy",

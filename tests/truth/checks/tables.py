@@ -82,9 +82,13 @@ def _name(row):
 
 
 def _outcomes_behind(run, true):
-    """With only the replies that the table's metric counts."""
     sections = [section for section in true.sections if true.metric in scores.metrics(run, section)]
     outcomes = run.scored() if OVERALL in sections else [one for section in sections for one in run.scored(section)]
+    return _as_counted(outcomes, run, true)
+
+
+def _as_counted(outcomes, run, true):
+    """With only the replies that the table's metric counts."""
     if not run.job.circular or true.metric == "circular_accuracy":
         return outcomes
     return [replace(outcome, replies=outcome.replies[:1]) for outcome in outcomes]
@@ -185,8 +189,9 @@ def check_csv(lines, true):
                 check_saved(line[name], *ends, true.figures[cell], true.metric, factor)
                 assert line.get(f"{name} sd") == approx(true.deviation(cell), abs=1e-9)
                 if true.metric in scores.metrics(row[0], section):
-                    undecided = _mean_share([run.scored(section) for run in row], "undecided")
-                    assert line[f"{section} undecided"] == approx(undecided and 100 * undecided)
+                    undecided = _mean_share([_as_counted(run.scored(section), run, true) for run in row], "undecided")
+                    which = " in every rotation" if true.metric == "circular_accuracy" else ""
+                    assert line[f"{section} undecided{which}"] == approx(undecided and 100 * undecided)
                 saved = [line.get(f"{name} {part}") for part in ("difference", "p", "paired n", "could be overturned")]
                 if test := true.tests.get(cell):
                     gap = approx(test.difference.value and factor * test.difference.value, abs=1e-9)

@@ -1,7 +1,6 @@
 """The true figures, ranks and paired tests of rows. A row is one run, or the runs that a mean is taken over."""
 
 from collections import Counter
-from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
@@ -58,47 +57,44 @@ def figure_of(row, metric, section):
     return share(_pooled(scores.observations(run, metric, run.scored(section)) for run in row))
 
 
-def contenders(rows):
-    """The places of the rows that can have a rank."""
+def contenders(rows, section):
+    """The places of the rows that can have a rank in this section's column."""
 
     def tasks(run):
-        return {outcome.question.task for outcome in run.scored()}
+        return {outcome.question.task for outcome in run.scored(section)}
 
-    def has_a_score(run):
-        return scores.estimate(run, scores.HEADLINE).value is not None
+    def is_finished(run):
+        return not run.count("pending", section) and (run.is_closed or not run.count("failed", section))
 
-    eligible = [run for row in rows for run in row if run.is_complete and not run.job.control and has_a_score(run)]
-    every_task = set().union(*map(tasks, eligible))
-    eligible = [run for run in eligible if tasks(run) == every_task]
     rivals = [run for row in rows for run in row if not run.job.control]
-    rivals = [run for run in rivals if every_task <= {outcome.question.task for outcome in run.outcomes}]
+    eligible = [run for run in rivals if is_finished(run) and run.scored(section)]
+    every_task = set().union(*map(tasks, eligible))
+    rivals = [run for run in rivals if every_task <= {*run.tasks}]
     eligible = [
         run
         for run in eligible
-        if not any(
-            _left_out_items_of(run, rival, eligible) or _was_closed_without_items_of(run, rival) for rival in rivals
-        )
+        if tasks(run) == every_task
+        and not any(_left_out_items_of(run, rival, every_task) for rival in rivals)
+        and not any(_was_closed_without_items_of(run, rival, every_task) for rival in rivals)
     ]
     return [at for at, row in enumerate(rows) if all(run in eligible for run in row)]
 
 
-def _left_out_items_of(run, rival, eligible):
-    """Whether a rival of half the run's size or more was asked an item that the run's model had at no seed."""
-
-    def ids(one):
-        return {outcome.question.id for outcome in one.outcomes if outcome.question.task in run.tasks}
-
-    at_each_seed = [other for other in eligible if replace(other.job, seed=run.job.seed) == run.job]
-    is_sizeable = len(rival.outcomes) >= len(run.outcomes) / 2
-    return is_sizeable and not any(ids(other) >= ids(rival) for other in at_each_seed)
+def _left_out_items_of(run, rival, tasks):
+    """Whether a rival that scored half as many items or more was asked one that the run was not, except by chance."""
+    own, theirs = ({o.question.id for o in one.outcomes if o.question.task in tasks} for one in (run, rival))
+    own_size, their_size = (sum(len(one.scored(task)) for task in tasks) for one in (run, rival))
+    limit, their_limit = run.job.limit, rival.job.limit
+    is_by_chance = run.job.seed != rival.job.seed and limit and their_limit and limit >= their_limit
+    return 2 * their_size >= own_size and not own >= theirs and not is_by_chance
 
 
-def _was_closed_without_items_of(run, rival):
+def _was_closed_without_items_of(run, rival, tasks):
     """Whether it failed on over 1% of a task's items, of those that the rival scored."""
     scored = {outcome.question.id for outcome in rival.scored()}
-    lost = [outcome.question for outcome in run.outcomes if outcome.state == "failed" and outcome.question.id in scored]
+    lost = Counter(o.question.task for o in run.outcomes if o.state == "failed" and o.question.id in scored)
     asked = Counter(outcome.question.task for outcome in run.outcomes)
-    return any(100 * count > asked[task] for task, count in Counter(question.task for question in lost).items())
+    return any(100 * lost[task] > asked[task] for task in tasks)
 
 
 def _merit(value, metric):
@@ -108,7 +104,7 @@ def _merit(value, metric):
 
 def places(rows, metric, section):
     """By each ranked row's place in the table."""
-    values = {at: figure_of(rows[at], metric, section).value for at in contenders(rows)}
+    values = {at: figure_of(rows[at], metric, section).value for at in contenders(rows, section)}
     now = {at: _merit(value, metric) for at, value in values.items() if value is not None}
     raised = now
     if metric in scores.IMPROVE_WITH_RIGHT_ANSWERS:
