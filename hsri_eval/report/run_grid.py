@@ -187,7 +187,7 @@ def best_of_which(rows: Sequence[Row], scores: Sequence[Column]) -> str:
     runs = [run for row in rows for run in row]
     if all(len(ranked_runs(runs, column.task)) == len(runs) for column in scores):
         return ""
-    return ", of the runs that finished the same items in its column, with no control"
+    return ", leaving out controls and any run that lacks some of a column's items"
 
 
 def share_of_replies(row: Row, scores: Sequence[Column], status: str) -> float | None:
