@@ -68,7 +68,7 @@ def test_a_table_for_reading_has_plain_names_intervals_chance_and_the_best_in_bo
 
 def test_a_control_is_never_the_best(grid, run):
     (table,) = reading_tables([grid[0], grid[3], run("longest", control="rotated")], TableFlags())
-    assert {row for row, _ in table.bold} <= {0, 1} and "no control" in " ".join(table.notes)
+    assert {row for row, _ in table.bold} <= {0, 1} and "leaving out controls" in " ".join(table.notes)
 
 
 @pytest.mark.parametrize(("best", "bold_rows"), [("highest", [1]), ("lowest", [0]), (None, [])])
