@@ -207,21 +207,22 @@ def _filled_by(run: Run, scores: Sequence[Column]) -> list[Column]:
 def items_behind(run: Run, scores: Sequence[Column]) -> int:
     """How many items the run's figures in these columns of one metric rest on."""
     filled = _filled_by(run, scores)
-    return sum(column.count(run) for column in [column for column in filled if column.task == OVERALL] or filled)
+    overall = [column for column in filled if column.task == OVERALL]
+    return sum(column.count(run) for column in overall or filled)
 
 
 def _replies_behind(run: Run, scores: Sequence[Column]) -> Counter[str]:
     """How many have each status. Only circular accuracy counts an item's later rotations."""
     counts: Counter[str] = Counter()
     filled = _filled_by(run, scores)
+    shown = {task: {column.metric for column in filled if column.task in (task, OVERALL)} for task in run.scores.tasks}
     if not run.settings.circular:
-        tasks = {column.task for column in filled}
         for task, section in run.scores.tasks.items():
-            if task in tasks or OVERALL in tasks:
+            if shown[task]:
                 counts.update({status: section.counts[status] for status in ("answered", *NO_OPTION)})
         return counts
     for outcome in run.outcomes:
-        if metrics := [column.metric for column in filled if is_counted(outcome, column.task, column.metric)]:
+        if metrics := [metric for metric in shown[outcome.item.task] if is_counted(outcome, OVERALL, metric)]:
             has_rounds = any(metric in OF_EVERY_ROTATION for metric in metrics)
             counts.update(reply.status for reply in (outcome.rounds if has_rounds else [outcome]))
     return counts

@@ -11,8 +11,6 @@ from hsri_eval.records import Item, Prompt, grouped
 from hsri_eval.scorers.choice.rotation import meanings
 from hsri_eval.store.folder import RunFolder
 
-_TASK = attrgetter("task")
-
 
 def content(item: Item) -> dict[str, Any]:
     """What must be equal for two items to pair. It omits the options' order, so a rotated run pairs with its source."""
@@ -29,19 +27,22 @@ class Items(list[Item]):
     """A run's items, and what is worked out once to compare them with other runs' items."""
 
     @cached_property
+    def _by_task(self) -> dict[str, list[Item]]:
+        return grouped(self, attrgetter("task"))
+
+    @cached_property
     def ids_by_task(self) -> dict[str, set[str]]:
-        return {task: {item.id for item in items} for task, items in grouped(self, _TASK).items()}
+        return {task: {item.id for item in items} for task, items in self._by_task.items()}
 
     @cached_property
     def contents_by_task(self) -> dict[str, set[tuple[str, int]]]:
         """Each item's id, with a hash of its `content`."""
-        by_task = grouped(self, _TASK).items()
-        return {task: {(item.id, hash(repr(content(item)))) for item in items} for task, items in by_task}
+        return {task: {(item.id, hash(repr(content(item)))) for item in items} for task, items in self._by_task.items()}
 
     @cached_property
     def group_sizes(self) -> dict[str, Counter[str]]:
         """For each task, how many items each group has."""
-        return {task: Counter(item.group for item in items) for task, items in grouped(self, _TASK).items()}
+        return {task: Counter(item.group for item in items) for task, items in self._by_task.items()}
 
     @cached_property
     def questions(self) -> frozenset[tuple[str, int]]:

@@ -4,7 +4,7 @@ import csv
 import re
 
 import pytest
-from support.fakes import demo_rows, gold_reply, hellaswag_rows, write_lines, write_release
+from support.fakes import demo_rows, gold_reply, hellaswag_rows, replay, write_lines, write_release
 from truth.readers import read_latex
 
 import hsri_eval
@@ -122,8 +122,8 @@ def test_a_run_of_the_papers_eight_tasks_is_not_said_to_lack_any(demo_data, tmp_
 def test_a_table_gives_the_undecided_share_of_the_tasks_that_it_shows(demo_data, tmp_path):
     """Only detection has macro-F1, and every one of its replies is undecided."""
     items = hsri_eval.load_items("hsri", data=demo_data, tasks="detection,rationale")
-    replies = [{"id": i.id, "reply": "It went oddly." if i.task == "detection" else gold_reply(i)} for i in items]
-    model = f"replay:{write_lines(tmp_path / 'replies.jsonl', replies)}"
+    replies = {item.id: "It went oddly." if item.task == "detection" else gold_reply(item) for item in items}
+    model = replay(tmp_path / "replies.jsonl", replies)
     run = hsri_eval.evaluate("hsri", model, data=demo_data, tasks="detection,rationale", extractor="rules")
     of_all = sum(item.task == "detection" for item in items) / len(items)
     for metric, share in (("macro_f1", 1), ("accuracy", of_all)):

@@ -214,10 +214,8 @@ def test_a_closed_run_that_lost_much_of_a_small_task_has_no_rank(demo_data, tmp_
     assert len(items) > 100
 
     def closed(name, answered):
-        replies = write_lines(tmp_path / name, [{"id": item.id, "reply": gold_reply(item)} for item in answered])
-        run = hsri_eval.evaluate(
-            "hsri", f"replay:{replies}", tmp_path / f"run-{name}", data=demo_data, extractor="rules"
-        )
+        model = replay(tmp_path / name, {item.id: gold_reply(item) for item in answered})
+        run = hsri_eval.evaluate("hsri", model, tmp_path / f"run-{name}", data=demo_data, extractor="rules")
         return hsri_eval.score(run.path, allow_failed=True, report=False)
 
     assert ranks(closed("a.jsonl", kept), closed("b.jsonl", items)) == [None, 1]
